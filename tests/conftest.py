@@ -1,0 +1,26 @@
+"""Settings and fixtures for every test."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=15,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def frame():
+    """60 complete rows: numbers a, b (positive) and w (positive), categories g and h, and y."""
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(3, 2, 60), rng.uniform(1, 5, 60)
+    g, h = np.resize(["red", "blue", "green"], 60), np.resize(["lo", "hi"], 60)
+    y = 1 + 2 * a - b + 1.5 * (g == "red") + rng.normal(size=60)
+    return pd.DataFrame({"y": y, "a": a, "b": b, "g": g, "h": h, "w": rng.uniform(0.5, 2, 60)})

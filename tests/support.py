@@ -1,0 +1,77 @@
+"""Test data, strategies and assertions."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import bayeslin as bl
+
+ROOT = Path(__file__).resolve().parent.parent
+PENGUINS = ROOT / "examples" / "data" / "penguins.csv"
+
+# Six rows on which other libraries give wrong answers. t is exactly 1 + 2x + 5z.
+SIX = {
+    "x": np.arange(6.0),
+    "y": np.array([1.0, 3, 2, 5, 4, 7]),
+    "z": np.array([1.0, 0, 0, 1, 0, 1]),
+    "t": np.array([6.0, 3, 5, 12, 9, 16]),
+}
+
+# For tests whose subject is the numbers of a fit that rightly warns, such as an exact one.
+may_warn = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
+
+
+def refused(pattern=None):
+    return pytest.raises(bl.BayeslinError, match=pattern and f"(?is){pattern}")
+
+
+def warns(pattern=None):
+    return pytest.warns(bl.BayeslinWarning, match=pattern and f"(?is){pattern}")
+
+
+def reference(folder, answers):
+    """The folder of a published data set and its answers; skips the test if they are absent."""
+    path = ROOT.parent / "shared" / "reference" / folder
+    if not path.is_dir():
+        pytest.skip(f"the published data are not in ../shared/reference/{folder}")
+    return path, json.loads((path / answers).read_text())
+
+
+def problem(n=30, d=3, seed=0):
+    """Correlated columns with non-zero means, slopes of order 1 and unit noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) + 0.5 * rng.normal(size=(n, 1)) + rng.uniform(-2, 2, d)
+    return X, 1 + X @ rng.uniform(-1, 1, d) + rng.normal(size=n)
+
+
+seeds = st.integers(0, 2**32 - 1)
+problems = st.builds(problem, n=st.integers(12, 40), d=st.integers(1, 4), seed=seeds)
+free_of_units = st.sampled_from([bl.Flat(), bl.Shrink()])
+priors = free_of_units | st.just(bl.Normal(sd=5))
+
+
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def close(actual, expected, tol=1e-9):
+    """Same shape, and equal to `tol` times the largest expected entry."""
+    expected = np.asarray(expected, dtype=float)
+    assert np.shape(actual) == expected.shape
+    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    assert_allclose(actual, expected, rtol=0, atol=tol * size)
+
+
+def same_posterior(actual, expected, tol=1e-8):
+    close(actual.coef, expected.coef, tol)
+    close(actual.cov, expected.cov, tol)
+    close(actual.noise_sd, expected.noise_sd, tol)
+    assert actual.n == pytest.approx(expected.n, rel=1e-12)
+    if expected.log_evidence is None:
+        assert actual.log_evidence is None
+    else:
+        close(actual.log_evidence, expected.log_evidence, tol)

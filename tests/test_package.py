@@ -1,0 +1,38 @@
+"""What importing bayeslin costs and promises."""
+
+import subprocess
+import sys
+from importlib import resources
+
+import bayeslin as bl
+
+ARRAY_FITS = """
+import sys
+import numpy as np
+import bayeslin as bl
+
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(40, 3)), rng.normal(size=40)
+bl.mle(X, y).predict(X)
+bl.ridge(X, y, penalty=1.0)
+for prior in (None, bl.Shrink(), bl.Normal(sd=1)):
+    bl.fit(X, y, prior=prior).update(X, y).predictive(X).interval()
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+
+
+def test_array_fits_load_no_heavy_library():
+    done = subprocess.run([sys.executable, "-c", ARRAY_FITS], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    loaded = set(done.stdout.split())
+    assert "bayeslin" in loaded
+    assert not loaded & {"pandas", "pyarrow", "numba", "formulaic", "matplotlib", "typer", "rich"}
+
+
+def test_errors_and_warnings_are_standard_kinds():
+    assert issubclass(bl.BayeslinError, ValueError)
+    assert issubclass(bl.BayeslinWarning, Warning)
+
+
+def test_package_is_typed():
+    assert resources.files("bayeslin").joinpath("py.typed").is_file()
