@@ -1,0 +1,165 @@
+"""The commands fit, predict, show and update."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import bayeslin as bl
+import oracles
+from bayeslin._cli import main
+from support import PENGUINS, close, with_ones
+
+FORMULA = "y ~ a + b"
+
+
+@pytest.fixture
+def run(capsys, frame, tmp_path, monkeypatch):
+    """Runs a command in a folder that holds data.csv and its fit, model.npz."""
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("data.csv", index=False)
+    bl.fit(FORMULA, frame).save("model.npz")
+
+    def run(*argv, status=0):
+        returned = main(list(argv))
+        out, err = capsys.readouterr()
+        assert returned == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def column(text, key):
+    return np.array([row[key] for row in json.loads(text)["coefficients"]])
+
+
+def test_json_matches_statsmodels(run, frame):
+    out = run("fit", FORMULA, "data.csv", "--level", "0.9", "--json").out
+    result, expected = json.loads(out), smf.ols(FORMULA, frame).fit()
+    assert set(result) == {"method", "n", "n_dropped", "noise_sd", "coefficients"}
+    assert set(result["coefficients"][0]) == {"name", "estimate", "sd", "lower", "upper"}
+    assert (result["method"], result["n"], result["n_dropped"]) == ("bayes", 60, 0)
+    assert list(column(out, "name")) == ["Intercept", "a", "b"]
+    close(column(out, "estimate"), expected.params)
+    close(np.c_[column(out, "lower"), column(out, "upper")], expected.conf_int(0.1), 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "penalty"),
+    [
+        ("mle", [], 0),
+        ("ridge", ["--penalty", "5"], 5),
+        ("map", ["--prior", "normal(0,4)", "--noise", "2"], 0.25),
+        ("bayes", ["--prior", "a=normal(0,4)", "--prior", "b=normal(0, 4)", "--noise", "2"], 0.25),
+    ],
+)
+def test_methods(method, options, penalty, run, frame):
+    out = run("fit", FORMULA, "data.csv", "--method", method, *options, "--json").out
+    assert json.loads(out)["method"] == method
+    close(column(out, "estimate"), oracles.ridge(frame[["a", "b"]].to_numpy(), frame.y, penalty))
+
+
+def test_shrink(run, frame):
+    out = run("fit", FORMULA, "data.csv", "--prior", "shrink", "--json").out
+    expected = oracles.shrink(with_ones(frame[["a", "b"]]), frame.y)
+    close(column(out, "estimate"), expected.coef, 1e-6)
+
+
+def test_undefined_numbers_are_null_and_warnings_go_to_standard_error(run):
+    done = run("fit", "y ~ a + I(2 * a)", "data.csv", "--json")
+    assert column(done.out, "estimate")[-1] is None
+    assert "NaN" not in done.out
+    assert "I(2 * a)" in done.err
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_show_prints_what_fit_printed(options, run):
+    fitted = run("fit", "y ~ a + g", "data.csv", "-o", "new.npz", *options).out
+    assert "g[T.red]" in fitted
+    assert run("show", "new.npz", *options).out == fitted
+
+
+def test_predict_adds_four_columns_to_the_input(run, frame):
+    run("predict", "model.npz", "data.csv", "--level", "0.8", "-o", "out.csv")
+    result = pd.read_csv("out.csv")
+    expected = smf.ols(FORMULA, frame).fit().get_prediction(frame)
+    assert list(result) == [*frame, "prediction", "sd", "lower", "upper"]
+    pd.testing.assert_frame_equal(result[list(frame)], frame)
+    close(result.prediction, expected.predicted_mean)
+    close(result[["lower", "upper"]], expected.conf_int(obs=True, alpha=0.2), 1e-8)
+    assert "prediction" in run("predict", "model.npz", "data.csv").out
+
+
+def test_predict_keeps_rows_with_missing_values(run):
+    Path("new.csv").write_text("b,a\n1,2\n2,\n3,4\n")
+    assert run("predict", "model.npz", "new.csv", "-o", "out.csv").err
+    assert list(pd.read_csv("out.csv").prediction.isna()) == [False, True, False]
+
+
+def test_update_with_a_discount(run, frame):
+    frame[:20].to_csv("one.csv", index=False)
+    frame[20:30].to_csv("two.csv", index=False)
+    run("update", "model.npz", "one.csv", "two.csv", "--discount", "0.5", "-o", "new.npz")
+    expected = smf.wls(FORMULA, frame, weights=np.repeat([1.5, 0.5], 30)).fit()
+    assert bl.load("new.npz").n == 60
+    close(bl.load("new.npz").coef, expected.params)
+
+
+MISTAKES = {
+    "no rows": (["fit", "y ~ a", "header.csv"], "row"),
+    "mistyped column": (["fit", "body_mass_g ~ speceis", str(PENGUINS)], "species"),
+    "text": (["fit", "y ~ a", "text.csv"], "oops"),
+    "infinity": (["fit", "y ~ a", "infinite.csv"], "inf"),
+    "negative sd": (["fit", "y ~ a", "data.csv", "--prior", "a=normal(0,-1)"], "sd"),
+    "negative noise": (["fit", "y ~ a", "data.csv", "--noise", "-1"], "noise"),
+    "unknown prior": (["fit", "y ~ a", "data.csv", "--prior", "wishful"], "wishful"),
+    "unknown method": (["fit", "y ~ a", "data.csv", "--method", "guess"], "guess"),
+    "unknown option": (["fit", "y ~ a", "data.csv", "--wrong"], "--wrong"),
+    "level": (["fit", "y ~ a", "data.csv", "--level", "95"], "level"),
+    "code": (["fit", "y ~ open('marker', 'w')", "data.csv"], "open"),
+    "absent data": (["fit", "y ~ a", "absent.csv"], "absent.csv"),
+    "truncated model": (["predict", "truncated.npz", "data.csv"], "truncated.npz"),
+    "text in a later file": (["predict", "model.npz", "data.csv", "text.csv"], "oops"),
+    "update with text": (["update", "model.npz", "text.csv"], "oops"),
+    "discount": (["update", "model.npz", "data.csv", "--discount", "-1"], "discount"),
+}
+
+
+@pytest.mark.parametrize(("argv", "word"), MISTAKES.values(), ids=MISTAKES)
+def test_a_mistake_gets_one_message_and_leaves_the_output_whole(argv, word, run, frame):
+    frame[:0].to_csv("header.csv", index=False)
+    frame.assign(a=[*frame.a[1:], "oops"]).to_csv("text.csv", index=False)
+    frame.assign(a=[*frame.a[1:], np.inf]).to_csv("infinite.csv", index=False)
+    Path("truncated.npz").write_bytes(Path("model.npz").read_bytes()[:300])
+    output = Path("out.csv" if argv[0] == "predict" else "out.npz")
+    output.write_text("earlier work")
+    files = set(Path().iterdir())
+
+    done = run(*argv, "-o", str(output), status=2)
+    assert word in done.err
+    assert "Traceback" not in done.err
+    assert not done.out
+    assert output.read_text() == "earlier work"
+    assert set(Path().iterdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("formula", "status", "stream", "word"),
+    [
+        ("body_mass_g ~ flipper_length_mm + species + sex", 0, "stdout", "species[T.Gentoo]"),
+        ("body_mass_g ~ speceis", 2, "stderr", "species"),
+    ],
+    ids=["success", "mistake"],
+)
+def test_as_a_process(formula, status, stream, word):
+    command = [sys.executable, "-m", "bayeslin", "fit", formula, str(PENGUINS)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    assert word in getattr(done, stream)
+    assert "Traceback" not in done.stderr
