@@ -1,0 +1,1 @@
+"""Measurements of bayeslin, run by hand."""
