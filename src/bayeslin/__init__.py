@@ -1,0 +1,52 @@
+"""Linear regression with error bars you can trust, from one summary of data of any size."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bayeslin._base.errors import BayeslinError as BayeslinError
+    from bayeslin._base.errors import BayeslinWarning as BayeslinWarning
+    from bayeslin._data.files import Files as Files
+    from bayeslin._inference.priors import Flat as Flat
+    from bayeslin._inference.priors import HalfCauchy as HalfCauchy
+    from bayeslin._inference.priors import HalfNormal as HalfNormal
+    from bayeslin._inference.priors import Normal as Normal
+    from bayeslin._inference.priors import Shrink as Shrink
+    from bayeslin._models.distribution import Distribution as Distribution
+    from bayeslin._models.estimate import Estimate as Estimate
+    from bayeslin._models.posterior import Posterior as Posterior
+    from bayeslin._models.statistics import SufficientStats as SufficientStats
+    from bayeslin._verbs.estimating import map_estimate as map_estimate
+    from bayeslin._verbs.estimating import mle as mle
+    from bayeslin._verbs.estimating import ridge as ridge
+    from bayeslin._verbs.fitting import fit as fit
+    from bayeslin._verbs.fitting import load as load
+    from bayeslin._verbs.fitting import sufficient_stats as sufficient_stats
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts at once.
+_HOMES = {
+    "_base.errors": ["BayeslinError", "BayeslinWarning"],
+    "_data.files": ["Files"],
+    "_inference.priors": ["Flat", "HalfCauchy", "HalfNormal", "Normal", "Shrink"],
+    "_models.distribution": ["Distribution"],
+    "_models.estimate": ["Estimate"],
+    "_models.posterior": ["Posterior"],
+    "_models.statistics": ["SufficientStats"],
+    "_verbs.estimating": ["map_estimate", "mle", "ridge"],
+    "_verbs.fitting": ["fit", "load", "sufficient_stats"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'bayeslin' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"bayeslin.{_HOME_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from bayeslin._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What every stage needs: errors, threads, progress and safe writing."""

@@ -1,0 +1,16 @@
+"""Sizes beyond which input is refused. docs/limits.md gives the reasons."""
+
+FORMULA_CHARACTERS = 200_000
+EXPRESSION_CHARACTERS = 2_000
+TERMS = 50_000
+INTERACTION_ORDER = 8
+POWER = 64
+DEGREE = 30
+SPLINE_COLUMNS = 500
+LEVELS = 5_000
+COLUMNS = 50_000
+# The factor of the statistics has min(rows, columns) × columns entries: this is 3.2 GB.
+FACTOR_ENTRIES = 400_000_000
+RECORD_BYTES = 32 << 20
+# Squares, and sums of squares, must stay within float64.
+MAGNITUDE = 1e140

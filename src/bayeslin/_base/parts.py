@@ -1,0 +1,76 @@
+"""A lazy sequence that can be run through again and again, never held whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from bayeslin._base.threads import ordered_map
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Parts(Generic[T]):
+    """Items from `start()`, each taken through `steps` on a worker thread."""
+
+    start: Callable[[], Iterable[Any]]
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    @staticmethod
+    def of(items: Iterable[U]) -> Parts[U]:
+        return Parts(partial(iter, list(items)))
+
+    def map(self, step: Callable[[T], U]) -> Parts[U]:
+        return Parts(self.start, (*self.steps, step))
+
+    def flat_map(self, split: Callable[[T], Iterable[U]]) -> Parts[U]:
+        return Parts(partial(_flattened, self, split))
+
+    def _run(self, item: Any) -> Any:
+        for step in self.steps:
+            item = step(item)
+        return item
+
+    def __iter__(self) -> Iterator[T]:
+        return ordered_map(self._run, self.start()) if self.steps else iter(self.start())
+
+    def first(self) -> T:
+        """The first item alone, with no reading ahead."""
+        item: T = self._run(next(iter(self.start())))
+        return item
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        """Merge all items, of which there is at least one."""
+        return merge_as_tree(merge, self)
+
+    def numbered(self, size: Callable[[T], int], first: int = 0) -> Parts[tuple[int, T]]:
+        """Pair each item with the total size of those before it."""
+        return Parts(partial(self._numbered, size, first))
+
+    def _numbered(self, size: Callable[[T], int], position: int) -> Iterator[tuple[int, T]]:
+        for item in self:
+            yield position, item
+            position += size(item)
+
+
+def _flattened(items: Iterable[T], split: Callable[[T], Iterable[U]]) -> Iterator[U]:
+    for item in items:
+        yield from split(item)
+
+
+def merge_as_tree(merge: Callable[[T, T], T], items: Iterable[T]) -> T:
+    """Merge neighbours of equal depth, so that rounding grows with the logarithm of the count."""
+    stack: list[tuple[int, T]] = []
+    for item in items:
+        depth, merged = 0, item
+        while stack and stack[-1][0] == depth:
+            depth, merged = depth + 1, merge(stack.pop()[1], merged)
+        stack.append((depth, merged))
+    merged = stack.pop()[1]
+    while stack:
+        merged = merge(stack.pop()[1], merged)
+    return merged

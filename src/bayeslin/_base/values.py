@@ -1,0 +1,67 @@
+"""Array types, and checks on the plain values that callers pass."""
+
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslin._base.errors import BayeslinError
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.Generator | None
+
+EPS = float(np.finfo(float).eps)
+
+
+def number(value: object, name: str) -> float:
+    """A finite real number."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise BayeslinError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive(value: object, name: str, *, or_zero: bool = False) -> float:
+    result = number(value, name)
+    if result < 0 or (result == 0 and not or_zero):
+        raise BayeslinError(f"{name} must be {'zero or ' * or_zero}positive, not {value!r}.")
+    return result
+
+
+def whole(value: object, name: str, least: int = 0, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise BayeslinError(f"{name} must be a whole number, not {value!r}.")
+    if not least <= int(value) <= most:
+        bound = f"at least {least:,}" if int(value) < least else f"at most {most:,}"
+        raise BayeslinError(f"{name} must be {bound}, not {value!r}.")
+    return int(value)
+
+
+def tails(level: float) -> tuple[float, float]:
+    """The probabilities at the two ends of a central interval."""
+    if not 0 < number(level, "level") < 1:
+        raise BayeslinError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def floats(values: object, name: str) -> Array:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise BayeslinError(f"{name} must be numbers: {error}.") from None
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise BayeslinError(
+            f"seed must be a whole number of 0 or more, or a NumPy Generator, not {seed!r}."
+        ) from None
+
+
+def frozen(array: Array) -> Array:
+    """Results are values: a caller who writes into one gets an error, not a changed model."""
+    array.flags.writeable = False
+    return array

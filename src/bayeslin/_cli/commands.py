@@ -1,0 +1,171 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, Typer
+
+import bayeslin as bl
+from bayeslin._base.errors import BayeslinError
+from bayeslin._cli import options
+
+app = Typer(
+    help="Linear regression with error bars you can trust.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+class Method(StrEnum):
+    bayes = "bayes"
+    mle = "mle"
+    map = "map"
+    ridge = "ridge"
+
+
+# Each method's verb, and the options that mean something to it.
+_METHODS = {
+    Method.bayes: ("fit", ["prior", "noise"]),
+    Method.mle: ("mle", []),
+    Method.map: ("map_estimate", ["prior", "noise"]),
+    Method.ridge: ("ridge", ["penalty", "standardize"]),
+}
+
+
+def _load(path: Path) -> Any:
+    model = bl.load(path)
+    if isinstance(model, bl.SufficientStats):
+        raise BayeslinError(
+            f"{path} holds statistics, not a model. Fit them with bl.fit(bl.load(path))."
+        )
+    return model
+
+
+def _finish(model: Any, level: float, as_json: bool, output: Path | None = None) -> None:
+    from bayeslin._cli.printing import render
+
+    text = render(model, level, as_json)  # first, so that a mistake leaves the old file alone
+    if output is not None:
+        model.save(output)
+    print(text)
+
+
+def _check_output(output: Path | None, *inputs: Path | str) -> None:
+    for path in map(Path, inputs):
+        if output is not None and output.exists() and path.exists() and output.samefile(path):
+            raise BayeslinError(f"The output would replace the input {path}. Choose another name.")
+
+
+@app.command()
+def fit(
+    formula: options.Formula,
+    data: options.Data,
+    method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
+    prior: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]PRIOR",
+            help="flat, shrink or 'normal(MEAN, SD)', for all slopes or for one name. Repeatable.",
+        ),
+    ] = None,
+    noise: Annotated[
+        str | None,
+        Option(metavar="SD", help="A known sd, or 'halfnormal(S)', 'halfcauchy(S)' or flat."),
+    ] = None,
+    penalty: Annotated[float | None, Option(metavar="L", help="For ridge.")] = None,
+    standardize: Annotated[
+        bool, Option("--standardize", help="Penalise columns at unit sd.")
+    ] = False,
+    counts: options.Counts = None,
+    weights: options.Weights = None,
+    level: options.Level = 0.95,
+    json: options.Json = False,
+    output: options.SavedModel = None,
+    encoding: options.Encoding = "UTF-8",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Fit a formula to data, and print the coefficients."""
+    from bayeslin._cli.settings import parse_noise, parse_priors
+
+    _check_output(output, *data)
+    verb, allowed = _METHODS[method]
+    given = {
+        "prior": parse_priors(prior or []),
+        "noise": parse_noise(noise),
+        "penalty": penalty,
+        "standardize": standardize or None,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() - allowed:
+        takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
+        raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
+    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _finish(
+        getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given),
+        level,
+        json,
+        output,
+    )
+
+
+@app.command()
+def predict(
+    model: options.Model,
+    data: options.Data,
+    level: options.Level = 0.95,
+    weights: options.Weights = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="A CSV or .parquet file. Default: print CSV."),
+    ] = None,
+    encoding: options.Encoding = "UTF-8",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Write each row with its prediction, sd, lower and upper."""
+    from bayeslin._cli.predicting import write_predictions
+
+    _check_output(output, model)
+    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    write_predictions(_load(model), files, level, weights, output)
+
+
+@app.command()
+def update(
+    model: options.Model,
+    data: options.Data,
+    discount: Annotated[
+        float, Option(metavar="R", help="Multiply the old rows' counts by this.")
+    ] = 1.0,
+    counts: options.Counts = None,
+    weights: options.Weights = None,
+    level: options.Level = 0.95,
+    json: options.Json = False,
+    output: options.SavedModel = None,
+    encoding: options.Encoding = "UTF-8",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Add rows to a saved model. Only -o saves the result."""
+    _check_output(output, *data)
+    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _finish(
+        _load(model).update(files, discount=discount, counts=counts, weights=weights),
+        level,
+        json,
+        output,
+    )
+
+
+@app.command()
+def show(model: options.Model, level: options.Level = 0.95, json: options.Json = False) -> None:
+    """Print a saved model."""
+    _finish(_load(model), level, json)

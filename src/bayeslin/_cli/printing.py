@@ -1,0 +1,29 @@
+"""A model on standard output, as a table or as JSON."""
+
+import json
+import math
+from typing import Any
+
+from bayeslin._models.estimate import Estimate
+from bayeslin._models.posterior import Posterior
+
+
+def _defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
+    if not as_json:
+        return model._summary(level).text()
+    keys = "estimate", "sd", "lower", "upper"
+    result: dict[str, Any] = {
+        "method": model._recipe.method if isinstance(model, Estimate) else "bayes",
+        "n": int(model.n) if model.n == round(model.n) else model.n,
+        "n_dropped": model.n_dropped,
+        "noise_sd": _defined(model.noise_sd),
+        "coefficients": [
+            {"name": name, **dict(zip(keys, map(_defined, values), strict=True))}
+            for name, values in zip(model.names, model._figures(level), strict=True)
+        ],
+    }
+    return json.dumps(result, indent=2)

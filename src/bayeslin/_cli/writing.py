@@ -1,0 +1,42 @@
+"""Arrow tables → CSV that a spreadsheet cannot mistake for formulas."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslin._base.errors import BayeslinError
+
+_FORMULA_START = r"^\s*[-+=@]|^[\t\r]"
+_HARMLESS = r"(?i)^\s*[-+](inf|[$€£]?[\d.,' ]*(e[-+]?\d+)?%?)\s*$"
+
+
+def _cells(column: Any, name: str) -> Any:
+    try:
+        text = column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:
+        raise BayeslinError(
+            f"Column {name!r} ({column.type}) cannot be written as CSV. Use -o NAME.parquet."
+        ) from None
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return text
+    is_formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA_START), pc.match_substring_regex(text, _HARMLESS)
+    )
+    if pc.any(is_formula).as_py():
+        text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+    # Semicolons and tabs too: a spreadsheet may split there, and find a formula after them.
+    needs_quotes = pc.match_substring_regex(text, '[,;\t"\r\n]')
+    if pc.any(needs_quotes).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(needs_quotes, quoted, text)
+    return text
+
+
+def csv_rows(table: Any) -> bytes:
+    lines = pc.binary_join_element_wise(*map(_cells, table.columns, table.column_names), ",")
+    return "".join(f"{line}\n" for line in lines.to_pylist()).encode()
+
+
+def csv_header(names: list[str]) -> bytes:
+    return csv_rows(pa.table([[name] for name in names], names=names))

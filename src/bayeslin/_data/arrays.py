@@ -1,0 +1,60 @@
+"""Matrices and vectors that callers pass directly. They are checked, and not copied."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+
+
+def is_sparse(X: object) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def _real(values: Any, name: str) -> Array:
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OSU":
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise BayeslinError(
+            f"{name} must hold numbers in rows of equal length ({error}). "
+            "For categories, use a formula and a table."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        raise BayeslinError(f"{name} must hold real numbers, not {array.dtype}.")
+    return array
+
+
+def as_matrix(X: Any, width: int | None = None) -> Any:
+    """A 2-D array of any real dtype, or CSR. A vector is one column, or one row of `width`."""
+    if is_sparse(X):
+        matrix = X.tocsr()
+        _real(matrix.data, "X")
+    else:
+        matrix = _real(X, "X")
+    if matrix.ndim == 1 or (matrix.ndim == 0 and width == 1):
+        matrix = matrix.reshape((-1, 1) if width in (None, 1) else (1, -1))
+    if matrix.ndim != 2:
+        raise BayeslinError(f"X must have rows and columns, but its shape is {matrix.shape}.")
+    if width is not None and matrix.shape[1] != width:
+        raise BayeslinError(f"X has {matrix.shape[1]} columns, but the model has {width}.")
+    return matrix
+
+
+def as_vector(values: Any, name: str, n: int | None = None) -> Array:
+    """One number for each of n rows. A one-column matrix or frame is accepted."""
+    vector = _real(values, name)
+    if vector.ndim > 2 or (vector.ndim == 2 and vector.shape[1] != 1):
+        raise BayeslinError(
+            f"{name} must be one column, but its shape is {vector.shape}."
+            + " Fit several responses one at a time." * (name == "y")
+        )
+    if n is not None and vector.size != n:
+        raise BayeslinError(
+            f"The lengths differ: there are {n} rows, but {name} has {vector.size}."
+        )
+    return vector.reshape(-1)

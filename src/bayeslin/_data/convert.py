@@ -1,0 +1,103 @@
+"""A stored column of any type → the numbers or labels that a formula asked for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslin._base.values import Array
+from bayeslin._data.batch import Kind, Labels, UnreadableCell
+from bayeslin._data.dates import days, find_date_order, parse_dates
+from bayeslin._data.numbers import find_decimal, parse_numbers
+from bayeslin._data.table import Table
+from bayeslin._data.text import FLAGS, MISSING, is_text, tidy
+
+
+def convert(values: Any, kind: Kind, table: Table, position: int) -> Array | Labels:
+    if isinstance(values, np.ndarray):
+        values = pa.array(values, from_pandas=True)
+    if kind == "label":
+        return _labels(values, table)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if is_text(values):
+        cells = tidy(values)
+        if kind == "date":
+            return parse_dates(cells, lambda: _date_order(table, position))
+        values = _flags(cells) if kind == "flag" else _numbers(cells, table, position)
+    elif kind == "date" and is_date(values):
+        return days(values)
+    elif kind == "date" or is_date(values):
+        if (row := pc.index(pc.is_valid(values), True).as_py()) >= 0:
+            raise UnreadableCell(row, values[row].as_py(), f"is not a {kind}.")
+        return np.full(len(values), np.nan)
+    if pa.types.is_duration(values.type):
+        return days(values)
+    try:
+        numbers: Array = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        raise UnreadableCell(0, values[0].as_py(), "is not a number.") from None
+    return numbers
+
+
+def is_date(values: Any) -> bool:
+    return bool(pa.types.is_date(values.type) or pa.types.is_timestamp(values.type))
+
+
+def label(value: object) -> str:
+    """One spelling for each level, so that 2, 2.0 and "2" are the same in any file or frame."""
+    text = str(value).strip()
+    if text.casefold() in ("true", "false"):
+        return text.capitalize()
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+
+
+def _labels(values: Any, table: Table) -> Labels:
+    ordered = pa.types.is_dictionary(values.type)
+    try:
+        encoded = values if ordered else values.dictionary_encode()
+    except pa.ArrowNotImplementedError:
+        raise UnreadableCell(0, values[0].as_py(), "cannot be used as a category.") from None
+    # In a frame, "NA" was written on purpose.
+    missing = MISSING if table.is_text else [""]
+    levels: dict[str, int] = {}
+    codes = []
+    for value in encoded.dictionary.to_pylist():
+        text = "" if value is None or value != value else label(value)
+        codes.append(-1 if text in missing else levels.setdefault(text, len(levels)))
+    stored = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    return Labels(np.array([*codes, -1])[stored], list(levels), ordered)
+
+
+def _flags(cells: Any) -> Any:
+    words = {**FLAGS, "1": 1.0, "0": 0.0}
+    found = pc.index_in(pc.utf8_lower(cells), pa.array(words))
+    if (row := pc.index(pc.and_(pc.is_null(found), pc.is_valid(cells)), True).as_py()) >= 0:
+        raise UnreadableCell(row, cells[row].as_py(), "is not one of yes, no, true and false.")
+    return pa.array(words.values()).take(found)
+
+
+def _numbers(cells: Any, table: Table, position: int) -> Any:
+    with suppress(pa.ArrowInvalid):
+        if table.plain_decimal == ".":
+            return cells.cast(pa.float64())
+    if table.decimal is None and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
+        found = find_decimal(_column(table, position))
+        table.decimal = table.decimal or found
+    return parse_numbers(cells, table.decimal)
+
+
+def _date_order(table: Table, position: int) -> str | None:
+    if table.date_order is None:
+        table.date_order = find_date_order(_column(table, position))
+    return table.date_order
+
+
+def _column(table: Table, position: int) -> Iterator[Any]:
+    """All of one column, to look for a value that settles how it is written."""
+    for chunk in table.chunks([position]):
+        yield tidy(table.load(chunk, [position]).columns[position])

@@ -1,0 +1,78 @@
+"""Dates as people write them, as days since 1970-01-01."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslin._base.values import Array
+from bayeslin._data.batch import UnreadableCell
+
+_YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?:\d{4}|\d\d)\b"
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_SPELT = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
+_ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
+_PER_DAY = {"s": 86400.0, "ms": 86400e3, "us": 86400e6, "ns": 86400e9}
+
+
+def days(values: Any) -> Array:
+    """Arrow dates, timestamps or durations, in days."""
+    if pa.types.is_date(values.type):
+        values = values.cast(pa.timestamp("ms"))
+    ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
+    result: Array = ticks.to_numpy(zero_copy_only=False) / _PER_DAY[values.type.unit]
+    return result
+
+
+def find_date_order(columns: Iterable[Any]) -> str | None:
+    """Whether the day or the month comes first, from the first date with a part over 12."""
+    for cells in columns:
+        parts = pc.extract_regex(cells, _YEAR_LAST).drop_null()
+        for field, order in ("a", "dmy"), ("b", "mdy"):
+            if (pc.max(parts.field(field).cast(pa.int8())).as_py() or 0) > 12:
+                return order
+    return None
+
+
+def parse_dates(cells: Any, order: Callable[[], str | None]) -> Array:
+    """Tidy text → days. `order` may read a whole file, so it is asked only where it matters."""
+    for iso in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return days(cells.cast(iso))
+    encoded = cells.dictionary_encode()
+    values = []
+    for word in encoded.dictionary.to_pylist():
+        try:
+            values.append(_parse(word, order))
+        except ValueError as error:
+            raise UnreadableCell(pc.index(cells, word).as_py(), word, str(error)) from None
+    result: Array = np.array([*values, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
+    return result
+
+
+def _parse(word: str, order: Callable[[], str | None]) -> float:
+    with suppress(ValueError):
+        return _since_epoch(datetime.fromisoformat(word))
+    formats = _SPELT
+    if parts := re.match(_YEAR_LAST, word):
+        known = "dmy" if int(parts["a"]) == int(parts["b"]) else order()
+        if known is None:
+            raise ValueError(
+                "is ambiguous: the day or the month may come first. Say which with --date-order "
+                "dmy or --date-order mdy (in Python, bl.Files(path, date_order=...))."
+            )
+        formats = _ORDERED[known]
+    spaced = re.sub(r"[-/., ]+", " ", word)
+    for layout in (date + time for time in _TIMES for date in formats):
+        with suppress(ValueError):
+            return _since_epoch(datetime.strptime(spaced, layout))
+    raise ValueError("is not a date. Write it as 2026-04-03, or leave it empty if it is missing.")
+
+
+def _since_epoch(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _PER_DAY["s"]

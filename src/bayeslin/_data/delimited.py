@@ -1,0 +1,232 @@
+"""CSV and its relatives, as people save them."""
+
+import codecs
+import copy
+import csv
+import io
+import itertools
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._data.header import SEARCHED_ROWS, find_header, is_blank
+from bayeslin._data.numbers import find_decimal
+from bayeslin._data.records import CHUNK_BYTES, UnclosedQuote, split_records
+from bayeslin._data.table import Piece, Table
+from bayeslin._data.text import MISSING, tidy
+
+_SEPARATORS = ",;\t|"
+_SHARE_BYTES = 64 << 20
+
+
+class Delimited(Table):
+    """The layout comes from the first rows. Chunks are then parsed independently."""
+
+    is_file = is_text = True
+
+    def __init__(
+        self, path: str, label: str, expected: Collection[str], encoding: str, decimal: str | None
+    ) -> None:
+        self.path, self.label, self.encoding = path, label, encoding
+        with self._stream(0) as stream:
+            head = stream.read(CHUNK_BYTES)
+            lines = head.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+            text = [line.decode() for line in lines[: -1 if stream.read(1) else None][:500]]
+        if any("\0" in line for line in text):
+            raise self._undecodable()
+        readings = {separator: _first_rows(text, separator) for separator in _SEPARATORS}
+        found = {mark: find_header(rows, expected) for mark, (rows, _) in readings.items()}
+        self.separator = max(found, key=lambda mark: found[mark][1])
+        (rows, ends), header = readings[self.separator], found[self.separator][0]
+        if header < 0:
+            raise BayeslinError(f"{label} is empty, or has no header line in its first 4 MB.")
+        self.names = [name.strip() for name in rows[header]]
+        self._start = len(head) - sum(map(len, lines[ends[header] :]))
+        self._stop: int | None = None
+        self._has_broken_lines = ends[-1] - ends[header] > len(rows) - 1 - header
+        columns = itertools.zip_longest(*rows[header + 1 :], fillvalue="")
+        wanted_first = sorted(
+            zip(self.names, columns, strict=False), key=lambda c: c[0] not in expected
+        )
+        self.decimal = decimal or find_decimal(tidy(pa.array(cells)) for _, cells in wanted_first)
+
+    @property
+    def plain_decimal(self) -> str | None:
+        # In a comma-separated file a bare 1.234 can only be a decimal.
+        return self.decimal or ("." if self.separator == "," else None)
+
+    @contextmanager
+    def _stream(self, offset: int) -> Iterator[Any]:
+        """The file's bytes as UTF-8, decompressed if its name says so."""
+        try:
+            with pa.input_stream(self.path) as raw:
+                stream = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
+                if stream.seekable():
+                    stream.seek(offset)
+                else:
+                    stream.read(offset)
+                yield stream
+        except UnicodeError:
+            raise self._undecodable() from None
+        except (OSError, pa.ArrowException) as error:
+            raise BayeslinError(f"Cannot read {self.label}: {error}.") from error
+
+    def _undecodable(self) -> BayeslinError:
+        return BayeslinError(
+            f"{self.label} is not {self.encoding} text. Name its encoding, such as --encoding "
+            "cp1252 "
+            "or --encoding utf-16 (in Python, bl.Files(path, encoding=...))."
+        )
+
+    def chunks(self, positions: Collection[int]) -> Iterator[tuple[int, memoryview]]:
+        try:
+            with self._stream(self._start) as stream:
+                yield from split_records(stream, self.separator, self._start, self._stop)
+        except UnclosedQuote as error:
+            shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
+            raise BayeslinError(
+                f"{self._line(error.args[0], 1)}: a quote is opened and never closed, or the row "
+                f"is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
+            ) from None
+
+    def fraction(self, chunk: tuple[int, memoryview]) -> float:
+        # Offsets count decompressed bytes, so a compressed file's bar fills early.
+        return min(1.0, chunk[0] / os.path.getsize(self.path))
+
+    def shares(self) -> list[Table]:
+        with self._stream(0) as stream:
+            if not stream.seekable() or self._has_broken_lines:
+                return [self]
+        cuts, size = [self._start], os.path.getsize(self.path)
+        with open(self.path, "rb") as file:
+            while file.seek(cuts[-1] + _SHARE_BYTES) < size:
+                if not file.readline(limits.RECORD_BYTES).endswith(b"\n"):
+                    break
+                cuts.append(file.tell())
+        shares: list[Table] = []
+        for start, stop in itertools.pairwise([*cuts, size]):
+            share = copy.copy(self)
+            share._start, share._stop = start, stop
+            shares.append(share)
+        return shares
+
+    def load(
+        self,
+        chunk: tuple[int, memoryview],
+        positions: Collection[int],
+        numeric: Collection[int] = (),
+    ) -> Piece:
+        table, decimal = None, self.plain_decimal
+        if positions:
+            with suppress(pa.ArrowInvalid):
+                table = self._parse(chunk[1], positions, numeric if decimal else (), decimal)
+        if table is None or _blank_rows(table).true_count:
+            table = self._parse_carefully(chunk)
+        columns = {i: table[str(i)].combine_chunks() for i in positions}
+        return Piece(table.num_rows, columns, partial(self._place, chunk))
+
+    def _parse(
+        self,
+        text: memoryview,
+        positions: Collection[int],
+        numeric: Collection[int] = (),
+        decimal: str | None = None,
+        on_ragged: Any = None,
+    ) -> Any:
+        types = {str(i): pa.float64() if i in numeric else pa.string() for i in positions}
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(i) for i in range(len(self.names))],
+                use_threads=False,
+                block_size=len(text) + 1,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=MISSING,
+                decimal_point=decimal or ".",
+            ),
+        )
+
+    def _parse_carefully(self, chunk: tuple[int, memoryview]) -> Any:
+        """Every column as text, less the blank rows; or an error that says what is wrong."""
+
+        def skip_if_blank(row: Any) -> str:
+            return "error" if row.text.strip(f' \t"{self.separator}') else "skip"
+
+        try:
+            str(chunk[1], "utf-8")
+            table = self._parse(chunk[1], range(len(self.names)), on_ragged=skip_if_blank)
+        except UnicodeError:
+            raise self._undecodable() from None
+        except pa.ArrowInvalid as error:
+            for line, cells in self._records(chunk[1]):
+                if len(cells) != len(self.names):
+                    raise BayeslinError(
+                        f"{self._line(chunk[0], line)}: the row has {counted(len(cells), 'value')} "
+                        f"but the header has {len(self.names)}: "
+                        f"{self.separator.join(cells)[:80]!r}. "
+                        f"Complete the row, or put quotes around a value with {self.separator!r} "
+                        "in it."
+                    ) from None
+            raise BayeslinError(f"Cannot read {self.label}: {error}.") from None
+        # A lone column writes its missing values as "", and those are rows.
+        return table.filter(pc.invert(_blank_rows(table))) if len(self.names) > 1 else table
+
+    def _records(self, text: memoryview) -> Iterator[tuple[int, list[str]]]:
+        """The rows that count, each with its line in the chunk. Slow, and only for messages."""
+        lines = io.StringIO(str(text, "utf-8", "replace"), newline="")
+        reader, line = csv.reader(lines, delimiter=self.separator), 1
+        with suppress(csv.Error):
+            for cells in reader:
+                if not is_blank(cells) or len(cells) == len(self.names) == 1:
+                    yield line, cells
+                line = reader.line_num + 1
+
+    def _place(self, chunk: tuple[int, memoryview], row: int) -> str:
+        line, _ = next(itertools.islice(self._records(chunk[1]), row, None), (row + 1, None))
+        return self._line(chunk[0], line)
+
+    def _line(self, offset: int, line: int) -> str:
+        """Lines are counted only once there is something to report."""
+        last = b""
+        with self._stream(0) as stream:
+            while offset and (text := stream.read(min(offset, CHUNK_BYTES))):
+                line += text.count(b"\n") + text.count(b"\r") - (last + text).count(b"\r\n")
+                offset, last = offset - len(text), text[-1:]
+            line -= last + stream.read(1) == b"\r\n"  # the chunk began inside a line end
+        return f"{self.label}, line {line}"
+
+
+def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Rows, and the number of lines used up after each."""
+    rows, ends = [], []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):  # the wrong separator can make one field of a long line
+        for row in itertools.islice(reader, SEARCHED_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _blank_rows(table: Any) -> Any:
+    def is_empty(column: Any) -> Any:
+        if column.type == pa.float64():
+            return pc.is_null(column)
+        return pc.equal(pc.utf8_trim_whitespace(column), "")
+
+    if any(column.type == pa.float64() and not column.null_count for column in table.columns):
+        return pa.array([], pa.bool_())
+    return reduce(pc.and_, map(is_empty, table.columns)).combine_chunks()

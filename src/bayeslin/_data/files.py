@@ -1,0 +1,107 @@
+"""Paths and globs, and the options that say how to read them."""
+
+import atexit
+import glob
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import BinaryIO, TypeAlias
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._data.table import Table
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Data files with options for reading them. Pass it wherever a path is accepted.
+
+    Args:
+        paths: A path, a glob, `"-"` for standard input, or a list of these.
+        encoding: The encoding of text files.
+        sheet: The name of a workbook's sheet. Default: the one that has the formula's columns.
+        decimal: `"."` or `","`, for a file whose numbers could be read either way.
+        date_order: `"dmy"` or `"mdy"`, for a file whose dates could be read either way.
+        scheduler: The address of a Dask scheduler whose workers can open the same paths.
+    """
+
+    paths: PathLike | Sequence[PathLike]
+    _: KW_ONLY
+    encoding: str = "UTF-8"
+    sheet: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise BayeslinError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise BayeslinError(f"The date order is 'dmy' or 'mdy', not {self.date_order!r}.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise BayeslinError(f"There is no text encoding {self.encoding!r}.") from None
+
+    @cached_property
+    def _found(self) -> list[tuple[str, str]]:
+        """Each file's path, and its name for messages."""
+        given = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
+        found = []
+        for pattern in (os.path.expanduser(path) for path in given):
+            if pattern == "-":
+                found.append((_spool(sys.stdin.buffer), "standard input"))
+                continue
+            matches = (
+                [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
+            )
+            if not matches:
+                raise BayeslinError(f"There is no file {pattern}.")
+            for path in matches:
+                if os.path.isdir(path):
+                    raise BayeslinError(
+                        f"{path} is a folder. Name its files, as in '{path}/*.csv'."
+                    )
+                if os.path.isfile(path):
+                    found.append((os.path.abspath(path), path))
+                else:
+                    with open(path, "rb") as pipe:
+                        found.append((_spool(pipe), path))
+        if not found:
+            raise BayeslinError("The list of files is empty.")
+        return found
+
+
+def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
+    """`expected` are names that a header should have, which is how the header is found."""
+    tables: list[Table] = []
+    for path, label in files._found:
+        suffix = os.path.splitext(path)[1].lower()
+        if suffix in (".parquet", ".pq"):
+            from bayeslin._data.parquet import Parquet
+
+            tables.append(Parquet(path, label))
+        elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+            from bayeslin._data.workbook import Workbook
+
+            tables.append(Workbook(path, label, expected, files.sheet))
+            tables[-1].decimal = files.decimal or "."
+        else:
+            from bayeslin._data.delimited import Delimited
+
+            tables.append(Delimited(path, label, expected, files.encoding, files.decimal))
+        tables[-1].date_order = files.date_order
+    return tables
+
+
+def _spool(pipe: BinaryIO) -> str:
+    """A pipe can be read only once, and a fit may need several passes."""
+    with tempfile.NamedTemporaryFile(prefix="bayeslin-", delete=False) as file:
+        atexit.register(os.unlink, file.name)
+        shutil.copyfileobj(pipe, file)
+    return file.name

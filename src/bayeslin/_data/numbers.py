@@ -1,0 +1,67 @@
+"""Numbers as people write them: decimal commas, grouped thousands, currency signs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslin._data.batch import UnreadableCell
+
+_SPACERS = " '’\u00a0\u202f\u2009"
+
+
+def _pattern(decimal: str) -> str:
+    group = f"[{',' if decimal == '.' else '.'}{_SPACERS}]"
+    grouped = rf"[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}"
+    digits = rf"({grouped}|\d+)([{decimal}]\d*)?|[{decimal}]\d+"
+    return rf"(?i)^[-+]?(({digits})(e[-+]?\d+)?|inf|infinity)$"
+
+
+def _bare(cells: Any) -> Any:
+    cells = pc.replace_substring(cells, "−", "-")
+    cells = pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1")  # an accountant's minus
+    return pc.replace_substring_regex(cells, r"^(-?)[$€£¥]\s*|[\s\x{a0}]*[$€£¥]$", r"\1")
+
+
+def _fits(bare: Any, decimal: str) -> Any:
+    return pc.match_substring_regex(bare, _pattern(decimal))
+
+
+def find_decimal(columns: Iterable[Any]) -> str | None:
+    """The decimal mark, from the first column with values that can be read only one way."""
+    for cells in columns:
+        bare = _bare(cells.filter(pc.match_substring_regex(cells, "[.,]")))
+        point, comma = (pc.sum(_fits(bare, mark), min_count=0).as_py() for mark in ".,")
+        if point != comma:
+            return "." if point > comma else ","
+    return None
+
+
+def parse_numbers(cells: Any, decimal: str | None) -> Any:
+    """Tidy text → Arrow floats. With no known mark, a value that depends on it is refused."""
+    bare, mark = _bare(cells), decimal or "."
+    if (row := pc.index(_fits(bare, mark), False).as_py()) >= 0:
+        if _fits(bare.slice(row, 1), "," if mark == "." else ".")[0].as_py():
+            problem = (
+                f"is not a number where the decimal mark is {mark!r}. "
+                "Correct it, or name the mark with --decimal."
+            )
+        else:
+            problem = (
+                "is not a number. Correct it, or leave it empty if it is missing. "
+                "If the column holds categories, write C({column})."
+            )
+        raise UnreadableCell(row, cells[row].as_py(), problem)
+    if (
+        decimal is None
+        and (row := pc.index(pc.match_substring_regex(bare, "[.,]"), True).as_py()) >= 0
+    ):
+        raise UnreadableCell(
+            row,
+            cells[row].as_py(),
+            "is ambiguous: its mark may separate thousands or decimals. Name the decimal mark "
+            "with --decimal . or --decimal , (in Python, bl.Files(path, decimal=...)).",
+        )
+    plain = pc.replace_substring_regex(bare, f"[{',' if mark == '.' else '.'}{_SPACERS}]", "")
+    return pc.replace_substring(plain, ",", ".").cast(pa.float64())

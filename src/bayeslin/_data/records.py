@@ -1,0 +1,43 @@
+"""Cut a stream of delimited text into chunks of whole records, without parsing it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bayeslin._base import limits
+
+CHUNK_BYTES = 4 << 20
+
+
+class UnclosedQuote(Exception):
+    """The record that starts at byte `args[0]` never ends."""
+
+
+def _whole_records(separator: str) -> re.Pattern[bytes]:
+    # A quote opens a field only at the field's start: the one in 5'10" is plain text.
+    edge = re.escape(separator) + r"\r\n"
+    quoted = rf'(?<![^{edge}])"[^"]*+(?:""[^"]*+)*+"'
+    return re.compile(rf'(?:(?:[^"\r\n]++|{quoted}|(?<=[^{edge}])")*+[\r\n])*+'.encode())
+
+
+def split_records(
+    stream: Any, separator: str, offset: int, stop: int | None
+) -> Iterator[tuple[int, memoryview]]:
+    """Yield (byte offset, chunk) from the stream, which stands at `offset`, until `stop`."""
+    records, held = _whole_records(separator), b""
+    while True:
+        size = CHUNK_BYTES if stop is None else min(CHUNK_BYTES, stop - offset - len(held))
+        fresh = stream.read(size) if size else b""
+        text = held + (fresh or b"\n")  # the last line may lack its line end
+        if b'"' in text:
+            end = match.end() if (match := records.match(text)) else 0
+        else:
+            end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
+        held = text[end:]
+        if len(held) > (limits.RECORD_BYTES if fresh else 0):
+            raise UnclosedQuote(offset + end)
+        if end:
+            yield offset, memoryview(text)[:end]
+        offset += end
+        if not fresh:
+            return

@@ -1,0 +1,75 @@
+"""Whatever a caller passes as `data`, behind one interface."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._base.progress import progress
+from bayeslin._data.batch import Batch, Kind, Request
+from bayeslin._data.files import Files, open_tables
+from bayeslin._data.frames import Frame, is_frame
+from bayeslin._data.survey import survey
+from bayeslin._data.table import Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows of one or more tables, in order. They can be read any number of times."""
+
+    tables: Sequence[Table]
+
+    @property
+    def names(self) -> list[str]:
+        return self.tables[0].names
+
+    def spelling(self, name: str) -> str:
+        """The header that a formula's name stands for."""
+        return self.names[self.tables[0].position(name)]
+
+    def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
+        return survey(self.tables, names)
+
+    def batches(self, requests: Sequence[Request], everything: bool = False) -> Parts[Batch]:
+        """With `everything`, each batch also carries all its columns as they were read."""
+        for table in self.tables:
+            table.needs(requests, everything)  # a column missing from the last file fails now
+        chunks: Parts[tuple[Table, Any]] = Parts(partial(self._chunks, requests, everything))
+        return chunks.map(partial(_batch, requests, everything))
+
+    def _chunks(self, requests: Sequence[Request], everything: bool) -> Iterator[tuple[Table, Any]]:
+        with progress("Reading", len(self.tables)) as advance:
+            for table in self.tables:
+                done = 0.0
+                for chunk in table.chunks(table.needs(requests, everything)):
+                    yield table, chunk
+                    reached = table.fraction(chunk)
+                    advance(reached - done)
+                    done = reached
+                advance(1 - done)
+
+
+def _batch(requests: Sequence[Request], everything: bool, item: tuple[Table, Any]) -> Batch:
+    table, chunk = item
+    return table.batch(chunk, requests, everything)
+
+
+def is_files(data: object) -> bool:
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    return isinstance(data, Files) or all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def open_source(data: Any, expected: Collection[str]) -> Source:
+    """`expected` are the column names known so far; they locate a file's header."""
+    if is_files(data):
+        files = data if isinstance(data, Files) else Files(data)
+        return Source(open_tables(files, expected))
+    if is_frame(data):
+        return Source([Frame(data)])
+    raise BayeslinError(
+        "A formula needs named columns: a path, a glob, a data frame or a dict of columns, "
+        f"not {type(data).__name__}."
+    )

@@ -1,0 +1,57 @@
+"""Decide what kind each column is, from its type or, for text, from its first values."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from bayeslin._data.batch import Kind
+from bayeslin._data.table import Table
+
+_SAMPLE = 2000
+
+
+def survey(tables: Iterable[Table], names: Sequence[str]) -> dict[str, Kind]:
+    """Read on only for columns that are so far empty, or all yes and no."""
+    kinds: dict[str, Kind] = dict.fromkeys(names, "number")
+    unsettled = set(names)
+    for table in tables:
+        positions = {name: table.position(name) for name in names}
+        for chunk in table.chunks(set(positions.values())):
+            piece = table.load(chunk, {positions[name] for name in unsettled})
+            for name in list(unsettled):
+                kind, is_final = _judge(piece.columns[positions[name]], table.is_text)
+                kinds[name] = kind or kinds[name]
+                if is_final:
+                    unsettled.remove(name)
+            if not unsettled:
+                return kinds
+    return kinds
+
+
+def _judge(values: Any, all_text: bool) -> tuple[Kind | None, bool]:
+    if isinstance(values, np.ndarray):
+        return "flag" if values.dtype == bool else "number", True
+    import pyarrow as pa
+
+    from bayeslin._data.convert import is_date
+    from bayeslin._data.text import is_text, kind_of_words, tidy
+
+    if pa.types.is_null(values.type):
+        return None, False
+    if pa.types.is_dictionary(values.type):
+        return "label", True
+    if not is_text(values):
+        return "flag" if values.type == pa.bool_() else "date" if is_date(
+            values
+        ) else "number", True
+    cells = tidy(values).drop_null()
+    if len(cells) == 0:
+        return None, False
+    with suppress(pa.ArrowInvalid):
+        numbers = cells[:_SAMPLE].cast(pa.float64()).to_numpy()
+        # Whole numbers that a frame keeps as text are codes.
+        return "number" if all_text or np.any(numbers != np.round(numbers)) else "label", True
+    kind = kind_of_words(cells.unique()[:_SAMPLE].to_pylist())
+    return kind, kind != "flag"

@@ -1,0 +1,111 @@
+"""One file or frame, read piece by piece."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._data.batch import Batch, Request, UnreadableCell
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Columns as they are stored, by position: NumPy numbers, or Arrow arrays of any type."""
+
+    n: int
+    columns: dict[int, Any]
+    place: Callable[[int], str]
+
+
+def folded(name: str) -> str:
+    """A header as people mean it: letter case and stray spaces do not count."""
+    return " ".join(name.split()).casefold()
+
+
+class Table(ABC):
+    """Subclasses say how to cut their rows into chunks, and how to load one."""
+
+    label = "the data"
+    names: list[str]
+    is_file = False
+    is_text = False  # every cell is text, so the content must tell a column's kind
+    decimal: str | None = "."
+    date_order: str | None = None
+
+    @property
+    def plain_decimal(self) -> str | None:
+        """The decimal mark of a number with nothing else in it but digits, if that is known."""
+        return self.decimal
+
+    @abstractmethod
+    def chunks(self, positions: Collection[int]) -> Iterable[Any]:
+        """At least one token for `load`. This part runs on one thread, so keep it light."""
+
+    @abstractmethod
+    def load(self, chunk: Any, positions: Collection[int], numeric: Collection[int] = ()) -> Piece:
+        """Those at `numeric` are wanted as numbers only, and may come back so."""
+
+    def fraction(self, chunk: Any) -> float:
+        """How far through the table a chunk lies, for the progress bar."""
+        return 0.0
+
+    def shares(self) -> list["Table"]:
+        """The same rows, as tables that separate machines can read."""
+        return [self]
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            found.setdefault(name, []).append(position)
+        return found
+
+    def position(self, name: str) -> int:
+        found = self._positions.get(name, [])
+        if not found and self.is_file:
+            found = [i for i, header in enumerate(self.names) if folded(header) == folded(name)]
+        if not found:
+            hint = suggestion(name, filter(None, self.names))
+            raise BayeslinError(f"There is no column {name!r} in {self.label}. {hint}")
+        if len(found) > 1:
+            raise BayeslinError(
+                f"There are two columns named {name!r} in {self.label}. Rename one."
+            )
+        return found[0]
+
+    def needs(self, requests: Sequence[Request], everything: bool) -> Collection[int]:
+        positions = {self.position(name) for name, _ in requests}
+        return range(len(self.names)) if everything else sorted(positions)
+
+    def batch(self, chunk: Any, requests: Sequence[Request], everything: bool = False) -> Batch:
+        """Load a chunk, and read each requested column as its kind."""
+        positions = self.needs(requests, everything)
+        as_text = {self.position(name) for name, kind in requests if kind != "number"}
+        piece = self.load(chunk, positions, () if everything else set(positions) - as_text)
+        columns = {request: self._convert(piece, request) for request in requests}
+        original = None
+        if everything:
+            import pyarrow as pa
+
+            original = pa.table([piece.columns[i] for i in positions], names=self.names)
+        return Batch(piece.n, columns, piece.place, original)
+
+    def _convert(self, piece: Piece, request: Request) -> Any:
+        name, kind = request
+        position = self.position(name)
+        values = piece.columns[position]
+        if kind in ("number", "flag") and isinstance(values, np.ndarray):
+            return values.astype(float, copy=False)
+        from bayeslin._data.convert import convert
+
+        try:
+            return convert(values, kind, self, position)
+        except UnreadableCell as cell:
+            problem = cell.problem.replace("{column}", name if name.isidentifier() else f"`{name}`")
+            raise BayeslinError(
+                f"{piece.place(cell.row)}, column {name!r}: {cell.value!r} {problem}"
+            ) from None

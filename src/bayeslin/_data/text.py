@@ -1,0 +1,47 @@
+"""Text cells: which are missing, and what they seem to hold."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayeslin._data.batch import Kind
+
+MISSING = ["", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null"]
+MISSING += ["NaN", "nan", "NAN"]
+FLAGS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    rf"|\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}})(?:[T ]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+# Generous on purpose: "12%" should get an error as a number, not pass as a category.
+_NUMBER = re.compile(
+    r"[-+−($€£¥ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?|inf(?:inity)?)[%$€£¥) ]*", re.IGNORECASE
+)
+
+
+def is_text(values: Any) -> bool:
+    kind = getattr(values, "type", None)
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def tidy(values: Any, missing: Collection[str] = MISSING) -> Any:
+    """Trim the padding, and turn the words for a missing value into nulls."""
+    trimmed = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    return pc.if_else(pc.is_in(trimmed, pa.array(missing)), None, trimmed)
+
+
+def kind_of_words(words: Collection[str]) -> Kind:
+    """Judge by distinct values, so that one word repeated does not outvote many numbers."""
+    if all(word.casefold() in FLAGS for word in words):
+        return "flag"
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) >= len(words):
+        return "date"
+    if 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) >= len(words):
+        return "number"
+    return "label"

@@ -1,0 +1,1 @@
+"""Design: a formula and named columns, or plain arrays, become blocks of numbers."""

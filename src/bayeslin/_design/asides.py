@@ -1,0 +1,109 @@
+"""What comes beside the predictors: y, counts, weights and folds, as arrays or column names."""
+
+import numbers
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array, Seed, generator, whole
+from bayeslin._data.arrays import as_vector
+from bayeslin._data.batch import Batch, Request
+from bayeslin._data.source import Source
+from bayeslin._design.blocks import aside, with_asides
+
+
+class Asides:
+    def __init__(
+        self,
+        y: Any = None,
+        counts: Any = None,
+        weights: Any = None,
+        folds: Any = None,
+        seed: Seed = 0,
+    ) -> None:
+        self.named: dict[str, Request] = {}
+        self.arrays: dict[str, Array] = {}
+        self._n_folds, self._salt = 0, 0
+        for role, value in ("y", y), ("counts", counts), ("weights", weights), ("folds", folds):
+            if value is None:
+                continue
+            if isinstance(value, str):
+                self.named[role] = value, "label" if role == "folds" else "number"
+            elif role != "folds":
+                self.arrays[role] = _checked(as_vector(value, role), role)
+            elif isinstance(value, numbers.Number):
+                self._n_folds = whole(value, "folds", 2)
+                self._salt = int(generator(seed).integers(1 << 62))
+            else:
+                self.arrays[role] = np.unique(np.asarray(value).astype(str), return_inverse=True)[1]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name, _ in self.named.values()]
+
+    def check_length(self, n: int) -> None:
+        for role, values in self.arrays.items():
+            if len(values) != n:
+                raise BayeslinError(
+                    f"The lengths differ: there are {n} rows, but {role} has {len(values)}."
+                )
+
+    def slices(self, start: int, n: int) -> dict[str, Array]:
+        """The values for n rows from `start`, by role."""
+        values = {role: array[start : start + n] for role, array in self.arrays.items()}
+        if self._n_folds:
+            values["folds"] = _random_folds(start, n, self._n_folds, self._salt)
+        return values
+
+    def batches(
+        self, source: Source, requests: Sequence[Request], everything: bool = False
+    ) -> Parts[Batch]:
+        batches = source.batches([*requests, *self.named.values()], everything)
+        if self.named:
+            batches = batches.map(partial(with_asides, self.named))
+        if self.arrays:
+            numbered: Parts[tuple[int, Batch]] = Parts(partial(self._matched, batches))
+            return numbered.map(self._attach)
+        return batches.numbered(attrgetter("n")).map(self._attach) if self._n_folds else batches
+
+    def _matched(self, batches: Parts[Batch]) -> Iterator[tuple[int, Batch]]:
+        """Number the batches, and stop short of any that the arrays do not reach."""
+        shortest, n = min(map(len, self.arrays.values())), 0
+        for batch in batches:
+            if n + batch.n <= shortest:
+                yield n, batch
+            n += batch.n
+        self.check_length(n)
+
+    def _attach(self, numbered: tuple[int, Batch]) -> Batch:
+        start, batch = numbered
+        added = {aside(role): v.astype(float) for role, v in self.slices(start, batch.n).items()}
+        return replace(batch, columns=batch.columns | added)
+
+
+def _checked(values: Array, role: str) -> Array:
+    if role != "y" and not (valid := np.isfinite(values) & (values >= 0)).all():
+        row = int(np.argmin(valid))
+        raise BayeslinError(
+            f"{role} must be finite and not negative, but {role}[{row}] is {values[row]}."
+        )
+    return values
+
+
+def _random_folds(start: int, n: int, folds: int, salt: int) -> Array:
+    """Deal each run of `folds` rows to the folds, from a random start.
+
+    The folds are then even, and depend on a row's position alone, not on how rows are batched.
+    """
+    position = np.arange(start, start + n, dtype=np.uint64)
+    mixed = position // np.uint64(folds) + np.uint64(salt)
+    for shift, multiplier in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):  # SplitMix64
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+    labels: Array = ((mixed >> np.uint64(33)) + position) % np.uint64(folds)
+    return labels.astype(np.intp)

@@ -1,0 +1,129 @@
+"""Batches of named columns → blocks of numbers, with incomplete rows set aside."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, listing
+from bayeslin._base.values import Array
+from bayeslin._data.batch import Batch, Labels, Request
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.factors import Factor
+
+
+@dataclass(frozen=True)
+class Block:
+    """The usable rows among `n` that were read. X has no intercept column."""
+
+    n: int
+    X: Any
+    y: Any = None
+    counts: Array | None = None
+    weights: Array | None = None
+    folds: Array | None = None  # a label for each row
+    kept: Array | None = None  # the usable rows' positions; None if all are
+    n_missing: int = 0  # rows with a missing value, or, when predicting, an unknown level
+    causes: frozenset[str] = frozenset()  # of those, in words
+    batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
+
+
+class NewLevel(BayeslinError):
+    """A row to be fitted has a level that the design lacks."""
+
+
+def aside(role: str) -> Request:
+    """The key in a batch of `y`, `counts`, `weights` or `folds`, given beside the formula."""
+    return f"\0{role}", "number"
+
+
+def check_finite(values: Array, names: Iterable[str], batch: Batch) -> None:
+    """`values` has one column for each name."""
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values.reshape(batch.n, -1)))[0]
+        value = values.reshape(batch.n, -1)[row, column]
+        raise BayeslinError(
+            f"{batch.place(row)}: {list(names)[column]} is "
+            f"{'undefined' if np.isnan(value) else 'infinite'}. "
+            "Correct or remove the row, or change the formula."
+        )
+
+
+def usable_rows(batch: Batch) -> tuple[Array | None, list[str], int]:
+    """The rows that are complete and count for something (None: all); the columns with gaps;
+    and the number of rows with gaps. Infinity and negative weights are errors."""
+    complete, gaps = None, []
+    for (name, _), column in batch.columns.items():
+        present = column.codes >= 0 if isinstance(column, Labels) else np.isfinite(column)
+        if not present.all():
+            name = name.lstrip("\0")
+            if not isinstance(column, Labels):
+                check_finite(np.where(np.isnan(column), 0, column), [repr(name)], batch)
+            complete = present if complete is None else complete & present
+            gaps.append(name)
+    wanted = None
+    for role in "counts", "weights":
+        if (column := batch.columns.get(aside(role))) is not None and (column <= 0).any():
+            if (column < 0).any():
+                row = int(np.argmax(column < 0))
+                raise BayeslinError(
+                    f"{batch.place(row)}: {role} cannot be negative ({column[row]:g})."
+                )
+            wanted = column != 0 if wanted is None else wanted & (column != 0)
+    if complete is None:
+        return None if wanted is None else np.flatnonzero(wanted), gaps, 0
+    wanted = np.True_ if wanted is None else wanted
+    return np.flatnonzero(complete & wanted), gaps, int(np.sum(~complete & wanted))
+
+
+def encode(design: Design, fitting: bool, batch: Batch) -> Block:
+    kept, gaps, n_missing = usable_rows(batch)
+    if n_missing and fitting and design.formula is None:
+        raise BayeslinError(
+            f"There are missing values (NaN) in {listing(gaps)}. "
+            "Remove those rows, or use a formula, which drops and counts them."
+        )
+    causes = {f"a missing value in {name!r}" for name in gaps}
+    rows = batch if kept is None else batch.take(kept)
+    y = rows.columns.get(aside("y"))
+    if isinstance(design, FormulaDesign):
+        for factor in design.categories:
+            known = factor.codes(design.scope(rows), design.levels[factor.text]) >= 0
+            if not known.all():
+                causes.add(_unknown_level(design, factor, rows, int(np.argmin(known)), fitting))
+                n_missing += int(np.sum(~known))
+                kept = np.flatnonzero(known) if kept is None else kept[known]
+                rows = batch.take(kept)
+        if fitting and design.response:
+            y = design.response.node.evaluate(design.scope(rows))
+            check_finite(y, [design.response.name], rows)
+    X = design.matrix(rows)
+    check_finite(X, design.slopes, rows)
+    counts, weights, folds = (rows.columns.get(aside(r)) for r in ("counts", "weights", "folds"))
+    if isinstance(folds, Labels):
+        folds = np.array(folds.levels, dtype=str)[folds.codes]
+    return Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
+
+
+def _unknown_level(
+    design: FormulaDesign, factor: Factor, rows: Batch, row: int, fitting: bool
+) -> str:
+    labels = factor.labels(design.scope(rows))
+    level = labels.levels[labels.codes[row]]
+    if not fitting:
+        return f"the unseen level {level!r} of {factor.name!r}"
+    column = next(design.needs(factor))[0]
+    levels = design.levels[factor.text]
+    raise NewLevel(
+        f"{rows.place(row)}: {factor.name!r} has the new level {level!r}, and the model knows "
+        f"{listing(levels)}. Declare every level in the first fit: "
+        f"C({column if column.isidentifier() else f'`{column}`'}, "
+        f"levels=[{listing(levels[:3])}, {'..., ' * (len(levels) > 3)}{level!r}])."
+    )
+
+
+def with_asides(named: Mapping[str, Request], batch: Batch) -> Batch:
+    """File the columns that serve as counts, weights or folds under their roles too."""
+    columns = batch.columns | {aside(role): batch.columns[key] for role, key in named.items()}
+    return Batch(batch.n, columns, batch.place, batch.original)

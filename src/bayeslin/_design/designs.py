@@ -1,0 +1,169 @@
+"""How columns become a matrix. A design is fixed once learnt, and is saved with its model."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._data.batch import Batch, Kind, Request
+from bayeslin._design.expressions import Column, HasLabel, Scope, walk
+from bayeslin._design.factors import Coding, Factor
+from bayeslin._design.syntax import parse_factor
+from bayeslin._design.terms import Product
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class ArrayDesign:
+    """The columns of X, as they are."""
+
+    slopes: tuple[str, ...]
+    intercept: bool
+    formula = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (INTERCEPT,) * self.intercept + self.slopes
+
+    @property
+    def term_columns(self) -> dict[str, list[int]]:
+        return {}
+
+    def requests(self) -> list[Request]:
+        return [(name, "number") for name in self.slopes]
+
+    def matrix(self, batch: Batch) -> Array:
+        rows = [batch.columns[request] for request in self.requests()]
+        return np.array(rows).reshape(len(rows), batch.n).T
+
+    def to_json(self) -> dict[str, Any]:
+        return {"columns": list(self.slopes), "intercept": self.intercept}
+
+
+@dataclass(frozen=True)
+class FormulaDesign:
+    """A formula with `.` expanded, its columns' kinds, and what was learnt from the rows."""
+
+    formula: str = field(compare=False)
+    response: Factor | None
+    intercept: bool
+    terms: dict[str, list[Product]]
+    factors: dict[str, Factor]
+    kinds: dict[str, Kind]
+    levels: dict[str, list[str]]
+    states: dict[str, Any]
+
+    def _product_names(self, product: Product) -> list[str]:
+        parts = [self.factors[t].column_names(self.levels.get(t, []), r) for t, r in product]
+        return [":".join(names[::-1]) for names in itertools.product(*parts[::-1])]
+
+    @cached_property
+    def _term_names(self) -> dict[str, list[str]]:
+        return {
+            term: [name for product in products for name in self._product_names(product)]
+            for term, products in self.terms.items()
+        }
+
+    @cached_property
+    def slopes(self) -> tuple[str, ...]:
+        return tuple(itertools.chain(*self._term_names.values()))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (INTERCEPT,) * self.intercept + self.slopes
+
+    @cached_property
+    def term_columns(self) -> dict[str, list[int]]:
+        """Each term's positions in `names`."""
+        position = itertools.count(self.intercept)
+        return {term: [next(position) for _ in names] for term, names in self._term_names.items()}
+
+    @cached_property
+    def categories(self) -> list[Factor]:
+        return [factor for factor in self.factors.values() if factor.coding]
+
+    def needs(self, factor: Factor) -> Iterator[Request]:
+        for node in walk(factor.node):
+            if isinstance(node, HasLabel) or (
+                isinstance(node, Column) and factor.coding and node is factor.node
+            ):
+                yield node.name, "label"
+            elif isinstance(node, Column):
+                yield node.name, self.kinds[node.name]
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        return list(
+            {request: 0 for factor in self.factors.values() for request in self.needs(factor)}
+        )
+
+    def requests(self) -> list[Request]:
+        """What the predictors need."""
+        return self._requests
+
+    def scope(self, batch: Batch) -> Scope:
+        return Scope(batch, self.kinds, self.states)
+
+    def matrix(self, batch: Batch) -> Array:
+        """The slopes' columns, for rows that are complete and hold known levels."""
+        scope, filled = self.scope(batch), 0
+        transposed = np.empty((len(self.slopes), batch.n))
+        for product in itertools.chain(*self.terms.values()):
+            block, *others = (
+                self.factors[text].columns(scope, self.levels.get(text, []), reduced)
+                for text, reduced in product
+            )
+            for other in others:  # the first factor varies fastest, as in the names
+                with np.errstate(all="ignore"):
+                    block = (other[:, None] * block).reshape(len(other) * len(block), batch.n)
+            transposed[filled : filled + len(block)] = block
+            filled += len(block)
+        return transposed.T
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
+            "response": self.response and self.response.text,
+            "intercept": self.intercept,
+            "terms": self.terms,
+            "kinds": self.kinds,
+            "levels": self.levels,
+            "states": self.states,
+        }
+
+
+Design: TypeAlias = ArrayDesign | FormulaDesign
+
+
+def as_category(factor: Factor) -> Factor:
+    return factor if factor.coding else replace(factor, coding=Coding())
+
+
+def design_from_json(saved: dict[str, Any]) -> Design:
+    """Saved text passes the same guards as typed text."""
+    if "columns" in saved:
+        return ArrayDesign(tuple(map(str, saved["columns"])), bool(saved["intercept"]))
+    terms = {
+        term: [tuple((text, bool(reduced)) for text, reduced in product) for product in products]
+        for term, products in saved["terms"].items()
+    }
+    factors = {text: parse_factor(text) for ps in terms.values() for p in ps for text, _ in p}
+    factors |= {text: as_category(factors[text]) for text in saved["levels"]}
+    response = saved["response"] and parse_factor(saved["response"])
+    return FormulaDesign(
+        saved["formula"],
+        response,
+        bool(saved["intercept"]),
+        terms,
+        factors,
+        saved["kinds"],
+        saved["levels"],
+        saved["states"],
+    )

@@ -1,0 +1,85 @@
+"""A formula and a table's columns → a design that has yet to learn its levels and transforms."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._data.batch import Kind
+from bayeslin._data.source import Source
+from bayeslin._design.designs import FormulaDesign, as_category
+from bayeslin._design.expressions import Column, columns_in, walk
+from bayeslin._design.factors import Factor
+from bayeslin._design.terms import Formula, full_rank_products
+
+_IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
+
+
+def draft(formula: Formula, source: Source, reserved: Collection[str]) -> FormulaDesign:
+    """`reserved` columns serve as counts, weights or folds, so `.` leaves them out."""
+    written = {source.spelling(name): name for name in formula.columns}
+    response = formula.response
+    taken = {
+        source.spelling(name)
+        for name in [*reserved, *(columns_in(response.node) if response else [])]
+    }
+    terms = formula.expand(
+        written.get(name, name) for name in source.names if name and name not in taken
+    )
+    if not terms:
+        raise BayeslinError(f"The formula {formula.text!r} has no terms and no intercept.")
+    factors = {text: formula.factors[text] for term in terms for text in term}
+
+    bare = [
+        name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
+    ]
+    in_arithmetic = {
+        node.name: 0
+        for factor in [*factors.values(), *filter(None, [response])]
+        if factor is response or not isinstance(factor.node, Column)
+        for node in walk(factor.node)
+        if isinstance(node, Column)
+    }
+    found = source.kinds(list(dict.fromkeys([*bare, *in_arithmetic])))
+    for name in bare:
+        if found[name] == "label":
+            factors[f"`{name}`"] = as_category(factors[f"`{name}`"])
+    # Text where a number is needed gets its error, with the line, when it is read.
+    kinds: dict[str, Kind] = {
+        name: "number" if kind == "label" else kind for name, kind in found.items()
+    }
+
+    products = full_rank_products(terms, factors)
+    named = {
+        ":".join(factors[text].name for text in t): p
+        for t, p in zip(terms, products, strict=True)
+        if t
+    }
+    factors = {text: factors[text] for ps in named.values() for p in ps for text, _ in p}
+    levels = {
+        text: list(f.coding.levels) for text, f in factors.items() if f.coding and f.coding.levels
+    }
+    design = FormulaDesign(formula.text, response, () in terms, named, factors, kinds, levels, {})
+    for name in set(bare) - set(written.values()):
+        _check_not_identifier(factors[f"`{name}`"], design, source)
+    return design
+
+
+def _check_not_identifier(factor: Factor, design: FormulaDesign, source: Source) -> None:
+    """For a column that `.` swept in, judged by the first batch of rows."""
+    if not (factor.coding or _IDENTIFIER.fullmatch(factor.name)):
+        return
+    (request,) = design.needs(factor)
+    column = source.batches([request]).first().columns[request]
+    values = column.codes[column.codes >= 0] if factor.coding else column[~np.isnan(column)]
+    n, distinct = len(values), len(np.unique(values))
+    if distinct == n > 3 or distinct > max(n / 2, 20):
+        term = factor.name if factor.name.isidentifier() else factor.text
+        message = (
+            f"'.' takes in {factor.name!r}, which looks like an identifier: {distinct:,} different "
+            f"values in {n:,} rows. Leave it out with '. - {term}', or keep it with '. + {term}'."
+        )
+        if factor.coding:
+            raise BayeslinError(message)
+        warn(message)

@@ -1,0 +1,120 @@
+"""Column expressions such as `log(x + 1)`, as trees that are evaluated without running any text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._data.batch import Batch, Kind, Labels
+from bayeslin._design.transforms import Transform
+
+_FROM_NUMPY = "log log2 log10 log1p exp exp2 expm1 sqrt abs sin cos tan tanh floor ceil"
+FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _FROM_NUMPY.split()}
+FUNCTIONS |= {"I": np.positive, "exp10": lambda x: 10.0**x}
+PAIR_FUNCTIONS: dict[str, Callable[..., Any]] = {"minimum": np.minimum, "maximum": np.maximum}
+# Keyed by the names of Python's syntax nodes.
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mult": np.multiply,
+    "Div": np.divide,
+    "FloorDiv": np.floor_divide,
+    "Mod": np.mod,
+    "Pow": np.power,
+    "USub": np.negative,
+    "UAdd": np.positive,
+    "Lt": np.less,
+    "LtE": np.less_equal,
+    "Gt": np.greater,
+    "GtE": np.greater_equal,
+    "Eq": np.equal,
+    "NotEq": np.not_equal,
+}
+_ALL = FUNCTIONS | PAIR_FUNCTIONS | OPERATORS
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression is evaluated in."""
+
+    batch: Batch
+    kinds: Mapping[str, Kind]
+    states: Mapping[str, Any]  # what each transform learnt, by its text
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+
+    def evaluate(self, scope: Scope) -> Array:
+        values: Array = scope.batch.columns[self.name, scope.kinds[self.name]]
+        return values
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+    def evaluate(self, scope: Scope) -> Array:
+        return np.full(scope.batch.n, self.value)
+
+
+@dataclass(frozen=True)
+class Apply:
+    function: str
+    arguments: tuple[Node, ...]
+
+    def evaluate(self, scope: Scope) -> Array:
+        values = [argument.evaluate(scope) for argument in self.arguments]
+        with np.errstate(all="ignore"):  # the result is checked, with its row named
+            result = np.asarray(_ALL[self.function](*values), dtype=float)
+        for value in values:  # a comparison must not hide the logarithm of -1
+            result[np.isnan(value)] = np.nan
+        return result
+
+
+@dataclass(frozen=True)
+class HasLabel:
+    """`column == "text"`."""
+
+    name: str
+    label: str
+
+    def evaluate(self, scope: Scope) -> Array:
+        labels: Labels = scope.batch.columns[self.name, "label"]
+        matches = np.array([level == self.label for level in labels.levels], dtype=float)
+        result: Array = matches[labels.codes]
+        return result
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A transform that depends on all the rows, such as `center(x)` or `bs(x, df=5)`."""
+
+    text: str
+    transform: Transform
+    argument: Node
+
+    def evaluate(self, scope: Scope) -> Array:
+        with np.errstate(all="ignore"):
+            return self.transform.apply(self.argument.evaluate(scope), scope.states.get(self.text))
+
+
+Node: TypeAlias = Column | Constant | Apply | HasLabel | Learnt
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    if isinstance(node, Learnt):
+        yield from walk(node.argument)
+    elif isinstance(node, Apply):
+        for argument in node.arguments:
+            yield from walk(argument)
+
+
+def columns_in(node: Node) -> list[str]:
+    return [part.name for part in walk(node) if isinstance(part, Column | HasLabel)]

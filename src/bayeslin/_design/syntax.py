@@ -1,0 +1,176 @@
+"""The text of one factor → a `Factor`. Only what is listed here can be written; nothing is run."""
+
+import ast
+import dataclasses
+import keyword
+import re
+from typing import Any
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.values import number
+from bayeslin._data.batch import Batch
+from bayeslin._design import expressions as ex
+from bayeslin._design.factors import CONTRASTS, Coding, Factor
+from bayeslin._design.transforms import TRANSFORMS
+
+_WORDS = re.compile(
+    r"""'[^']*'|"[^"]*"|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*\(|\s*=[^=])"""
+)
+_DEEPEST = 60
+_ALLOWED = "A formula may hold only column names, numbers, arithmetic, comparisons and functions"
+
+
+def parse_factor(text: str) -> Factor:
+    if re.fullmatch("`[^`]*`", text):
+        return Factor(text, ex.Column(text[1:-1]))
+    try:
+        if len(text) > limits.EXPRESSION_CHARACTERS:
+            raise BayeslinError(f"it is over {limits.EXPRESSION_CHARACTERS:,} characters long.")
+        return _Parser(text).factor()
+    except (SyntaxError, RecursionError, MemoryError, OverflowError, ValueError) as error:
+        reason = error if isinstance(error, BayeslinError) else f"it cannot be read. {_ALLOWED}."
+        raise BayeslinError(f"In the formula term {text[:80]!r}: {reason}") from None
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        # Every name gets an alias, so that `a b`, Sepal.Length, `class` and C can all be columns.
+        self._written: dict[str, str] = {}
+        self._tree = ast.parse(_WORDS.sub(self._alias, text).strip(), mode="eval").body
+
+    def _alias(self, match: re.Match[str]) -> str:
+        if match.lastindex is None or match[2] in ("True", "False", "None"):
+            return match[0]
+        name = match[match.lastindex]
+        is_plain = all(part.isidentifier() for part in name.split(".")) and not keyword.iskeyword(
+            name
+        )
+        alias = f"_{len(self._written)}_"
+        self._written[alias] = name if is_plain else f"`{name}`"
+        return f" {alias} "
+
+    def _text(self, tree: ast.expr) -> str:
+        pattern = r"""'[^']*'|"[^"]*"|_\d+_"""
+        return re.sub(pattern, lambda m: self._written.get(m[0], m[0]), ast.unparse(tree))
+
+    def _callee(self, tree: ast.expr) -> str:
+        """The name of a function, without the prefixes that people bring from elsewhere."""
+        text = self._text(tree.func if isinstance(tree, ast.Call) else tree)
+        return re.sub(r"^(np|numpy|contr)\.", "", text)
+
+    def factor(self) -> Factor:
+        tree, coding = self._tree, None
+        if isinstance(tree, ast.Call) and self._callee(tree) == "C" and tree.args:
+            coding = self._coding(tree)
+            tree = tree.args[0]
+        node = self._node(tree, 0 if coding is None else 1)
+        if not ex.columns_in(node):
+            raise BayeslinError("it names no column.")
+        if coding is None and isinstance(node, ex.Column):
+            return Factor(f"`{node.name}`", node)
+        return Factor(self._text(self._tree), node, coding)
+
+    def _node(self, tree: ast.expr, depth: int) -> ex.Node:
+        if depth > _DEEPEST:
+            raise BayeslinError(f"it is nested more than {_DEEPEST} deep.")
+        match tree:
+            case ast.Name(id=alias) if alias in self._written:
+                return ex.Column(self._written[alias].strip("`"))
+            case ast.Constant(value=int() | float() as value):
+                return ex.Constant(number(float(value), "A constant"))
+            case ast.BinOp(op=ast.BitXor()):
+                raise BayeslinError("write a power with **, as in I(x**2).")
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str(text))]):
+                return self._has_label(self._node(left, depth + 1), text, op)
+            case ast.Compare(left, [op], [right]) | ast.BinOp(left, op, right):
+                return self._operation(op, [left, right], depth)
+            case ast.UnaryOp(op, operand):
+                return self._operation(op, [operand], depth)
+            case ast.Call():
+                return self._call(tree, depth)
+        raise BayeslinError(f"{self._text(tree)!r} is not allowed. {_ALLOWED} such as log().")
+
+    def _has_label(self, column: ex.Node, text: str, operator: ast.AST) -> ex.Node:
+        if not isinstance(column, ex.Column):
+            raise BayeslinError("only a column can be compared with text.")
+        return ex.Apply(
+            type(operator).__name__, (ex.HasLabel(column.name, _label(text)), ex.Constant(1))
+        )
+
+    def _operation(self, operator: ast.AST, operands: list[ast.expr], depth: int) -> ex.Node:
+        name = type(operator).__name__
+        if name not in ex.OPERATORS:
+            raise BayeslinError(f"that operator is not allowed. {_ALLOWED}.")
+        arguments = tuple(self._node(operand, depth + 1) for operand in operands)
+        if name == "Pow" and not ex.columns_in(arguments[1]):
+            power = arguments[1].evaluate(ex.Scope(Batch(1, {}, str), {}, {}))[0]
+            if not abs(power) <= limits.POWER:
+                raise BayeslinError(f"a power may be at most {limits.POWER}.")
+        return ex.Apply(name, arguments)
+
+    def _call(self, call: ast.Call, depth: int) -> ex.Node:
+        name = self._callee(call)
+        if name in TRANSFORMS and call.args:
+            return self._learnt(name, call, depth)
+        if name == "C":
+            raise BayeslinError("C() takes a column, and cannot stand inside another function.")
+        known = [*ex.FUNCTIONS, *ex.PAIR_FUNCTIONS, *TRANSFORMS, "C"]
+        if name not in known:
+            raise BayeslinError(f"the function {name!r} is not allowed. {suggestion(name, known)}")
+        arity = 2 if name in ex.PAIR_FUNCTIONS else 1
+        if len(call.args) != arity or call.keywords:
+            raise BayeslinError(
+                f"{name}() takes {'two arguments' if arity == 2 else 'one argument'}."
+            )
+        return ex.Apply(name, tuple(self._node(argument, depth + 1) for argument in call.args))
+
+    def _learnt(self, name: str, call: ast.Call, depth: int) -> ex.Node:
+        kind: Any = TRANSFORMS[name]
+        options = self._options(call, [field.name for field in dataclasses.fields(kind)], skip=1)
+        transform = kind(**{key: self._literal(value) for key, value in options.items()})
+        argument = self._node(call.args[0], depth + 1)
+        if (transform.fields and depth) or not ex.columns_in(argument):
+            raise BayeslinError(f"{name}() must take a column, and stand as a term of its own.")
+        return ex.Learnt(self._text(call), transform, argument)
+
+    def _options(self, call: ast.Call, allowed: list[str], skip: int = 0) -> dict[str, ast.expr]:
+        options = dict(zip(allowed, call.args[skip:], strict=False))
+        options |= {str(given.arg): given.value for given in call.keywords}
+        if len(options) < len(call.args) + len(call.keywords) - skip or set(options) - set(allowed):
+            raise BayeslinError(
+                f"the options of {self._callee(call)}() are: {', '.join(allowed) or 'none'}."
+            )
+        return options
+
+    def _literal(self, tree: ast.expr) -> Any:
+        try:
+            value = ast.literal_eval(tree)
+        except (ValueError, TypeError):
+            raise BayeslinError(f"{self._text(tree)!r} must be written out as a value.") from None
+        return tuple(value) if isinstance(value, list) else value
+
+    def _coding(self, call: ast.Call) -> Coding:
+        options = self._options(call, ["contrasts", "levels"], skip=1)
+        contrast, base, levels = "Treatment", None, None
+        if (tree := options.get("contrasts")) is not None:
+            name = self._callee(tree)
+            contrast = next((known for known in CONTRASTS if known.lower() == name.lower()), "")
+            if not contrast:
+                raise BayeslinError(f"there is no contrast {name!r}. {suggestion(name, CONTRASTS)}")
+            if isinstance(tree, ast.Call):
+                allowed = ["reference", "base"] if contrast == "Treatment" else []
+                for value in self._options(tree, allowed).values():
+                    base = _label(self._literal(value))
+        if "levels" in options:
+            given = self._literal(options["levels"])
+            levels = tuple(map(_label, given)) if isinstance(given, tuple) else ()
+            if not 0 < len(levels) == len(set(levels)):
+                raise BayeslinError("levels must be a list of different values.")
+        return Coding(contrast, base, levels)
+
+
+def _label(value: object) -> str:
+    from bayeslin._data.convert import label
+
+    return label(value)

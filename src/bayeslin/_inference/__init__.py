@@ -1,0 +1,1 @@
+"""Inference: statistics and a prior become numbers. Arrays only."""

@@ -1,0 +1,80 @@
+"""Solve the Gaussian routes: `Flat`, `Normal` and `Shrink`."""
+
+import math
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._inference.elimination import eliminate
+from bayeslin._inference.exact import ExactLaw
+from bayeslin._inference.plan import Gaussian, Plan
+from bayeslin._inference.priors import Shrink
+from bayeslin._inference.scales import Noise, choose_scales
+from bayeslin._inference.spectrum import Spectrum, decompose
+from bayeslin._inference.system import System
+from bayeslin._stats.moments import Moments, stacked
+
+_ALWAYS_SQUARE = 200  # up to this many coefficients, a k × k factor costs nothing
+
+
+def check_rows(moments: Moments, plan: Plan, noise: Noise) -> None:
+    if not moments.rows and (
+        plan.gaussian is None or len(plan.gaussian.columns) < plan.k or noise is None
+    ):
+        raise BayeslinError(
+            "There are no rows to fit. To start from the prior alone, give a Normal prior to every "
+            "coefficient, the Intercept included, and a known noise sd."
+        )
+
+
+def solve_exact(moments: Moments, plan: Plan, noise: Noise) -> ExactLaw:
+    """The plan has `Normal` priors, or `Shrink`, or neither."""
+    check_rows(moments, plan, noise)
+    system = System.of(moments, plan.intercept, plan.has_flat_intercept)
+    prior, is_shrunk = plan.gaussian, False
+    if prior is not None and isinstance(noise, float):
+        if law := _prior_as_rows(moments, system, plan, noise):
+            return law
+    elif plan.groups and prior is None:
+        prior = unit_prior(moments, plan, plan.of(Shrink)[0][1])
+        is_shrunk = prior is not None
+    flat = eliminate(system, None if prior is None else prior.columns)
+    scales = choose_scales(
+        decompose(flat, prior), moments.n - len(flat.kept), noise, shrink=is_shrunk
+    )
+    has_evidence = plan.n_flat == plan.has_flat_intercept
+    return ExactLaw(flat, prior, scales, moments.log_weight / 2 if has_evidence else None)
+
+
+def unit_prior(moments: Moments, plan: Plan, columns: Array) -> Gaussian | None:
+    """N(0, 1/d) for each of d columns scaled to unit sd. Those of zero scale are left out."""
+    scales = moments.scales(plan.intercept)[columns - plan.intercept]
+    columns, scales = columns[scales > 0], scales[scales > 0]
+    d = len(columns)
+    return Gaussian(columns, np.zeros(d), 1 / (scales * math.sqrt(d))) if d else None
+
+
+def _prior_as_rows(
+    moments: Moments, system: System, plan: Plan, noise_sd: float
+) -> ExactLaw | None:
+    """With σ known, a Gaussian prior is just more rows, and one QR update does the rest.
+
+    None if the data are wide, or the prior is too vague to survive that rounding.
+    """
+    prior, k = plan.gaussian, plan.k
+    if prior is None or k > max(_ALWAYS_SQUARE, 2 * len(system.matrix)):
+        return None
+    matrix = stacked(plan.gaussian_rows * noise_sd, system.matrix)
+    flat = eliminate(System(matrix, system.tolerance * 1e3, k + 1, system.coordinates))
+    if len(flat.kept) < k:
+        return None
+    nothing = np.zeros(0)
+    spectrum = Spectrum(nothing, nothing, np.zeros((0, 0)), float(matrix[k, k]) ** 2)
+    scales = choose_scales(spectrum, moments.n - plan.n_flat, noise_sd, shrink=False)
+    constant = (
+        moments.log_weight / 2 + len(prior.columns) * math.log(noise_sd) - prior.log_determinant
+    )
+    return ExactLaw(
+        flat, None, scales, constant if plan.n_flat == plan.has_flat_intercept else None
+    )

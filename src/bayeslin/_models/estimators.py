@@ -1,0 +1,109 @@
+"""Point estimates: maximum likelihood, and the posterior's mode under a penalty or a prior."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.values import Array
+from bayeslin._design.rows import Rows
+from bayeslin._inference.conjugate import solve_exact
+from bayeslin._inference.law import Query
+from bayeslin._inference.plan import Plan
+from bayeslin._inference.priors import Normal
+from bayeslin._inference.system import Coordinates, System
+from bayeslin._models.fitted import residual_squares
+from bayeslin._models.prior_spec import PriorSpec, plan_for, setting_from_json, setting_to_json
+from bayeslin._models.refinement import is_worthwhile, refine
+from bayeslin._models.statistics import SufficientStats
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What was asked for: enough to fit again when rows are added."""
+
+    method: Literal["mle", "map", "ridge"]
+    prior: PriorSpec = None
+    noise: float | None = None
+    penalty: float | None = None
+    standardize: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"prior": setting_to_json(self.prior)}
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> Recipe:
+        return Recipe(**saved | {"prior": setting_from_json(saved["prior"])})
+
+    def plan(self, stats: SufficientStats) -> Plan:
+        """The prior whose mode is the estimate. A penalty is a prior with σ = 1."""
+        design = stats._design
+        if not self.penalty or not design.slopes:
+            return plan_for(self.prior, design)
+        scales = penalty_scales(stats, self.standardize)
+        return plan_for(Normal(sd=1 / (scales * math.sqrt(self.penalty))), design)
+
+
+def penalty_scales(stats: SufficientStats, standardize: bool) -> Array:
+    """What each slope is multiplied by before it is penalised."""
+    if not standardize:
+        return np.ones(len(stats._design.slopes))
+    scales = stats._moments.scales(stats._design.intercept)[:-1]
+    return np.where(scales > 0, scales, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coordinates: Coordinates
+    theta: Array
+    coef: Array  # θ in natural coordinates; kept apart, as refinement knows it to more digits
+    noise_sd: float
+    dof: float  # the rows less the effective number of coefficients
+    stderr: Array | None = None
+
+
+def noise_estimate(rss: float, dof: float) -> float:
+    return math.sqrt(rss / dof) if dof > 1e-9 else math.nan
+
+
+def solve(stats: SufficientStats, recipe: Recipe, rows: Rows | None = None) -> Solution:
+    plan, moments, noise_sd = recipe.plan(stats), stats._moments, recipe.noise or 1.0
+    if not plan.groups:
+        return _least_squares(stats, plan, rows)
+    law = solve_exact(moments, plan, noise_sd)
+    design_rows = System.of(moments, plan.intercept, plan.has_flat_intercept).matrix[:, :-1]
+    dof = moments.n - float(law.variance(Query(design_rows)).sum()) / noise_sd**2  # n − trace(hat)
+    rss = residual_squares(stats, law.coordinates, law.theta)
+    return Solution(
+        law.coordinates,
+        law.theta,
+        law.coordinates.natural(law.theta),
+        noise_estimate(rss, dof),
+        dof,
+    )
+
+
+def _least_squares(stats: SufficientStats, plan: Plan, rows: Rows | None) -> Solution:
+    if not stats._moments.rows:
+        raise BayeslinError("There are no rows to fit.")
+    law = solve_exact(stats._moments, plan, 1.0)
+    coordinates, theta, rss = law.coordinates, law.theta, law.scales.spectrum.rss
+    dof, coef = law.scales.dof, coordinates.natural(theta)
+    if dof < -1e-9:
+        raise BayeslinError(
+            f"The counts add up to {stats.n:g}, which leaves no degrees of freedom for "
+            f"{counted(law.basis.shape[1], 'coefficient')}. For relative precisions, use weights=."
+        )
+    if rows is not None and is_worthwhile(stats._moments, law):
+        refined, theta, refined_rss = refine(rows, law)
+        coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
+    loadings = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0)).natural(
+        law.basis.T
+    )
+    noise_sd = noise_estimate(rss, dof)
+    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef
+    return Solution(coordinates, theta, coef, noise_sd, dof, stderr)

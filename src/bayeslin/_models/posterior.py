@@ -1,0 +1,243 @@
+"""The posterior of a linear model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
+from bayeslin._data.files import PathLike
+from bayeslin._design.asides import Asides
+from bayeslin._design.rows import open_rows
+from bayeslin._inference.law import Law, Query
+from bayeslin._inference.plan import Plan
+from bayeslin._inference.priors import Shrink
+from bayeslin._inference.scales import Noise
+from bayeslin._inference.system import Coordinates
+from bayeslin._models import archive, notes, routes
+from bayeslin._models.contrasts import linear_form, negative_part
+from bayeslin._models.display import Summary, figure, percent, probability
+from bayeslin._models.distribution import Distribution
+from bayeslin._models.fitted import Fitted
+from bayeslin._models.prior_spec import (
+    PriorSpec,
+    checked_noise,
+    checked_prior,
+    describe_prior,
+    plan_for,
+    setting_from_json,
+    setting_to_json,
+)
+from bayeslin._models.reading import updated
+from bayeslin._models.statistics import SufficientStats
+from bayeslin._models.targets import Gaps, Targets, single_weight, targets_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEW_ROWS_PER_SLOPE = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fitted):
+    """What the data and the prior say about k coefficients and the noise. Made by `fit`."""
+
+    _stats: SufficientStats
+    _prior: PriorSpec
+    _noise: Noise
+    _plan: Plan
+    _law: Law
+
+    @staticmethod
+    def _of(
+        stats: SufficientStats, prior: PriorSpec, noise: Noise, plan: Plan | None = None
+    ) -> Posterior:
+        if prior is None or plan is None:
+            default = Shrink() if prior is None and routes.needs_shrinking(stats) else prior
+            plan = plan_for(default, stats._design)
+        return Posterior(stats, prior, noise, plan, routes.solve(stats, plan, noise))
+
+    @property
+    def _solution(self) -> tuple[Coordinates, Array]:
+        return self._law.coordinates, self._law.theta
+
+    @cached_property
+    def coef(self) -> Array:
+        """The posterior mean, shape (k,). NaN for a dependent column under a flat prior."""
+        return frozen(self._law.coordinates.natural(self._law.theta))
+
+    @cached_property
+    def _coefficients(self) -> Distribution:
+        coordinates, k = self._law.coordinates, len(self.coef)
+        first = int(coordinates.intercept)
+        kept = np.flatnonzero(~np.isnan(self.coef[first:]))
+        parts = [Targets(k - first, Query(kept + first), kept=kept)]
+        if first:
+            x, offset = coordinates.combination(np.eye(1, k)[0])
+            parts.insert(0, Targets(1, Query(x[None]), offset))
+        return Distribution(self._law, Parts.of(parts))
+
+    @property
+    def sd(self) -> Array:
+        """The posterior standard deviation, shape (k,)."""
+        return self._coefficients.sd
+
+    @cached_property
+    def cov(self) -> Array:
+        """The posterior covariance, shape (k, k)."""
+        x = np.eye(len(self.coef))
+        x[0] = self._law.coordinates.combination(x[0])[0]
+        cov = self._law.covariance(x)
+        cov[np.isnan(self.coef)] = cov[:, np.isnan(self.coef)] = np.nan
+        return frozen(cov)
+
+    def interval(self, level: float = 0.95) -> Array:
+        """The central credible interval of each coefficient, shape (k, 2)."""
+        return self._coefficients.interval(level)
+
+    @property
+    def noise_sd(self) -> float:
+        """The posterior mean of σ."""
+        return self._law.noise_sd
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log p(y), counting a flat intercept and p(σ) ∝ 1/σ with density constant 1.
+
+        None where a slope has a flat prior, or the posterior was sampled.
+        """
+        return self._law.log_evidence
+
+    def predictive(self, new: Any, include_noise: bool = True, weights: Any = 1) -> Distribution:
+        """The distribution of the response at each row of `new`.
+
+        Args:
+            new: Rows in any form that `fit` accepts, without the response.
+            include_noise: If false, the distribution of the expected response.
+            weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
+        """
+        weight, weights = single_weight(weights)
+        rows = open_rows(self._stats._design, new, Asides(weights=weights), fitting=False)
+        targets = rows.blocks.map(
+            partial(targets_of, self._law.coordinates, include_noise / weight)
+        )
+        return Distribution(self._law, targets)
+
+    def contrast(self, expression: str) -> Distribution:
+        """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
+        return self._combination(linear_form(expression, self.names))
+
+    def prob(self, comparison: str) -> float:
+        """The posterior probability of a linear comparison, such as `"a > b"`."""
+        return float(self._combination(negative_part(comparison, self.names)).cdf(0)[0])
+
+    def _combination(self, form: Array) -> Distribution:
+        coordinates = self._law.coordinates
+        if not form[:-1].any() or not np.isfinite(form).all():
+            raise BayeslinError("The expression must be finite, and depend on a coefficient.")
+        x, offset = coordinates.combination(form[:-1])
+        targets = Targets(1, Query(x[None]), offset + form[-1])
+        if form[:-1][np.isnan(self.coef)].any() and coordinates.undetermined(x[None])[0]:
+            gaps = Gaps(1, frozenset(["a dependent column, whose coefficient has no estimate"]))
+            targets = replace(targets, query=targets.query[:0], kept=np.zeros(0, int), gaps=gaps)
+        return Distribution(self._law, Parts.of([targets]))
+
+    def sample(self, size: int, seed: Seed = None) -> Array:
+        """Draws of the coefficients, shape (size, k)."""
+        return self._law.coordinates.natural(
+            self._law.draw(whole(size, "size"), generator(seed)).theta
+        )
+
+    def update(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        discount: float = 1.0,
+        counts: Any = None,
+        weights: Any = None,
+    ) -> Posterior:
+        """A new posterior, equal to one fit on the old rows and these.
+
+        Args:
+            data: A table, X, or `SufficientStats`. Levels and transforms stay the first fit's.
+            y: The response, for a model fitted to arrays.
+            discount: Multiplies the old rows' counts first, to forget. The prior never decays.
+        """
+        stats = updated(self._stats, data, y, discount, counts, weights)
+        result = Posterior._of(stats, self._prior, self._noise, self._plan)
+        if stats._moments.rows > self._stats._moments.rows + 1:
+            return result._announced()
+        return result  # row by row, warnings would be a flood; the table still shows them
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A frame of each coefficient's mean, sd, lower, upper and prob_positive."""
+        lower, upper = self.interval(level).T
+        return self._frame(
+            mean=self.coef, sd=self.sd, lower=lower, upper=upper, prob_positive=self._positive
+        )
+
+    @property
+    def _positive(self) -> Array:
+        return 1 - self._coefficients.cdf(0)
+
+    @cached_property
+    def _warnings(self) -> list[str]:
+        known_sd = self._noise if isinstance(self._noise, float) else None
+        return [
+            *notes.dependent_columns(self._stats, self._law.coordinates),
+            *[notes.EXACT_FIT] * (self.noise_sd == 0),
+            *notes.prior_conflicts(self._stats, self._plan, known_sd),
+        ]
+
+    def _figures(self, level: float) -> Array:
+        """Each coefficient's mean, sd and interval."""
+        return np.column_stack([self.coef, self.sd, self.interval(level)])
+
+    def _summary(self, level: float = 0.95) -> Summary:
+        figures = self._figures(level)
+        precision = np.where(np.isinf(self.sd), (figures[:, 3] - figures[:, 2]) / 4, self.sd)
+        rows = [
+            [name, *(figure(value, sd) for value in values), probability(positive)]
+            for name, values, sd, positive in zip(
+                self.names, figures, precision, self._positive, strict=True
+            )
+        ]
+        prior, advice = describe_prior(self._prior, self._plan), []
+        flat_slopes = self._plan.n_flat - self._plan.has_flat_intercept
+        if self._prior is None and self._plan.groups:
+            prior = describe_prior(Shrink(), self._plan)
+            advice.append("Shrink() was chosen because the rows do not outnumber the columns.")
+        elif flat_slopes > 1 and self.n < _FEW_ROWS_PER_SLOPE * flat_slopes:
+            advice.append(
+                f"There are only {self.n / flat_slopes:.2g} rows for each slope. "
+                "For better predictions, try prior=Shrink() (--prior shrink)."
+            )
+        how = "learnt from the data" if self._noise is None else f"under the prior {self._noise!r}"
+        noise = (
+            f"sd {figure(self.noise_sd)}, {'as given' if isinstance(self._noise, float) else how}"
+        )
+        return Summary(
+            self._title("Bayesian linear regression"),
+            {"Rows": self._rows_used(), "Prior": prior, "Noise": noise, **self._r_squared()},
+            ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"],
+            rows,
+            [*(f"Warning: {message}" for message in self._warnings), *advice],
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write a file for `load`. An existing file is replaced only once the new one is whole."""
+        metadata, arrays = self._stats._contents()
+        metadata |= {"prior": setting_to_json(self._prior), "noise": setting_to_json(self._noise)}
+        archive.write(path, "posterior", metadata, arrays)
+
+    @staticmethod
+    def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> Posterior:
+        prior = checked_prior(setting_from_json(metadata["prior"]))
+        noise = checked_noise(setting_from_json(metadata["noise"]))
+        return Posterior._of(SufficientStats._restore(metadata, arrays), prior, noise)

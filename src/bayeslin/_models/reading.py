@@ -1,0 +1,100 @@
+"""The arguments of a verb → statistics, and the rows behind them while they are at hand."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import number
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import Design
+from bayeslin._design.rows import Rows, formula_rows, matrix_rows, open_rows
+from bayeslin._models.statistics import SufficientStats
+from bayeslin._stats.moments import Moments
+from bayeslin._stats.summarise import OutOfRange, summarise
+
+T = TypeVar("T")
+
+
+def _summarise(block: Block) -> tuple[Moments, int]:
+    return summarise(block.X, block.y, block.counts, block.weights), block.n_missing
+
+
+def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
+    return tuple(x + y for x, y in zip(a, b, strict=True))
+
+
+def explain_range(rows: Rows) -> BayeslinError:
+    """The error for `OutOfRange`. Arrays are searched for the cause only once there is one."""
+    for _ in rows.blocks:
+        pass
+    return BayeslinError(
+        f"Some values are too large or too small to square: sizes must lie between "
+        f"{1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}. Change the units."
+    )
+
+
+def reduce_rows(rows: Rows) -> tuple[SufficientStats, int]:
+    """The statistics, and the number of rows dropped."""
+    try:
+        if rows.whole is not None:
+            moments, n_dropped = _summarise(rows.whole)
+        else:
+            moments, n_dropped = rows.blocks.map(_summarise).reduce(add_each)
+    except OutOfRange:
+        raise explain_range(rows) from None
+    return SufficientStats(moments, rows.design, n_dropped), n_dropped
+
+
+def read_rows(
+    model: Any, data: Any, intercept: bool, reduce: Callable[[Rows], tuple[T, int]], **asides: Any
+) -> tuple[Rows, T]:
+    """Open `formula, data` or `X, y`, and reduce the rows."""
+    if data is None:
+        raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
+    if not isinstance(model, str):
+        rows = matrix_rows(model, Asides(data, **asides), bool(intercept))
+        return rows, reduce(rows)[0]
+    if not intercept:
+        raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
+    return formula_rows(model, data, Asides(**asides), reduce)
+
+
+def gather(
+    model: Any, data: Any, intercept: bool = True, counts: Any = None, weights: Any = None
+) -> tuple[Rows | None, SufficientStats]:
+    if not isinstance(model, SufficientStats):
+        return read_rows(model, data, intercept, reduce_rows, counts=counts, weights=weights)
+    if (
+        data is not None
+        or counts is not None
+        or weights is not None
+        or (model._design.intercept and not intercept)
+    ):
+        raise BayeslinError(
+            "Statistics already hold their data, intercept, counts and weights. "
+            "Pass those to sufficient_stats()."
+        )
+    return None, model
+
+
+def statistics_like(
+    design: Design, data: Any, y: Any, counts: Any, weights: Any
+) -> SufficientStats:
+    """The statistics of more rows, in a design that is already learnt."""
+    if isinstance(data, SufficientStats):
+        return gather(data, y, True, counts, weights)[1]
+    return reduce_rows(open_rows(design, data, Asides(y, counts, weights), fitting=True))[0]
+
+
+def updated(
+    stats: SufficientStats, data: Any, y: Any, discount: float, counts: Any, weights: Any
+) -> SufficientStats:
+    if discount != 1:
+        if not 0 <= number(discount, "discount") <= 1:
+            raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
+        stats = SufficientStats(
+            stats._moments.discounted(float(discount)), stats._design, stats.n_dropped
+        )
+    return stats + statistics_like(stats._design, data, y, counts, weights)

@@ -1,0 +1,32 @@
+"""Choose how a posterior is computed."""
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._inference.conjugate import solve_exact
+from bayeslin._inference.elimination import eliminate
+from bayeslin._inference.law import Law
+from bayeslin._inference.plan import Plan
+from bayeslin._inference.priors import Normal, Shrink
+from bayeslin._inference.scales import Noise
+from bayeslin._inference.system import System
+from bayeslin._models.statistics import SufficientStats
+
+
+def needs_shrinking(stats: SufficientStats) -> bool:
+    """Whether the rows fail to outnumber the design's rank, so that `Flat` has no answer."""
+    design, moments = stats._design, stats._moments
+    if moments.n > len(design.names) or not design.slopes or not moments.rows:
+        return False
+    return moments.n <= len(eliminate(System.of(moments, design.intercept, design.intercept)).kept)
+
+
+def is_exact(plan: Plan, noise: Noise) -> bool:
+    kinds = {type(prior) for prior, _ in plan.groups}
+    return kinds <= {Normal} or (kinds == {Shrink} and isinstance(noise, float | None))
+
+
+def solve(stats: SufficientStats, plan: Plan, noise: Noise) -> Law:
+    if not is_exact(plan, noise):
+        raise BayeslinError(
+            "Shrink cannot be combined with a Normal prior or a prior on the noise."
+        )
+    return solve_exact(stats._moments, plan, noise)

@@ -1,0 +1,1 @@
+"""Statistics: blocks of rows become mergeable sufficient statistics. Arrays only."""

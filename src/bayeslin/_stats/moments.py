@@ -1,0 +1,119 @@
+"""The sufficient statistics of a linear model, and how they merge."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """For rows of [X y] with counts c and weights w.
+
+    The weighted mean is `origin + offset`. The offset holds what the origin's 53 bits cannot, so
+    the mean does not drift however many times it is updated.
+
+    `factor` is any R with RᵀR = Σ cw (row − mean)(row − mean)ᵀ. It is upper triangular once it is
+    square. Until then it is just the centred rows, so wide data cost no more than themselves.
+    """
+
+    n: float  # Σ c
+    weight: float  # Σ cw
+    log_weight: float  # Σ c log w
+    rows: int  # rows with cw > 0, which bounds the rank
+    origin: Array
+    offset: Array
+    factor: Array
+
+    @staticmethod
+    def empty(slopes: int) -> Moments:
+        zero = np.zeros(slopes + 1)
+        return Moments(0.0, 0.0, 0.0, 0, zero, zero, np.zeros((0, slopes + 1)))
+
+    @property
+    def mean(self) -> Array:
+        return self.origin + self.offset
+
+    def __add__(self, other: Moments) -> Moments:
+        """Chan, Golub and LeVeque's update, on factors: the gap between means is one more row."""
+        a, b = (self, other) if self.weight >= other.weight else (other, self)
+        if b.weight == 0:
+            return a
+        weight = a.weight + b.weight
+        gap = (b.origin - a.origin) + (b.offset - a.offset)
+        rows = (gap * math.sqrt(a.weight / weight * b.weight))[None]
+        tall, short = (
+            (a.factor, b.factor) if len(a.factor) >= len(b.factor) else (b.factor, a.factor)
+        )
+        factor = stacked(tall, np.concatenate([short, rows]) if len(short) else rows)
+        origin, offset = settled(a.origin, a.offset + gap * (b.weight / weight))
+        log_weight = a.log_weight + b.log_weight
+        return Moments(a.n + b.n, weight, log_weight, a.rows + b.rows, origin, offset, factor)
+
+    def discounted(self, rate: float) -> Moments:
+        """Every row's count multiplied by `rate`."""
+        if rate == 1:
+            return self
+        if rate == 0:
+            return Moments.empty(len(self.origin) - 1)
+        totals = self.n * rate, self.weight * rate, self.log_weight * rate
+        return Moments(*totals, self.rows, self.origin, self.offset, self.factor * math.sqrt(rate))
+
+    def root(self, centred: bool) -> Array:
+        """A factor of the cross-products about the mean, or about zero."""
+        return (
+            self.factor if centred else np.vstack([math.sqrt(self.weight) * self.mean, self.factor])
+        )
+
+    def scales(self, centred: bool) -> Array:
+        """Each column's root mean square, with divisor n. A column of mere rounding has zero."""
+        squares = column_squares(self.root(centred))
+        squares[squares <= (2e-16 * self.origin) ** 2 * self.weight] = 0
+        result: Array = np.sqrt(squares / (self.n or 1))
+        return result
+
+
+def column_squares(matrix: Array) -> Array:
+    squares: Array = np.einsum("ij,ij->j", matrix, matrix)
+    return squares
+
+
+def settled(origin: Array, offset: Array) -> tuple[Array, Array]:
+    """The same sum, with as much of it as possible in the origin."""
+    moved = origin + offset
+    return moved, offset - (moved - origin)
+
+
+def stacked(factor: Array, rows: Array) -> Array:
+    """A factor with more rows. `factor` is triangular if it is square."""
+    width = factor.shape[1]
+    if len(factor) < width:
+        check_size(len(factor) + len(rows), width)
+        return compressed(np.concatenate([factor, rows]))
+    triangle: Array = lapack.dtpqrt(0, min(width, 32) if len(rows) > 8 else 1, factor, rows)[0]
+    return triangle
+
+
+def compressed(rows: Array) -> Array:
+    """The triangle of a QR decomposition, unless there are too few rows to gain by it."""
+    return rows if len(rows) < rows.shape[1] else upper(rows)
+
+
+def upper(rows: Array) -> Array:
+    """The R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
+def check_size(rows: int, width: int) -> None:
+    if min(rows, width) * width > limits.FACTOR_ENTRIES:
+        raise BayeslinError(
+            f"The statistics of {rows:,} rows and {width - 1:,} columns would hold over "
+            f"{limits.FACTOR_ENTRIES:,} numbers, which is the limit. Use fewer columns."
+        )

@@ -1,0 +1,163 @@
+"""Rows → `Moments`, in cache-sized pieces on all cores, with no copy of X.
+
+Each piece is √(cw)·[1, X − shift, y − shift], with the shift near the mean. The triangular factor
+of those columns has the mean's offset in its first row, and the centred factor below it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayeslin._base import limits
+from bayeslin._base.threads import cores, ordered_map, spans
+from bayeslin._base.values import Array
+from bayeslin._stats.moments import Moments, check_size, compressed, settled
+
+_PIECE_ROWS = 4096
+_SMALL = 20_000  # values; below this QR costs next to nothing
+# Cholesky's relative error is about 1e-16 over the least eigenvalue of the unit-scaled columns.
+_LEAST_EIGENVALUE = 1e-5
+
+
+class OutOfRange(ArithmeticError):
+    """Some value is NaN, infinite, or too large or small to square. The caller knows which."""
+
+
+@dataclass(frozen=True)
+class _Rows:
+    X: Any
+    y: Array
+    mass: Array | None  # count × weight
+
+    def take(self, rows: Array | slice) -> Array:
+        X = self.X[rows]
+        return np.column_stack([X.toarray() if hasattr(X, "toarray") else X, self.y[rows]]).astype(
+            float, copy=False
+        )
+
+    def pieces(self, span: slice, shift: Array) -> Iterator[Array]:
+        """Each piece overwrites the one before."""
+        by_column = isinstance(self.X, np.ndarray) and self.X.strides[0] < self.X.strides[1]
+        size = min(_PIECE_ROWS, span.stop - span.start)
+        buffer = np.ones((size, len(shift) + 1), order="F" if by_column else "C")
+        for start in range(span.start, span.stop, size):
+            rows = slice(start, min(start + size, span.stop))
+            piece, X = buffer[: rows.stop - start], self.X[rows]
+            np.subtract(X.toarray() if hasattr(X, "toarray") else X, shift[:-1], out=piece[:, 1:-1])
+            np.subtract(self.y[rows], shift[-1:], out=piece[:, -1])
+            if self.mass is not None:
+                piece[:, 0] = root = np.sqrt(self.mass[rows])
+                piece[:, 1:] *= root[:, None]
+                piece[root == 0] = 0  # a deleted row may hold anything
+            yield piece
+
+
+@np.errstate(all="ignore")  # what is not finite is found in the result
+def summarise(
+    X: Any, y: Array, counts: Array | None = None, weights: Array | None = None
+) -> Moments:
+    """X is (rows, slopes), of any real dtype and order, or CSR. Counts and weights are ≥ 0."""
+    size, width = len(y), X.shape[1] + 1
+    mass, n, log_weight = _totals(size, counts, weights)
+    used = size if mass is None else int(np.count_nonzero(mass))
+    if used == 0:
+        return Moments.empty(width - 1)
+    weight = n if mass is None else float(mass.sum())
+    if size == 1 and isinstance(X, np.ndarray):
+        origin = np.concatenate([X[0], y], dtype=float)
+        offset, factor = np.zeros(width), np.zeros((0, width))
+    else:
+        check_size(used, width)
+        origin, offset, factor = _reduce(_Rows(X, y, mass), used)
+        largest = np.maximum(factor.max(axis=0), -factor.min(axis=0))
+        if not np.all(
+            (largest == 0) | ((largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE))
+        ):
+            raise OutOfRange
+    if not origin @ origin < limits.MAGNITUDE**2:
+        raise OutOfRange
+    return Moments(n, weight, log_weight, used, origin, offset, factor)
+
+
+def _totals(
+    size: int, counts: Array | None, weights: Array | None
+) -> tuple[Array | None, float, float]:
+    """Count × weight for each row (None if all are 1), Σc and Σc log w."""
+    counts = None if counts is None else counts.astype(float, copy=False)
+    if weights is None:
+        return counts, float(size if counts is None else counts.sum()), 0.0
+    weights = weights.astype(float, copy=False)
+    present = weights > 0
+    logs = np.log(weights, out=np.zeros(size), where=present)
+    if counts is None:
+        return weights, float(present.sum()), float(logs.sum())
+    return counts * weights, float(counts.sum(where=present)), float(counts @ logs)
+
+
+def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
+    size, width = len(rows.y), rows.X.shape[1] + 1
+    is_wide = used <= width
+    step = 1 if is_wide else -(-used // 256)
+    chosen = slice(None, None, step) if rows.mass is None else np.flatnonzero(rows.mass)[::step]
+    sample = rows.take(chosen)
+    share = np.ones(len(sample)) if rows.mass is None else rows.mass[chosen]
+    # Measured from one row, a constant column's mean is exact, and its deviations are zero.
+    shift = sample[0] + share @ (sample - sample[0]) / share.sum()
+    if is_wide:
+        sample -= shift
+        offset = share @ sample / share.sum()
+        sample -= offset
+        if rows.mass is not None:
+            sample *= np.sqrt(share)[:, None]
+        return *settled(shift, offset), compressed(sample)
+
+    is_large = size * width > 50 * _SMALL and size > 2 * _PIECE_ROWS
+    shares = spans(size, -(-size // (cores() if is_large else 1)))
+    triangle = None
+    if size * width > _SMALL:
+        triangle = _cholesky(sum(ordered_map(lambda span: _gram(rows, span, shift), shares)))
+    if triangle is None:
+        parts = list(ordered_map(lambda span: _householder(rows, span, shift), shares))
+        triangle = parts[0] if len(parts) == 1 else compressed(np.vstack(parts))
+    return *settled(shift, triangle[0, 1:] / triangle[0, 0]), triangle[1:, 1:].copy()
+
+
+@np.errstate(all="ignore")
+def _gram(rows: _Rows, span: slice, shift: Array) -> Array:
+    gram = np.zeros((len(shift) + 1,) * 2)
+    for piece in rows.pieces(span, shift):
+        gram += piece.T @ piece
+    return gram
+
+
+@np.errstate(all="ignore")
+def _householder(rows: _Rows, span: slice, shift: Array) -> Array:
+    triangle = np.zeros((0, len(shift) + 1))
+    for piece in rows.pieces(span, shift):
+        triangle = compressed(np.vstack([triangle, piece]))
+    return triangle
+
+
+def _cholesky(gram: Any) -> Array | None:
+    """The factor of the cross-products, or None if it would not be accurate."""
+    if not np.isfinite(gram).all():
+        raise OutOfRange
+    norms = np.sqrt(gram.diagonal())
+    live = np.flatnonzero((norms > 0) | (gram[0] != 0))
+    inner = np.ix_(live, live) if len(live) < len(gram) else ...
+    unit, failed = lapack.dpotrf(gram[inner] / np.outer(norms[live], norms[live]), clean=True)
+    if failed:
+        return None
+    probe = np.cos(np.arange(len(live)) ** 2.0)
+    for _ in range(3):  # inverse iteration
+        probe = lapack.dpotrs(unit, probe / np.linalg.norm(probe))[0]
+    if not np.linalg.norm(probe) * _LEAST_EIGENVALUE < 1:
+        return None
+    triangle = np.zeros(gram.shape)
+    triangle[inner] = unit * norms[live]
+    return triangle

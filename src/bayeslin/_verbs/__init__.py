@@ -1,0 +1,1 @@
+"""The verbs: the functions that users call."""

@@ -1,0 +1,73 @@
+"""Point estimates."""
+
+from typing import Any
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import positive
+from bayeslin._inference.priors import LearntPrior
+from bayeslin._models.estimate import Estimate
+from bayeslin._models.estimators import Recipe, solve
+from bayeslin._models.prior_spec import PriorSpec, checked_prior, plan_for
+from bayeslin._models.reading import gather
+
+
+def mle(
+    model: Any, data: Any = None, *, intercept: bool = True, counts: Any = None, weights: Any = None
+) -> Estimate:
+    """Maximum likelihood: argmin ‖y − Xw‖², with classical standard errors.
+
+    The arguments are those of `fit`. Ill-conditioned rows are read again to refine the answer.
+    """
+    rows, stats = gather(model, data, intercept, counts, weights)
+    return Estimate(stats, Recipe("mle"), solve(stats, Recipe("mle"), rows))._announced()
+
+
+def map_estimate(
+    model: Any,
+    data: Any = None,
+    *,
+    prior: PriorSpec = None,
+    noise: float | None = None,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> Estimate:
+    """The posterior's mode: argmin ‖y − Xw‖²/(2σ²) − log prior(w).
+
+    Args:
+        prior: `Flat` or `Normal`, or a dict of them, as in `fit`.
+        noise: The known noise sd σ, which sets how much the prior counts against the data.
+    """
+    recipe = Recipe(
+        "map", checked_prior(prior), None if noise is None else positive(noise, "The noise sd")
+    )
+    rows, stats = gather(model, data, intercept, counts, weights)
+    plan = plan_for(recipe.prior, stats._design)
+    if learnt := plan.of(LearntPrior):
+        raise BayeslinError(
+            f"{learnt[0][0]!r} learns its scale, and has no useful mode. Use fit()."
+        )
+    if plan.groups and noise is None:
+        raise BayeslinError(
+            "The mode depends on the noise sd: pass it as noise= (--noise), or use fit(), which "
+            "learns it."
+        )
+    return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()
+
+
+def ridge(
+    model: Any,
+    data: Any = None,
+    *,
+    penalty: float,
+    standardize: bool = False,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> Estimate:
+    """argmin ½‖y − Xw‖² + (λ/2) Σ wⱼ², over the slopes. The intercept is never penalised."""
+    recipe = Recipe(
+        "ridge", penalty=positive(penalty, "penalty", or_zero=True), standardize=bool(standardize)
+    )
+    rows, stats = gather(model, data, intercept, counts, weights)
+    return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()

@@ -1,0 +1,93 @@
+"""Statistics, the posterior, and loading what was saved.
+
+In every verb, `model, data` is a formula and a table; or X and y; or `SufficientStats` alone.
+"""
+
+from typing import Any
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Seed
+from bayeslin._data.files import PathLike
+from bayeslin._inference.priors import Flat
+from bayeslin._inference.scales import Noise
+from bayeslin._models import archive
+from bayeslin._models.estimate import Estimate
+from bayeslin._models.posterior import Posterior
+from bayeslin._models.prior_spec import PriorSpec, checked_noise, checked_prior
+from bayeslin._models.reading import gather, statistics_like
+from bayeslin._models.refinement import polished
+from bayeslin._models.statistics import SufficientStats
+
+
+def sufficient_stats(
+    model: Any,
+    data: Any = None,
+    *,
+    like: SufficientStats | Estimate | Posterior | None = None,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> SufficientStats:
+    """Reduce rows to statistics that merge exactly, and that every fitting verb accepts.
+
+    Args:
+        model, data: A formula and a table, or X and y.
+        like: Statistics or a fit whose levels and transforms to reuse, so that the two can merge.
+        intercept: For arrays. A formula says `- 1`.
+        counts: A row stands for this many observations. An array, or a column's name.
+        weights: A row's noise variance is σ²/weight. An array, or a column's name.
+    """
+    if like is None:
+        return gather(model, data, intercept, counts, weights)[1]
+    if not isinstance(like, SufficientStats | Estimate | Posterior):
+        raise BayeslinError(
+            f"like must be statistics or a fitted model, not {type(like).__name__}."
+        )
+    design = (like if isinstance(like, SufficientStats) else like._stats)._design
+    if not isinstance(model, str):
+        return statistics_like(design, model, data, counts, weights)
+    if model.replace(" ", "") != (design.formula or "").replace(" ", ""):
+        raise BayeslinError(
+            f"like= was made with {design.formula or 'arrays'!r}, not the formula {model!r}."
+        )
+    return statistics_like(design, data, None, counts, weights)
+
+
+def fit(
+    model: Any,
+    data: Any = None,
+    *,
+    prior: PriorSpec = None,
+    noise: Noise = None,
+    seed: Seed = 0,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> Posterior:
+    """The posterior of y = xᵀw + noise, with the noise and any learnt scale integrated out.
+
+    Args:
+        model, data: A formula and a table; or X and y; or `SufficientStats` alone.
+        prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
+            coefficients, or `"*"` for the other slopes. What is left out is flat. None means
+            `Flat()`, or `Shrink()` where the rows do not outnumber the design's rank.
+        noise: None for p(σ) ∝ 1/σ; a known sd; or `HalfNormal`, `HalfCauchy` or `Flat()`.
+        seed: For priors that need sampling.
+        intercept, counts, weights: As in `sufficient_stats`.
+    """
+    prior, noise = checked_prior(prior), checked_noise(noise)
+    rows, stats = gather(model, data, intercept, counts, weights)
+    if rows is not None and prior in (None, Flat()):
+        stats = polished(rows, stats)
+    return Posterior._of(stats, prior, noise)._announced()
+
+
+def load(path: PathLike) -> Any:
+    """The `SufficientStats`, `Estimate` or `Posterior` that was saved at `path`."""
+    kinds: dict[str, Any] = {
+        "statistics": SufficientStats,
+        "estimate": Estimate,
+        "posterior": Posterior,
+    }
+    with archive.reading(path) as (metadata, arrays):
+        return kinds[metadata["kind"]]._restore(metadata, arrays)
