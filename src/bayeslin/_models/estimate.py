@@ -10,9 +10,10 @@ import numpy as np
 
 from bayeslin._base.values import Array, frozen, tails
 from bayeslin._data.files import PathLike
-from bayeslin._inference.mixture import t_quantile
+from bayeslin._inference.student import t_quantile
 from bayeslin._inference.system import Coordinates
 from bayeslin._models import archive, notes
+from bayeslin._models.cross_validation import CrossValidation, uneven_scales
 from bayeslin._models.display import Summary, figure, percent
 from bayeslin._models.estimators import Recipe, Solution, solve
 from bayeslin._models.fitted import Fitted
@@ -23,16 +24,15 @@ from bayeslin._models.statistics import SufficientStats
 if TYPE_CHECKING:
     import pandas as pd
 
-_TITLES = {"mle": "Least squares", "map": "Posterior mode", "ridge": "Ridge regression"}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Fitted):
-    """One value for each of k coefficients. Made by `mle`, `map_estimate` and `ridge`."""
+    """One value for each of k coefficients, from `mle`, `map_estimate`, `ridge` or `lasso`."""
 
     _stats: SufficientStats
     _recipe: Recipe
     _solved: Solution
+    _cv: CrossValidation | None = None
 
     @property
     def _solution(self) -> tuple[Coordinates, Array]:
@@ -57,6 +57,11 @@ class Estimate(Fitted):
     def penalty(self) -> float | None:
         """The penalty λ that was used, if there is one."""
         return self._recipe.penalty
+
+    @property
+    def cv(self) -> CrossValidation | None:
+        """The curve that chose the penalty. None if it was given, and after `update`."""
+        return self._cv
 
     def update(
         self,
@@ -93,6 +98,8 @@ class Estimate(Fitted):
             messages += notes.prior_conflicts(
                 self._stats, self._recipe.plan(self._stats), self._recipe.noise
             )
+        if self.cv is not None and not self._recipe.standardize:
+            messages += uneven_scales(self._stats)
         if self.stderr is not None and np.isnan(self.noise_sd):
             messages.append(
                 "No degrees of freedom are left for the noise, so there are no standard errors."
@@ -102,9 +109,12 @@ class Estimate(Fitted):
     def _summary(self, level: float = 0.95) -> Summary:
         recipe, facts = self._recipe, {"Rows": self._rows_used()}
         if recipe.penalty is not None:
-            facts["Penalty"] = (
-                f"{recipe.penalty:.6g} on the {'standardised ' * recipe.standardize}slopes"
-            )
+            facts["Penalty"] = f"{recipe.penalty:.6g} {recipe.target}"
+            if self.cv is not None:
+                facts["Chosen by"] = self.cv._description()
+            if recipe.l1_ratio:
+                slopes = np.nan_to_num(self.coef[int(self._stats._design.intercept) :])
+                facts["Slopes"] = f"{np.count_nonzero(slopes):,} of {len(slopes):,} are non-zero"
         else:
             given = f", with noise sd {recipe.noise:.6g}" if recipe.noise else ""
             facts["Prior"] = describe_prior(recipe.prior, recipe.plan(self._stats)) + given
@@ -115,7 +125,7 @@ class Estimate(Fitted):
             for name, values in zip(self.names, self._figures(level), strict=True)
         ]
         return Summary(
-            self._title(_TITLES[recipe.method]),
+            self._title(recipe.title),
             facts | self._r_squared(),
             ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1],
             rows,
@@ -127,6 +137,8 @@ class Estimate(Fitted):
         metadata, arrays = self._stats._contents()
         solved = vars(self._solved) | vars(self._solved.coordinates)
         del solved["coordinates"], solved["intercept"]
+        if self.cv is not None:
+            arrays |= self.cv._contents()
         archive.write(
             path, "estimate", metadata | {"recipe": self._recipe.to_json()}, arrays | solved
         )
@@ -145,4 +157,5 @@ class Estimate(Fitted):
             float(arrays["dof"]),
             arrays["stderr"].reshape(k) if "stderr" in arrays else None,
         )
-        return Estimate(stats, Recipe.from_json(metadata["recipe"]), solved)
+        recipe = Recipe.from_json(metadata["recipe"])
+        return Estimate(stats, recipe, solved, CrossValidation._restore(arrays))

@@ -12,9 +12,11 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._inference.conjugate import solve_exact
+from bayeslin._inference.laplace_mode import laplace_mode
 from bayeslin._inference.law import Query
+from bayeslin._inference.penalised import Penalised
 from bayeslin._inference.plan import Plan
-from bayeslin._inference.priors import Normal
+from bayeslin._inference.priors import Laplace, Normal
 from bayeslin._inference.system import Coordinates, System
 from bayeslin._models.fitted import residual_squares
 from bayeslin._models.prior_spec import PriorSpec, plan_for, setting_from_json, setting_to_json
@@ -26,11 +28,26 @@ from bayeslin._models.statistics import SufficientStats
 class Recipe:
     """What was asked for: enough to fit again when rows are added."""
 
-    method: Literal["mle", "map", "ridge"]
+    method: Literal["mle", "map", "ridge", "lasso"]
     prior: PriorSpec = None
     noise: float | None = None
     penalty: float | None = None
     standardize: bool = False
+    l1_ratio: float = 0.0  # the share of the penalty that is on absolute values
+
+    @property
+    def title(self) -> str:
+        if self.l1_ratio:
+            return "Lasso" if self.l1_ratio == 1 else "Elastic net"
+        return {"mle": "Least squares", "map": "Posterior mode"}.get(
+            self.method, "Ridge regression"
+        )
+
+    @property
+    def target(self) -> str:
+        """What the penalty applies to, in words."""
+        mix = f", with l1_ratio {self.l1_ratio:g}" * (0 < self.l1_ratio < 1)
+        return f"on the {'standardised ' * self.standardize}slopes{mix}"
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"prior": setting_to_json(self.prior)}
@@ -40,20 +57,21 @@ class Recipe:
         return Recipe(**saved | {"prior": setting_from_json(saved["prior"])})
 
     def plan(self, stats: SufficientStats) -> Plan:
-        """The prior whose mode is the estimate. A penalty is a prior with σ = 1."""
+        """The prior whose mode is the estimate. A ridge penalty is a prior with σ = 1."""
         design = stats._design
         if not self.penalty or not design.slopes:
             return plan_for(self.prior, design)
-        scales = penalty_scales(stats, self.standardize)
+        scales = self.penalised(stats).scales
         return plan_for(Normal(sd=1 / (scales * math.sqrt(self.penalty))), design)
 
+    def penalised(self, stats: SufficientStats) -> Penalised:
+        _require_rows(stats)
+        return Penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
 
-def penalty_scales(stats: SufficientStats, standardize: bool) -> Array:
-    """What each slope is multiplied by before it is penalised."""
-    if not standardize:
-        return np.ones(len(stats._design.slopes))
-    scales = stats._moments.scales(stats._design.intercept)[:-1]
-    return np.where(scales > 0, scales, 1)
+
+def _require_rows(stats: SufficientStats) -> None:
+    if not stats._moments.rows:
+        raise BayeslinError("There are no rows to fit.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,25 +89,33 @@ def noise_estimate(rss: float, dof: float) -> float:
 
 
 def solve(stats: SufficientStats, recipe: Recipe, rows: Rows | None = None) -> Solution:
+    if recipe.penalty and recipe.l1_ratio:
+        problem = recipe.penalised(stats)
+        slopes = problem.slopes(np.array([recipe.penalty]))
+        effective = problem.intercept + problem.effective_slopes(slopes[0], recipe.penalty)
+        return _shrunk(stats, problem.coordinates, problem.theta(slopes)[0], effective)
     plan, moments, noise_sd = recipe.plan(stats), stats._moments, recipe.noise or 1.0
     if not plan.groups:
         return _least_squares(stats, plan, rows)
+    if plan.of(Laplace):
+        if plan.n_flat:
+            _require_rows(stats)
+        return _shrunk(stats, *laplace_mode(moments, plan, noise_sd))
     law = solve_exact(moments, plan, noise_sd)
     design_rows = System.of(moments, plan.intercept, plan.has_flat_intercept).matrix[:, :-1]
-    dof = moments.n - float(law.variance(Query(design_rows)).sum()) / noise_sd**2  # n − trace(hat)
-    rss = residual_squares(stats, law.coordinates, law.theta)
-    return Solution(
-        law.coordinates,
-        law.theta,
-        law.coordinates.natural(law.theta),
-        noise_estimate(rss, dof),
-        dof,
-    )
+    hat_trace = float(law.variance(Query(design_rows)).sum()) / noise_sd**2
+    return _shrunk(stats, law.coordinates, law.theta, hat_trace)
+
+
+def _shrunk(
+    stats: SufficientStats, coordinates: Coordinates, theta: Array, effective: float
+) -> Solution:
+    dof, rss = stats.n - effective, residual_squares(stats, coordinates, theta)
+    return Solution(coordinates, theta, coordinates.natural(theta), noise_estimate(rss, dof), dof)
 
 
 def _least_squares(stats: SufficientStats, plan: Plan, rows: Rows | None) -> Solution:
-    if not stats._moments.rows:
-        raise BayeslinError("There are no rows to fit.")
+    _require_rows(stats)
     law = solve_exact(stats._moments, plan, 1.0)
     coordinates, theta, rss = law.coordinates, law.theta, law.scales.spectrum.rss
     dof, coef = law.scales.dof, coordinates.natural(theta)

@@ -1,4 +1,4 @@
-"""Point estimates."""
+"""Point estimates: the likelihood's maximum, and the posterior's mode."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def map_estimate(
     """The posterior's mode: argmin ‖y − Xw‖²/(2σ²) − log prior(w).
 
     Args:
-        prior: `Flat` or `Normal`, or a dict of them, as in `fit`.
+        prior: `Flat`, `Normal` or `Laplace`, or a dict of them, as in `fit`.
         noise: The known noise sd σ, which sets how much the prior counts against the data.
     """
     recipe = Recipe(
@@ -52,22 +52,4 @@ def map_estimate(
             "The mode depends on the noise sd: pass it as noise= (--noise), or use fit(), which "
             "learns it."
         )
-    return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()
-
-
-def ridge(
-    model: Any,
-    data: Any = None,
-    *,
-    penalty: float,
-    standardize: bool = False,
-    intercept: bool = True,
-    counts: Any = None,
-    weights: Any = None,
-) -> Estimate:
-    """argmin ½‖y − Xw‖² + (λ/2) Σ wⱼ², over the slopes. The intercept is never penalised."""
-    recipe = Recipe(
-        "ridge", penalty=positive(penalty, "penalty", or_zero=True), standardize=bool(standardize)
-    )
-    rows, stats = gather(model, data, intercept, counts, weights)
     return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()

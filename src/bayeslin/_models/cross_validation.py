@@ -1,0 +1,123 @@
+"""Choosing a penalty by its error on held-out folds, from the folds' statistics alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import counted
+from bayeslin._base.progress import progress
+from bayeslin._base.threads import ordered_map
+from bayeslin._base.values import Array, frozen, whole
+from bayeslin._inference.penalised import Penalised
+from bayeslin._models import archive
+from bayeslin._models.folds import splits
+from bayeslin._models.statistics import SufficientStats
+from bayeslin._stats.moments import Moments
+
+_UNEVEN = 30  # the ratio of column scales beyond which one penalty cannot suit them all
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """The held-out error at each penalty. It is the `.cv` of an `Estimate`.
+
+    Attributes:
+        penalties: Falling, and on the scale of a fit to all the rows.
+        error: The weighted mean squared error on held-out rows.
+        stderr: Its standard error, from the spread between folds.
+        n_folds: The number of folds that had rows.
+    """
+
+    penalties: Array
+    error: Array
+    stderr: Array
+    n_folds: int
+
+    def __post_init__(self) -> None:
+        for array in self.penalties, self.error, self.stderr:
+            frozen(array)
+
+    @property
+    def best(self) -> float:
+        """The penalty with the least error; of equals, the largest."""
+        return float(self.penalties[np.argmin(self.error)])
+
+    @property
+    def one_se(self) -> float:
+        """The largest penalty whose error is within one standard error of the least."""
+        least = np.argmin(self.error)
+        return float(self.penalties[self.error <= self.error[least] + self.stderr[least]].max())
+
+    def __repr__(self) -> str:
+        return (
+            f"CrossValidation({counted(self.n_folds, 'fold')}, {len(self.penalties)} penalties; "
+            f"best={self.best:.6g}, one_se={self.one_se:.6g})"
+        )
+
+    def _description(self) -> str:
+        least = np.argmin(self.error)
+        edge = ", at the smallest penalty tried" * bool(least == len(self.error) - 1)
+        return (
+            f"{self.n_folds}-fold cross-validation: mean squared error {self.error[least]:.4g} ± "
+            f"{self.stderr[least]:.2g}{edge}. The largest penalty within one standard error is "
+            f"{self.one_se:.6g}"
+        )
+
+    def _contents(self) -> dict[str, Any]:
+        return {f"cv_{name}": value for name, value in vars(self).items()}
+
+    @staticmethod
+    def _restore(arrays: dict[str, Array]) -> CrossValidation | None:
+        if "cv_penalties" not in arrays:
+            return None
+        size = len(arrays["cv_penalties"])
+        return CrossValidation(
+            archive.shaped(arrays["cv_penalties"], size),
+            archive.shaped(arrays["cv_error"], size),
+            archive.shaped(arrays["cv_stderr"], size),
+            whole(arrays["cv_n_folds"].item(), "The number of folds", 2),
+        )
+
+
+def cross_validate(problem: Penalised, folds: Sequence[Moments]) -> CrossValidation:
+    """`problem` has all the rows."""
+    penalties, rows = problem.default_penalties(), []
+    with progress("Cross-validating", len(folds)) as advance:
+        for row in ordered_map(partial(_held_out_error, problem, penalties), splits(folds)):
+            rows.append(row)
+            advance(1)
+    errors = np.array(rows)
+    share = np.array([fold.weight for fold in folds]) / problem.moments.weight
+    error = share @ errors
+    # These are squares already, and squaring them again could overflow.
+    spread = np.hypot.reduce(np.sqrt(share)[:, None] * (errors - error), axis=0)
+    return CrossValidation(penalties, error, spread / np.sqrt(len(folds) - 1), len(folds))
+
+
+def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, Moments]) -> Array:
+    training, held_out = split
+    refit = replace(problem, moments=training)
+    slopes = refit.slopes(penalties * (training.n / problem.moments.n))  # equal penalty per row
+    return refit.squared_errors(slopes, held_out) / held_out.weight
+
+
+def uneven_scales(stats: SufficientStats) -> list[str]:
+    """A warning, if the columns' units would decide which of them a penalty shrinks."""
+    scales = stats._moments.scales(stats._design.intercept)[:-1]
+    live = np.flatnonzero(scales)
+    if not len(live):
+        return []
+    small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]
+    if scales[large] <= _UNEVEN * scales[small]:
+        return []
+    names = stats._design.slopes
+    return [
+        f"The columns differ widely in scale, from {scales[small]:.3g} for {names[small]!r} to "
+        f"{scales[large]:.3g} for {names[large]!r}, so the penalty falls mostly on those of small "
+        "scale. Unless that is meant, pass standardize=True (--standardize)."
+    ]

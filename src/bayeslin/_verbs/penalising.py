@@ -1,0 +1,130 @@
+"""Ridge and the lasso: at one penalty, at the one that cross-validation picks, or along a path."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Seed, number, positive
+from bayeslin._models.cross_validation import cross_validate
+from bayeslin._models.estimate import Estimate
+from bayeslin._models.estimators import Recipe, solve
+from bayeslin._models.folds import gather_folds
+from bayeslin._models.penalty_path import PenaltyPath, checked_penalties, trace_path
+from bayeslin._models.reading import gather
+
+
+def ridge(
+    model: Any,
+    data: Any = None,
+    *,
+    penalty: float | Literal["cv"] = "cv",
+    standardize: bool = False,
+    folds: int | str | ArrayLike = 10,
+    seed: Seed = 0,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> Estimate:
+    """argmin ½‖y − Xw‖² + (λ/2) Σ wⱼ², over the slopes. The intercept is never penalised.
+
+    The arguments are those of `lasso`.
+    """
+    recipe = Recipe("ridge", standardize=bool(standardize))
+    return _estimate(recipe, penalty, folds, seed, model, data, intercept, counts, weights)
+
+
+def lasso(
+    model: Any,
+    data: Any = None,
+    *,
+    penalty: float | Literal["cv"] = "cv",
+    standardize: bool = False,
+    folds: int | str | ArrayLike = 10,
+    seed: Seed = 0,
+    l1_ratio: float = 1.0,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> Estimate:
+    """argmin ½‖y − Xw‖² + λ Σ |wⱼ|, over the slopes. The intercept is never penalised.
+
+    Args:
+        penalty: λ, or "cv" for the one on the default path with the least held-out error. The
+            result's `cv` then holds the curve.
+        standardize: Penalise the slopes of columns scaled to unit sd. They still come back in
+            natural units.
+        folds: For "cv": a number of random folds, a label for each row, or a column of labels.
+        seed: For the random folds.
+        l1_ratio: The a of the elastic net, whose penalty is λ Σ (a|wⱼ| + (1 − a)wⱼ²/2).
+    """
+    recipe = _lasso_recipe(standardize, l1_ratio)
+    return _estimate(recipe, penalty, folds, seed, model, data, intercept, counts, weights)
+
+
+def ridge_path(
+    model: Any,
+    data: Any = None,
+    *,
+    penalties: ArrayLike | None = None,
+    standardize: bool = False,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> PenaltyPath:
+    """`ridge` at each penalty, in the order given, from one decomposition.
+
+    The default is 100 log-spaced penalties, from almost total shrinkage down to almost none.
+    """
+    recipe, chosen = Recipe("ridge", standardize=bool(standardize)), checked_penalties(penalties)
+    return trace_path(gather(model, data, intercept, counts, weights)[1], recipe, chosen)
+
+
+def lasso_path(
+    model: Any,
+    data: Any = None,
+    *,
+    penalties: ArrayLike | None = None,
+    standardize: bool = False,
+    l1_ratio: float = 1.0,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
+) -> PenaltyPath:
+    """`lasso` at each penalty, in the order given.
+
+    The default is 100 log-spaced penalties, from the smallest that zeroes every slope down to
+    1e-4 of it, or to 1e-2 of it where rows do not outnumber slopes.
+    """
+    recipe, chosen = _lasso_recipe(standardize, l1_ratio), checked_penalties(penalties)
+    return trace_path(gather(model, data, intercept, counts, weights)[1], recipe, chosen)
+
+
+def _lasso_recipe(standardize: bool, l1_ratio: float) -> Recipe:
+    if not 0 <= number(l1_ratio, "l1_ratio") <= 1:
+        raise BayeslinError(f"l1_ratio must lie between 0 (ridge) and 1 (lasso), not {l1_ratio!r}.")
+    return Recipe("lasso", standardize=bool(standardize), l1_ratio=float(l1_ratio))
+
+
+def _estimate(
+    recipe: Recipe,
+    penalty: object,
+    folds: Any,
+    seed: Seed,
+    model: Any,
+    data: Any,
+    intercept: bool,
+    counts: Any,
+    weights: Any,
+) -> Estimate:
+    if not isinstance(penalty, str):
+        recipe = replace(recipe, penalty=positive(penalty, "penalty", or_zero=True))
+        rows, stats = gather(model, data, intercept, counts, weights)
+        return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()
+    if penalty != "cv":
+        raise BayeslinError(f"penalty must be a number or 'cv', not {penalty!r}.")
+    stats, parts = gather_folds(model, data, intercept, counts, weights, folds, seed)
+    curve = cross_validate(recipe.penalised(stats), parts)
+    recipe = replace(recipe, penalty=curve.best)
+    return Estimate(stats, recipe, solve(stats, recipe), curve)._announced()
