@@ -7,21 +7,29 @@ if TYPE_CHECKING:
     from bayeslin._base.errors import BayeslinError as BayeslinError
     from bayeslin._base.errors import BayeslinWarning as BayeslinWarning
     from bayeslin._data.files import Files as Files
+    from bayeslin._inference.priors import BayesianLasso as BayesianLasso
     from bayeslin._inference.priors import Flat as Flat
     from bayeslin._inference.priors import HalfCauchy as HalfCauchy
     from bayeslin._inference.priors import HalfNormal as HalfNormal
+    from bayeslin._inference.priors import Horseshoe as Horseshoe
+    from bayeslin._inference.priors import Laplace as Laplace
     from bayeslin._inference.priors import Normal as Normal
     from bayeslin._inference.priors import Shrink as Shrink
+    from bayeslin._models.cross_validation import CrossValidation as CrossValidation
     from bayeslin._models.distribution import Distribution as Distribution
     from bayeslin._models.estimate import Estimate as Estimate
+    from bayeslin._models.penalty_path import PenaltyPath as PenaltyPath
     from bayeslin._models.posterior import Posterior as Posterior
     from bayeslin._models.statistics import SufficientStats as SufficientStats
     from bayeslin._verbs.estimating import map_estimate as map_estimate
     from bayeslin._verbs.estimating import mle as mle
-    from bayeslin._verbs.estimating import ridge as ridge
     from bayeslin._verbs.fitting import fit as fit
     from bayeslin._verbs.fitting import load as load
     from bayeslin._verbs.fitting import sufficient_stats as sufficient_stats
+    from bayeslin._verbs.penalising import lasso as lasso
+    from bayeslin._verbs.penalising import lasso_path as lasso_path
+    from bayeslin._verbs.penalising import ridge as ridge
+    from bayeslin._verbs.penalising import ridge_path as ridge_path
 
 __version__ = "0.1.0"
 
@@ -29,12 +37,24 @@ __version__ = "0.1.0"
 _HOMES = {
     "_base.errors": ["BayeslinError", "BayeslinWarning"],
     "_data.files": ["Files"],
-    "_inference.priors": ["Flat", "HalfCauchy", "HalfNormal", "Normal", "Shrink"],
+    "_inference.priors": [
+        "BayesianLasso",
+        "Flat",
+        "HalfCauchy",
+        "HalfNormal",
+        "Horseshoe",
+        "Laplace",
+        "Normal",
+        "Shrink",
+    ],
+    "_models.cross_validation": ["CrossValidation"],
+    "_models.penalty_path": ["PenaltyPath"],
     "_models.distribution": ["Distribution"],
     "_models.estimate": ["Estimate"],
     "_models.posterior": ["Posterior"],
     "_models.statistics": ["SufficientStats"],
-    "_verbs.estimating": ["map_estimate", "mle", "ridge"],
+    "_verbs.estimating": ["map_estimate", "mle"],
+    "_verbs.penalising": ["lasso", "lasso_path", "ridge", "ridge_path"],
     "_verbs.fitting": ["fit", "load", "sufficient_stats"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

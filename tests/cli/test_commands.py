@@ -163,3 +163,38 @@ def test_as_a_process(formula, status, stream, word):
     assert done.returncode == status, done.stderr
     assert word in getattr(done, stream)
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "prior"),
+    [
+        ("horseshoe", bl.Horseshoe()),
+        ("bayesian-lasso(shape=2, rate=1)", bl.BayesianLasso(2, 1)),
+        ("a=laplace(2, 0.5)", {"a": bl.Laplace(2, 0.5)}),
+    ],
+)
+def test_sampled_priors(run, frame, text, prior):
+    options = "--prior", text, "--draws", "800", "--chains", "2", "--seed", "3"
+    out = run("fit", FORMULA, "data.csv", *options, "--json").out
+    expected = bl.fit(FORMULA, frame, prior=prior, draws=800, chains=2, seed=3)
+    close(column(out, "estimate"), expected.coef, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments"),
+    [
+        (["--penalty", "20", "--l1-ratio", "0.5"], {"penalty": 20, "l1_ratio": 0.5}),
+        (
+            ["--folds", "5", "--seed", "2", "--standardize"],
+            {"folds": 5, "seed": 2, "standardize": True},
+        ),
+        (["--penalty", "cv", "--folds", "g"], {"folds": "g"}),
+    ],
+)
+def test_lasso(run, frame, options, arguments):
+    out = run("fit", FORMULA, "data.csv", "--method", "lasso", *options, "--json").out
+    close(column(out, "estimate"), bl.lasso(FORMULA, frame, **arguments).coef)
+
+
+def test_an_option_of_another_method_is_refused(run):
+    assert "ridge or lasso" in run("fit", FORMULA, "data.csv", "--penalty", "1", status=2).err

@@ -19,13 +19,14 @@ class Parts(Generic[T]):
 
     start: Callable[[], Iterable[Any]]
     steps: tuple[Callable[[Any], Any], ...] = ()
+    is_light: bool = False  # too little work to be worth starting threads
 
     @staticmethod
-    def of(items: Iterable[U]) -> Parts[U]:
-        return Parts(partial(iter, list(items)))
+    def of(items: Iterable[U], *, is_light: bool = False) -> Parts[U]:
+        return Parts(partial(iter, list(items)), (), is_light)
 
     def map(self, step: Callable[[T], U]) -> Parts[U]:
-        return Parts(self.start, (*self.steps, step))
+        return Parts(self.start, (*self.steps, step), self.is_light)
 
     def flat_map(self, split: Callable[[T], Iterable[U]]) -> Parts[U]:
         return Parts(partial(_flattened, self, split))
@@ -36,7 +37,7 @@ class Parts(Generic[T]):
         return item
 
     def __iter__(self) -> Iterator[T]:
-        return ordered_map(self._run, self.start()) if self.steps else iter(self.start())
+        return (ordered_map if self.steps and not self.is_light else map)(self._run, self.start())
 
     def first(self) -> T:
         """The first item alone, with no reading ahead."""
@@ -49,7 +50,7 @@ class Parts(Generic[T]):
 
     def numbered(self, size: Callable[[T], int], first: int = 0) -> Parts[tuple[int, T]]:
         """Pair each item with the total size of those before it."""
-        return Parts(partial(self._numbered, size, first))
+        return Parts(partial(self._numbered, size, first), (), self.is_light)
 
     def _numbered(self, size: Callable[[T], int], position: int) -> Iterator[tuple[int, T]]:
         for item in self:

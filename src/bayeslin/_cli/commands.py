@@ -25,14 +25,16 @@ class Method(StrEnum):
     mle = "mle"
     map = "map"
     ridge = "ridge"
+    lasso = "lasso"
 
 
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: ("fit", ["prior", "noise"]),
+    Method.bayes: ("fit", ["prior", "noise", "draws", "chains", "seed"]),
     Method.mle: ("mle", []),
     Method.map: ("map_estimate", ["prior", "noise"]),
-    Method.ridge: ("ridge", ["penalty", "standardize"]),
+    Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
+    Method.lasso: ("lasso", ["penalty", "standardize", "folds", "seed", "l1_ratio"]),
 }
 
 
@@ -69,14 +71,33 @@ def fit(
         list[str] | None,
         Option(
             metavar="[NAME=]PRIOR",
-            help="flat, shrink or 'normal(MEAN, SD)', for all slopes or for one name. Repeatable.",
+            help="flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or 'laplace(MEAN, "
+            "SCALE)', for all slopes or for one name. Repeatable.",
         ),
     ] = None,
     noise: Annotated[
         str | None,
         Option(metavar="SD", help="A known sd, or 'halfnormal(S)', 'halfcauchy(S)' or flat."),
     ] = None,
-    penalty: Annotated[float | None, Option(metavar="L", help="For ridge.")] = None,
+    draws: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Draws for each chain, if the prior needs sampling. [default: 1000]"
+        ),
+    ] = None,
+    chains: Annotated[int | None, Option(metavar="N", help="Chains. [default: 4]")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="For sampling and folds. [default: 0]")
+    ] = None,
+    penalty: Annotated[
+        str | None, Option(metavar="L|cv", help="For ridge and lasso. [default: cv]")
+    ] = None,
+    folds: Annotated[
+        str | None, Option(metavar="N|COLUMN", help="For --penalty cv. [default: 10]")
+    ] = None,
+    l1_ratio: Annotated[
+        float | None, Option(metavar="A", help="Below 1, the lasso is an elastic net.")
+    ] = None,
     standardize: Annotated[
         bool, Option("--standardize", help="Penalise columns at unit sd.")
     ] = False,
@@ -91,14 +112,19 @@ def fit(
     date_order: options.DateOrder = None,
 ) -> None:
     """Fit a formula to data, and print the coefficients."""
-    from bayeslin._cli.settings import parse_noise, parse_priors
+    from bayeslin._cli.settings import number_or_word, parse_noise, parse_priors
 
     _check_output(output, *data)
     verb, allowed = _METHODS[method]
     given = {
         "prior": parse_priors(prior or []),
         "noise": parse_noise(noise),
-        "penalty": penalty,
+        "draws": draws,
+        "chains": chains,
+        "seed": seed,
+        "penalty": number_or_word(penalty, float),
+        "folds": number_or_word(folds, int),
+        "l1_ratio": l1_ratio,
         "standardize": standardize or None,
     }
     given = {name: value for name, value in given.items() if value is not None}

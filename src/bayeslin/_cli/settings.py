@@ -9,7 +9,7 @@ from bayeslin._inference.priors import Setting
 _CALL = re.compile(
     r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 )
-_PRIORS = ["Flat", "Normal", "Shrink"]
+_PRIORS = ["Flat", "Normal", "Laplace", "Shrink", "BayesianLasso", "Horseshoe"]
 _NOISES = ["Flat", "HalfNormal", "HalfCauchy"]
 
 
@@ -43,8 +43,15 @@ def parse_priors(texts: list[str]) -> Any:
     return priors or None
 
 
-def parse_noise(text: str | None) -> Any:
+def number_or_word(text: str | None, kind: type[int | float]) -> Any:
     try:
-        return None if text is None else float(text)
+        return None if text is None else kind(text)
     except ValueError:
-        return _setting(str(text), _NOISES, "0.5 or 'halfnormal(1)'")[1]
+        return text
+
+
+def parse_noise(text: str | None) -> Any:
+    noise = number_or_word(text, float)
+    return (
+        _setting(noise, _NOISES, "0.5 or 'halfnormal(1)'")[1] if isinstance(noise, str) else noise
+    )

@@ -9,7 +9,7 @@ from bayeslin._base.values import Array
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.exact import ExactLaw
 from bayeslin._inference.plan import Gaussian, Plan
-from bayeslin._inference.priors import Shrink
+from bayeslin._inference.priors import LearntPrior, NoisePrior, Shrink
 from bayeslin._inference.scales import Noise, choose_scales
 from bayeslin._inference.spectrum import Spectrum, decompose
 from bayeslin._inference.system import System
@@ -20,7 +20,7 @@ _ALWAYS_SQUARE = 200  # up to this many coefficients, a k × k factor costs noth
 
 def check_rows(moments: Moments, plan: Plan, noise: Noise) -> None:
     if not moments.rows and (
-        plan.gaussian is None or len(plan.gaussian.columns) < plan.k or noise is None
+        plan.n_flat or plan.of(LearntPrior) or not isinstance(noise, float | NoisePrior)
     ):
         raise BayeslinError(
             "There are no rows to fit. To start from the prior alone, give a Normal prior to every "

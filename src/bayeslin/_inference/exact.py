@@ -17,7 +17,7 @@ from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._inference.mixture import Mixture
 from bayeslin._inference.plan import Gaussian
 from bayeslin._inference.scales import Nodes, Scales
-from bayeslin._stats.moments import column_squares, upper
+from bayeslin._stats.moments import column_squares
 
 
 class ExactLaw(Law):
@@ -83,6 +83,8 @@ class ExactLaw(Law):
     def _expected(self) -> Array:
         """The mean over nodes of each variance, or infinity."""
         df, expected = self.nodes.df, self.weights @ self._node_moments[1]
+        if min(df, self.scales.noise_moments, self.scales.prior_moments) > 2:
+            return np.asarray(expected / (1 - 2 / df))
         infinite = np.full(len(expected), df <= 2)
         infinite[[*range(len(self._flat.kept)), -1]] |= self.scales.noise_moments <= 2
         infinite[-2] |= self.scales.prior_moments <= 2
@@ -91,7 +93,8 @@ class ExactLaw(Law):
     @cached_property
     def _between(self) -> Array:
         """A factor of the covariance of the nodes' means, along the basis."""
-        return upper(self._node_moments[0] * np.sqrt(self.weights)[:, None])
+        root: Array = self._node_moments[0] * np.sqrt(self.weights)[:, None]
+        return root
 
     @property
     def size(self) -> int:

@@ -6,37 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from bayeslin._base.values import Array
 from bayeslin._inference.quadrature import log_sum_exp
-
-_MATCHED_ERROR = 1e-6  # in sds
-Df = float | Array
-
-
-def _is_normal(df: Df) -> bool:
-    return np.ndim(df) == 0 and bool(df == np.inf)
-
-
-def t_cdf(df: Df, z: Array) -> Array:
-    result: Array = special.ndtr(z) if _is_normal(df) else special.stdtr(df, z)
-    return result
-
-
-def t_quantile(df: Df, q: float | Array) -> Array:
-    result: Array = special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q)
-    return result
-
-
-def t_logpdf(df: Df, z: Array) -> Array:
-    result: Array
-    if _is_normal(df):
-        result = -0.5 * (z * z + np.log(2 * np.pi))
-    else:
-        constant = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(np.pi * df)
-        result = np.subtract(constant, (df + 1) / 2 * np.log1p(z * z / df))
-    return result
+from bayeslin._inference.student import Df, t_cdf, t_cdf_and_slopes, t_logpdf, t_quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +24,7 @@ class Mixture:
     shift: Array
     square: Array
     df: Df
+    tolerance: float = 1e-6  # the error in a quantile, in sds, up to which one t may stand in
 
     @cached_property
     def _scale(self) -> Array:
@@ -82,11 +56,10 @@ class Mixture:
         scale, skew, spread, cubic = self._matched
         offset = z * scale
         error = skew * (1 + z * z) + (spread + cubic) * np.abs(z) * (1 + z * z)
-        rows = np.flatnonzero(~(2 * error < _MATCHED_ERROR) & (scale > 0) | (np.ndim(self.df) > 0))
+        rows = np.flatnonzero(~(2 * error < self.tolerance) & (scale > 0) | (np.ndim(self.df) > 0))
         if len(rows):
             offset[rows] = self._solve(rows, q if q.ndim == 0 else q[rows], offset[rows])
-        result = self.centre + offset
-        return result
+        return np.asarray(self.centre + offset)
 
     @cached_property
     def _matched(self) -> tuple[Array, Array, Array, Array]:
@@ -118,12 +91,11 @@ class Mixture:
         live = np.arange(len(rows))
         for _ in range(200):
             with np.errstate(all="ignore"):
-                z = (x[live, None] - shift) / scale
-                excess = t_cdf(self.df, z) @ self.weights - tail[live]
-                density = np.exp(t_logpdf(self.df, z)) / scale
-                slope = density @ self.weights
-                bend = -z * (1 + 1 / self.df) / (1 + z * z / self.df) / scale
-                step = excess / (slope - excess * ((density * bend) @ self.weights) / (2 * slope))
+                cdf, first, second = t_cdf_and_slopes(self.df, (x[live, None] - shift) / scale)
+                excess, slope = cdf @ self.weights - tail[live], (first / scale) @ self.weights
+                step = excess / (
+                    slope - excess * ((second / scale**2) @ self.weights) / (2 * slope)
+                )
             low[live] = np.where(excess < 0, x[live], low[live])
             high[live] = np.where(excess > 0, x[live], high[live])
             moved = x[live] - step

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 
 from bayeslin._base.values import Array
 from bayeslin._inference.priors import Normal, Prior, StatedPrior
@@ -44,6 +44,18 @@ class Gaussian:
         return solved
 
 
+def joined(parts: list[Gaussian]) -> Gaussian:
+    """Independent Gaussians as one."""
+    columns, mean, roots = zip(
+        *((part.columns, part.mean, part.root) for part in parts), strict=True
+    )
+    if all(root.ndim == 1 for root in roots):
+        root = np.concatenate(roots)
+    else:
+        root = block_diag(*(np.diag(root) if root.ndim == 1 else root for root in roots))
+    return Gaussian(np.concatenate(columns), np.concatenate(mean), root)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Priors for k coefficients, of which the first may be an intercept. The rest are flat."""
@@ -66,20 +78,14 @@ class Plan:
     @cached_property
     def gaussian(self) -> Gaussian | None:
         """All the `Normal` priors as one."""
-        groups = [(prior, columns) for prior, columns in self.groups if isinstance(prior, Normal)]
-        if not groups:
-            return None
-        mean = np.concatenate([np.broadcast_to(prior.mean, len(c)) for prior, c in groups])
-        roots = [
-            p.root() if p.cov is not None else np.broadcast_to(p.root(), len(c)) for p, c in groups
-        ]
-        if all(root.ndim == 1 for root in roots):
-            root = np.concatenate(roots)
-        else:
-            from scipy.linalg import block_diag
-
-            root = block_diag(*(np.diag(root) if root.ndim == 1 else root for root in roots))
-        return Gaussian(np.concatenate([columns for _, columns in groups]), mean, root)
+        parts = []
+        for prior, columns in self.groups:
+            if isinstance(prior, Normal):
+                root = (
+                    prior.root() if prior.cov is not None else np.full(len(columns), prior.root())
+                )
+                parts.append(Gaussian(columns, np.full(len(columns), prior.mean), root))
+        return joined(parts) if parts else None
 
     def stated(self, tail: float) -> tuple[Array, Array, Array, Array]:
         """For the priors that do not learn: their columns, means and sds, and how far from the

@@ -131,10 +131,59 @@ class Normal(StatedPrior):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Laplace(StatedPrior):
+    """The density exp(−|w − mean|/scale), in the coefficients' own units, independent of σ.
+
+    Its mode is the lasso with penalty σ²/scale. Each argument is one number, or one for each
+    coefficient covered.
+    """
+
+    mean: ArrayLike = 0.0
+    scale: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale is None:
+            raise BayeslinError("Laplace needs scale=. To learn the scale, use BayesianLasso().")
+        self._keep("mean")
+        self._keep("scale", above_zero=True)
+
+    def summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
+        scale = np.asarray(self.scale, float)
+        return self.mean, scale * 2**0.5, -np.log(2 * tail) * scale
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Shrink(LearntPrior):
     """Pull the slopes towards zero, by an amount that is learnt from the data.
 
     With its d columns scaled to unit sd, wⱼ ~ N(0, σ²τ²/d) and τ ~ half-Cauchy(0, 1).
+    """
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BayesianLasso(LearntPrior):
+    """Park and Casella's prior: on columns of unit length, wⱼ ~ Laplace(0, σ/ℓ), ℓ² ~ Gamma.
+
+    Args:
+        shape: The Gamma's shape.
+        rate: The Gamma's rate. Default: the number of rows over 100, so that the prior on effects
+            does not tighten as rows arrive.
+    """
+
+    shape: float = 1.0
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", positive(self.shape, "BayesianLasso's shape"))
+        if self.rate is not None:
+            object.__setattr__(self, "rate", positive(self.rate, "BayesianLasso's rate"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Horseshoe(LearntPrior):
+    """Leave strong slopes alone, and pull the others hard towards zero.
+
+    On its d columns of unit sd, wⱼ ~ N(0, σ²τ²κⱼ²/d), with τ and each κⱼ half-Cauchy(0, 1).
     """
 
 

@@ -1,5 +1,6 @@
 """One-dimensional integration of a density known by its logarithm, however narrow its peaks."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from bayeslin._base.values import EPS, Array
 
 _DEPTH = 28.0  # nodes this far below the peak carry under 1e-12
-_FIRST_STEP = 0.5
+_FIRST_STEP = 0.0625
+_TAIL = 4.25  # reaches e^4.25 = 70 beyond each end
+_FURTHEST = 345  # exp(2t) must be a float
 
 
 def log_sum_exp(logs: Array) -> Array:
@@ -25,37 +28,46 @@ def integrate(
 
     `log_integrands(t)` is (J, len(t)): the density first, then whatever else the nodes must
     cover, such as the density times a variance. The step is halved where there is mass until
-    the integral settles; for smooth integrands the error then falls exponentially.
+    every other node gives the same integral: for smooth integrands the error falls exponentially.
+
+    Beyond `low` and `high` the integrands should be plain exponential tails. There the nodes
+    spread out exponentially, so that a few of them cover a tail.
     """
+
     step = _FIRST_STEP
-    index = np.arange(int((high - low) / step) + 1)
-    logs = log_integrands(low + step * index)
+    index = np.arange(int((high - low + 2 * _TAIL) / step) + 1)
     for _ in range(40):
-        keep = _matter(logs)
-        finer = np.unique(2 * index[keep, None] + np.arange(-2, 3))
-        finer_logs = log_integrands(low + step / 2 * finer)
-        total = log_sum_exp(logs[0, keep]) + np.log(step)
-        change = abs(log_sum_exp(finer_logs[0]) + np.log(step / 2) - total)
+        u = low - _TAIL + step * index
+        below, above = np.exp(low - u), np.exp(u - high)
+        t = np.minimum(np.maximum(u - below + above, -_FURTHEST), _FURTHEST)
+        logs = log_integrands(t) + np.log(1 + below + above)
+        tops = logs.max(axis=1, keepdims=True)
+        hidden, weights = _hidden_peaks(logs[0]), np.exp(logs[0] - tops[0])
+        keep, total = hidden | (logs > tops - _DEPTH).any(axis=0), weights.sum()
         # At a billion rows the logarithms themselves are rounded by more than 1e-10.
-        if change < 1e-10 + 8 * EPS * abs(total) and not _hidden_peaks(logs[0]).any():
+        allowed, stride = (1e-10 + 8 * EPS * abs(tops[0, 0])) * total, 1
+        while (
+            stride < 4
+            and abs(2 * stride * weights[index % (2 * stride) == 0].sum() - total) < allowed
+        ):
+            stride *= 2
+        keep, log_integral = (
+            keep & (index % stride == 0) | hidden,
+            tops[0, 0] + math.log(total * step),
+        )
+        if stride > 1 and not hidden.any():
             break
-        index, logs, step = finer, finer_logs, step / 2
-    else:
-        keep = _matter(logs)
-    weights = np.exp(logs[0, keep] - logs[0].max())
-    return low + step * index[keep], weights / weights.sum(), float(total)
-
-
-def _matter(logs: Array) -> Array:
-    """Nodes with mass, and local peaks whose true top may be hiding between nodes."""
-    floor = logs.max(axis=1, keepdims=True) - _DEPTH
-    keep: Array = (logs > floor).any(axis=0)
-    return keep | _hidden_peaks(logs[0])
+        index, step = (
+            np.unique(2 * index[keep, None] + np.arange(-2 * stride, 2 * stride + 1)),
+            step / 2,
+        )
+    return t[keep], weights[keep] / weights[keep].sum(), float(log_integral)
 
 
 def _hidden_peaks(logs: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        left, right = logs[1:-1] - logs[:-2], logs[1:-1] - logs[2:]
-        reach = logs[1:-1] + np.maximum(left, right)
-    floor = logs.max() - _DEPTH
-    return np.pad((left >= 0) & (right >= 0) & (reach > floor) & (logs[1:-1] <= floor), 1)
+    """Local peaks that seem to have no mass, but whose true top may lie between nodes."""
+    middle, floor = logs[1:-1], logs.max() - _DEPTH
+    hidden = np.zeros(len(logs), bool)
+    for i in np.flatnonzero((middle > logs[:-2]) & (middle >= logs[2:]) & (middle <= floor)):
+        hidden[i + 1] = 2 * middle[i] - min(logs[i], logs[i + 2]) > floor
+    return hidden

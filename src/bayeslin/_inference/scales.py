@@ -17,7 +17,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
-from bayeslin._inference.priors import Flat, HalfCauchy, NoisePrior
+from bayeslin._inference.priors import Flat, NoisePrior
 from bayeslin._inference.quadrature import integrate
 from bayeslin._inference.spectrum import Spectrum
 
@@ -53,7 +53,8 @@ class Scales(ABC):
     def at(self, t: Array) -> Nodes: ...
 
     @abstractmethod
-    def bounds(self) -> tuple[float, float]: ...
+    def bounds(self) -> tuple[float, float]:
+        """The values of t between which the density has all its features."""
 
     def posterior(self) -> tuple[Nodes, Array, float]:
         """The nodes, their probabilities, and the log evidence less its constant."""
@@ -146,7 +147,7 @@ class _OverNoise(Scales):
             ]
         )
         logs = np.log(sizes[sizes > 0])
-        return max(logs.min() - 50, -340), min(logs.max() + 50, 340)
+        return logs.min() - 2 - math.log1p(abs(self.dof)) / 2, logs.max() + 2
 
 
 class _OverShrinkage(Scales):
@@ -161,7 +162,7 @@ class _OverShrinkage(Scales):
     def at(self, t: Array) -> Nodes:
         known = np.full(len(t), self.noise**2) if isinstance(self.noise, float) else None
         nodes = self._given(np.exp(-2 * t), known)
-        log_prior = HalfCauchy(1.0).log_density(np.exp(t)) + t
+        log_prior = -np.log(np.pi * np.cosh(t))  # half-Cauchy, as a density of log τ
         return Nodes(nodes.ratio, nodes.prior, nodes.log_density + log_prior, nodes.df)
 
     def bounds(self) -> tuple[float, float]:
@@ -170,7 +171,7 @@ class _OverShrinkage(Scales):
         reach = max(
             np.linalg.norm(spectrum.b / spectrum.s) / sd if sd else 1, 1 / spectrum.s.min(initial=1)
         )
-        return -45, min(45 + math.log(reach), 340)
+        return -math.log(spectrum.s.max(initial=1)) - 2, math.log(reach) + 2
 
 
 def _tail(noise: Noise) -> float:

@@ -9,7 +9,8 @@ from bayeslin._base.values import Array
 from bayeslin._inference.elimination import Elimination, widened
 from bayeslin._inference.plan import Gaussian
 
-# An eigendecomposition squares the condition number, so it is trusted only this far.
+# An eigendecomposition squares the condition number, so it is trusted only this far;
+# and less far for small problems, where the careful way is cheap.
 _LEAST_RATIO = 1e-5
 
 
@@ -52,14 +53,14 @@ def _by_eigenvalues(
     A: Array, tolerance: Array, prior: Gaussian, rank: int
 ) -> tuple[Array, Array, Array] | None:
     """Several times quicker than an SVD, where the columns are well conditioned."""
-    if rank < 64:
-        return None
     scaled = prior.times_root(A)
     is_tall = A.shape[0] >= A.shape[1]
     tall = scaled if is_tall else scaled.T
     values, right = np.linalg.eigh(tall.T @ tall)
     values, right = values[-rank:], right[:, -rank:]
-    if values[0] <= max(_LEAST_RATIO * values[-1], np.sum((tolerance * prior.sd) ** 2)):
+    if values[0] <= max(
+        (_LEAST_RATIO if rank > 64 else 1e-3) * values[-1], np.sum((tolerance * prior.sd) ** 2)
+    ):
         return None
     s = np.sqrt(values)
     left = tall @ (right / s)

@@ -12,6 +12,8 @@ from bayeslin._base.atomic import replacing
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.files import PathLike
+from bayeslin._design.designs import Design
+from bayeslin._inference.system import Coordinates
 
 VERSION = 1
 
@@ -51,6 +53,20 @@ def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]
         raise BayeslinError(
             f"Cannot load {name}: it is truncated or damaged, or is not a saved bayeslin model."
         ) from error
+
+
+def coordinates_to_arrays(coordinates: Coordinates) -> dict[str, Any]:
+    return {name: value for name, value in vars(coordinates).items() if name != "intercept"}
+
+
+def coordinates_from_arrays(arrays: dict[str, Array], design: Design) -> Coordinates:
+    centre = shaped(arrays["centre"], len(design.slopes) + 1)
+    if "dropped" not in arrays:
+        return Coordinates(design.intercept, centre)
+    k = len(design.names)
+    dropped = np.arange(k)[arrays["dropped"]]
+    blind, slack = shaped(arrays["blind"], k, len(dropped)), shaped(arrays["slack"], len(dropped))
+    return Coordinates(design.intercept, centre, dropped, blind, slack)
 
 
 def shaped(array: Array, *shape: int) -> Array:

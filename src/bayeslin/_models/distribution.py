@@ -38,7 +38,7 @@ class Distribution(Shown):
                 kept.append(replace(part, query=part.query[np.arange(len(part.query.x))]))
         self._is_kept = size <= _KEPT_VALUES
         if self._is_kept:
-            self._targets = Parts.of(kept)
+            self._targets = Parts.of(kept, is_light=True)  # `evaluate` starts its own threads
         self._centre = frozen(np.concatenate(means))
         gaps.report()
 

@@ -7,8 +7,8 @@ import numpy as np
 from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
 from bayeslin._inference.elimination import eliminate
-from bayeslin._inference.mixture import t_quantile
 from bayeslin._inference.plan import Plan
+from bayeslin._inference.student import t_quantile
 from bayeslin._inference.system import Coordinates, System
 from bayeslin._models.statistics import SufficientStats
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
 from bayeslin._data.files import PathLike
@@ -17,12 +17,14 @@ from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Shrink
+from bayeslin._inference.sampled import SampledLaw, Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._inference.system import Coordinates
 from bayeslin._models import archive, notes, routes
 from bayeslin._models.contrasts import linear_form, negative_part
 from bayeslin._models.display import Summary, figure, percent, probability
-from bayeslin._models.distribution import Distribution
+from bayeslin._models.distribution import Distribution, standard_deviation
+from bayeslin._models.draws import describe_sampling, named_draws, poor_convergence
 from bayeslin._models.fitted import Fitted
 from bayeslin._models.prior_spec import (
     PriorSpec,
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEW_ROWS_PER_SLOPE = 10
+_DEFAULT_SAMPLING = Sampling()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,17 +53,24 @@ class Posterior(Fitted):
     _stats: SufficientStats
     _prior: PriorSpec
     _noise: Noise
+    _sampling: Sampling
     _plan: Plan
     _law: Law
 
     @staticmethod
     def _of(
-        stats: SufficientStats, prior: PriorSpec, noise: Noise, plan: Plan | None = None
+        stats: SufficientStats,
+        prior: PriorSpec,
+        noise: Noise,
+        sampling: Sampling = _DEFAULT_SAMPLING,
+        plan: Plan | None = None,
     ) -> Posterior:
         if prior is None or plan is None:
             default = Shrink() if prior is None and routes.needs_shrinking(stats) else prior
             plan = plan_for(default, stats._design)
-        return Posterior(stats, prior, noise, plan, routes.solve(stats, plan, noise))
+        return Posterior(
+            stats, prior, noise, sampling, plan, routes.solve(stats, plan, noise, sampling)
+        )
 
     @property
     def _solution(self) -> tuple[Coordinates, Array]:
@@ -71,21 +81,27 @@ class Posterior(Fitted):
         """The posterior mean, shape (k,). NaN for a dependent column under a flat prior."""
         return frozen(self._law.coordinates.natural(self._law.theta))
 
-    @cached_property
-    def _coefficients(self) -> Distribution:
+    def _coefficient_targets(self) -> list[Targets]:
         coordinates, k = self._law.coordinates, len(self.coef)
         first = int(coordinates.intercept)
         kept = np.flatnonzero(~np.isnan(self.coef[first:]))
-        parts = [Targets(k - first, Query(kept + first), kept=kept)]
-        if first:
-            x, offset = coordinates.combination(np.eye(1, k)[0])
-            parts.insert(0, Targets(1, Query(x[None]), offset))
-        return Distribution(self._law, Parts.of(parts))
+        x, offset = coordinates.combination(np.eye(1, k)[0])
+        return [Targets(1, Query(x[None]), offset)] * first + [
+            Targets(k - first, Query(kept + first), kept=kept)
+        ]
 
-    @property
+    @cached_property
+    def _coefficients(self) -> Distribution:
+        return Distribution(self._law, Parts.of(self._coefficient_targets(), is_light=True))
+
+    @cached_property
     def sd(self) -> Array:
         """The posterior standard deviation, shape (k,)."""
-        return self._coefficients.sd
+        parts = [
+            t.spread_out(standard_deviation(self._law, t.query))
+            for t in self._coefficient_targets()
+        ]
+        return frozen(np.concatenate(parts))
 
     @cached_property
     def cov(self) -> Array:
@@ -153,6 +169,18 @@ class Posterior(Fitted):
             self._law.draw(whole(size, "size"), generator(seed)).theta
         )
 
+    @property
+    def draws(self) -> dict[str, Array]:
+        """Name → (chains, draws), for each coefficient, `noise_sd` and any `lasso_rate`.
+
+        On a route without sampling, these are independent draws from the exact posterior.
+        """
+        return named_draws(self._law, self.names, self._sampling)
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ `InferenceData`. Needs the `arviz` extra."""
+        return import_extra("arviz", "arviz").from_dict(posterior=self.draws)
+
     def update(
         self,
         data: Any,
@@ -170,17 +198,29 @@ class Posterior(Fitted):
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
         """
         stats = updated(self._stats, data, y, discount, counts, weights)
-        result = Posterior._of(stats, self._prior, self._noise, self._plan)
+        result = Posterior._of(stats, self._prior, self._noise, self._sampling, self._plan)
         if stats._moments.rows > self._stats._moments.rows + 1:
             return result._announced()
         return result  # row by row, warnings would be a flood; the table still shows them
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
-        """A frame of each coefficient's mean, sd, lower, upper and prob_positive."""
+        """A frame of mean, sd, lower, upper and prob_positive; if sampled, also r_hat and ess."""
         lower, upper = self.interval(level).T
         return self._frame(
-            mean=self.coef, sd=self.sd, lower=lower, upper=upper, prob_positive=self._positive
+            mean=self.coef,
+            sd=self.sd,
+            lower=lower,
+            upper=upper,
+            prob_positive=self._positive,
+            **self._convergence,
         )
+
+    @property
+    def _convergence(self) -> dict[str, Array]:
+        if not isinstance(self._law, SampledLaw):
+            return {}
+        r_hat, ess = self._law.convergence[: len(self.coef)].T
+        return {"r_hat": r_hat, "ess": ess}
 
     @property
     def _positive(self) -> Array:
@@ -193,6 +233,7 @@ class Posterior(Fitted):
             *notes.dependent_columns(self._stats, self._law.coordinates),
             *[notes.EXACT_FIT] * (self.noise_sd == 0),
             *notes.prior_conflicts(self._stats, self._plan, known_sd),
+            *poor_convergence(self._law, self.names),
         ]
 
     def _figures(self, level: float) -> Array:
@@ -222,10 +263,17 @@ class Posterior(Fitted):
         noise = (
             f"sd {figure(self.noise_sd)}, {'as given' if isinstance(self._noise, float) else how}"
         )
+        facts = {"Rows": self._rows_used(), "Prior": prior, "Noise": noise, **self._r_squared()}
+        header = ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"]
+        if isinstance(self._law, SampledLaw):
+            facts["Draws"] = describe_sampling(self._law)
+            header += ["R-hat", "ESS"]
+            for row, (r_hat, size) in zip(rows, self._law.convergence, strict=False):
+                row += [f"{r_hat:.3f}", f"{size:.0f}"]
         return Summary(
             self._title("Bayesian linear regression"),
-            {"Rows": self._rows_used(), "Prior": prior, "Noise": noise, **self._r_squared()},
-            ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"],
+            facts,
+            header,
             rows,
             [*(f"Warning: {message}" for message in self._warnings), *advice],
         )
@@ -234,10 +282,30 @@ class Posterior(Fitted):
         """Write a file for `load`. An existing file is replaced only once the new one is whole."""
         metadata, arrays = self._stats._contents()
         metadata |= {"prior": setting_to_json(self._prior), "noise": setting_to_json(self._noise)}
+        metadata["sampling"] = vars(self._sampling)
+        if isinstance(self._law, SampledLaw):  # an exact posterior is computed again on loading
+            arrays |= archive.coordinates_to_arrays(self._law.coordinates)
+            arrays |= {"theta": self._law.chains, **self._law.others}
         archive.write(path, "posterior", metadata, arrays)
 
     @staticmethod
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> Posterior:
+        stats, sampling = (
+            SufficientStats._restore(metadata, arrays),
+            Sampling.checked(**metadata["sampling"]),
+        )
         prior = checked_prior(setting_from_json(metadata["prior"]))
         noise = checked_noise(setting_from_json(metadata["noise"]))
-        return Posterior._of(SufficientStats._restore(metadata, arrays), prior, noise)
+        if "theta" not in arrays:
+            return Posterior._of(stats, prior, noise, sampling)
+        shape = sampling.chains, sampling.draws
+        law = SampledLaw(
+            archive.coordinates_from_arrays(arrays, stats._design),
+            archive.shaped(arrays["theta"], *shape, len(stats.names)),
+            {
+                name: archive.shaped(arrays[name], *shape)
+                for name in ("noise_sd", "lasso_rate")
+                if name in arrays
+            },
+        )
+        return Posterior(stats, prior, noise, sampling, plan_for(prior, stats._design), law)

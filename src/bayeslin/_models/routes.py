@@ -1,11 +1,12 @@
 """Choose how a posterior is computed."""
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.progress import progress
 from bayeslin._inference.conjugate import solve_exact
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.law import Law
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Normal, Shrink
+from bayeslin._inference.sampled import Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._inference.system import System
 from bayeslin._models.statistics import SufficientStats
@@ -24,9 +25,10 @@ def is_exact(plan: Plan, noise: Noise) -> bool:
     return kinds <= {Normal} or (kinds == {Shrink} and isinstance(noise, float | None))
 
 
-def solve(stats: SufficientStats, plan: Plan, noise: Noise) -> Law:
-    if not is_exact(plan, noise):
-        raise BayeslinError(
-            "Shrink cannot be combined with a Normal prior or a prior on the noise."
-        )
-    return solve_exact(stats._moments, plan, noise)
+def solve(stats: SufficientStats, plan: Plan, noise: Noise, sampling: Sampling) -> Law:
+    if is_exact(plan, noise):
+        return solve_exact(stats._moments, plan, noise)
+    from bayeslin._inference.gibbs import solve_by_sampling  # only this route needs Numba
+
+    with progress("Sampling", 1) as report:
+        return solve_by_sampling(stats._moments, plan, noise, sampling, report)

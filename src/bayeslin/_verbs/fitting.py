@@ -9,6 +9,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed
 from bayeslin._data.files import PathLike
 from bayeslin._inference.priors import Flat
+from bayeslin._inference.sampled import Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._models import archive
 from bayeslin._models.estimate import Estimate
@@ -60,6 +61,8 @@ def fit(
     prior: PriorSpec = None,
     noise: Noise = None,
     seed: Seed = 0,
+    draws: int = 1000,
+    chains: int = 4,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -72,14 +75,15 @@ def fit(
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
             `Flat()`, or `Shrink()` where the rows do not outnumber the design's rank.
         noise: None for p(σ) ∝ 1/σ; a known sd; or `HalfNormal`, `HalfCauchy` or `Flat()`.
-        seed: For priors that need sampling.
+        seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
     """
     prior, noise = checked_prior(prior), checked_noise(noise)
+    sampling = Sampling.checked(draws, chains, seed)
     rows, stats = gather(model, data, intercept, counts, weights)
     if rows is not None and prior in (None, Flat()):
         stats = polished(rows, stats)
-    return Posterior._of(stats, prior, noise)._announced()
+    return Posterior._of(stats, prior, noise, sampling)._announced()
 
 
 def load(path: PathLike) -> Any:

@@ -1,0 +1,40 @@
+"""The same models in PyMC, sampled by nutpie. Run by `_peers.pymc` in PyMC's own environment."""
+
+import json
+import sys
+import time
+
+import arviz as az
+import numpy as np
+import nutpie
+import pymc as pm
+
+
+def bayesian_lasso(X, y):
+    centred = X - X.mean(axis=0)
+    sd = pm.Deterministic("noise_sd", pm.math.exp(pm.Flat("log_sd", initval=0.0)))
+    rate = pm.math.sqrt(pm.Gamma("rate_squared", 1, len(y) / 100))
+    w = pm.Laplace("w", 0, sd / rate / np.linalg.norm(centred, axis=0), shape=X.shape[1])
+    pm.Normal("y", pm.Flat("level") + centred @ w, sd, observed=y)
+
+
+def main(name, path, draws):
+    with pm.Model() as model:
+        globals()[name](**np.load(path))
+    compiled = nutpie.compile_pymc_model(model)
+    start = time.perf_counter()
+    trace = nutpie.sample(compiled, draws=int(draws), chains=4, seed=0, progress_bar=False)
+    seconds = time.perf_counter() - start
+    ess = az.ess(trace, var_names=["w", "noise_sd"])
+    w = trace.posterior["w"].to_numpy()
+    result = {
+        "seconds": seconds,
+        "ess": min(float(ess[name].min()) for name in ("w", "noise_sd")),
+        "mean": w.mean(axis=(0, 1)).tolist(),
+        "sd": w.std(axis=(0, 1)).tolist(),
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,286 @@
+"""The compiled loop of the block Gibbs sampler.
+
+The model is ‖b − Au‖² + rss for the residual sum of squares, and uⱼ ~ N(0, σ²gⱼ). For a prior that
+learns its scale, gⱼ = τ²·localⱼ; for one that is stated, gⱼ = localⱼ/σ². Given g, the whole of u is
+drawn at once. Before that, τ and σ move with u integrated out, which is what makes the chain mix
+when there are more columns than rows (Johndrow, Orenstein and Bhattacharya 2020).
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bayeslin._base.compiled import compiled
+from bayeslin._base.values import Array
+
+# Kinds of column. A kind that learns is also its place among a chain's scales, as is NOISE.
+SHRINK, HORSESHOE, LASSO, NOISE, NORMAL, LAPLACE = range(6)
+# Priors on σ.
+KNOWN, JEFFREYS, UNIFORM, HALF_NORMAL, HALF_CAUCHY = range(5)
+
+_CHOLESKY_LIMIT = 1e9  # the condition number up to which cross-products are accurate enough
+
+
+@compiled
+def _log_noise_prior(sd: float, kind: int, scale: float) -> float:
+    """As a density of log σ."""
+    if kind == HALF_NORMAL:
+        return math.log(sd) - 0.5 * (sd / scale) ** 2
+    if kind == HALF_CAUCHY:
+        return math.log(sd) - math.log1p((sd / scale) ** 2)
+    return math.log(sd) if kind == UNIFORM else 0.0
+
+
+@compiled
+def _log_noise(sd: float, dof: float, Q: float, kind: int, scale: float) -> float:
+    return _log_noise_prior(sd, kind, scale) - dof * math.log(sd) - Q / (2 * sd * sd)
+
+
+@compiled
+def _draw_noise(rng: Generator, sd: float, dof: float, Q: float, kind: int, scale: float) -> float:
+    """From σ^−dof · exp(−Q/2σ²) · prior: exactly if that is a Gamma, else by Neal's slice."""
+    if kind == JEFFREYS:
+        return math.sqrt(Q / (2 * rng.standard_gamma(dof / 2)))
+    floor = _log_noise(sd, dof, Q, kind, scale) - rng.standard_exponential()
+    width = 2 / math.sqrt(dof + 1)
+    low = -width * rng.random()
+    high = low + width
+    left = int(1000 * rng.random())
+    right = 999 - left
+    while left and _log_noise(sd * math.exp(low), dof, Q, kind, scale) > floor:
+        low, left = low - width, left - 1
+    while right and _log_noise(sd * math.exp(high), dof, Q, kind, scale) > floor:
+        high, right = high + width, right - 1
+    for _ in range(200):
+        step = low + (high - low) * rng.random()
+        if _log_noise(sd * math.exp(step), dof, Q, kind, scale) >= floor:
+            return sd * math.exp(step)
+        low, high = (step, high) if step < 0 else (low, step)
+    return sd
+
+
+@compiled
+def _draw_laplace_variance(rng: Generator, size: float) -> float:
+    """The Gaussian variance behind a standard Laplace value; its inverse is inverse Gaussian."""
+    half = rng.standard_normal() ** 2 / 2
+    root = size + half + math.sqrt(half * (half + 2 * size))
+    return root if rng.random() * (root + size) < root else size * size / root
+
+
+@compiled
+def _draw_lasso_rate(rng: Generator, power: float, linear: float, rate: float) -> float:
+    """From ℓ^(power − 1) · exp(−linear·ℓ − rate·ℓ²), by rejection under a tangent Gamma."""
+    touch = 2 * power / (linear + math.sqrt(linear * linear + 8 * rate * power))
+    for _ in range(1000):
+        value = rng.standard_gamma(power) * touch / power
+        if rng.standard_exponential() > rate * (value - touch) ** 2:
+            break
+    return value
+
+
+@compiled
+def _draw_cauchy_square(rng: Generator, current: float, count: float, squares: float) -> float:
+    """A half-Cauchy scale's square, given `count` values of that variance (Makalic and Schmidt)."""
+    return (rng.standard_exponential() / (1 + 1 / current) + squares / 2) / rng.standard_gamma(
+        (count + 1) / 2
+    )
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _solve(L: Array, x: Array, forward: bool) -> None:
+    """In place: L⁻¹x, or L⁻ᵀx."""
+    n = len(x)
+    for step in range(n):
+        i = step if forward else n - 1 - step
+        row = L[i]
+        if forward:
+            total = 0.0
+            for j in range(i):
+                total += row[j] * x[j]
+            x[i] = (x[i] - total) / row[i]
+        else:
+            x[i] /= row[i]
+            for j in range(i):
+                x[j] -= row[j] * x[i]
+
+
+@compiled
+def _factor(A: Array, gram: Array, condition: float, root: Array) -> Array:
+    """Lower L with LLᵀ = I + BᵀB, for B = A·diag(root). With no `gram`, LLᵀ = I + BBᵀ."""
+    rank, d = A.shape
+    size = d if len(gram) else rank
+    if len(gram):
+        M = np.empty((d, d))
+        for i in range(d):
+            for j in range(d):
+                M[i, j] = root[i] * gram[i, j] * root[j]
+    else:
+        B = np.empty((rank, d))
+        for i in range(rank):
+            for j in range(d):
+                B[i, j] = A[i, j] * root[j]
+        M = B @ B.T
+    largest = 0.0
+    for i in range(size):
+        M[i, i] += 1
+        largest = max(largest, M[i, i])
+    if min(largest, condition) < _CHOLESKY_LIMIT:
+        return np.ascontiguousarray(np.linalg.cholesky(M))
+    stack = np.zeros((rank + d, size))
+    for i in range(rank):
+        for j in range(d):
+            if len(gram):
+                stack[i, j] = A[i, j] * root[j]
+            else:
+                stack[j, i] = A[i, j] * root[j]
+    for i in range(size):
+        stack[rank + d - size + i, i] = 1
+    return np.ascontiguousarray(np.linalg.qr(stack)[1].T)
+
+
+@compiled
+def _marginal(
+    A: Array, b: Array, gram: Array, condition: float, root: Array
+) -> tuple[Array, float, float]:
+    """L, log |L|, and Q: the least value of ‖b − Bt‖² + ‖t‖²."""
+    L = _factor(A, gram, condition, root)
+    t = root * (b @ A) if len(gram) else b.copy()
+    _solve(L, t, True)
+    Q = 0.0
+    if len(gram):
+        _solve(L, t, False)
+        residual = b - A @ (root * t)
+        Q = residual @ residual
+    log_determinant = 0.0
+    for i in range(len(L)):
+        log_determinant += math.log(abs(L[i, i]))
+    return L, log_determinant, Q + t @ t
+
+
+@compiled
+def _draw_block(
+    rng: Generator, A: Array, b: Array, L: Array, is_tall: bool, root: Array, sd: float
+) -> Array:
+    """u given the scales. For wide data, by Bhattacharya, Chakraborty and Mallick (2016)."""
+    noise = np.empty(len(root))
+    for j in range(len(root)):
+        noise[j] = sd * rng.standard_normal()
+    if is_tall:
+        t = root * (b @ A)
+        _solve(L, t, True)
+        t = t + noise
+        _solve(L, t, False)
+        return root * t
+    t = b - A @ (root * noise)
+    for i in range(len(t)):
+        t[i] -= sd * rng.standard_normal()
+    _solve(L, t, True)
+    _solve(L, t, False)
+    return root * (noise + root * (t @ A))
+
+
+@compiled
+def _roots(kinds: Array, local: Array, scales: Array) -> Array:
+    """√g."""
+    root = np.empty(len(local))
+    for j in range(len(local)):
+        root[j] = math.sqrt(local[j]) * (
+            scales[kinds[j]] if kinds[j] < NOISE else 1 / scales[NOISE]
+        )
+    return root
+
+
+@compiled
+def _log_scale_prior(kind: int, scale: float, shape: float, rate: float) -> float:
+    """As a density of log τ. The lasso's τ is 1/ℓ."""
+    if kind == LASSO:
+        return -2 * shape * math.log(scale) - rate / scale**2
+    return 0.0 if kind == NOISE else math.log(scale) - math.log1p(scale**2)
+
+
+@compiled
+def _update_scales(
+    rng: Generator,
+    u: Array,
+    kinds: Array,
+    sizes: Array,
+    local: Array,
+    scales: Array,
+    shape: float,
+    rate: float,
+) -> None:
+    """Each τ, and then each local variance, given u and σ."""
+    sd, totals = scales[NOISE], np.zeros(len(sizes))
+    for j in range(len(u)):
+        totals[kinds[j]] += abs(u[j] / sd) if kinds[j] == LASSO else (u[j] / sd) ** 2 / local[j]
+    for kind in (SHRINK, HORSESHOE):
+        if sizes[kind]:
+            scales[kind] = math.sqrt(
+                _draw_cauchy_square(rng, scales[kind] ** 2, sizes[kind], totals[kind])
+            )
+    if sizes[LASSO]:  # with the local variances integrated out
+        scales[LASSO] = 1 / _draw_lasso_rate(rng, 2 * shape + sizes[LASSO], totals[LASSO], rate)
+    for j in range(len(u)):
+        t = abs(u[j]) / (sd * scales[kinds[j]] if kinds[j] < NOISE else 1.0)
+        if kinds[j] == HORSESHOE:
+            local[j] = _draw_cauchy_square(rng, local[j], 1.0, t * t)
+        elif kinds[j] in (LASSO, LAPLACE):
+            local[j] = _draw_laplace_variance(rng, t)
+
+
+@compiled
+def advance(
+    rng: Generator,
+    data: tuple[Array, Array, Array, float, float, float],
+    priors: tuple[Array, Array, float, float, int, float],
+    state: tuple[Array, Array, Array],
+    adaptation: float,
+    out: Array,
+) -> None:
+    """One iteration for each row of `out`, which receives u and the scales.
+
+    `state` is changed in place. With `adaptation` above zero, the step sizes are tuned.
+    """
+    A, b, gram, condition, rss, dof = data
+    kinds, sizes, shape, rate, noise_kind, noise_scale = priors
+    local, scales, steps = state
+    d, is_free = len(local), noise_kind != KNOWN
+    has_stated = sizes[NORMAL] + sizes[LAPLACE] > 0
+    for row in range(len(out)):
+        root = _roots(kinds, local, scales)
+        L, log_determinant, Q = _marginal(A, b, gram, condition, root)
+        for kind in range(NOISE + 1):
+            if not (sizes[kind] or (kind == NOISE and is_free and has_stated and 4 * len(b) > dof)):
+                continue
+            moved = scales.copy()
+            moved[kind] *= math.exp(steps[kind] * rng.standard_normal())
+            moved_root = _roots(kinds, local, moved)
+            moved_L, moved_determinant, moved_Q = _marginal(A, b, gram, condition, moved_root)
+            if is_free and not has_stated:  # σ follows, along the ridge that it forms with τ
+                moved[NOISE] *= math.sqrt((rss + moved_Q) / (rss + Q))
+            gain = (
+                _log_noise(moved[NOISE], dof, rss + moved_Q, noise_kind, noise_scale)
+                - _log_noise(scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
+                + _log_scale_prior(kind, moved[kind], shape, rate)
+                - _log_scale_prior(kind, scales[kind], shape, rate)
+                + (log_determinant - moved_determinant)
+            )
+            is_accepted = -rng.standard_exponential() < gain
+            steps[kind] = min(steps[kind] * math.exp(adaptation * (is_accepted - 0.44)), 5.0)
+            if is_accepted:
+                root, L, log_determinant, Q = moved_root, moved_L, moved_determinant, moved_Q
+                scales[kind], scales[NOISE] = moved[kind], moved[NOISE]
+        if is_free and not has_stated:
+            scales[NOISE] = _draw_noise(rng, scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
+        u = _draw_block(rng, A, b, L, len(gram) > 0, root, scales[NOISE])
+        if is_free and has_stated:
+            residual = b - A @ u
+            Q, count = rss + residual @ residual, dof
+            for j in range(d):
+                if kinds[j] < NOISE:
+                    Q, count = Q + (u[j] / root[j]) ** 2, count + 1
+            scales[NOISE] = _draw_noise(rng, scales[NOISE], count, Q, noise_kind, noise_scale)
+        _update_scales(rng, u, kinds, sizes, local, scales, shape, rate)
+        for j in range(d + len(scales)):
+            out[row, j] = u[j] if j < d else scales[j - d]
