@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import EPS, Array
+from bayeslin._inference.dual_newton import dual_newton
 
 # Violations of optimality on unit-length columns, as shares of the response's length.
 _SOLVED, _ACCEPTED = 1e-13, 1e-11
 _FEW_COLUMNS = 256  # up to here, all the cross-products cost less than screening
-_STRIDE = 0.7  # one screening serves until the penalty has fallen by this factor
+_THREADED_VALUES = 1 << 20  # below this, waking BLAS's threads costs more than they save
+_STRIDE = 0.6  # one screening serves until the penalty has fallen by this factor
 _MARGIN = 0.9  # a column joins the working set at this share of its threshold
 
 
@@ -54,6 +58,11 @@ class Lasso:
         return products
 
     @cached_property
+    def unit_columns(self) -> Array:
+        columns: Array = self.A * self.unit
+        return columns
+
+    @cached_property
     def largest_penalty(self) -> float:
         """The smallest penalty at which every coefficient is zero."""
         return float(np.max(np.abs(self.products) / self.cost, initial=0))
@@ -64,7 +73,8 @@ class Lasso:
         if not (penalties < top).any():
             return np.zeros((len(penalties), len(self.lengths)))
         steps = _bridged(top, penalties)
-        path = _follow(self, steps)
+        with serial_blas() if self.A.size < _THREADED_VALUES else nullcontext():
+            path = _follow(self, steps)
         path *= self.unit
         return path[np.searchsorted(-steps, -np.minimum(penalties, top))]
 
@@ -91,6 +101,8 @@ class _WorkingSet:
 
     def add(self, new: Array) -> None:
         old, m = len(self.columns), len(self.columns) + len(new)
+        if m == old:
+            return
         if m > len(self._gram):
             room = min(2 * m + _FEW_COLUMNS, len(self.is_outside))
             vectors, gram = np.empty((room, len(self.problem.z))), np.empty((room, room))
@@ -149,6 +161,15 @@ def _follow(problem: Lasso, penalties: Array) -> Array:
     while done < len(penalties):
         start, batch = path[done - 1], penalties[done:]
         most = max(64, int(np.count_nonzero(start)))
+        if problem.l1_ratio < 1 and most > max(2 * rows, 64):
+            ridge = batch[0] * np.where(problem.lengths > 0, problem.ridge, 1)
+            A, z, threshold = problem.unit_columns, problem.z, batch[0] * problem.cost
+            found = dual_newton(A, z, threshold, ridge, start, _ACCEPTED * length)
+            if found is not None:
+                path[done], correlation = found, (z - A @ found) @ A
+                done += 1
+                continue
+        working.add(np.flatnonzero(working.is_outside & (start != 0)))
         if is_screened:
             batch = batch[batch >= min(batch[0], _STRIDE * penalties[done - 1])]
             # Correlations shrink with the penalty, so judge them halfway through the batch.

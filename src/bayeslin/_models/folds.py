@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts, merge_as_tree
-from bayeslin._base.threads import spans
+from bayeslin._base.threads import serial_blas, spans
 from bayeslin._base.values import Array, Seed
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
@@ -21,7 +21,7 @@ from bayeslin._stats.summarise import OutOfRange, summarise
 
 _Tally: TypeAlias = tuple[dict[Any, Moments], int]  # by fold label; and the rows dropped
 
-_PIECE_VALUES = 1 << 20  # the most that is copied out of an array at once
+_PIECE_VALUES = 1 << 21  # the most that is copied out of an array at once
 
 
 def gather_folds(
@@ -51,7 +51,9 @@ def gather_folds(
             f"Cross-validation needs rows in at least 2 folds, and they are in {len(parts)}. "
             "Change folds=, or give a number as penalty=."
         )
-    return SufficientStats(merge_as_tree(add, parts), rows.design, n_dropped), parts
+    with serial_blas():  # idle BLAS threads would spin on the cores that the refits need next
+        total = merge_as_tree(add, parts)
+    return SufficientStats(total, rows.design, n_dropped), parts
 
 
 def splits(
@@ -88,8 +90,11 @@ def _pieces(block: Block) -> list[tuple[Any, Array]]:
     assert block.folds is not None
     if not len(block.folds):
         return [(0, np.zeros(0, int))]
-    order = np.argsort(block.folds, kind="stable")
-    labels, width = block.folds[order], block.X.shape[1] + 1
+    labels, width = block.folds, block.X.shape[1] + 1
+    if labels.dtype.kind == "i":  # these count from 0, and narrow integers get a radix sort
+        labels = labels.astype(np.min_scalar_type(labels.max()))
+    order = np.argsort(labels, kind="stable")
+    labels = labels[order]
     return [
         (block.folds[members[0]].item(), members[span])
         for members in np.split(order, np.flatnonzero(labels[1:] != labels[:-1]) + 1)
@@ -100,7 +105,10 @@ def _pieces(block: Block) -> list[tuple[Any, Array]]:
 def _tally_piece(block: Block, piece: tuple[Any, Array]) -> _Tally:
     label, rows = piece
     counts, weights = (None if v is None else v[rows] for v in (block.counts, block.weights))
-    return {label: summarise(block.X[rows], block.y[rows], counts, weights)}, 0
+    # take() is twice as quick as indexing, but would first copy all of any other layout.
+    is_by_row = isinstance(block.X, np.ndarray) and block.X.flags.c_contiguous
+    X = block.X.take(rows, axis=0) if is_by_row else block.X[rows]
+    return {label: summarise(X, block.y[rows], counts, weights)}, 0
 
 
 def _tally_block(block: Block) -> _Tally:
