@@ -4,6 +4,16 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bayeslin._analysis.bias_variance_repeats import (
+        bootstrap_bias_variance as bootstrap_bias_variance,
+    )
+    from bayeslin._analysis.bias_variance_repeats import (
+        simulate_bias_variance as simulate_bias_variance,
+    )
+    from bayeslin._analysis.checking import Check as Check
+    from bayeslin._analysis.comparison import Comparison as Comparison
+    from bayeslin._analysis.decomposition import BiasVariance as BiasVariance
+    from bayeslin._analysis.loo import LeaveOneOut as LeaveOneOut
     from bayeslin._base.errors import BayeslinError as BayeslinError
     from bayeslin._base.errors import BayeslinWarning as BayeslinWarning
     from bayeslin._data.files import Files as Files
@@ -21,6 +31,11 @@ if TYPE_CHECKING:
     from bayeslin._models.penalty_path import PenaltyPath as PenaltyPath
     from bayeslin._models.posterior import Posterior as Posterior
     from bayeslin._models.statistics import SufficientStats as SufficientStats
+    from bayeslin._verbs.assessing import check as check
+    from bayeslin._verbs.assessing import compare as compare
+    from bayeslin._verbs.assessing import loo as loo
+    from bayeslin._verbs.decomposing import bias_variance as bias_variance
+    from bayeslin._verbs.decomposing import exact_bias_variance as exact_bias_variance
     from bayeslin._verbs.estimating import map_estimate as map_estimate
     from bayeslin._verbs.estimating import mle as mle
     from bayeslin._verbs.fitting import fit as fit
@@ -35,6 +50,13 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts at once.
 _HOMES = {
+    "_analysis.bias_variance_repeats": ["bootstrap_bias_variance", "simulate_bias_variance"],
+    "_analysis.decomposition": ["BiasVariance"],
+    "_verbs.decomposing": ["bias_variance", "exact_bias_variance"],
+    "_analysis.checking": ["Check"],
+    "_analysis.comparison": ["Comparison"],
+    "_analysis.loo": ["LeaveOneOut"],
+    "_verbs.assessing": ["check", "compare", "loo"],
     "_base.errors": ["BayeslinError", "BayeslinWarning"],
     "_data.files": ["Files"],
     "_inference.priors": [
