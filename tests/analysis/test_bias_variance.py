@@ -251,7 +251,7 @@ def test_scikit_learn_is_not_imported_for_other_learners():
 def test_results_are_values_that_show_themselves():
     result = pickle.loads(pickle.dumps(exact(X, curved(X), penalties=None)))
     assert isinstance(result, bl.BiasVariance)
-    assert result.stderr == dict.fromkeys(TERMS)
+    assert result.stderr is None
     assert tuple(result.labels) == tuple(result.table().columns) == TERMS
     close(result.table().index, result.penalties)
     assert f"at penalty {result.penalties[result.total.argmin()]:.6g}" in result._repr_html_()

@@ -40,9 +40,9 @@ class BiasVariance(Shown):
     _stderr: dict[str, float] | None = None
 
     @property
-    def stderr(self) -> dict[str, float | None]:
-        """Each term's Monte Carlo standard error, or None where it has no such error."""
-        return {term: (self._stderr or {}).get(term) for term in _LABELS}
+    def stderr(self) -> dict[str, float | None] | None:
+        """Each term's Monte Carlo standard error (None for the noise), or None for ridge."""
+        return {term: self._stderr.get(term) for term in _LABELS} if self._stderr else None
 
     @property
     def labels(self) -> dict[str, str]:
@@ -57,9 +57,9 @@ class BiasVariance(Shown):
         if self.penalties is not None:
             index = pd.Index(np.atleast_1d(self.penalties), name="penalty")
             return pd.DataFrame({term: getattr(self, term) for term in _LABELS}, index=index)
-        terms = self._known_terms()
+        terms, stderr = self._known_terms(), self._stderr or {}
         return pd.DataFrame(
-            [(getattr(self, term), self.stderr[term]) for term in terms],
+            [(getattr(self, term), stderr.get(term)) for term in terms],
             index=pd.Index([self.labels[term] for term in terms], name="term"),
             columns=["estimate", "stderr"],
             dtype=float,
@@ -73,8 +73,9 @@ class BiasVariance(Shown):
         if np.any(self.bias2 < 0):
             notes.append("A negative bias² is an unbiased estimate of a value that is near 0.")
         if self.penalties is None:
+            stderr = self._stderr or {}
             rows = [
-                [self.labels[term], *_with_error(getattr(self, term), self.stderr[term])]
+                [self.labels[term], *_with_error(getattr(self, term), stderr.get(term))]
                 for term in self._known_terms()
             ]
             return Summary(self._title, self._facts, ["", "estimate", "stderr"], rows, notes)
