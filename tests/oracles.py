@@ -104,7 +104,7 @@ def _minimise(stacked):
     return w, inverse, diagonal[:, -1] ** 2, np.log(diagonal[:, :-1]).sum(axis=1)
 
 
-def shrink(A, y, *, flat=1, noise=None, weights=None, log_tau=(-22, 22)):
+def shrink(A, y, *, flat=1, noise=None, weights=None, log_tau=(-22, 22), scales=None):
     """wⱼ ~ N(0, σ²τ²/d) on unit-sd columns and τ ~ half-Cauchy, by the trapezoid rule in log τ.
 
     The first `flat` columns have flat priors; if there are any, the first is the intercept.
@@ -113,7 +113,7 @@ def shrink(A, y, *, flat=1, noise=None, weights=None, log_tau=(-22, 22)):
     d, df = k - flat, n - flat
     weights = np.ones(n) if weights is None else weights
     centre = np.average(A, axis=0, weights=weights) if flat else 0
-    scales = np.sqrt(weights @ (A - centre) ** 2 / n)[flat:]
+    scales = np.sqrt(weights @ (A - centre) ** 2 / n)[flat:] if scales is None else scales
     tau = np.exp(np.arange(*log_tau, step))
     roots = np.sqrt(d) * scales / tau[:, None]
 

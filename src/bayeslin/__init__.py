@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bayeslin import plot as plot
     from bayeslin._analysis.bias_variance_repeats import (
         bootstrap_bias_variance as bootstrap_bias_variance,
     )
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from bayeslin._models.penalty_path import PenaltyPath as PenaltyPath
     from bayeslin._models.posterior import Posterior as Posterior
     from bayeslin._models.statistics import SufficientStats as SufficientStats
+    from bayeslin._report.page import report as report
     from bayeslin._verbs.assessing import check as check
     from bayeslin._verbs.assessing import compare as compare
     from bayeslin._verbs.assessing import loo as loo
@@ -77,13 +79,16 @@ _HOMES = {
     "_models.statistics": ["SufficientStats"],
     "_verbs.estimating": ["map_estimate", "mle"],
     "_verbs.penalising": ["lasso", "lasso_path", "ridge", "ridge_path"],
+    "_report.page": ["report"],
     "_verbs.fitting": ["fit", "load", "sufficient_stats"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
+__all__ = sorted([*_HOME_OF, "plot"])
 
 
 def __getattr__(name: str) -> object:
+    if name == "plot":
+        return importlib.import_module("bayeslin.plot")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayeslin' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"bayeslin.{_HOME_OF[name]}"), name)

@@ -198,3 +198,19 @@ def test_lasso(run, frame, options, arguments):
 
 def test_an_option_of_another_method_is_refused(run):
     assert "ridge or lasso" in run("fit", FORMULA, "data.csv", "--penalty", "1", status=2).err
+
+
+def test_compare(run, frame):
+    formulas = ["y ~ 1", "y ~ a + b"]
+    out = run("compare", "data.csv", "-f", formulas[0], "-f", formulas[1], "--prior", "shrink").out
+    fits = {
+        formulas[0]: bl.fit(formulas[0], frame),
+        formulas[1]: bl.fit(formulas[1], frame, prior=bl.Shrink()),
+    }
+    assert out.strip() == str(bl.compare(fits, frame))
+    assert "probability" in out
+
+
+def test_report(run):
+    run("report", "model.npz", "data.csv", "-o", "report.html")
+    assert FORMULA in Path("report.html").read_text(encoding="utf-8")

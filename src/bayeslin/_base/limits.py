@@ -11,6 +11,8 @@ LEVELS = 5_000
 COLUMNS = 50_000
 # The factor of the statistics has min(rows, columns) × columns entries: this is 3.2 GB.
 FACTOR_ENTRIES = 400_000_000
+# Beyond this, rounding in the log density is no longer small beside 1.
+ROWS = 1e13
 RECORD_BYTES = 32 << 20
 # Squares, and sums of squares, must stay within float64.
 MAGNITUDE = 1e140

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from bayeslin._base.threads import ordered_map
 
@@ -20,6 +20,7 @@ class Parts(Generic[T]):
     start: Callable[[], Iterable[Any]]
     steps: tuple[Callable[[Any], Any], ...] = ()
     is_light: bool = False  # too little work to be worth starting threads
+    is_local: ClassVar[bool] = True
 
     @staticmethod
     def of(items: Iterable[U], *, is_light: bool = False) -> Parts[U]:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 
 Array: TypeAlias = NDArray[Any]
@@ -26,6 +27,16 @@ def positive(value: object, name: str, *, or_zero: bool = False) -> float:
     result = number(value, name)
     if result < 0 or (result == 0 and not or_zero):
         raise BayeslinError(f"{name} must be {'zero or ' * or_zero}positive, not {value!r}.")
+    return result
+
+
+def scale(value: object, name: str) -> float:
+    """A positive number that can be squared."""
+    result = positive(value, name)
+    if not 1 / limits.MAGNITUDE < result < limits.MAGNITUDE:
+        raise BayeslinError(
+            f"{name} must lie between {1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}."
+        )
     return result
 
 

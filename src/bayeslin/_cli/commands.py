@@ -56,10 +56,13 @@ def _finish(model: Any, level: float, as_json: bool, output: Path | None = None)
     print(text)
 
 
-def _check_output(output: Path | None, *inputs: Path | str) -> None:
-    for path in map(Path, inputs):
-        if output is not None and output.exists() and path.exists() and output.samefile(path):
-            raise BayeslinError(f"The output would replace the input {path}. Choose another name.")
+def _check_output(output: Path | None, files: "bl.Files | None", model: Path | None = None) -> None:
+    if output is not None and output.exists():
+        for path in [*map(Path, files._paths if files else []), *([model] if model else [])]:
+            if path.exists() and output.samefile(path):
+                raise BayeslinError(
+                    f"The output would replace the input {path}. Choose another name."
+                )
 
 
 @app.command()
@@ -67,18 +70,8 @@ def fit(
     formula: options.Formula,
     data: options.Data,
     method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
-    prior: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[NAME=]PRIOR",
-            help="flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or 'laplace(MEAN, "
-            "SCALE)', for all slopes or for one name. Repeatable.",
-        ),
-    ] = None,
-    noise: Annotated[
-        str | None,
-        Option(metavar="SD", help="A known sd, or 'halfnormal(S)', 'halfcauchy(S)' or flat."),
-    ] = None,
+    prior: options.Prior = None,
+    noise: options.Noise = None,
     draws: Annotated[
         int | None,
         Option(
@@ -114,7 +107,6 @@ def fit(
     """Fit a formula to data, and print the coefficients."""
     from bayeslin._cli.settings import number_or_word, parse_noise, parse_priors
 
-    _check_output(output, *data)
     verb, allowed = _METHODS[method]
     given = {
         "prior": parse_priors(prior or []),
@@ -132,6 +124,7 @@ def fit(
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
         raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
     files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _check_output(output, files)
     _finish(
         getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given),
         level,
@@ -158,8 +151,8 @@ def predict(
     """Write each row with its prediction, sd, lower and upper."""
     from bayeslin._cli.predicting import write_predictions
 
-    _check_output(output, model)
     files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _check_output(output, None, model)  # the data may be replaced: every column is kept
     write_predictions(_load(model), files, level, weights, output)
 
 
@@ -181,8 +174,8 @@ def update(
     date_order: options.DateOrder = None,
 ) -> None:
     """Add rows to a saved model. Only -o saves the result."""
-    _check_output(output, *data)
     files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _check_output(output, files)
     _finish(
         _load(model).update(files, discount=discount, counts=counts, weights=weights),
         level,
@@ -195,3 +188,48 @@ def update(
 def show(model: options.Model, level: options.Level = 0.95, json: options.Json = False) -> None:
     """Print a saved model."""
     _finish(_load(model), level, json)
+
+
+@app.command()
+def compare(
+    data: options.Data,
+    formula: Annotated[
+        list[str], Option("--formula", "-f", metavar="FORMULA", help="One for each model.")
+    ],
+    prior: options.Prior = None,
+    noise: options.Noise = None,
+    counts: options.Counts = None,
+    weights: options.Weights = None,
+    encoding: options.Encoding = "UTF-8",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Fit several formulas, and rank them by leave-one-out."""
+    from bayeslin._cli.settings import parse_noise, parse_priors
+
+    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    priors, noise_model = parse_priors(prior or []), parse_noise(noise)
+    fits = {}
+    for text in formula:
+        stats = bl.sufficient_stats(text, files, counts=counts, weights=weights)
+        # A baseline with no slopes has no use for a prior on them.
+        own = {key: p for key, p in (priors or {}).items() if key != "*" or stats._design.slopes}
+        fits[text] = bl.fit(stats, prior=own or None, noise=noise_model)
+    print(bl.compare(fits, files))
+
+
+@app.command()
+def report(
+    model: options.Model,
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The file to write.")],
+    encoding: options.Encoding = "UTF-8",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Write one HTML page on a model and the data that it was fitted to."""
+    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
+    _check_output(output, files, model)
+    bl.report(_load(model), files, output)

@@ -32,3 +32,15 @@ Decimal = Annotated[
 DateOrder = Annotated[
     str | None, Option(metavar="dmy|mdy", help="The order of day and month, where it is ambiguous.")
 ]
+Prior = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[NAME=]PRIOR",
+        help="flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or 'laplace(MEAN, "
+        "SCALE)', for all slopes or for one name. Repeatable.",
+    ),
+]
+Noise = Annotated[
+    str | None,
+    Option(metavar="SD", help="A known sd, or 'halfnormal(S)', 'halfcauchy(S)' or flat."),
+]

@@ -53,7 +53,8 @@ def label(value: object) -> str:
     text = str(value).strip()
     if text.casefold() in ("true", "false"):
         return text.capitalize()
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    return "0" if text == "-0" else text
 
 
 def _labels(values: Any, table: Table) -> Labels:
@@ -66,7 +67,8 @@ def _labels(values: Any, table: Table) -> Labels:
     missing = MISSING if table.is_text else [""]
     levels: dict[str, int] = {}
     codes = []
-    for value in encoded.dictionary.to_pylist():
+    words = encoded.dictionary
+    for value in words.to_numpy(False) if pa.types.is_floating(words.type) else words.to_pylist():
         text = "" if value is None or value != value else label(value)
         codes.append(-1 if text in missing else levels.setdefault(text, len(levels)))
     stored = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()

@@ -49,7 +49,7 @@ class Delimited(Table):
         if header < 0:
             raise BayeslinError(f"{label} is empty, or has no header line in its first 4 MB.")
         self.names = [name.strip() for name in rows[header]]
-        self._start = len(head) - sum(map(len, lines[ends[header] :]))
+        self._start = len(head[: len(head) - sum(map(len, lines[ends[header] :]))].rstrip(b"\r\n"))
         self._stop: int | None = None
         self._has_broken_lines = ends[-1] - ends[header] > len(rows) - 1 - header
         columns = itertools.zip_longest(*rows[header + 1 :], fillvalue="")
@@ -108,9 +108,10 @@ class Delimited(Table):
         cuts, size = [self._start], os.path.getsize(self.path)
         with open(self.path, "rb") as file:
             while file.seek(cuts[-1] + _SHARE_BYTES) < size:
-                if not file.readline(limits.RECORD_BYTES).endswith(b"\n"):
+                line = file.readline(limits.RECORD_BYTES)
+                if not line.endswith(b"\n"):
                     break
-                cuts.append(file.tell())
+                cuts.append(file.tell() - 1 - line.endswith(b"\r\n"))
         shares: list[Table] = []
         for start, stop in itertools.pairwise([*cuts, size]):
             share = copy.copy(self)
@@ -142,7 +143,9 @@ class Delimited(Table):
         on_ragged: Any = None,
     ) -> Any:
         types = {str(i): pa.float64() if i in numeric else pa.string() for i in positions}
-        return pyarrow.csv.read_csv(
+        # In a lone column, an empty line between rows is a missing value.
+        is_lone = len(self.names) == 1
+        table = pyarrow.csv.read_csv(
             pa.py_buffer(text),
             pyarrow.csv.ReadOptions(
                 column_names=[str(i) for i in range(len(self.names))],
@@ -150,7 +153,10 @@ class Delimited(Table):
                 block_size=len(text) + 1,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not is_lone,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=types,
@@ -159,6 +165,7 @@ class Delimited(Table):
                 decimal_point=decimal or ".",
             ),
         )
+        return table[1:] if is_lone else table
 
     def _parse_carefully(self, chunk: tuple[int, memoryview]) -> Any:
         """Every column as text, less the blank rows; or an error that says what is wrong."""
@@ -182,7 +189,6 @@ class Delimited(Table):
                         "in it."
                     ) from None
             raise BayeslinError(f"Cannot read {self.label}: {error}.") from None
-        # A lone column writes its missing values as "", and those are rows.
         return table.filter(pc.invert(_blank_rows(table))) if len(self.names) > 1 else table
 
     def _records(self, text: memoryview) -> Iterator[tuple[int, list[str]]]:
@@ -191,8 +197,8 @@ class Delimited(Table):
         reader, line = csv.reader(lines, delimiter=self.separator), 1
         with suppress(csv.Error):
             for cells in reader:
-                if not is_blank(cells) or len(cells) == len(self.names) == 1:
-                    yield line, cells
+                if not is_blank(cells) or (len(self.names) == 1 and line > 1):
+                    yield line, cells or [""]
                 line = reader.line_num + 1
 
     def _place(self, chunk: tuple[int, memoryview], row: int) -> str:
@@ -206,7 +212,6 @@ class Delimited(Table):
             while offset and (text := stream.read(min(offset, CHUNK_BYTES))):
                 line += text.count(b"\n") + text.count(b"\r") - (last + text).count(b"\r\n")
                 offset, last = offset - len(text), text[-1:]
-            line -= last + stream.read(1) == b"\r\n"  # the chunk began inside a line end
         return f"{self.label}, line {line}"
 
 

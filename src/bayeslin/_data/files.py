@@ -48,6 +48,10 @@ class Files:
         except LookupError:
             raise BayeslinError(f"There is no text encoding {self.encoding!r}.") from None
 
+    @property
+    def _paths(self) -> list[str]:
+        return [path for path, _ in self._found]
+
     @cached_property
     def _found(self) -> list[tuple[str, str]]:
         """Each file's path, and its name for messages."""

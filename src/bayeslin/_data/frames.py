@@ -1,6 +1,6 @@
 """Tables in memory: dicts of columns, pandas, and whatever speaks the Arrow stream protocol."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from functools import partial
 from typing import Any
 
@@ -42,6 +42,8 @@ class Frame(Table):
         elif is_pandas_frame(data):
             names, self._columns = list(data.columns), [column for _, column in data.items()]
             self.n = len(data)
+        elif hasattr(data, "get_columns"):  # Polars: some of its types have no Arrow form
+            names, self._columns, self.n = data.columns, data.get_columns(), len(data)
         else:
             import pyarrow as pa
 
@@ -85,25 +87,38 @@ def _common_length(columns: Mapping[Any, Any]) -> int:
 
 def _stored(column: Any, n: int, name: str) -> Any:
     """Plain numbers stay in NumPy, which keeps small updates quick. The rest goes to Arrow."""
+    if isinstance(column, Mapping | Set | Iterator):
+        raise BayeslinError(
+            f"Column {name!r} is a {type(column).__name__}, and must be a list or an array. "
+            "From a pandas frame, pass the frame itself, or use to_dict('list')."
+        )
+    if hasattr(column, "sparse") or hasattr(column, "sp_values"):
+        column = np.asarray(column)
     if _is_single(column):
         column = [column.item() if isinstance(column, np.ndarray) else column] * n
     if isinstance(column, list | tuple | range):
         is_plain = all(isinstance(value, int | float | np.number) for value in column)
         column = np.array(column) if is_plain else list(column)
+        column = column.astype(float) if is_plain and column.dtype == object else column
     if isinstance(getattr(column, "dtype", None), np.dtype):
         if column.ndim == 2 and column.shape[1] == 1:
             column = np.asanyarray(column)[:, 0]
         if column.ndim != 1 or column.dtype.kind == "c":
             raise BayeslinError(f"Column {name!r} must hold one real value for each row.")
         if column.dtype.kind in "biuf" and not np.ma.isMaskedArray(column):
-            return np.asarray(column)
+            is_odd = not column.dtype.isnative or column.dtype.itemsize > 8
+            return np.asarray(column, float if is_odd else None)
+        if column.dtype.kind in "mM" and isinstance(column, np.ndarray):
+            column = column.astype(f"{column.dtype.kind}8[us]")  # Arrow lacks days and months
     import pyarrow as pa
 
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
-        return pa.chunked_array(column)
+    if hasattr(getattr(getattr(column, "dtype", None), "categories", None), "left"):
+        column = column.map(str, na_action="ignore")  # the intervals of pandas.cut
     try:
+        if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
+            return pa.chunked_array(column)
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):
         import pandas as pd

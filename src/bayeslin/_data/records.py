@@ -23,8 +23,12 @@ def _whole_records(separator: str) -> re.Pattern[bytes]:
 def split_records(
     stream: Any, separator: str, offset: int, stop: int | None
 ) -> Iterator[tuple[int, memoryview]]:
-    """Yield (byte offset, chunk) from the stream, which stands at `offset`, until `stop`."""
-    records, held = _whole_records(separator), b""
+    """Yield (byte offset, chunk) from the stream, which stands at `offset`, until `stop`.
+
+    A chunk begins with the line end of the record before it, and has none after its own last
+    record. So blank lines stay inside a chunk, and those that end the file are in none.
+    """
+    records, held, start = _whole_records(separator), b"", offset
     while True:
         size = CHUNK_BYTES if stop is None else min(CHUNK_BYTES, stop - offset - len(held))
         fresh = stream.read(size) if size else b""
@@ -32,12 +36,13 @@ def split_records(
         if b'"' in text:
             end = match.end() if (match := records.match(text)) else 0
         else:
-            end = text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1
-        held = text[end:]
-        if len(held) > (limits.RECORD_BYTES if fresh else 0):
+            end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        if len(text) - end > (limits.RECORD_BYTES if fresh else 0):
             raise UnclosedQuote(offset + end)
-        if end:
-            yield offset, memoryview(text)[:end]
-        offset += end
+        while end and text[end - 1] in b"\r\n":
+            end -= 1
+        if end or (not fresh and offset == start):
+            yield offset, memoryview(text)[:end] if end else memoryview(b"\n")
+        held, offset = text[end:], offset + end
         if not fresh:
             return

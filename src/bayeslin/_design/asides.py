@@ -1,7 +1,7 @@
 """What comes beside the predictors: y, counts, weights and folds, as arrays or column names."""
 
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -15,6 +15,7 @@ from bayeslin._base.values import Array, Seed, generator, whole
 from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Batch, Request
 from bayeslin._data.source import Source
+from bayeslin._data.table import folded
 from bayeslin._design.blocks import aside, with_asides
 
 
@@ -41,11 +42,24 @@ class Asides:
                 self._n_folds = whole(value, "folds", 2)
                 self._salt = int(generator(seed).integers(1 << 62))
             else:
-                self.arrays[role] = np.unique(np.asarray(value).astype(str), return_inverse=True)[1]
+                labels = np.asarray(value).reshape(-1)
+                labels = labels if labels.dtype.kind in "biu" else labels.astype(str)
+                self.arrays[role] = np.searchsorted(np.unique(labels), labels)
 
     @property
     def columns(self) -> list[str]:
         return [name for name, _ in self.named.values()]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that a design remembers, so that later rows are weighed like the first."""
+        return {role: self.named[role][0] for role in ("counts", "weights") if role in self.named}
+
+    def recall(self, roles: Mapping[str, str], source: Source) -> None:
+        """Use the first fit's columns where nothing else is given, if these rows have them."""
+        for role, name in roles.items():
+            if role not in self.arrays and folded(name) in map(folded, source.names):
+                self.named.setdefault(role, (name, "number"))
 
     def check_length(self, n: int) -> None:
         for role, values in self.arrays.items():

@@ -29,6 +29,15 @@ class Block:
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
 
 
+def spread_out(values: Array, kept: Array | None, n: int) -> Array:
+    """Values for the rows at `kept` (None: all) → one for each of n rows, NaN for the others."""
+    if kept is None:
+        return values
+    result = np.full((n, *values.shape[1:]), np.nan)
+    result[kept] = values
+    return result
+
+
 class NewLevel(BayeslinError):
     """A row to be fitted has a level that the design lacks."""
 

@@ -26,6 +26,7 @@ class ArrayDesign:
 
     slopes: tuple[str, ...]
     intercept: bool
+    roles: dict[str, str] = field(default_factory=dict, compare=False)  # counts, weights → column
     formula = None
 
     @cached_property
@@ -44,7 +45,7 @@ class ArrayDesign:
         return np.array(rows).reshape(len(rows), batch.n).T
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": list(self.slopes), "intercept": self.intercept}
+        return {"columns": list(self.slopes), "intercept": self.intercept, "roles": self.roles}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class FormulaDesign:
     kinds: dict[str, Kind]
     levels: dict[str, list[str]]
     states: dict[str, Any]
+    roles: dict[str, str] = field(compare=False)  # counts, weights → column
 
     def _product_names(self, product: Product) -> list[str]:
         parts = [self.factors[t].column_names(self.levels.get(t, []), r) for t, r in product]
@@ -136,6 +138,7 @@ class FormulaDesign:
             "kinds": self.kinds,
             "levels": self.levels,
             "states": self.states,
+            "roles": self.roles,
         }
 
 
@@ -148,8 +151,9 @@ def as_category(factor: Factor) -> Factor:
 
 def design_from_json(saved: dict[str, Any]) -> Design:
     """Saved text passes the same guards as typed text."""
+    roles = {role: str(name) for role, name in saved.get("roles", {}).items()}
     if "columns" in saved:
-        return ArrayDesign(tuple(map(str, saved["columns"])), bool(saved["intercept"]))
+        return ArrayDesign(tuple(map(str, saved["columns"])), bool(saved["intercept"]), roles)
     terms = {
         term: [tuple((text, bool(reduced)) for text, reduced in product) for product in products]
         for term, products in saved["terms"].items()
@@ -166,4 +170,5 @@ def design_from_json(saved: dict[str, Any]) -> Design:
         saved["kinds"],
         saved["levels"],
         saved["states"],
+        roles,
     )

@@ -1,13 +1,13 @@
 """A formula and a table's columns → a design that has yet to learn its levels and transforms."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._data.batch import Kind
 from bayeslin._data.source import Source
+from bayeslin._design.asides import Asides
 from bayeslin._design.designs import FormulaDesign, as_category
 from bayeslin._design.expressions import Column, columns_in, walk
 from bayeslin._design.factors import Factor
@@ -16,13 +16,15 @@ from bayeslin._design.terms import Formula, full_rank_products
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
 
-def draft(formula: Formula, source: Source, reserved: Collection[str]) -> FormulaDesign:
-    """`reserved` columns serve as counts, weights or folds, so `.` leaves them out."""
+def draft(formula: Formula, source: Source, asides: Asides) -> FormulaDesign:
+    """`.` leaves out the columns that serve as counts, weights or folds."""
+    if odd := [name for name in source.names if "`" in name and formula.has_dot]:
+        raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
     written = {source.spelling(name): name for name in formula.columns}
     response = formula.response
     taken = {
         source.spelling(name)
-        for name in [*reserved, *(columns_in(response.node) if response else [])]
+        for name in [*asides.columns, *(columns_in(response.node) if response else [])]
     }
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken
@@ -60,7 +62,9 @@ def draft(formula: Formula, source: Source, reserved: Collection[str]) -> Formul
     levels = {
         text: list(f.coding.levels) for text, f in factors.items() if f.coding and f.coding.levels
     }
-    design = FormulaDesign(formula.text, response, () in terms, named, factors, kinds, levels, {})
+    design = FormulaDesign(
+        formula.text, response, () in terms, named, factors, kinds, levels, {}, asides.roles
+    )
     for name in set(bare) - set(written.values()):
         _check_not_identifier(factors[f"`{name}`"], design, source)
     return design

@@ -48,7 +48,7 @@ class Factor:
         from bayeslin._data.convert import label
 
         values, codes = np.unique(self.node.evaluate(scope), return_inverse=True)
-        return Labels(codes, [label(value + 0.0) for value in values.tolist()])
+        return Labels(codes, [label(value) for value in values.tolist()])
 
     def codes(self, scope: Scope, levels: list[str]) -> Array:
         """Each row's position in `levels`, or -1."""

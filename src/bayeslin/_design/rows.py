@@ -48,6 +48,8 @@ def _requests(design: Design, fitting: bool) -> list[Request]:
 def _source_rows(
     design: Design, source: Source, asides: Asides, fitting: bool, everything: bool = False
 ) -> Rows:
+    if fitting:
+        asides.recall(design.roles, source)
     batches = asides.batches(source, _requests(design, fitting), everything)
     width = len(design.names)
     if width > 2 * len(design.requests()) + 32:  # levels and bases can outgrow a batch by far
@@ -109,6 +111,12 @@ def open_rows(
     design: Design, data: Any, asides: Asides, *, fitting: bool, everything: bool = False
 ) -> Rows:
     """Rows for a design that is already known. They have a response only if `fitting`."""
+    if (
+        hasattr(data, "iloc")
+        and data.ndim == 1
+        and any(name in data.index for name, _ in design.requests())
+    ):
+        data = data.to_dict()  # one row of a pandas frame
     has_y = "y" in asides.arrays or "y" in asides.named
     if fitting and has_y != (design.formula is None):
         raise BayeslinError(
@@ -140,7 +148,9 @@ def matrix_rows(X: Any, asides: Asides, intercept: bool) -> Rows:
     """Rows and a new design from `X, y`."""
     if is_frame(X):
         source = open_source(X, ())
-        design = ArrayDesign(tuple(n for n in source.names if n not in asides.columns), intercept)
+        design = ArrayDesign(
+            tuple(n for n in source.names if n not in asides.columns), intercept, asides.roles
+        )
         if intercept and INTERCEPT in design.slopes:
             raise BayeslinError(
                 "X has a column named 'Intercept'. Pass intercept=False, or rename it."
@@ -163,7 +173,7 @@ def formula_rows(
     """
     formula = Formula(text)
     source = open_source(data, [*formula.columns, *asides.columns])
-    drafted = draft(formula, source, asides.columns)
+    drafted = draft(formula, source, asides)
     needed = _requests(drafted, fitting=True)
 
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:

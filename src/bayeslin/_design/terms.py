@@ -45,6 +45,10 @@ class Formula:
         self.response = self._response(left_words) if with_response else None
 
     @property
+    def has_dot(self) -> bool:
+        return "." in self._right.split()
+
+    @property
     def columns(self) -> list[str]:
         """Every column that the text mentions."""
         return list({name: 0 for f in self.factors.values() for name in columns_in(f.node)})
@@ -100,8 +104,8 @@ class Formula:
         from formulaic.errors import FormulaicError
         from formulaic.parser import DefaultFormulaParser
 
-        others = others if "." in self._right.split() else []
-        swept = [self._alias(parse_factor(f"`{name}`")) for name in others if "`" not in name]
+        others = others if self.has_dot else []
+        swept = [self._alias(parse_factor(f"`{name}`")) for name in others]
         context = {"__formulaic_variables_available__": swept}
         parser = DefaultFormulaParser()
         try:

@@ -115,6 +115,7 @@ class _Spline(Transform):
     lower_bound: float | None
     upper_bound: float | None
     _on_distinct_values = True
+    _least_df = 3
 
     @property
     @abstractmethod
@@ -126,9 +127,9 @@ class _Spline(Transform):
             raise BayeslinError("give df or knots, not both.")
         if not isinstance(self.knots, tuple | None):
             raise BayeslinError("knots must be a list of numbers.")
-        for value in (*(self.knots or ()), self.lower_bound or 0, self.upper_bound or 0):
-            number(value, "A knot or bound")
-        whole(self._width, "df", max(self._spare, 1), limits.SPLINE_COLUMNS)
+        for value in (*(self.knots or ()), self.lower_bound, self.upper_bound):
+            number(0 if value is None else value, "A knot or bound")
+        whole(self._width, "df", max(self._spare, self._least_df), limits.SPLINE_COLUMNS)
 
     @property
     def _width(self) -> int:
@@ -177,6 +178,7 @@ class BSpline(_Spline):
     lower_bound: float | None = None
     upper_bound: float | None = None
     _on_distinct_values = False
+    _least_df = 1
 
     @property
     def _spare(self) -> int:

@@ -4,21 +4,28 @@ import math
 
 import numpy as np
 
+from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._inference.elimination import eliminate
+from bayeslin._inference.elimination import Elimination, eliminate, safe_inverse
 from bayeslin._inference.exact import ExactLaw
 from bayeslin._inference.plan import Gaussian, Plan
 from bayeslin._inference.priors import LearntPrior, NoisePrior, Shrink
 from bayeslin._inference.scales import Noise, choose_scales
 from bayeslin._inference.spectrum import Spectrum, decompose
 from bayeslin._inference.system import System
-from bayeslin._stats.moments import Moments, stacked
+from bayeslin._stats.moments import Moments, column_squares, stacked
 
 _ALWAYS_SQUARE = 200  # up to this many coefficients, a k × k factor costs nothing
+_WELL_CONDITIONED = 1e3  # errors grow as its square
 
 
 def check_rows(moments: Moments, plan: Plan, noise: Noise) -> None:
+    if moments.n > limits.ROWS:
+        raise BayeslinError(
+            f"The counts add up to {moments.n:g}, and the limit is {limits.ROWS:g}. "
+            "For relative precisions, use weights=."
+        )
     if not moments.rows and (
         plan.n_flat or plan.of(LearntPrior) or not isinstance(noise, float | NoisePrior)
     ):
@@ -60,15 +67,28 @@ def _prior_as_rows(
 ) -> ExactLaw | None:
     """With σ known, a Gaussian prior is just more rows, and one QR update does the rest.
 
-    None if the data are wide, or the prior is too vague to survive that rounding.
+    None if the data are wide, or the prior is too vague to settle nearly dependent columns.
     """
     prior, k = plan.gaussian, plan.k
     if prior is None or k > max(_ALWAYS_SQUARE, 2 * len(system.matrix)):
         return None
     matrix = stacked(plan.gaussian_rows * noise_sd, system.matrix)
-    flat = eliminate(System(matrix, system.tolerance * 1e3, k + 1, system.coordinates))
-    if len(flat.kept) < k:
+    inverse = safe_inverse(
+        matrix[:k, :k], np.sqrt(column_squares(matrix[:, :k])) / _WELL_CONDITIONED
+    )
+    if inverse is None:
         return None
+    regression, rest = inverse @ matrix[:k, k:], matrix[k:, k:]
+    flat = Elimination(
+        np.arange(k),
+        inverse,
+        regression,
+        rest,
+        system.tolerance[k:],
+        system.tolerance[:k],
+        1,
+        system.coordinates,
+    )
     nothing = np.zeros(0)
     spectrum = Spectrum(nothing, nothing, np.zeros((0, 0)), float(matrix[k, k]) ** 2)
     scales = choose_scales(spectrum, moments.n - plan.n_flat, noise_sd, shrink=False)

@@ -5,6 +5,7 @@ would make it so. With columns in units of their tolerance, that is when its col
 inverse of the triangular factor has length 1 or more. Units and origins do not enter.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,9 +26,26 @@ class Elimination:
     inverse: Array
     regression: Array
     rest: Array
-    tolerance: Array  # of the columns of `rest`
+    own_tolerance: Array  # of the other columns
+    kept_tolerance: Array
     max_rank: int  # of `rest`
     coordinates: Coordinates
+
+    def tolerance(self, combination: Array | None = None) -> Array:
+        """Of each column of `rest`, or of a combination of them.
+
+        It includes that of the columns that were regressed out. The cap, about 1e-6 of a column,
+        keeps barely independent columns from explaining away noise.
+        """
+        own, regression = self.own_tolerance, self.regression
+        if combination is None:
+            inherited = self.kept_tolerance @ np.abs(regression)
+        else:
+            inherited = self.kept_tolerance @ np.abs(regression @ combination) + own[:-1] @ np.abs(
+                combination[:-1]
+            )
+            own = own[-1]
+        return np.asarray(own + np.minimum(inherited, 1e6 * own))
 
     @property
     def log_determinant(self) -> float:
@@ -66,26 +84,17 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
         rest = matrix[:, others] - basis.T @ top
         if len(kept) < f:
             coordinates = _with_dropped(system, kept, np.setdiff1d(flat, kept), inverse @ basis)
-    regression = inverse @ top
-    inherited = tolerance[kept] @ np.abs(regression)
+    max_rank = system.max_rank - len(kept)
     return Elimination(
         kept,
         inverse,
-        regression,
+        inverse @ top,
         rest,
-        widened(tolerance[others], inherited),
-        system.max_rank - len(kept),
+        tolerance[others],
+        tolerance[kept],
+        max_rank,
         coordinates,
     )
-
-
-def widened(own: Array, inherited: Array) -> Array:
-    """A residual's tolerance includes that of the columns it was regressed on.
-
-    The cap, about 1e-6 of the column, keeps barely independent columns from explaining away noise.
-    """
-    result: Array = own + np.minimum(inherited, 1e6 * own)
-    return result
 
 
 def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
@@ -111,11 +120,6 @@ def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]
 def _with_dropped(system: System, kept: Array, dropped: Array, solver: Array) -> Coordinates:
     blind = np.zeros((system.matrix.shape[1] - 1, len(dropped)))
     blind[kept], blind[dropped, np.arange(len(dropped))] = -solver @ system.matrix[:, dropped], 1
-    # A row's own rounding is at most the whole column's, times the row's leverage.
-    slack = (
-        100
-        * system.tolerance[:-1]
-        @ np.abs(blind)
-        / np.abs(system.matrix[0, 0] if system.coordinates.intercept else 1)
-    )
+    # One row's rounding, with room for rows far larger than the usual.
+    slack = 100 * system.tolerance[:-1] @ np.abs(blind) / math.sqrt(system.weight or 1)
     return replace(system.coordinates, dropped=dropped, blind=blind, slack=slack)

@@ -16,7 +16,7 @@ from bayeslin._inference.elimination import Elimination
 from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._inference.mixture import Mixture
 from bayeslin._inference.plan import Gaussian
-from bayeslin._inference.scales import Nodes, Scales
+from bayeslin._inference.scales import Scales
 from bayeslin._stats.moments import column_squares
 
 
@@ -41,7 +41,7 @@ class ExactLaw(Law):
         self.theta[flat.kept], self.basis[flat.kept, :f] = flat.regression[:, -1], flat.inverse
         if prior is not None:
             self.basis[:, f:] = self._carried(prior.times_root(V.T, transposed=True)).T
-            self.theta += self._carried(prior.mean) + self.basis[:, f:] @ self._mean_shift
+            self.theta += self._carried(prior.mean) + self.basis[:, f:] @ self.mean_shift
 
     def _carried(self, values: Array) -> Array:
         """Values of the proper coefficients → θ, with the flat ones moved to make up for them."""
@@ -51,33 +51,31 @@ class ExactLaw(Law):
         theta[..., self._flat.kept] = -values @ self._flat.regression[:, :-1].T
         return theta
 
-    def _raw_shifts(self, nodes: Nodes) -> Array:
+    @cached_property
+    def _raw_shifts(self) -> Array:
         s, b = self.scales.spectrum.s, self.scales.spectrum.b
-        shifts: Array = s * b / (nodes.ratio[:, None] + s * s)
+        shifts: Array = s * b / (self.nodes.ratio[:, None] + s * s)
         return shifts
 
     @cached_property
-    def _mean_shift(self) -> Array:
-        shift: Array = self.weights @ self._raw_shifts(self.nodes)
+    def mean_shift(self) -> Array:
+        shift: Array = self.weights @ self._raw_shifts
         return shift
 
-    def _moments(self, nodes: Nodes) -> tuple[Array, Array]:
+    @cached_property
+    def _node_moments(self) -> tuple[Array, Array]:
         """By node: shifts from the mean along the basis; and variances along the basis, of the
         unseen part, and of the noise."""
-        f, s = len(self._flat.kept), self.scales.spectrum.s
+        f, s, nodes = len(self._flat.kept), self.scales.spectrum.s, self.nodes
         noise = (nodes.prior * nodes.ratio)[:, None]
         shifts, variances = (
             np.zeros((len(noise), f + len(s))),
             np.repeat(noise, f + len(s) + 2, axis=1),
         )
-        shifts[:, f:] = self._raw_shifts(nodes) - self._mean_shift
+        shifts[:, f:] = self._raw_shifts - self.mean_shift
         variances[:, f:-2] /= nodes.ratio[:, None] + s * s
         variances[:, -2] = nodes.prior
         return shifts, variances
-
-    @cached_property
-    def _node_moments(self) -> tuple[Array, Array]:
-        return self._moments(self.nodes)
 
     @cached_property
     def _expected(self) -> Array:
@@ -116,12 +114,11 @@ class ExactLaw(Law):
         return (
             None
             if self._constant is None
-            else self._log_integral + self._constant - self._flat.log_determinant
+            else self._log_integral
+            + self.scales.log_constant
+            + self._constant
+            - self._flat.log_determinant
         )
-
-    @property
-    def is_exact_fit(self) -> bool:
-        return not self.nodes.ratio[0]
 
     def _unseen(self, x: Array) -> Array:
         """The part of x·θ's loading on the prior that lies outside the span of the data."""
@@ -182,9 +179,8 @@ class ExactLaw(Law):
             covariance[infinite] = covariance[:, infinite] = np.inf
         return covariance
 
-    def marginals(self, query: Query, nodes: Nodes | None = None) -> Mixture:
-        """At the posterior's own nodes, or with the components of others."""
-        shifts, variances = self._node_moments if nodes is None else self._moments(nodes)
+    def marginals(self, query: Query) -> Mixture:
+        shifts, variances = self._node_moments
         along, loads = self._loads(query)
         return Mixture(
             self.weights,

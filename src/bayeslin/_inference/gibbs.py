@@ -30,7 +30,11 @@ from bayeslin._inference.spectrum import Spectrum, decompose
 from bayeslin._inference.system import System
 from bayeslin._stats.moments import Moments
 
-_LEARNT = {Shrink: kernel.SHRINK, Horseshoe: kernel.HORSESHOE, BayesianLasso: kernel.LASSO}
+_LEARNT: dict[type, int] = {
+    Shrink: kernel.SHRINK,
+    Horseshoe: kernel.HORSESHOE,
+    BayesianLasso: kernel.LASSO,
+}
 _NOISES = {
     float: kernel.KNOWN,
     type(None): kernel.JEFFREYS,

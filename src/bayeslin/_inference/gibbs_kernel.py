@@ -171,13 +171,15 @@ def _draw_block(
         _solve(L, t, True)
         t = t + noise
         _solve(L, t, False)
-        return root * t
-    t = b - A @ (root * noise)
-    for i in range(len(t)):
-        t[i] -= sd * rng.standard_normal()
-    _solve(L, t, True)
-    _solve(L, t, False)
-    return root * (noise + root * (t @ A))
+    else:
+        t = b - A @ (root * noise)
+        for i in range(len(t)):
+            t[i] -= sd * rng.standard_normal()
+        _solve(L, t, True)
+        _solve(L, t, False)
+        t = noise + root * (t @ A)
+    u: Array = root * t
+    return u
 
 
 @compiled

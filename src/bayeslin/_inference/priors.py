@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import Array, floats, frozen, positive
+from bayeslin._base.values import Array, floats, frozen, positive, scale
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +50,9 @@ class Setting:
         if array.ndim > ndim or not array.size or not np.isfinite(array).all():
             shape = "a matrix of them" if ndim == 2 else "one for each coefficient"
             raise BayeslinError(f"{what} must be a finite number, or {shape}, not {value!r}.")
-        if above_zero and (array <= 0).any():
-            raise BayeslinError(f"{what} must be positive, not {value!r}.")
+        if above_zero:
+            scale(float(array.min()), what)
+            scale(float(array.max()), what)
         object.__setattr__(self, name, frozen(array) if array.ndim else float(array))
 
 
@@ -148,8 +149,8 @@ class Laplace(StatedPrior):
         self._keep("scale", above_zero=True)
 
     def summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
-        scale = np.asarray(self.scale, float)
-        return self.mean, scale * 2**0.5, -np.log(2 * tail) * scale
+        size = np.asarray(self.scale, float)
+        return self.mean, size * 2**0.5, -np.log(2 * tail) * size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,7 +196,7 @@ class NoisePrior(Setting):
     tail: ClassVar[float]  # the density falls as σ to the minus this
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "scale", positive(self.scale, f"{type(self).__name__}'s scale"))
+        object.__setattr__(self, "scale", scale(self.scale, f"{type(self).__name__}'s scale"))
 
     def log_density(self, sd: Array) -> Array:
         raise NotImplementedError

@@ -9,7 +9,8 @@ from bayeslin._base.values import EPS, Array
 
 _DEPTH = 28.0  # nodes this far below the peak carry under 1e-12
 _FIRST_STEP = 0.0625
-_TAIL = 4.25  # reaches e^4.25 = 70 beyond each end
+_TAIL = 5.0  # reaches e⁵ = 148 beyond each end
+_MOST_NODES = 4_000  # reached only where rounding, or a tail that barely falls, is the limit
 _FURTHEST = 345  # exp(2t) must be a float
 
 
@@ -24,7 +25,7 @@ def log_sum_exp(logs: Array) -> Array:
 def integrate(
     log_integrands: Callable[[Array], Array], low: float, high: float
 ) -> tuple[Array, Array, float]:
-    """Nodes, their probabilities, and the log of the integral, by the trapezoid rule.
+    """Nodes, their log probabilities, and the log of the integral, by the trapezoid rule.
 
     `log_integrands(t)` is (J, len(t)): the density first, then whatever else the nodes must
     cover, such as the density times a variance. The step is halved where there is mass until
@@ -55,13 +56,13 @@ def integrate(
             keep & (index % stride == 0) | hidden,
             tops[0, 0] + math.log(total * step),
         )
-        if stride > 1 and not hidden.any():
+        if (stride > 1 and not hidden.any()) or len(index) > _MOST_NODES:
             break
         index, step = (
             np.unique(2 * index[keep, None] + np.arange(-2 * stride, 2 * stride + 1)),
             step / 2,
         )
-    return t[keep], weights[keep] / weights[keep].sum(), float(log_integral)
+    return t[keep], logs[0, keep] - tops[0] - math.log(weights[keep].sum()), float(log_integral)
 
 
 def _hidden_peaks(logs: Array) -> Array:

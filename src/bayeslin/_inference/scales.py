@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -36,8 +37,22 @@ class Nodes:
 
     ratio: Array
     prior: Array
-    log_density: Array  # of the data and the node's position
+    squares: Array  # Q; less the constant rss where σ is known
+    log_rest: Array  # the terms of the log density that do not involve Q
     df: float = math.inf
+
+    @cached_property
+    def log_density(self) -> Array:
+        """Of the data and the node's position."""
+        if not self.ratio[0]:
+            return self.log_rest
+        is_normal = self.df == math.inf
+        misfit = (
+            self.squares / (self.prior * self.ratio)
+            if is_normal
+            else self.df * np.log(self.squares)
+        )
+        return self.log_rest - misfit / 2
 
 
 class Scales(ABC):
@@ -48,6 +63,9 @@ class Scales(ABC):
 
     def __init__(self, spectrum: Spectrum, dof: float, noise: Noise) -> None:
         self.spectrum, self.dof, self.noise = spectrum, dof, noise
+        # With σ known the residual is a constant, and may be so large as to round the rest away.
+        self._set_aside = spectrum.rss if isinstance(noise, float) else 0.0
+        self.log_constant = -spectrum.rss / noise**2 / 2 if isinstance(noise, float) else 0.0
 
     @abstractmethod
     def at(self, t: Array) -> Nodes: ...
@@ -68,24 +86,26 @@ class Scales(ABC):
             ):
                 power = 1.0 if bound > 2 else 0.5 if bound > 1 else 0.0
                 logs.append(nodes.log_density + power * np.log(variance))
-            return np.array(logs)
+            return np.fmax(logs, -np.inf)  # far out, 0 × ∞ is no mass
 
-        with np.errstate(over="ignore", divide="ignore"):
-            t, weights, log_evidence = integrate(log_integrands, *self.bounds())
-            return self.at(t), weights, log_evidence
+        with np.errstate(all="ignore"):
+            t, log_weights, log_evidence = integrate(log_integrands, *self.bounds())
+            return self.at(t), np.exp(log_weights), log_evidence
 
-    def _given(self, ratio: Array, noise_variance: Array | None) -> Nodes:
+    def _given(
+        self, ratio: Array, noise_variance: Array | None, log_prior: Array | float = 0.0
+    ) -> Nodes:
         """Nodes at known noise variances; or, for None, with p(σ) ∝ 1/σ integrated out."""
-        Q: Array = np.full(len(ratio), self.spectrum.rss)
+        Q: Array = np.full(len(ratio), self.spectrum.rss - self._set_aside)
         D, nu = np.zeros(len(ratio)), self.dof
         if len(self.spectrum.s):
             gain = self.spectrum.s**2 / ratio[:, None]
             Q, D = Q + (1 / (1 + gain)) @ self.spectrum.b**2, np.log1p(gain).sum(axis=1)
         if noise_variance is None:
-            constant = math.lgamma(nu / 2) - math.log(2)
-            return Nodes(ratio, Q / nu / ratio, constant - (nu * np.log(np.pi * Q) + D) / 2, nu)
-        log_density = -(nu * np.log(2 * np.pi * noise_variance) + D + Q / noise_variance) / 2
-        return Nodes(ratio, noise_variance / ratio, log_density)
+            constant = math.lgamma(nu / 2) - math.log(2) - nu / 2 * math.log(math.pi)
+            return Nodes(ratio, Q / nu / ratio, Q, constant - D / 2 + log_prior, nu)
+        log_rest = log_prior - (nu * np.log(2 * np.pi * noise_variance) + D) / 2
+        return Nodes(ratio, noise_variance / ratio, Q, log_rest)
 
 
 class _Fixed(Scales):
@@ -109,7 +129,7 @@ class _ExactFit(_Fixed):
     """The limit σ → 0. What the data do not see keeps the prior's variance."""
 
     def at(self, t: Array) -> Nodes:
-        return Nodes(np.zeros(1), _ONE, _ONE * np.inf)
+        return Nodes(np.zeros(1), _ONE, np.zeros(1), _ONE * np.inf)
 
 
 class _ExactShrunkFit(_Fixed):
@@ -118,7 +138,7 @@ class _ExactShrunkFit(_Fixed):
     def at(self, t: Array) -> Nodes:
         df = len(self.spectrum.s) + 1
         variance = np.sum((self.spectrum.b / self.spectrum.s) ** 2) / df
-        return Nodes(np.zeros(1), _ONE * variance, _ONE * np.inf, df)
+        return Nodes(np.zeros(1), _ONE * variance, np.zeros(1), _ONE * np.inf, df)
 
 
 class _OverNoise(Scales):
@@ -130,11 +150,10 @@ class _OverNoise(Scales):
 
     def at(self, t: Array) -> Nodes:
         variance = np.exp(2 * t)
-        nodes = self._given(variance, variance)
-        log_prior = 0 if self.noise is None else t
+        log_prior = 0.0 if self.noise is None else t
         if isinstance(self.noise, NoisePrior):
             log_prior = log_prior + self.noise.log_density(np.exp(t))
-        return Nodes(variance, nodes.prior, nodes.log_density + log_prior)
+        return self._given(variance, variance, log_prior)
 
     def bounds(self) -> tuple[float, float]:
         spectrum = self.spectrum
@@ -161,9 +180,8 @@ class _OverShrinkage(Scales):
 
     def at(self, t: Array) -> Nodes:
         known = np.full(len(t), self.noise**2) if isinstance(self.noise, float) else None
-        nodes = self._given(np.exp(-2 * t), known)
         log_prior = -np.log(np.pi * np.cosh(t))  # half-Cauchy, as a density of log τ
-        return Nodes(nodes.ratio, nodes.prior, nodes.log_density + log_prior, nodes.df)
+        return self._given(np.exp(-2 * t), known, log_prior)
 
     def bounds(self) -> tuple[float, float]:
         spectrum = self.spectrum

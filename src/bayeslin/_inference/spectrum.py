@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._base.values import Array
-from bayeslin._inference.elimination import Elimination, widened
+from bayeslin._inference.elimination import Elimination
 from bayeslin._inference.plan import Gaussian
 
 # An eigendecomposition squares the condition number, so it is trusted only this far;
@@ -28,24 +28,24 @@ class Spectrum:
 
 
 def decompose(flat: Elimination, prior: Gaussian | None) -> Spectrum:
-    A, z, tolerance = flat.rest[:, :-1], flat.rest[:, -1], flat.tolerance
+    A, z = flat.rest[:, :-1], flat.rest[:, -1]
     rank = min(*A.shape, flat.max_rank)
     s, b, V = np.zeros(0), np.zeros(0), np.zeros((A.shape[1], 0))
-    y_tolerance = tolerance[-1]
+    combination = np.full(A.shape[1] + 1, -1.0)  # the one that leaves the residual
     if prior is not None:
         z = z - A @ prior.mean
         if rank > 0:
-            U, s, V = _by_eigenvalues(A, tolerance[:-1], prior, rank) or _carefully(
-                A, tolerance[:-1], prior, rank
+            tolerance = flat.tolerance()[:-1]
+            U, s, V = _by_eigenvalues(A, tolerance, prior, rank) or _carefully(
+                A, tolerance, prior, rank
             )
             b = np.zeros(len(s))
             for _ in range(2):
                 part = z @ U
                 z, b = z - U @ part, b + part
-        solution = prior.mean + prior.times_root(V @ (b / s), transposed=True)
-        y_tolerance = widened(y_tolerance, tolerance[:-1] @ (np.abs(solution) + np.abs(prior.mean)))
+        combination[:-1] = prior.mean + prior.times_root(V @ (b / s), transposed=True)
     rss = float(z @ z)
-    is_exact = len(s) >= flat.max_rank or rss <= y_tolerance**2
+    is_exact = len(s) >= flat.max_rank or rss <= flat.tolerance(combination) ** 2
     return Spectrum(s, b, V, 0.0 if is_exact else rss)
 
 

@@ -30,7 +30,7 @@ def t_quantile(df: Df, q: float | Array) -> Array:
 
 def t_logpdf(df: Df, z: Array) -> Array:
     if _is_normal(df):
-        return -0.5 * (z * z + math.log(2 * math.pi))
+        return np.asarray(-0.5 * (z * z + math.log(2 * math.pi)))
     constant = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(np.pi * df)
     result: Array = constant - (df + 1) / 2 * np.log1p(z * z / df)
     return result

@@ -68,6 +68,7 @@ class System:
     matrix: Array
     tolerance: Array  # for each column, a length that is indistinguishable from rounding
     max_rank: int
+    weight: float
     coordinates: Coordinates
 
     @staticmethod
@@ -80,8 +81,15 @@ class System:
             matrix[0, 0], matrix[0, 1:], matrix[1:, 1:] = root, level, factor
         else:
             matrix = stacked(factor, level[None])
-        tolerance = _ROUNDING * np.sqrt(column_squares(matrix)) + 1e-300
-        # The values were rounded as they stood, before they were centred.
-        tolerance[int(intercept) :] += np.abs(moments.origin) * (EPS * root)
+        # The values were rounded as they stood, before they were centred; and a level that is
+        # left in gets rounded again.
+        tolerance = np.full(matrix.shape[1], 8 * EPS * root + 1e-300)
+        tolerance[int(intercept) :] = (
+            _ROUNDING * np.sqrt(column_squares(factor))
+            + np.abs(moments.origin) * ((1 if centred else 8) * EPS * root)
+            + 1e-300
+        )
         centre = moments.origin if centred else np.zeros(len(level))
-        return System(matrix, tolerance, moments.rows, Coordinates(intercept, centre))
+        return System(
+            matrix, tolerance, moments.rows, moments.weight, Coordinates(intercept, centre)
+        )

@@ -33,6 +33,8 @@ def negative_part(text: str, names: Sequence[str]) -> Array:
 
 def _pattern(name: str) -> str:
     """Spaces are free inside brackets, as in I(x**2); outside them, `a - b` is not `a-b`."""
+    if re.fullmatch(_NUMBER, name):  # bare, it is the number
+        return f"`{re.escape(name)}`"
     head, bracket, tail = name.partition("(")
     loose = r"\s*".join(map(re.escape, (bracket + tail).replace(" ", "")))
     return rf"`{re.escape(name)}`|{re.escape(head)}{loose}(?![\w.\[:])"

@@ -23,10 +23,13 @@ def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[
     if coordinates.dropped is None:
         return []
     names = [stats._design.names[column] for column in coordinates.dropped]
+    remedy = "Remove the repetition, or give a Normal prior."
+    if stats._moments.rows <= len(stats.names):
+        remedy = "With so few rows for the columns, use prior=Shrink()."
     return [
         f"No estimate for {listing(names)}: constant, or dependent on earlier columns. "
         f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
-        "are those of the model without. Remove the repetition, or give a Normal prior."
+        f"are those of the model without. {remedy}"
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted, suggestion
-from bayeslin._base.values import positive
+from bayeslin._base.values import scale
 from bayeslin._design.designs import INTERCEPT, Design
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Flat, LearntPrior, NoisePrior, Normal, Prior, Setting
@@ -30,14 +30,16 @@ def checked_prior(prior: object) -> PriorSpec:
                 f"by coefficient, not {value!r}."
             )
     assert isinstance(prior, Mapping)
-    return dict(prior)
+    return {
+        tuple(map(str, key)) if isinstance(key, tuple) else str(key): p for key, p in prior.items()
+    }
 
 
 def checked_noise(noise: object) -> Noise:
     if noise is None or isinstance(noise, NoisePrior | Flat):
         return noise
     if isinstance(noise, numbers.Real):
-        return positive(noise, "The noise sd")
+        return scale(noise, "The noise sd")
     raise BayeslinError(
         f"noise must be a known sd, HalfNormal(scale), HalfCauchy(scale) or Flat(), not {noise!r}."
     )

@@ -91,8 +91,8 @@ def statistics_like(
 def updated(
     stats: SufficientStats, data: Any, y: Any, discount: float, counts: Any, weights: Any
 ) -> SufficientStats:
-    if discount != 1:
-        if not 0 <= number(discount, "discount") <= 1:
+    if number(discount, "discount") != 1:
+        if not 0 <= discount <= 1:
             raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
         stats = SufficientStats(
             stats._moments.discounted(float(discount)), stats._design, stats.n_dropped

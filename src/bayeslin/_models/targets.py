@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted, warn
-from bayeslin._base.values import Array
-from bayeslin._design.blocks import Block
+from bayeslin._base.errors import counted, warn
+from bayeslin._base.values import Array, positive
+from bayeslin._design.blocks import Block, spread_out
 from bayeslin._inference.law import Query
 from bayeslin._inference.system import Coordinates
 
@@ -43,11 +43,7 @@ class Targets:
 
     def spread_out(self, values: Array) -> Array:
         """Values for the query's rows → one for each of the n, NaN for the others."""
-        if self.kept is None:
-            return values
-        result = np.full((self.n, *values.shape[1:]), np.nan)
-        result[self.kept] = values
-        return result
+        return spread_out(values, self.kept, self.n)
 
     def pick(self, values: Array) -> Array:
         """The reverse of `spread_out`."""
@@ -86,8 +82,6 @@ def joined(results: Iterable[tuple[Array, Gaps]]) -> Array:
 
 def single_weight(weights: Any) -> tuple[float, Any]:
     """`weights=` of a prediction, as one number for all rows and what is left for each row."""
-    if isinstance(weights, str) or np.ndim(weights):
+    if weights is None or isinstance(weights, str) or np.ndim(weights):
         return 1.0, weights
-    if not 0 < weights < np.inf:
-        raise BayeslinError(f"weights must be positive, not {weights!r}.")
-    return float(weights), None
+    return positive(np.asarray(weights).item(), "weights"), None

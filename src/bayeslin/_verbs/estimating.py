@@ -3,7 +3,7 @@
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import positive
+from bayeslin._base.values import scale
 from bayeslin._inference.priors import LearntPrior
 from bayeslin._models.estimate import Estimate
 from bayeslin._models.estimators import Recipe, solve
@@ -39,7 +39,7 @@ def map_estimate(
         noise: The known noise sd σ, which sets how much the prior counts against the data.
     """
     recipe = Recipe(
-        "map", checked_prior(prior), None if noise is None else positive(noise, "The noise sd")
+        "map", checked_prior(prior), None if noise is None else scale(noise, "The noise sd")
     )
     rows, stats = gather(model, data, intercept, counts, weights)
     plan = plan_for(recipe.prior, stats._design)

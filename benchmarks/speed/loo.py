@@ -1,0 +1,24 @@
+"""Leave-one-out, in multiples of the fit."""
+
+import bayeslin as bl
+from benchmarks.speed._timing import duration, print_table, regression, seconds, shape, verdict
+
+
+def measure(X, y, prior):
+    fit = bl.fit(X, y, prior=prior)
+    fitting, scoring = (
+        seconds(lambda: bl.fit(X, y, prior=prior)),
+        seconds(lambda: bl.loo(fit, X, y).logpdf),
+    )
+    ratio = scoring / fitting
+    target = verdict(ratio, 10) if prior == bl.Flat() else ""
+    return [repr(prior), duration(fitting), duration(scoring), f"{ratio:.1f}×", target]
+
+
+def run(scale):
+    X, y = regression(round(1_000_000 * scale), 20)
+    print_table(
+        f"Leave-one-out at {shape(*X.shape)}",
+        ["prior", "fit", "loo", "ratio", "target"],
+        (measure(X, y, prior) for prior in (bl.Flat(), bl.Shrink())),
+    )

@@ -1,0 +1,66 @@
+"""Whether a posterior's intervals can be believed."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bayeslin._analysis.findings import Findings, fifths
+from bayeslin._analysis.held_out import Scorer, unreliable_rows
+from bayeslin._analysis.loo import Total, check_some_defined, undefined_rows
+from bayeslin._analysis.tallies import FITTED, find_groups, tally
+from bayeslin._base.errors import counted
+from bayeslin._design.rows import Rows
+from bayeslin._models.display import Shown, Summary, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Check(Shown):
+    """Leave-one-out coverage, and what seems wrong with the model. Made by `check`.
+
+    Attributes:
+        findings: Sentences, each with a remedy. Empty if nothing stands out.
+        coverage: The share of rows inside their leave-one-out interval.
+        level: The share that should be.
+    """
+
+    def __init__(self, scorer: Scorer, rows: Rows, level: float) -> None:
+        groups = find_groups(scorer, rows)
+        total = rows.blocks.map(partial(tally, scorer, groups, level)).reduce(operator.add)
+        scorer.verify(total.fingerprint)
+        self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
+        check_some_defined(Total(self._n))
+        self.level, self.coverage = level, inside / self._n
+        self.findings = Findings(total, groups, level, rows.design.formula is not None).sentences()
+        self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
+        self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}
+        self._notes = undefined_rows(total.n_undefined) + unreliable_rows(total.n_unreliable)
+
+    def table(self) -> pd.DataFrame:
+        """A frame of along, group, rows and coverage: by fifths of a number, or by level."""
+        import pandas as pd
+
+        rows = [
+            (name.removeprefix("the ") if name == FITTED else name, label, n, inside / n)
+            for name, (labels, sums) in self._groups.items()
+            for label, n, inside in zip(labels, sums[0], sums[1], strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["along", "group", "rows", "coverage"])
+
+    def _summary(self) -> Summary:
+        rows = [
+            [name, *(f"{share:.0%}" for share in sums[1] / sums[0])]
+            for name, (labels, sums) in self._groups.items()
+            if name not in self._categories and len(labels) == 5
+        ]
+        coverage = f"{percent(self.level)} intervals cover {self.coverage:.1%}"
+        return Summary(
+            "Leave-one-out check",
+            {"Coverage": f"{coverage} of {counted(self._n, 'row')}"},
+            ["by fifths of", "lowest", "2nd", "3rd", "4th", "top"],
+            rows,
+            [*(self.findings or ["Nothing stands out."]), *self._notes],
+        )

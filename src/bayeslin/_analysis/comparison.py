@@ -1,0 +1,164 @@
+"""Several models of the same rows, side by side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._analysis.held_out import Scorer, unreliable_rows
+from bayeslin._analysis.loo import Total, check_some_defined, undefined_rows
+from bayeslin._base.errors import BayeslinError, counted, listing, warn
+from bayeslin._base.values import Array
+from bayeslin._design.blocks import Block, spread_out
+from bayeslin._design.rows import Rows
+from bayeslin._inference.priors import Flat
+from bayeslin._models.display import Shown, Summary, figure, probability
+from bayeslin._models.posterior import Posterior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ["elpd", "elpd_diff", "se_diff", "rmse", "log_evidence", "probability"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Shown):
+    """Models ranked by their leave-one-out log score. Made by `compare`."""
+
+    names: list[str]  # best first
+    _values: Array
+    _n: float
+    _notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """A frame of elpd, elpd_diff (from the best), se_diff, rmse, log_evidence and probability.
+
+        The last two are NaN where the models' evidence cannot be compared.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._values, pd.Index(self.names, name="name"), _COLUMNS, copy=True)
+
+    def _summary(self) -> Summary:
+        width = 5 if np.isnan(self._values[0, 4]) else 7
+        rows = [
+            [
+                name,
+                f"{elpd:.1f}",
+                f"{gap:.1f}",
+                f"{se:.1f}",
+                figure(rmse),
+                f"{evidence:.1f}",
+                probability(p),
+            ][:width]
+            for name, (elpd, gap, se, rmse, evidence, p) in zip(
+                self.names, self._values, strict=True
+            )
+        ]
+        header = ["", "log score", "difference", "± se", "RMSE", "log evidence", "probability"]
+        title = f"Leave-one-out comparison over {counted(self._n, 'row')}, best first"
+        return Summary(title, {}, header[:width], rows, self._notes)
+
+
+def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
+    """For each row read: y, count, weight, residual and log density. And the block's totals."""
+    scored = scorer.score(False, block)
+    assert scored.query.noise is not None
+    values = np.column_stack(
+        [block.y, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
+    )
+    return spread_out(values, block.kept, block.n), np.append(
+        scored.fingerprint, scored.n_unreliable
+    )
+
+
+def _in_step(streams: Sequence[Iterator[Array]]) -> Iterator[Array]:
+    """(streams, rows, columns) at a time, although each stream may cut the rows differently."""
+    held = [np.zeros((0, 0))] * len(streams)
+    while True:
+        for i, stream in enumerate(streams):
+            if not len(held[i]):
+                held[i] = next((part for part in stream if len(part)), held[i])
+        if not (n := min(map(len, held))):
+            return
+        yield np.array([part[:n] for part in held])
+        held = [part[n:] for part in held]
+
+
+def _check_same_rows(names: Sequence[str], values: Array) -> None:
+    for name, other in zip(names[1:], values[1:], strict=True):
+        pair = listing([names[0], name])
+        if not np.array_equal(values[0, :, 1], other[:, 1], equal_nan=True):
+            raise BayeslinError(
+                f"{pair} were fitted to different rows or counts. If missing values are the cause, "
+                "drop every incomplete row before fitting both."
+            )
+        if not np.allclose(values[0, :, 0], other[:, 0], 1e-12, 0, equal_nan=True):
+            raise BayeslinError(
+                f"{pair} have different responses or response scales, such as y and log(y), "
+                "so their densities cannot be compared. Give both the same left-hand side."
+            )
+
+
+def _evidence(fits: Sequence[Posterior], same_weights: bool) -> tuple[Array, list[str]]:
+    """An improper prior has an arbitrary constant, which cancels only if every model has it."""
+    improper = {(f._plan.has_flat_intercept, f._noise is None, f._noise == Flat()) for f in fits}
+    if any(fit.log_evidence is None for fit in fits):
+        reason = "it needs a proper prior on every slope, such as Shrink(), and an exact posterior"
+    elif len(improper) > 1:
+        reason = "the models differ in their improper priors, on the intercept or the noise"
+    elif not same_weights:
+        reason = "the models weight the rows differently"
+    else:
+        return np.array([fit.log_evidence for fit in fits]), []
+    return np.full(len(fits), np.nan), [f"Evidence is not compared: {reason}."]
+
+
+def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> Comparison:
+    names, count = list(scorers), len(scorers)
+    totals: dict[str, Any] = dict.fromkeys(names, 0)
+
+    def stream(name: str) -> Iterator[Array]:
+        for values, total in rows[name].blocks.map(partial(_columns, scorers[name])):
+            totals[name] += total
+            yield values
+        try:
+            scorers[name].verify(totals[name][:-1])
+        except BayeslinError as error:
+            raise BayeslinError(f"For {name!r}: {error}") from None
+
+    # The best model is known only at the end, so every pair's difference is kept.
+    sums: Array = np.full((count, count + 2), Total())
+    n_undefined, same_weights = 0, True
+    for values in _in_step([stream(name) for name in names]):
+        _check_same_rows(names, values)
+        values = values[:, ~np.isnan(values[0, :, 1])]
+        same_weights &= bool(np.all(values[:, :, 2] == values[0, :, 2]))
+        is_defined = ~np.isnan(values[:, :, 4]).any(axis=0)
+        n_undefined += int(np.sum(~is_defined))
+        _, counts, _, residuals, logs = values[:, is_defined].transpose(2, 0, 1)
+        for i in range(count):
+            sums[i] += [
+                Total.of(v, counts[0]) for v in (*(logs[i] - logs), logs[i], residuals[i] ** 2)
+            ]
+    check_some_defined(sums[0, 0])
+
+    order = np.argsort([-total.sum for total in sums[:, -2]], kind="stable")
+    evidence, notes = _evidence([scorer.fit for scorer in scorers.values()], same_weights)
+    odds = np.exp(evidence - evidence.max())
+    figures = [
+        [s[-2].sum, s[order[0]].sum, s[order[0]].stderr, math.sqrt(s[-1].mean)] for s in sums
+    ]
+    table = np.column_stack([figures, evidence, odds / odds.sum()])[order]
+    for name in names:
+        for message in unreliable_rows(int(totals[name][-1])):
+            warn(f"For {name!r}: {message}")
+    advice = ["A difference within about two standard errors may be chance."] * (count > 1)
+    return Comparison(
+        [names[i] for i in order], table, sums[0, 0].n, advice + undefined_rows(n_undefined) + notes
+    )

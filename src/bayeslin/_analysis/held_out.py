@@ -1,0 +1,133 @@
+"""A posterior's own rows, block by block, each with its leave-one-out forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.threads import spans
+from bayeslin._base.values import Array
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import Block
+from bayeslin._design.rows import Rows, open_rows
+from bayeslin._inference.elimination import eliminate
+from bayeslin._inference.exact import ExactLaw
+from bayeslin._inference.importance import leave_out_by_importance
+from bayeslin._inference.law import Query
+from bayeslin._inference.leave_out import LEVERAGE_ONE, Held, leave_out_exactly
+from bayeslin._inference.priors import Normal
+from bayeslin._inference.sampled import SampledLaw
+from bayeslin._inference.system import System
+from bayeslin._models.fitted import residual_squares
+from bayeslin._models.posterior import Posterior
+from bayeslin._stats.moments import column_squares
+
+_PIECE_VALUES = 1 << 17
+_MOST_PARETO_SHAPE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Arrays for the block's usable rows. NaN where a row has leverage 1."""
+
+    block: Block
+    query: Query
+    counts: Array
+    residual: Array
+    logpdf: Array
+    cdf: Array | None
+    n_unreliable: int
+    fingerprint: Array  # Σc, Σcw and Σcw·r², with r the residual of the full fit
+
+
+class Scorer:
+    def __init__(self, fit: Posterior, verb: str) -> None:
+        if not isinstance(fit, Posterior):
+            raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
+        self.fit, self.law = fit, fit._law
+        if fit.noise_sd == 0:
+            raise BayeslinError(
+                "The model fits the rows exactly, so there is no noise to score them by."
+            )
+        if isinstance(self.law, ExactLaw) and fit._noise is None and fit._plan.of(Normal):
+            scales = self.law.scales
+            if scales.dof - len(scales.spectrum.s) <= 1:
+                raise BayeslinError(
+                    "Without one row the others fit exactly, and the noise cannot be learnt. "
+                    "Give noise= a known sd or a proper prior."
+                )
+        if isinstance(self.law, SampledLaw):
+            plan = fit._plan
+            system = System.of(fit._stats._moments, plan.intercept, plan.has_flat_intercept)
+            self._flat = eliminate(system, np.concatenate([columns for _, columns in plan.groups]))
+
+    def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
+        return open_rows(self.fit._stats._design, data, Asides(y, counts, weights), fitting=True)
+
+    def score(self, with_cdf: bool, block: Block) -> Scored:
+        coordinates, m = self.law.coordinates, len(block.X)
+        counts, weights = (
+            np.ones(m) if v is None else v.astype(float) for v in (block.counts, block.weights)
+        )
+        share = None if block.counts is None else np.minimum(counts, 1)
+        held = Held(
+            Query(coordinates.rows(block.X), 1 / weights), block.y - coordinates.centre[-1], share
+        )
+        size = _PIECE_VALUES // max(self.law.size, len(self.law.theta) // 4)
+        pieces, unreliable = zip(
+            *(self._piece(held[rows], with_cdf) for rows in spans(m, size)), strict=True
+        )
+        residual, logpdf, *cdf = (np.concatenate(values) for values in zip(*pieces, strict=True))
+        mass, misfit = counts * weights, held.y - held.query.times(self.law.theta)
+        fingerprint = np.array([counts.sum(), mass.sum(), mass @ misfit**2])
+        return Scored(
+            block,
+            held.query,
+            counts,
+            residual,
+            logpdf,
+            cdf[0] if cdf else None,
+            sum(unreliable),
+            fingerprint,
+        )
+
+    def _piece(self, held: Held, with_cdf: bool) -> tuple[list[Array], int]:
+        if isinstance(self.law, ExactLaw):
+            return leave_out_exactly(self.law, held, with_cdf), 0
+        assert isinstance(self.law, SampledLaw)
+        forecast, shape = leave_out_by_importance(self.law, held)
+        along = held.query.x[:, self._flat.kept] @ self._flat.inverse
+        is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
+        scores = [np.where(is_defined, values, np.nan) for values in forecast.scores(with_cdf)]
+        return scores, int(np.sum((shape > _MOST_PARETO_SHAPE) & is_defined))
+
+    def verify(self, fingerprint: Array) -> None:
+        """Leaving out a row that was never in would give a plausible, wrong answer."""
+        moments, (coordinates, theta) = self.fit._stats._moments, self.fit._solution
+        squares = residual_squares(self.fit._stats, coordinates, theta)
+        sizes = np.abs(np.append(theta[int(coordinates.intercept) :], 1)) @ moments.scales(
+            centred=False
+        )
+        rounding = 1e-12 * sizes * moments.n**0.5
+        n, weight, found = fingerprint
+        if not np.allclose([n, weight], [moments.n, moments.weight], 1e-7, 0) or (
+            abs(found**0.5 - squares**0.5) > 1e-7 * squares**0.5 + rounding
+        ):
+            cause = "their values or weights differ"
+            if not np.isclose(n, moments.n, 1e-7, 0):
+                cause = f"it has {counted(moments.n, 'row')}, and the data have {n:,.10g}"
+            raise BayeslinError(
+                f"These are not the rows that the model was fitted to: {cause}. Pass the same "
+                "rows, "
+                "counts and weights. To score new rows, use predictive(new).logpdf(y)."
+            )
+
+
+def unreliable_rows(n: int) -> list[str]:
+    return [
+        f"Importance sampling is unreliable for {counted(n, 'row')} (Pareto shape over "
+        f"{_MOST_PARETO_SHAPE}), so the score may be optimistic. Refit without such rows to check."
+    ] * bool(n)

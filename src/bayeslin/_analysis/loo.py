@@ -1,0 +1,165 @@
+"""Leave-one-out scores of a posterior."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslin._analysis.held_out import Scored, Scorer, unreliable_rows
+from bayeslin._base.errors import BayeslinError, counted, warn
+from bayeslin._base.values import Array, frozen
+from bayeslin._design.blocks import Block, spread_out
+from bayeslin._design.rows import Rows
+from bayeslin._models.display import Shown, Summary, figure
+from bayeslin._models.reading import add_each
+
+_KEPT_ROWS = 2_000_000  # beyond this, values for single rows are computed when they are asked for
+
+
+@dataclass(frozen=True)
+class Total:
+    """The sum of a value over rows with counts, and the sum's standard error."""
+
+    n: float = 0.0
+    mean: float = 0.0
+    squares: float = 0.0  # about the mean
+
+    @staticmethod
+    def of(values: Array, counts: Array) -> Total:
+        if not (n := float(counts.sum())):
+            return Total()
+        mean = float(counts @ values) / n
+        return Total(n, mean, float(counts @ (values - mean) ** 2))
+
+    def __add__(self, other: Total) -> Total:
+        n, gap = self.n + other.n, other.mean - self.mean
+        share = other.n / n if n else 0
+        return Total(
+            n, self.mean + gap * share, self.squares + other.squares + gap * gap * self.n * share
+        )
+
+    @property
+    def sum(self) -> float:
+        return self.n * self.mean
+
+    @property
+    def stderr(self) -> float:
+        return math.sqrt(self.squares * self.n / (self.n - 1)) if self.n > 1 else math.nan
+
+
+def undefined_rows(n: int) -> list[str]:
+    return [
+        f"Left out of the scores: {counted(n, 'row')} of leverage 1, which no other row can "
+        "predict."
+    ] * bool(n)
+
+
+def check_some_defined(total: Total) -> None:
+    if not total.n:
+        raise BayeslinError(
+            "No row can be predicted from the others. Add rows, or use prior=Shrink()."
+        )
+
+
+def _by_row(scored: Scored) -> Array:
+    columns = [scored.block.y - scored.residual, scored.residual, scored.logpdf]
+    values = np.array(columns if scored.cdf is None else [*columns, scored.cdf])
+    return spread_out(values.T, scored.block.kept, scored.block.n)
+
+
+def _tally(
+    scorer: Scorer, keep_rows: bool, block: Block
+) -> tuple[Total, Total, int, int, Array, list[Array]]:
+    scored = scorer.score(False, block)
+    is_defined = ~np.isnan(scored.logpdf)
+    rows = slice(None) if is_defined.all() else is_defined
+    totals = (
+        Total.of(values[rows], scored.counts[rows])
+        for values in (scored.logpdf, scored.residual**2)
+    )
+    kept = [_by_row(scored)] if keep_rows else []
+    return (
+        next(totals),
+        next(totals),
+        int(np.sum(~is_defined)),
+        scored.n_unreliable,
+        scored.fingerprint,
+        kept,
+    )
+
+
+class LeaveOneOut(Shown):
+    """How well a model predicts each of its rows from the others. Made by `loo`.
+
+    Attributes:
+        elpd: The sum of `logpdf`. Higher is better.
+        se: Its standard error.
+        rmse: The root mean square of `residual`.
+        n_undefined: The rows of leverage 1. They are NaN, and are left out of the totals.
+
+    The arrays have one value for each row of the data, and NaN for a row that was dropped.
+    """
+
+    def __init__(self, scorer: Scorer, rows: Rows) -> None:
+        self._scorer, self._blocks = scorer, rows.blocks
+        keep_rows = scorer.fit._stats._moments.rows <= _KEPT_ROWS and rows.blocks.is_local
+        tally = rows.blocks.map(partial(_tally, scorer, keep_rows)).reduce(add_each)
+        score, squares, self.n_undefined, self._n_unreliable, fingerprint, self._kept = tally
+        scorer.verify(fingerprint)
+        check_some_defined(score)
+        self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
+        self._n = score.n
+        for message in unreliable_rows(self._n_unreliable):
+            warn(message)
+
+    def _again(self, with_cdf: bool) -> Array:
+        return np.concatenate(
+            list(self._blocks.map(partial(self._scorer.score, with_cdf)).map(_by_row))
+        )
+
+    @cached_property
+    def _columns(self) -> Array:
+        return frozen(np.concatenate(self._kept) if self._kept else self._again(False)).T
+
+    @property
+    def mean(self) -> Array:
+        """Each row's prediction from the other rows."""
+        return np.asarray(self._columns[0])
+
+    @property
+    def residual(self) -> Array:
+        """y − mean."""
+        return np.asarray(self._columns[1])
+
+    @property
+    def logpdf(self) -> Array:
+        """The log density of each y, given the other rows."""
+        return np.asarray(self._columns[2])
+
+    @cached_property
+    def pit(self) -> Array:
+        """The cdf at each y, given the other rows. It is uniform if the intervals are right."""
+        return frozen(self._again(True)[:, 3])
+
+    def _thinned(self, most: int) -> dict[str, Array]:
+        """About `most` evenly spaced rows, in constant memory."""
+        step = -(-self._scorer.fit._stats._moments.rows // most)
+        values = np.concatenate(list(self._blocks.map(partial(_every, self._scorer, step))))
+        values = values[~np.isnan(values[:, 2])][:most]
+        return dict(zip(["mean", "residual", "logpdf", "pit"], values.T, strict=True))
+
+    def _summary(self) -> Summary:
+        score = " ± ".join(figure(value, 10 * self.se) for value in (self.elpd, self.se))
+        facts = {"Log score": f"{score} (higher is better)", "RMSE": figure(self.rmse)}
+        notes = undefined_rows(self.n_undefined) + unreliable_rows(self._n_unreliable)
+        return Summary(f"Leave-one-out, over {counted(self._n, 'row')}", facts, notes=notes)
+
+
+def _every(scorer: Scorer, step: int, block: Block) -> Array:
+    X, y, counts, weights = (
+        None if v is None else v[::step] for v in (block.X, block.y, block.counts, block.weights)
+    )
+    return _by_row(scorer.score(True, Block(len(block.X[::step]), X, y, counts, weights)))

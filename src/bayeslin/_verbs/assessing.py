@@ -1,0 +1,79 @@
+"""Questions about a posterior that need its rows again.
+
+`data` is the table that it was fitted to, or X with `y`. Columns that served as counts or weights
+are remembered; arrays that did must be passed again.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bayeslin._analysis.checking import Check
+from bayeslin._analysis.comparison import Comparison, compare_models
+from bayeslin._analysis.held_out import Scorer
+from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import tails
+from bayeslin._models.posterior import Posterior
+
+
+def loo(
+    fit: Posterior, data: Any, y: Any = None, *, counts: Any = None, weights: Any = None
+) -> LeaveOneOut:
+    """Predict each row from all the others, without refitting.
+
+    Exact where the posterior is. A sampled one uses Pareto-smoothed importance sampling, which
+    needs the `arviz` extra. Of a row with a count, one copy is left out.
+    """
+    scorer = Scorer(fit, "loo")
+    return LeaveOneOut(scorer, scorer.rows(data, y, counts, weights))
+
+
+def compare(
+    fits: Mapping[str, Posterior],
+    data: Any,
+    y: Any = None,
+    *,
+    counts: Any = None,
+    weights: Any = None,
+) -> Comparison:
+    """Rank models of the same rows and response by their leave-one-out log score.
+
+    Args:
+        fits: The models, by name.
+        data, y, counts, weights: As for `loo`. `data` and `weights` may also be dicts with the
+            keys of `fits`, for array models that each have their own X or weights.
+    """
+    if not isinstance(fits, Mapping) or not fits:
+        raise BayeslinError("Pass the models as a dict, such as {'line': fit1, 'curve': fit2}.")
+
+    def own(given: Any, name: str) -> Any:
+        return given[name] if isinstance(given, Mapping) and given.keys() == fits.keys() else given
+
+    scorers, rows = {}, {}
+    for name, fit in fits.items():
+        scorers[str(name)] = scorer = Scorer(fit, "compare")
+        moments = fit._stats._moments
+        is_weighted = moments.weight != moments.n or moments.log_weight != 0
+        rows[str(name)] = scorer.rows(
+            own(data, name), y, counts, own(weights, name) if is_weighted else None
+        )
+    return compare_models(scorers, rows)
+
+
+def check(
+    fit: Posterior,
+    data: Any,
+    y: Any = None,
+    *,
+    level: float = 0.9,
+    counts: Any = None,
+    weights: Any = None,
+) -> Check:
+    """Look for curvature, uneven spread, heavy tails and influential rows.
+
+    Coverage of the leave-one-out intervals at `level` is given overall, and along the fitted value
+    and each of the first 100 predictors.
+    """
+    tails(level)
+    scorer = Scorer(fit, "check")
+    return Check(scorer, scorer.rows(data, y, counts, weights), level)
