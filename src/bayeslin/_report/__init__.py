@@ -1,0 +1,1 @@
+"""One HTML file that explains a fit to someone who did not make it."""

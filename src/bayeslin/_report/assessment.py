@@ -1,0 +1,48 @@
+"""The leave-one-out part of the report, or the reason why there is none."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bayeslin._analysis.checking import Check
+from bayeslin._analysis.held_out import Scorer
+from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._base.errors import BayeslinError, import_extra
+from bayeslin._inference.sampled import SampledLaw
+from bayeslin._models.display import Summary
+from bayeslin._models.posterior import Posterior
+from bayeslin.plot._columns import Fit
+
+_CHECKED_LEVEL = 0.9
+
+
+@dataclass(frozen=True)
+class Assessment:
+    loo: LeaveOneOut
+    check: Check
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [self.loo._summary(), self.check._summary()]
+
+
+def assess(fit: Fit, data: Any, y: Any, counts: Any, weights: Any) -> tuple[Assessment | None, str]:
+    """A model that cannot be checked still gets a report. The wrong rows are an error."""
+    if not isinstance(fit, Posterior):
+        return None, (
+            "This model holds one value for each coefficient. Ranges for predictions, and checks "
+            "of them, need a posterior: fit the model with bl.fit (--method bayes)."
+        )
+    try:
+        scorer = Scorer(fit, "report")
+        if isinstance(fit._law, SampledLaw):
+            import_extra("arviz", "arviz")
+    except BayeslinError as error:
+        return None, str(error)
+    rows = scorer.rows(data, y, counts, weights)
+    try:
+        loo = LeaveOneOut(scorer, rows)
+    except BayeslinError as error:
+        if str(error).startswith("No row can be predicted"):
+            return None, str(error)
+        raise
+    return Assessment(loo, Check(scorer, rows, _CHECKED_LEVEL)), ""

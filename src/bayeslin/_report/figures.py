@@ -1,0 +1,93 @@
+"""The report's figures, as PNG data. They bypass pyplot, so they leave no window or state."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslin import plot
+from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._design.designs import FormulaDesign
+from bayeslin._models.estimate import Estimate
+from bayeslin._report.wording import LEVEL
+from bayeslin.plot._coefficients import height_for
+from bayeslin.plot._columns import Fit, strongest_slopes
+from bayeslin.plot._curves import draw_curve, held_text
+from bayeslin.plot._sample import Sample, column_kinds
+from bayeslin.plot._section import Section, cut_section
+
+_HALF_WIDTH, _FULL_WIDTH = (4.6, 3.6), 8.0  # inches
+MOST_EFFECTS = 20
+_MOST_CURVES, _MOST_TRIED, _MOST_LEVELS, _MOST_HELD_NAMED = 4, 12, 16, 6
+
+
+@dataclass(frozen=True)
+class Curve:
+    along: str
+    held: str
+    image: str
+
+
+def _image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH) -> str:
+    figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    draw(ax=figure.add_subplot())
+    figure.savefig(stream, format="png", dpi=180, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def effects(fit: Fit) -> str | None:
+    names = [fit._stats._design.names[i] for i in strongest_slopes(fit)[:MOST_EFFECTS]]
+    draw = partial(plot.coefficients, fit, names, level=LEVEL, scaled=True)
+    return _image(draw, (_FULL_WIDTH, height_for(len(names)) - 0.4)) if names else None
+
+
+def curves(fit: Fit, sample: Sample) -> list[Curve]:
+    result = []
+    sections = (cut_section(fit, sample, name) for name in _strongest_columns(fit)[:_MOST_TRIED])
+    for section in islice(filter(_is_worth_drawing, sections), _MOST_CURVES):
+        is_few = len(section.held) <= _MOST_HELD_NAMED
+        held = held_text(section) if is_few else "typical values of the other columns"
+        result.append(Curve(section.along, held, _image(partial(_bare_curve, section))))
+    return result
+
+
+def _is_worth_drawing(section: Section) -> bool:
+    is_crowded = section.is_categorical and len(section.span()) > _MOST_LEVELS
+    return not is_crowded and section.is_predictable()
+
+
+def _bare_curve(section: Section, ax: Axes) -> None:
+    """The caption says what the small print would, and has room for all of it."""
+    draw_curve(section, LEVEL, ax).set_title("", loc="right")
+
+
+def _strongest_columns(fit: Fit) -> list[str]:
+    """The data's columns, in the order of the strongest slope that each one feeds."""
+    design = fit._stats._design
+    if not isinstance(design, FormulaDesign):
+        return [design.names[i] for i in strongest_slopes(fit)]
+    feeds: dict[int, list[str]] = {}
+    for term, products in design.terms.items():
+        factors = [design.factors[text] for product in products for text, _ in product]
+        names = [name for factor in factors for name, _ in design.needs(factor)]
+        feeds |= dict.fromkeys(design.term_columns[term], names)
+    ranked = [name for i in strongest_slopes(fit) for name in feeds[i]]
+    return list(dict.fromkeys([*ranked, *column_kinds(design)]))
+
+
+def cross_validation(fit: Fit) -> str | None:
+    if not isinstance(fit, Estimate) or fit.cv is None:
+        return None
+    return _image(partial(plot.cross_validation, fit), (_FULL_WIDTH, 3.4))
+
+
+def diagnostics(loo: LeaveOneOut) -> dict[str, str]:
+    return {
+        "calibration": _image(partial(plot.calibration, loo)),
+        "residuals": _image(partial(plot.residuals, loo)),
+    }

@@ -1,0 +1,64 @@
+"""Gather the report's parts, and write them out."""
+
+import os
+from importlib import resources
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from bayeslin._base.atomic import replacing
+from bayeslin._base.errors import BayeslinError
+from bayeslin._data.files import PathLike
+from bayeslin._models.display import percent
+from bayeslin._models.posterior import Posterior
+from bayeslin._report import figures, wording
+from bayeslin._report.assessment import assess
+from bayeslin.plot._columns import Fit, response_name
+from bayeslin.plot._sample import sample_rows
+
+
+def report(
+    fit: Fit, data: Any, path: PathLike, *, y: Any = None, counts: Any = None, weights: Any = None
+) -> None:
+    """Write one self-contained HTML page: what the fit found, and how far it can be trusted.
+
+    Args:
+        fit: A `Posterior`; or an `Estimate`, whose page has no bands and no checks.
+        data, y, counts, weights: The rows that were fitted, as for `loo`. They are read in pieces.
+        path: An existing file is replaced only once the new one is whole.
+    """
+    if not isinstance(fit, Fit):
+        raise BayeslinError(f"report needs a Posterior or an Estimate, not {type(fit).__name__}.")
+    if not isinstance(path, str | os.PathLike):
+        raise BayeslinError(
+            f"path must name the HTML file, not be {type(path).__name__}. "
+            "For arrays, call report(fit, X, path, y=y)."
+        )
+    sample = sample_rows(fit._stats._design, data, y, counts, weights)
+    checks, obstacle = assess(fit, data, y, counts, weights)
+    summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        response=response_name(fit),
+        summary=summary,
+        is_posterior=isinstance(fit, Posterior),
+        level=percent(wording.LEVEL),
+        headlines=wording.headlines(fit, rows, checks),
+        warnings=fit._warnings,
+        rows=rows,
+        most_rows=figures.MOST_EFFECTS,
+        has_intervals=any(row.interval for row in rows),
+        effects=figures.effects(fit),
+        curves=figures.curves(fit, sample),
+        sample=sample,
+        is_weighted=bool((sample.weights != 1).any()),
+        cross_validation=figures.cross_validation(fit),
+        checks=checks,
+        obstacle=obstacle,
+        diagnostics=figures.diagnostics(checks.loo) if checks else None,
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode("utf-8", "replace"))

@@ -1,0 +1,181 @@
+"""A fit's numbers, in words for a reader who is not a statistician."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from bayeslin._base.errors import counted
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.expressions import Column
+from bayeslin._design.factors import Factor
+from bayeslin._models.display import figure, percent
+from bayeslin._report.assessment import Assessment
+from bayeslin.plot._columns import Fit, response_name, strongest_slopes
+
+LEVEL = 0.95
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Meaning:
+    brief: str  # for the table
+    clause: str = ""  # ends "y is 3 higher ..."; empty if the coefficient cannot be read alone
+
+
+_PART = Meaning("together with the related coefficients")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    meaning: Meaning
+    estimate: str
+    interval: str  # empty if there is none
+    direction: str  # "higher", "lower", "unclear", or empty
+
+
+def _readable(value: float, precision: float | None = None) -> str:
+    text = figure(value, precision)
+    if text.lstrip("-").isdecimal():
+        text = f"{int(text):,}"
+    return text.replace("-", "−")
+
+
+def coefficient_rows(fit: Fit) -> list[Row]:
+    """The slopes, strongest first, and then the intercept."""
+    design, figures = fit._stats._design, fit._figures(LEVEL)
+    meanings, rows = _meanings(design), []
+    for i in [*strongest_slopes(fit), *[0] * design.intercept]:
+        value, _, lower, upper = figures[i]
+        name, interval, direction = design.names[i], "", ""
+        precision = 2.5 * (upper - lower)  # about two digits of the sd
+        if math.isnan(value):
+            rows.append(Row(name, Meaning("constant, or repeats other columns"), "none", "", ""))
+            continue
+        if not math.isnan(lower):
+            interval = f"{_readable(lower, precision)} to {_readable(upper, precision)}"
+            if lower < upper and i >= design.intercept:
+                direction = "higher" if lower > 0 else "lower" if upper < 0 else "unclear"
+        rows.append(Row(name, meanings[i], _readable(value, precision), interval, direction))
+    return rows
+
+
+def _meanings(design: Design) -> list[Meaning]:
+    """What each coefficient measures. Few can be read alone once a column enters twice."""
+    start = Meaning("the start, to which the others add" if design.slopes else "the average")
+    meanings = [start] * design.intercept
+    if not isinstance(design, FormulaDesign):
+        return meanings + [_slope_meaning(name, "number") for name in design.slopes]
+    factors = {
+        term: [design.factors[text] for text in {t: 0 for product in products for t, _ in product}]
+        for term, products in design.terms.items()
+    }
+    columns = {
+        term: {name for factor in own for name, _ in design.needs(factor)}
+        for term, own in factors.items()
+    }
+    uses = Counter(name for names in columns.values() for name in names)
+    for term, positions in design.term_columns.items():
+        is_alone = len(factors[term]) == 1 and all(uses[name] == 1 for name in columns[term])
+        width = len(positions)
+        meanings += (
+            _factor_meanings(design, factors[term][0], width) if is_alone else [_PART] * width
+        )
+    return meanings
+
+
+def _factor_meanings(design: FormulaDesign, factor: Factor, width: int) -> list[Meaning]:
+    if factor.coding is None:
+        kind = design.kinds[factor.name] if factor.is_bare else "number"
+        return [_slope_meaning(factor.name, kind)] if width == 1 else [_PART] * width
+    levels = design.levels[factor.text]
+    if width == len(levels):
+        return [Meaning(f"the start for {level}") for level in levels]
+    if factor.coding.contrast != "Treatment":
+        return [_PART] * width
+    base = factor.coding.base or levels[0]
+    name = factor.node.name if isinstance(factor.node, Column) else factor.name
+    return [
+        Meaning(f"{level} compared with {base}", f"where {name} is {level} rather than {base}")
+        for level in levels
+        if level != base
+    ]
+
+
+def _slope_meaning(name: str, kind: str) -> Meaning:
+    if kind == "flag":
+        return Meaning("yes compared with no", f"where {name} is yes rather than no")
+    if kind == "date":
+        return Meaning("for each day later", f"for each day that {name} is later")
+    return Meaning("for each increase of 1", f"for each increase of 1 in {name}")
+
+
+def headlines(fit: Fit, rows: list[Row], checks: Assessment | None) -> list[tuple[str, str]]:
+    """The whole report in a few lines, each with a label."""
+    lines = [("Data", _data(fit)), ("Findings", _findings(fit, rows))]
+    lines += [("Accuracy", _accuracy(fit, checks)), ("Checks", _verdict(checks))]
+    return [(label, text) for label, text in lines if text]
+
+
+def _data(fit: Fit) -> str:
+    dropped = f" It leaves out {counted(fit.n_dropped, 'row')} with missing values."
+    return f"The model rests on {counted(fit.n, 'row')}." + dropped * bool(fit.n_dropped)
+
+
+def _findings(fit: Fit, rows: list[Row]) -> str:
+    response = response_name(fit)
+    slopes = rows[: len(fit._stats._design.slopes)]
+    if not slopes:
+        plausible = f", plausibly {rows[0].interval}" * bool(rows[0].interval)
+        return f"The average {response} is about {rows[0].estimate}{plausible}."
+    if not any(row.direction for row in slopes):
+        return ""
+    clear = [row for row in slopes if row.direction in ("higher", "lower")]
+    if not clear:
+        return f"No coefficient is clearly above or below zero, given {percent(LEVEL)} ranges."
+    count = (
+        f"{len(clear):,} of {counted(len(slopes), 'coefficient')} "
+        f"{'is' if len(clear) == 1 else 'are'} clearly above or below zero."
+    )
+    if len(slopes) * (1 - LEVEL) >= 1:
+        # Naming the largest of many would often name noise, so the range widens with their number.
+        lower, upper = fit._figures(1 - (1 - LEVEL) / len(slopes))[:, 2:].T
+        is_firm = dict(zip(fit.names, (lower > 0) | (upper < 0), strict=True))
+        clear = [row for row in clear if is_firm[row.name]]
+        count += " With so many, some can look clear by chance; "
+        count += f"allowing for that leaves {len(clear):,}."
+    plain = [
+        f"• about {row.estimate.lstrip('−')} {row.direction} {row.meaning.clause}"
+        for row in clear
+        if row.meaning.clause
+    ]
+    lead = f" {'Other things being equal, ' * (len(slopes) > 1)}{response} is:" * bool(plain)
+    return "\n".join([count + lead, *plain[:_MOST_NAMED]])
+
+
+def _accuracy(fit: Fit, checks: Assessment | None) -> str:
+    response, moments, design = response_name(fit), fit._stats._moments, fit._stats._design
+    if checks is None:
+        share = float(fit._r_squared().get("R²", -1))
+        return (
+            f"The model accounts for {percent(share)} of the variation in {response} among its "
+            "own rows. It may do worse on new ones."
+        ) * bool(share >= 0 and design.slopes and design.intercept)
+    miss = _readable(checks.loo.rmse, checks.loo.rmse)
+    text = f"For a row it has not seen, the model typically misses {response} by about {miss}."
+    if design.slopes and moments.weight == moments.n > 1:
+        # The same leave-one-out error, for a model that is only a mean.
+        plain = float(moments.scales(True)[-1]) * moments.n / (moments.n - 1)
+        text += f" Always guessing the average would miss by {_readable(plain, plain)}."
+    return text
+
+
+def _verdict(checks: Assessment | None) -> str:
+    if checks is None:
+        return "This model's predictions have not been checked. The reason is given below."
+    check = checks.check
+    found = f"The checks found {counted(len(check.findings), 'problem')}, described below."
+    return (
+        f"Ranges meant to hold {percent(check.level)} of unseen rows held {check.coverage:.0%}. "
+        + (found if check.findings else "The checks found nothing amiss.")
+    )

@@ -1,0 +1,22 @@
+"""Figures of fits and of their checks.
+
+Each function draws on `ax`, or on a new pyplot figure if there is none, and returns the axes.
+"""
+
+from bayeslin.plot._checks import calibration, residuals
+from bayeslin.plot._coefficients import coefficients
+from bayeslin.plot._contours import contours
+from bayeslin.plot._curves import curve, curve_draws
+from bayeslin.plot._penalties import bias_variance, cross_validation, path
+
+__all__ = [
+    "bias_variance",
+    "calibration",
+    "coefficients",
+    "contours",
+    "cross_validation",
+    "curve",
+    "curve_draws",
+    "path",
+    "residuals",
+]

@@ -1,0 +1,71 @@
+"""Coefficients with their intervals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayeslin._base.values import tails, whole
+from bayeslin._models.display import percent
+from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
+from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
+
+
+def coefficients(
+    fit: Fit,
+    names: str | Sequence[str] | None = None,
+    *,
+    level: float = 0.95,
+    scaled: bool = False,
+    most: int = 30,
+    ax: Axes | None = None,
+) -> Axes:
+    """A dot for each coefficient, on a thick 50% interval and a thin one at `level`.
+
+    Args:
+        fit: A `Posterior` or an `Estimate`. Under a penalty or a prior, an estimate has dots only.
+        names: The coefficients to show. By default, the slopes.
+        scaled: Multiply each slope by its column's sd, so that different units can be compared.
+            Indicators of 0 and 1 are left as they are.
+        most: Of more slopes than this, show those that are largest when scaled.
+    """
+    require(fit, Fit, "a Posterior or an Estimate")
+    tails(level)
+    slopes, all_names = strongest_slopes(fit), fit.names
+    if names is None:
+        shown = sorted(slopes[: whole(most, "most", 1)]) or [0]
+    else:
+        shown = positions(names, all_names)
+    steps = typical_steps(fit)[shown, None] if scaled else 1
+    centre, _, lower, upper = (fit._figures(level)[shown] * steps).T
+    rows = np.arange(len(shown))
+
+    ax = canvas(ax, height_for(len(shown)))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    remarks = []
+    if np.isfinite(lower).any():
+        ax.hlines(rows, lower, upper, color=BLUE, linewidth=1.2, label=percent(level))
+        if level > 0.5:
+            inner = (fit._figures(0.5)[shown] * steps)[:, 2:]
+            ax.hlines(rows, *inner.T, color=BLUE, linewidth=3.5, label="50%")
+        remarks.append(f"{'50% and ' * (level > 0.5)}{percent(level)} intervals")
+    ax.plot(centre, rows, "o", color=BLUE, markerfacecolor="white", markersize=5, label="estimate")
+    for row in rows[np.isnan(centre)]:
+        ax.text(0, row, " no estimate", color=GREY, fontsize="small", va="center")
+    if names is None and len(slopes) > len(shown):
+        remarks.insert(0, f"the {len(shown)} strongest of {len(slopes):,} slopes")
+    note(ax, "; ".join(remarks))
+    ax.set_yticks(rows, [literal(all_names[i], 36) for i in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color=GREY, alpha=0.15)
+    ax.set_axisbelow(True)
+    change = f"Change in {literal(response_name(fit), 28)} for a typical step"
+    ax.set_xlabel(change if scaled else "Coefficient")
+    return ax
+
+
+def height_for(n_rows: int) -> float:
+    """In inches."""
+    return max(1.2 + 0.32 * min(n_rows, 10), 1.2 + 0.2 * n_rows)

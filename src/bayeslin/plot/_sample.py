@@ -1,0 +1,74 @@
+"""As many rows as a figure can show, drawn from data of any size in one pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._data.batch import Kind, Labels
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import Design
+from bayeslin._design.rows import open_rows
+
+MOST_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete rows, in their original order. Dates are days since 1970, and labels are text."""
+
+    columns: dict[str, Array]
+    y: Array
+    weights: Array
+    n_read: int  # the complete rows that these were drawn from
+
+
+def column_kinds(design: Design) -> dict[str, Kind]:
+    """The predictors' columns. One that is read both as a label and as a number is a number."""
+    kinds: dict[str, Kind] = {}
+    for name, kind in design.requests():
+        if kinds.get(name, "label") == "label":
+            kinds[name] = kind
+    return kinds
+
+
+def sample_rows(design: Design, data: Any, y: Any, counts: Any, weights: Any) -> Sample:
+    """A simple random sample: each row gets a random key, and the least keys stay."""
+    rng, kinds = np.random.default_rng(0), column_kinds(design)
+    keys, n_read = np.empty(0), 0
+    kept: list[Array] = []
+    for block in open_rows(design, data, Asides(y, counts, weights), fitting=True).blocks:
+        n_read += len(block.y)
+        fresh = rng.random(len(block.y))
+        rows = _least(fresh)
+        added = _columns(block, kinds, rows)
+        keys = np.concatenate([keys, fresh[rows]])
+        best = _least(keys)
+        if kept:
+            added = [np.concatenate(pair)[best] for pair in zip(kept, added, strict=True)]
+        keys, kept = keys[best], added
+    if not n_read:
+        raise BayeslinError("The data have no complete rows. Pass the rows that were fitted.")
+    return Sample(dict(zip(kinds, kept[2:], strict=True)), kept[0], kept[1], n_read)
+
+
+def _least(keys: Array) -> Array:
+    if len(keys) <= MOST_ROWS:
+        return np.arange(len(keys))
+    return np.sort(np.argpartition(keys, MOST_ROWS)[:MOST_ROWS])
+
+
+def _columns(block: Block, kinds: dict[str, Kind], rows: Array) -> list[Array]:
+    """y, the weights and each predictor, for some of the block's usable rows."""
+    result = [block.y[rows], np.ones(len(rows)) if block.weights is None else block.weights[rows]]
+    if block.batch is None:
+        return [*result, *block.X[rows].T]
+    read = rows if block.kept is None else block.kept[rows]
+    for request in kinds.items():
+        column = block.batch.columns[request][read]
+        is_text = isinstance(column, Labels)
+        result.append(np.array(column.levels, dtype=object)[column.codes] if is_text else column)
+    return result

@@ -1,0 +1,173 @@
+"""The report says what the fit found, for every kind of fit, in one safe file."""
+
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import bayeslin as bl
+from support import PENGUINS, SIX, may_warn, problem, refused
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.pieces = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = " ".join(" ".join(self.pieces).split())
+        self.figures = [attributes["alt"] for tag, attributes in self.tags if tag == "img"]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(fit, data, **options):
+        bl.report(fit, data, tmp_path / "report.html", **options)
+        return Page(tmp_path / "report.html")
+
+    return write
+
+
+def test_the_numbers_are_those_of_least_squares(write):
+    formula, rows = "body_mass_g ~ flipper_length_mm + sex", pd.read_csv(PENGUINS)
+    page, ols = write(bl.fit(formula, PENGUINS), PENGUINS), smf.ols(formula, rows).fit()
+    male, (lower, upper) = ols.params["sex[T.male]"], ols.conf_int().loc["sex[T.male]"]
+    rmse = np.sqrt(np.mean(ols.get_influence().resid_press ** 2))
+    assert "rests on 333 rows. It leaves out 11 rows" in page.text
+    assert f"about {male:.0f} higher where sex is male rather than female" in page.text
+    assert f"sex[T.male] {male:.0f} {lower:.0f} to {upper:.0f} higher" in page.text
+    assert f"misses body_mass_g by about {rmse:.0f}." in page.text
+    assert len(page.figures) == 5
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(write, frame):
+    name, level = '<script>"$\\x$', "<img src=x>{{ 7 * 7 }}"
+    data = {"<u>y": frame.y, name: frame.a, "g": np.resize([level, "plain"], 60)}
+    page = write(bl.fit("`<u>y` ~ .", data), data)
+    assert name in page.text
+    assert level in page.text
+    assert f"Predicted <u>y against {name}" in page.figures
+    assert not {tag for tag, _ in page.tags} & {"script", "u", "link", "a"}
+    sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
+    assert all(source.startswith("data:image/png;base64,iVBOR") for source in sources)
+
+
+def test_findings_appear_once(write):
+    rng = np.random.default_rng(0)
+    data = {"x": (x := rng.uniform(0, 3, 500)), "y": x**3 + rng.normal(size=500)}
+    fit = bl.fit("y ~ x", data)
+    page, findings = write(fit, data), bl.check(fit, data).findings
+    assert findings
+    assert all(page.text.count(finding) == 1 for finding in findings)
+
+
+def test_a_column_that_enters_twice_is_not_read_alone(write, frame):
+    page = write(bl.fit("y ~ a + I(a**2) + b", frame), frame)
+    assert "lower for each increase of 1 in b" in page.text
+    assert "increase of 1 in a" not in page.text
+
+
+def test_hundreds_of_array_columns(write):
+    X = np.random.default_rng(0).normal(size=(400, 200))
+    y = 5 * X[:, 123] + np.sin(np.arange(400))
+    page = write(bl.fit(X, y), X, y=y)
+    assert "allowing for that leaves 1." in page.text
+    assert page.text.count("•") == 1
+    assert "The other 181" in page.text
+    assert all(f" x{i} " in page.text for i in range(200))
+    assert page.figures[1] == "Predicted y against x123"
+    assert len(page.figures) == 7
+
+
+def test_counts_and_weights(write, frame):
+    counts = np.resize([0, 1, 3], 60)
+    fit = bl.fit("y ~ a", frame, counts=counts, weights="w")
+    page = write(fit, frame, counts=counts, weights="w")
+    assert "rests on 80 rows" in page.text
+    assert "of median weight" in page.text
+
+
+def test_an_estimate_says_what_needs_a_posterior(write):
+    X, y = problem(d=1)
+    page = write(bl.ridge(X, y), X, y=y)
+    assert "need a posterior" in page.text
+    assert "95% range" not in page.text
+    assert page.figures[-1] == "Held-out error against the penalty"
+
+
+def test_a_sampled_posterior_with_and_without_arviz(write, monkeypatch):
+    X, y = problem(60, 1)
+    fit = bl.fit(X, y, prior=bl.Laplace(scale=1))
+    assert "unseen rows held" in write(fit, X, y=y).text
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    page = write(fit, X, y=y)
+    assert 'pip install ".[arviz]"' in page.text
+    assert "unseen rows held" not in page.text
+
+
+@may_warn
+def test_an_exact_fit(write):
+    page = write(bl.fit("t ~ x + z", SIX), SIX)
+    assert "no noise to score them by" in page.text
+    assert "z 5.000 5.000 to 5.000" in page.text
+
+
+def test_too_few_rows_to_leave_one_out(write):
+    X, y = problem(3, 1)
+    assert "No row can be predicted from the others" in write(bl.fit(X, y), X, y=y).text
+
+
+def test_a_mean_alone(write, frame):
+    assert f"average y is about {frame.y.mean():.2f}" in write(bl.fit("y ~ 1", frame), frame).text
+
+
+def test_columns_that_repeat_get_no_curve(write, frame):
+    frame["c"] = 2 * frame.a
+    with pytest.warns(bl.BayeslinWarning):
+        fit = bl.fit("y ~ a + b + c", frame)
+    page = write(fit, frame)
+    assert "c none constant, or repeats other columns" in page.text
+    assert [alt for alt in page.figures if "Predicted" in alt] == ["Predicted y against b"]
+
+
+def test_bad_input_leaves_an_old_report_alone(tmp_path, frame):
+    (path := tmp_path / "report.html").write_text("old")
+    fit = bl.fit("y ~ 1", frame)
+    with refused("not the rows"):
+        bl.report(fit, frame[:30], path)
+    with refused("Posterior or an Estimate"):
+        bl.report("model.npz", frame, path)
+    with refused("y=y"):
+        bl.report(fit, frame, frame.y)
+    with refused("Cannot write"):
+        bl.report(fit, frame, tmp_path / "absent" / "report.html")
+    assert path.read_text() == "old"
+
+
+WITHOUT_STATE = """
+import sys
+import bayeslin as bl
+
+assert "matplotlib" not in sys.modules
+import matplotlib
+
+before = dict.copy(matplotlib.rcParams)
+bl.report(bl.fit("body_mass_g ~ sex", sys.argv[1]), sys.argv[1], sys.argv[2])
+assert "matplotlib.pyplot" not in sys.modules
+assert dict.copy(matplotlib.rcParams) == before
+"""
+
+
+def test_pyplot_and_its_settings_are_left_alone(tmp_path):
+    command = [sys.executable, "-c", WITHOUT_STATE, PENGUINS, tmp_path / "report.html"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
