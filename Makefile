@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/bayeslin predict build/penguins.npz examples/data/new_penguins.csv
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

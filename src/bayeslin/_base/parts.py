@@ -40,23 +40,31 @@ class Parts(Generic[T]):
     def __iter__(self) -> Iterator[T]:
         return (ordered_map if self.steps and not self.is_light else map)(self._run, self.start())
 
-    def first(self) -> T:
+    def only(self) -> T:
+        """The single item, such as that of `head`."""
+        return next(iter(self))
+
+    def head(self) -> Parts[T]:
         """The first item alone, with no reading ahead."""
-        item: T = self._run(next(iter(self.start())))
-        return item
+        return Parts(partial(_first, self.start), self.steps)
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         """Merge all items, of which there is at least one."""
         return merge_as_tree(merge, self)
 
-    def numbered(self, size: Callable[[T], int], first: int = 0) -> Parts[tuple[int, T]]:
+    def numbered(self, size: Callable[[T], int]) -> Parts[tuple[int, T]]:
         """Pair each item with the total size of those before it."""
-        return Parts(partial(self._numbered, size, first), (), self.is_light)
+        return Parts(partial(self._numbered, size), (), self.is_light)
 
-    def _numbered(self, size: Callable[[T], int], position: int) -> Iterator[tuple[int, T]]:
+    def _numbered(self, size: Callable[[T], int]) -> Iterator[tuple[int, T]]:
+        position = 0
         for item in self:
             yield position, item
             position += size(item)
+
+
+def _first(start: Callable[[], Iterable[T]]) -> list[T]:
+    return [next(iter(start()))]
 
 
 def _flattened(items: Iterable[T], split: Callable[[T], Iterable[U]]) -> Iterator[U]:

@@ -54,6 +54,17 @@ def _become_worker() -> None:
     _local.is_worker = True
 
 
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Start no threads, for code that someone else's pool is running."""
+    was_worker, _local.is_worker = getattr(_local, "is_worker", False), True
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _local.is_worker = was_worker
+
+
 def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on a pool of threads. The next items are fetched while the pool computes."""
     items = iter(items)

@@ -9,6 +9,8 @@ from typer import Option, Typer
 import bayeslin as bl
 from bayeslin._base.errors import BayeslinError
 from bayeslin._cli import options
+from bayeslin._cli.reading import reads_files
+from bayeslin._data.files import Files
 
 app = Typer(
     help="Linear regression with error bars you can trust.",
@@ -56,7 +58,7 @@ def _finish(model: Any, level: float, as_json: bool, output: Path | None = None)
     print(text)
 
 
-def _check_output(output: Path | None, files: "bl.Files | None", model: Path | None = None) -> None:
+def _check_output(output: Path | None, files: Files | None, model: Path | None = None) -> None:
     if output is not None and output.exists():
         for path in [*map(Path, files._paths if files else []), *([model] if model else [])]:
             if path.exists() and output.samefile(path):
@@ -66,9 +68,10 @@ def _check_output(output: Path | None, files: "bl.Files | None", model: Path | N
 
 
 @app.command()
+@reads_files
 def fit(
     formula: options.Formula,
-    data: options.Data,
+    files: Files,
     method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
     prior: options.Prior = None,
     noise: options.Noise = None,
@@ -99,10 +102,6 @@ def fit(
     level: options.Level = 0.95,
     json: options.Json = False,
     output: options.SavedModel = None,
-    encoding: options.Encoding = "UTF-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Fit a formula to data, and print the coefficients."""
     from bayeslin._cli.settings import number_or_word, parse_noise, parse_priors
@@ -123,7 +122,6 @@ def fit(
     for name in given.keys() - allowed:
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
         raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
-    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     _check_output(output, files)
     _finish(
         getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given),
@@ -134,32 +132,29 @@ def fit(
 
 
 @app.command()
+@reads_files
 def predict(
     model: options.Model,
-    data: options.Data,
+    files: Files,
     level: options.Level = 0.95,
     weights: options.Weights = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="OUT", help="A CSV or .parquet file. Default: print CSV."),
     ] = None,
-    encoding: options.Encoding = "UTF-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Write each row with its prediction, sd, lower and upper."""
     from bayeslin._cli.predicting import write_predictions
 
-    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     _check_output(output, None, model)  # the data may be replaced: every column is kept
     write_predictions(_load(model), files, level, weights, output)
 
 
 @app.command()
+@reads_files
 def update(
     model: options.Model,
-    data: options.Data,
+    files: Files,
     discount: Annotated[
         float, Option(metavar="R", help="Multiply the old rows' counts by this.")
     ] = 1.0,
@@ -168,13 +163,8 @@ def update(
     level: options.Level = 0.95,
     json: options.Json = False,
     output: options.SavedModel = None,
-    encoding: options.Encoding = "UTF-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Add rows to a saved model. Only -o saves the result."""
-    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     _check_output(output, files)
     _finish(
         _load(model).update(files, discount=discount, counts=counts, weights=weights),
@@ -191,8 +181,9 @@ def show(model: options.Model, level: options.Level = 0.95, json: options.Json =
 
 
 @app.command()
+@reads_files
 def compare(
-    data: options.Data,
+    files: Files,
     formula: Annotated[
         list[str], Option("--formula", "-f", metavar="FORMULA", help="One for each model.")
     ],
@@ -200,15 +191,10 @@ def compare(
     noise: options.Noise = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
-    encoding: options.Encoding = "UTF-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
     from bayeslin._cli.settings import parse_noise, parse_priors
 
-    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     priors, noise_model = parse_priors(prior or []), parse_noise(noise)
     fits = {}
     for text in formula:
@@ -220,16 +206,12 @@ def compare(
 
 
 @app.command()
+@reads_files
 def report(
     model: options.Model,
-    data: options.Data,
+    files: Files,
     output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The file to write.")],
-    encoding: options.Encoding = "UTF-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Write one HTML page on a model and the data that it was fitted to."""
-    files = bl.Files(data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     _check_output(output, files, model)
     bl.report(_load(model), files, output)

@@ -7,12 +7,6 @@ from typer import Argument, Option
 
 Formula = Annotated[str, Argument(metavar="FORMULA", help="Such as 'y ~ x + log(z) + group'.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-Data = Annotated[
-    list[str],
-    Argument(
-        metavar="DATA...", help="CSV, Parquet or xlsx files, a glob, or - for standard input."
-    ),
-]
 Level = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 SavedModel = Annotated[
@@ -23,14 +17,6 @@ Counts = Annotated[
 ]
 Weights = Annotated[
     str | None, Option(metavar="COLUMN", help="A row's noise variance is divided by this.")
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text files.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Decimal = Annotated[
-    str | None, Option(metavar=".|,", help="The decimal mark, where it is ambiguous.")
-]
-DateOrder = Annotated[
-    str | None, Option(metavar="dmy|mdy", help="The order of day and month, where it is ambiguous.")
 ]
 Prior = Annotated[
     list[str] | None,

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._data.frames import is_dask
 
 
 def is_sparse(X: object) -> bool:
@@ -31,7 +32,10 @@ def _real(values: Any, name: str) -> Array:
 
 def as_matrix(X: Any, width: int | None = None) -> Any:
     """A 2-D array of any real dtype, or CSR. A vector is one column, or one row of `width`."""
-    if is_sparse(X):
+    if is_dask(X):  # each piece is checked when it is read
+        matrix = X if hasattr(X, "chunks") else X.to_dask_array()
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    elif is_sparse(X):
         matrix = X.tocsr()
         _real(matrix.data, "X")
     else:

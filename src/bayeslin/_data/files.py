@@ -1,5 +1,7 @@
 """Paths and globs, and the options that say how to read them."""
 
+from __future__ import annotations
+
 import atexit
 import glob
 import os
@@ -9,10 +11,12 @@ import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._data.table import Table
+
+if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
+    from bayeslin._data.table import Table
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -59,6 +63,8 @@ class Files:
         found = []
         for pattern in (os.path.expanduser(path) for path in given):
             if pattern == "-":
+                if self.scheduler is not None:
+                    raise BayeslinError("A cluster cannot read standard input. Save it to a file.")
                 found.append((_spool(sys.stdin.buffer), "standard input"))
                 continue
             matches = (

@@ -14,7 +14,8 @@ _CHUNK_ROWS = 65_536
 
 
 def is_pandas_frame(data: object) -> bool:
-    return hasattr(data, "iloc") and hasattr(data, "columns") and not is_dask(data)
+    """Or a Dask frame, which mimics one."""
+    return hasattr(data, "iloc") and hasattr(data, "columns") and data.ndim == 2  # type: ignore[attr-defined]
 
 
 def is_dask(data: object) -> bool:

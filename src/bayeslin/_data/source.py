@@ -11,8 +11,9 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.progress import progress
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.files import Files, open_tables
-from bayeslin._data.frames import Frame, is_frame
-from bayeslin._data.survey import survey
+from bayeslin._data.frames import Frame, is_dask, is_frame
+from bayeslin._data.partitions import Partitions, task
+from bayeslin._data.survey import settle, survey
 from bayeslin._data.table import Table
 
 
@@ -21,6 +22,8 @@ class Source:
     """The rows of one or more tables, in order. They can be read any number of times."""
 
     tables: Sequence[Table]
+    # If set, the rows are read on Dask, where each piece is a `Table`.
+    partitions: Partitions | None = None
 
     @property
     def names(self) -> list[str]:
@@ -31,10 +34,13 @@ class Source:
         return self.names[self.tables[0].position(name)]
 
     def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
-        return survey(self.tables, names)
+        if self.partitions is None or self.tables[0].is_file:
+            return settle(names, (survey(names, table) for table in self.tables))
+        lazy = (task(partial(survey, names), piece) for piece in self.partitions.pieces)
+        return settle(names, (self.partitions.compute([one])[0] for one in lazy))
 
     def batches(self, requests: Sequence[Request], everything: bool = False) -> Parts[Batch]:
-        """With `everything`, each batch also carries all its columns as they were read."""
+        """Read here. With `everything`, a batch also carries all its columns as they were read."""
         for table in self.tables:
             table.needs(requests, everything)  # a column missing from the last file fails now
         chunks: Parts[tuple[Table, Any]] = Parts(partial(self._chunks, requests, everything))
@@ -57,6 +63,14 @@ def _batch(requests: Sequence[Request], everything: bool, item: tuple[Table, Any
     return table.batch(chunk, requests, everything)
 
 
+def _itself(table: Table) -> Table:
+    return table
+
+
+def _count_rows(table: Table) -> int:
+    return sum(table.load(chunk, [0]).n for chunk in table.chunks([0]))
+
+
 def is_files(data: object) -> bool:
     paths = data if isinstance(data, list | tuple) and data else [data]
     return isinstance(data, Files) or all(isinstance(path, str | os.PathLike) for path in paths)
@@ -66,7 +80,17 @@ def open_source(data: Any, expected: Collection[str]) -> Source:
     """`expected` are the column names known so far; they locate a file's header."""
     if is_files(data):
         files = data if isinstance(data, Files) else Files(data)
-        return Source(open_tables(files, expected))
+        tables = open_tables(files, expected)
+        if files.scheduler is None:
+            return Source(tables)
+        shares = [task(partial(_itself, share)) for table in tables for share in table.shares()]
+        return Source(tables, Partitions(shares, _count_rows, files.scheduler))
+    if is_dask(data) and is_frame(data):
+        frames = [
+            task(partial(Frame, label=f"partition {i}"), piece)
+            for i, piece in enumerate(data.to_delayed())
+        ]
+        return Source([Frame(data._meta)], Partitions(frames, _count_rows))
     if is_frame(data):
         return Source([Frame(data)])
     raise BayeslinError(

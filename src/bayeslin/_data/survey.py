@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,26 +11,41 @@ from bayeslin._data.table import Table
 
 _SAMPLE = 2000
 
+Verdict: TypeAlias = tuple[Kind | None, bool]  # the kind, if any rows tell; and whether it is final
 
-def survey(tables: Iterable[Table], names: Sequence[str]) -> dict[str, Kind]:
+
+def survey(names: Sequence[str], table: Table) -> dict[str, Verdict]:
     """Read on only for columns that are so far empty, or all yes and no."""
+    verdicts: dict[str, Verdict] = dict.fromkeys(names, (None, False))
+    positions = {name: table.position(name) for name in names}
+    for chunk in table.chunks(set(positions.values())):
+        piece = table.load(chunk, set(positions.values()))
+        for name, position in list(positions.items()):
+            kind, is_final = _judge(piece.columns[position], table.is_text)
+            verdicts[name] = kind or verdicts[name][0], is_final
+            if is_final:
+                del positions[name]
+        if not positions:
+            break
+    return verdicts
+
+
+def settle(names: Sequence[str], surveys: Iterable[dict[str, Verdict]]) -> dict[str, Kind]:
+    """Combine the tables' verdicts, asking for no more of them than is needed."""
     kinds: dict[str, Kind] = dict.fromkeys(names, "number")
     unsettled = set(names)
-    for table in tables:
-        positions = {name: table.position(name) for name in names}
-        for chunk in table.chunks(set(positions.values())):
-            piece = table.load(chunk, {positions[name] for name in unsettled})
-            for name in list(unsettled):
-                kind, is_final = _judge(piece.columns[positions[name]], table.is_text)
-                kinds[name] = kind or kinds[name]
-                if is_final:
-                    unsettled.remove(name)
-            if not unsettled:
-                return kinds
+    for verdicts in surveys:
+        for name in list(unsettled):
+            kind, is_final = verdicts[name]
+            kinds[name] = kind or kinds[name]
+            if is_final:
+                unsettled.remove(name)
+        if not unsettled:
+            break
     return kinds
 
 
-def _judge(values: Any, all_text: bool) -> tuple[Kind | None, bool]:
+def _judge(values: Any, all_text: bool) -> Verdict:
     if isinstance(values, np.ndarray):
         return "flag" if values.dtype == bool else "number", True
     import pyarrow as pa

@@ -1,5 +1,8 @@
 """What comes beside the predictors: y, counts, weights and folds, as arrays or column names."""
 
+from __future__ import annotations
+
+import copy
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +17,10 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, generator, whole
 from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Batch, Request
+from bayeslin._data.frames import is_dask
+from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.source import Source
-from bayeslin._data.table import folded
+from bayeslin._data.table import Table, folded
 from bayeslin._design.blocks import aside, with_asides
 
 
@@ -29,15 +34,15 @@ class Asides:
         seed: Seed = 0,
     ) -> None:
         self.named: dict[str, Request] = {}
-        self.arrays: dict[str, Array] = {}
-        self._n_folds, self._salt = 0, 0
+        self.arrays: dict[str, Any] = {}
+        self._n_folds, self._salt, self._first_row = 0, 0, 0
         for role, value in ("y", y), ("counts", counts), ("weights", weights), ("folds", folds):
             if value is None:
                 continue
             if isinstance(value, str):
                 self.named[role] = value, "label" if role == "folds" else "number"
             elif role != "folds":
-                self.arrays[role] = _checked(as_vector(value, role), role)
+                self.arrays[role] = value if is_dask(value) else _checked(value, role)
             elif isinstance(value, numbers.Number):
                 self._n_folds = whole(value, "folds", 2)
                 self._salt = int(generator(seed).integers(1 << 62))
@@ -61,6 +66,29 @@ class Asides:
             if role not in self.arrays and folded(name) in map(folded, source.names):
                 self.named.setdefault(role, (name, "number"))
 
+    def compute(self) -> None:
+        """For rows that are in memory, although these values are on Dask."""
+        self.arrays |= {
+            role: _checked(v.compute(), role) for role, v in self.arrays.items() if is_dask(v)
+        }
+
+    def shared_out(self, partitions: Partitions) -> list[Any]:
+        """Lazy `Asides` for each partition."""
+        bare = copy.copy(self)
+        bare.arrays = {}
+        starts = partitions.starts if self._n_folds else [0] * len(partitions.pieces)
+        pieces = (partitions.aligned(values, role) for role, values in self.arrays.items())
+        local = partial(bare._of_partition, list(self.arrays))
+        return [task(local, *inputs) for inputs in zip(starts, *pieces, strict=True)]
+
+    def _of_partition(self, roles: list[str], first_row: int, *pieces: Any) -> Asides:
+        local = copy.copy(self)
+        local._first_row, local.arrays = (
+            first_row,
+            dict(zip(roles, map(_checked, pieces, roles), strict=True)),
+        )
+        return local
+
     def check_length(self, n: int) -> None:
         for role, values in self.arrays.items():
             if len(values) != n:
@@ -72,12 +100,16 @@ class Asides:
         """The values for n rows from `start`, by role."""
         values = {role: array[start : start + n] for role, array in self.arrays.items()}
         if self._n_folds:
-            values["folds"] = _random_folds(start, n, self._n_folds, self._salt)
+            values["folds"] = _random_folds(self._first_row + start, n, self._n_folds, self._salt)
         return values
 
     def batches(
         self, source: Source, requests: Sequence[Request], everything: bool = False
     ) -> Parts[Batch]:
+        if source.partitions is not None:
+            read = partial(_partition_batches, requests, everything)
+            return source.partitions.parts(read, self.shared_out(source.partitions))
+        self.compute()
         batches = source.batches([*requests, *self.named.values()], everything)
         if self.named:
             batches = batches.map(partial(with_asides, self.named))
@@ -101,7 +133,14 @@ class Asides:
         return replace(batch, columns=batch.columns | added)
 
 
-def _checked(values: Array, role: str) -> Array:
+def _partition_batches(
+    requests: Sequence[Request], everything: bool, table: Table, asides: Asides
+) -> Parts[Batch]:
+    return asides.batches(Source([table]), requests, everything)
+
+
+def _checked(given: Any, role: str) -> Array:
+    values = as_vector(given, role)
     if role != "y" and not (valid := np.isfinite(values) & (values >= 0)).all():
         row = int(np.argmin(valid))
         raise BayeslinError(

@@ -12,6 +12,8 @@ from bayeslin._data.batch import Batch, Labels, Request
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.factors import Factor
 
+BLOCK_VALUES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Block:

@@ -1,11 +1,12 @@
 """A formula and a table's columns → a design that has yet to learn its levels and transforms."""
 
 import re
+from functools import partial
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, warn
-from bayeslin._data.batch import Kind
+from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.source import Source
 from bayeslin._design.asides import Asides
 from bayeslin._design.designs import FormulaDesign, as_category
@@ -75,9 +76,7 @@ def _check_not_identifier(factor: Factor, design: FormulaDesign, source: Source)
     if not (factor.coding or _IDENTIFIER.fullmatch(factor.name)):
         return
     (request,) = design.needs(factor)
-    column = source.batches([request]).first().columns[request]
-    values = column.codes[column.codes >= 0] if factor.coding else column[~np.isnan(column)]
-    n, distinct = len(values), len(np.unique(values))
+    n, distinct = Asides().batches(source, [request]).head().map(partial(_count, request)).only()
     if distinct == n > 3 or distinct > max(n / 2, 20):
         term = factor.name if factor.name.isidentifier() else factor.text
         message = (
@@ -87,3 +86,10 @@ def _check_not_identifier(factor: Factor, design: FormulaDesign, source: Source)
         if factor.coding:
             raise BayeslinError(message)
         warn(message)
+
+
+def _count(request: Request, batch: Batch) -> tuple[int, int]:
+    """The values that are present, and how many of them differ."""
+    column = batch.columns[request]
+    values = column.codes[column.codes >= 0] if request[1] == "label" else column[~np.isnan(column)]
+    return len(values), len(np.unique(values))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class _Levels:
 
     def __add__(self, other: _Levels) -> _Levels:
         declared = tuple(dict.fromkeys(self.declared + other.declared))
+        if all(order == tuple(sorted(order)) for order in (self.declared, other.declared)):
+            declared = tuple(sorted(declared))  # each partition's own alphabetical categories
         return _Levels(self.name, self.used | other.used, declared)
 
     def in_order(self) -> list[str]:
@@ -129,8 +132,8 @@ def _check_not_numbers(
     from bayeslin._data.text import kind_of_words
 
     if factor.is_bare and not declared and (kind := kind_of_words(levels)) in ("number", "date"):
-        for _ in read([(factor.name, kind)]):  # raises at the first word, with its line
-            pass
+        # This raises at the first word, with its line.
+        read([(factor.name, kind)]).map(attrgetter("n")).reduce(add)
 
 
 def _check_columns(design: FormulaDesign) -> None:

@@ -26,7 +26,7 @@ def laplace_mode(moments: Moments, plan: Plan, noise_sd: float) -> tuple[Coordin
     # Measure from the priors' means. The Normal coefficients, as mean + root·v/σ, cost ½‖v‖².
     theta = np.zeros(plan.k)
     theta[proper] = np.append(mean, normal.mean)
-    is_seen = np.sqrt(column_squares(flat.rest[:, :-1])) > flat.tolerance[:-1]
+    is_seen = np.sqrt(column_squares(flat.rest[:, :-1])) > flat.tolerance()[:-1]
     seen = flat.rest[:, :-1] * is_seen
     A, z = seen[:, :d], flat.rest[:, -1] - seen @ theta[proper]
     B = normal.times_root(seen[:, d:]) / noise_sd

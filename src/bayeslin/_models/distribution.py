@@ -13,7 +13,7 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array, Seed, floats, frozen, generator, tails, whole
-from bayeslin._inference.law import Law, Query
+from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._models.display import Shown, Summary, figure
 from bayeslin._models.targets import Gaps, Targets
 
@@ -31,7 +31,7 @@ class Distribution(Shown):
         self._law, self._targets = law, targets
         kept: list[Targets] = []
         means, size, gaps = [], 0, Gaps()
-        for part, mean in targets.map(self._with_mean):
+        for part, mean in targets.map(partial(_with_mean, law.theta)):
             means.append(mean)
             size, gaps = size + part.query.x.size, gaps + part.gaps
             if size <= _KEPT_VALUES:
@@ -41,9 +41,6 @@ class Distribution(Shown):
             self._targets = Parts.of(kept, is_light=True)  # `evaluate` starts its own threads
         self._centre = frozen(np.concatenate(means))
         gaps.report()
-
-    def _with_mean(self, part: Targets) -> tuple[Targets, Array]:
-        return part, part.mean(self._law.theta)
 
     def _over(self, answer: Callable[[Targets, slice], Array]) -> Array:
         """Answer for each part, given its rows among the m, and put the answers end to end."""
@@ -123,14 +120,16 @@ class Distribution(Shown):
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Joint draws, shape (size, m): each uses one draw of the coefficients for all m."""
         rng = generator(seed)
-        draws = self._law.draw(whole(size, "size"), rng)
+        return self._sample(self._law.draw(whole(size, "size"), rng), rng).T
+
+    def _sample(self, draws: Draws, rng: np.random.Generator) -> Array:
         parts = []
         for part in self._targets:
             values = part.offset + part.query.times(draws.theta.T)
             if part.query.noise is not None:
                 values += draws.noise(part.query, rng).T
             parts.append(part.spread_out(values))
-        return np.concatenate(parts).T
+        return np.concatenate(parts)
 
     def _summary(self) -> Summary:
         m, ends = len(self._centre), self.interval()
@@ -146,6 +145,10 @@ class Distribution(Shown):
             rows,
             more,
         )
+
+
+def _with_mean(theta: Array, part: Targets) -> tuple[Targets, Array]:
+    return part, part.mean(theta)
 
 
 def _pieces(law: Law, query: Query) -> list[slice]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
+from bayeslin._data.frames import is_dask
+from bayeslin._data.partitions import Partitioned
 from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import open_rows
@@ -51,9 +53,15 @@ class Fitted(Shown):
         return self._stats.n_dropped
 
     def predict(self, new: Any) -> Array:
-        """The expected response for each row of `new`, shape (m,). NaN where it cannot be had."""
+        """The expected response for each row of `new`, shape (m,). NaN where it cannot be had.
+
+        For a Dask collection, a lazy Dask array.
+        """
         rows = open_rows(self._stats._design, new, Asides(), fitting=False)
-        return joined(rows.blocks.map(partial(_predict, *self._solution)))
+        results = rows.blocks.map(partial(_predict, *self._solution))
+        if isinstance(results, Partitioned) and is_dask(new):
+            return cast(Array, results.lazily(joined, ()))
+        return joined(results)
 
     def _announced(self) -> Self:
         for message in self._warnings:

@@ -12,6 +12,8 @@ from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
 from bayeslin._data.files import PathLike
+from bayeslin._data.frames import is_dask
+from bayeslin._data.partitions import Partitioned
 from bayeslin._design.asides import Asides
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
@@ -26,6 +28,7 @@ from bayeslin._models.display import Summary, figure, percent, probability
 from bayeslin._models.distribution import Distribution, standard_deviation
 from bayeslin._models.draws import describe_sampling, named_draws, poor_convergence
 from bayeslin._models.fitted import Fitted
+from bayeslin._models.lazy import LazyDistribution
 from bayeslin._models.prior_spec import (
     PriorSpec,
     checked_noise,
@@ -142,6 +145,8 @@ class Posterior(Fitted):
         targets = rows.blocks.map(
             partial(targets_of, self._law.coordinates, include_noise / weight)
         )
+        if isinstance(targets, Partitioned) and is_dask(new):
+            return LazyDistribution(self._law, targets)
         return Distribution(self._law, targets)
 
     def contrast(self, expression: str) -> Distribution:

@@ -1,6 +1,7 @@
 """The arguments of a verb → statistics, and the rows behind them while they are at hand."""
 
 from collections.abc import Callable
+from operator import add, attrgetter
 from typing import Any, TypeVar
 
 from bayeslin._base import limits
@@ -9,7 +10,8 @@ from bayeslin._base.values import number
 from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
-from bayeslin._design.rows import Rows, formula_rows, matrix_rows, open_rows
+from bayeslin._design.passes import formula_rows
+from bayeslin._design.rows import Rows, matrix_rows, open_rows
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._stats.moments import Moments
 from bayeslin._stats.summarise import OutOfRange, summarise
@@ -27,8 +29,7 @@ def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
 
 def explain_range(rows: Rows) -> BayeslinError:
     """The error for `OutOfRange`. Arrays are searched for the cause only once there is one."""
-    for _ in rows.blocks:
-        pass
+    rows.blocks.map(attrgetter("n")).reduce(add)
     return BayeslinError(
         f"Some values are too large or too small to square: sizes must lie between "
         f"{1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}. Change the units."

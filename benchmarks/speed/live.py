@@ -1,0 +1,67 @@
+"""One row at a time, beside bayesianbandits."""
+
+import numpy as np
+
+import bayeslin as bl
+from benchmarks.speed._timing import print_table, regression, seconds
+
+STEPS = 500
+
+
+def per_step(step, state, X, y):
+    def many():
+        current = state
+        for i in range(STEPS):
+            current = step(current, X[i : i + 1], y[i : i + 1])
+
+    return seconds(many) / STEPS
+
+
+def update_and_draw(fit, x, y, rng=np.random.default_rng(0)):  # noqa: B008
+    fit = fit.update(x, y)
+    fit.sample(1, rng)
+    return fit
+
+
+def predict(fit, x, _):
+    fit.predictive(x).interval()
+    return fit
+
+
+def their_step(model, x, y):
+    model.partial_fit(x, y).sample(x)
+    return model
+
+
+def run(scale):
+    X, y = regression(STEPS, 20)
+    try:
+        from bayesianbandits import NormalRegressor
+    except ImportError:
+        theirs = None
+    else:
+        theirs = per_step(their_step, NormalRegressor(alpha=1, beta=1).fit(X, y), X, y)
+    rows = []
+    for name, options in {
+        "`Normal`, known noise": {"prior": bl.Normal(0, 1), "noise": 1, "intercept": False},
+        "`Flat`": {},
+        "`Shrink`": {"prior": bl.Shrink()},
+    }.items():
+        fit = bl.fit(X, y, **options)
+        ours, lead, target = per_step(update_and_draw, fit, X, y), "", ""
+        if theirs and "noise" in options:  # the model that bayesianbandits fits
+            lead = f"{theirs * 1e6:.0f} µs, {theirs / ours:.1f}×"
+            target = f"≥ 4×: {'met' if theirs >= 4 * ours else '**missed**'}"
+        rows.append(
+            [
+                name,
+                f"{ours * 1e6:.0f} µs",
+                lead,
+                target,
+                f"{per_step(predict, fit, X, y) * 1e6:.0f} µs",
+            ]
+        )
+    header = ["prior", "update and draw", "bayesianbandits", "target", "prediction interval"]
+    print_table("One row of 20 columns", header, rows)
+    if not theirs:
+        print("\nInstall bayesianbandits to compare with it.")

@@ -1,0 +1,168 @@
+"""`Parts` on Dask: each partition is a small local problem, and only results travel."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, import_extra
+from bayeslin._base.parts import Parts, merge_as_tree
+from bayeslin._base.threads import as_worker
+from bayeslin._data.frames import is_dask
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_FAN_IN = 8
+_WINDOW = 16  # partitions at a time, when results for single rows come back
+_CONNECT_SECONDS = 10
+
+
+def task(function: Callable[..., Any], *inputs: Any) -> Any:
+    """A lazy call. Dask looks into the inputs, and not into the function."""
+    return import_extra("dask", "dask").delayed(function, name="bayeslin", pure=False)(*inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """Lazy pieces of some data, in order."""
+
+    pieces: Sequence[Any]
+    measure: Callable[[Any], int]  # a piece's rows
+    scheduler: str | None = None  # None: whichever Dask is set to use
+    known_lengths: Sequence[int] | None = None
+
+    @staticmethod
+    def of_array(X: Any) -> Partitions:
+        X = X.rechunk({1: -1})
+        is_known = not np.isnan(X.shape[0])
+        return Partitions(
+            X.to_delayed().ravel().tolist(), _height, None, X.chunks[0] if is_known else None
+        )
+
+    def compute(self, tasks: Sequence[Any]) -> Sequence[Any]:
+        if self.scheduler is None:
+            return list(import_extra("dask", "dask").compute(*tasks))
+        distributed = import_extra("distributed", "dask")
+        try:
+            client = distributed.Client(
+                self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise BayeslinError(
+                f"Cannot reach a Dask scheduler at {self.scheduler}: {error}. "
+                "Start one with 'dask scheduler', and workers with 'dask worker ADDRESS'."
+            ) from None
+        with client:
+            if not client.nthreads():
+                raise BayeslinError(
+                    f"The scheduler has no workers. Start some with 'dask worker {self.scheduler}'."
+                )
+            return list(client.compute(list(tasks), sync=True))
+
+    @cached_property
+    def lengths(self) -> Sequence[int]:
+        return self.known_lengths or self.compute(
+            [task(self.measure, piece) for piece in self.pieces]
+        )
+
+    def aligned(self, values: Any, name: str) -> list[Any]:
+        """An array or a Dask collection with one value for each row, cut like the pieces."""
+        if is_dask(values) and not (hasattr(values, "chunks") and np.isfinite(values.shape[0])):
+            pieces = list(np.ravel(np.array(values.to_delayed(), dtype=object)))
+            if len(pieces) == len(self.pieces):  # their lengths are compared as they are read
+                return pieces
+            is_array = hasattr(values, "chunks")
+            values = (
+                values.copy().compute_chunk_sizes()
+                if is_array
+                else values.to_dask_array(lengths=True)
+            )
+        if len(values) != sum(self.lengths):
+            raise BayeslinError(
+                f"The lengths differ: there are {sum(self.lengths)} rows, but {name} has "
+                f"{len(values)}."
+            )
+        chunks = (tuple(self.lengths), *[-1] * (values.ndim - 1))
+        array = import_extra("dask.array", "dask").asarray(values).rechunk(chunks)
+        return list(array.to_delayed().ravel())
+
+    @property
+    def starts(self) -> list[int]:
+        return [0, *itertools.accumulate(self.lengths)][:-1]
+
+    def parts(self, open_piece: Callable[..., Parts[T]], *extras: Sequence[Any]) -> Partitioned[T]:
+        """`open_piece` gets a piece, and that piece's item from each of the extras."""
+        return Partitioned(
+            tuple,
+            (open_piece,),
+            partitions=self,
+            inputs=list(zip(self.pieces, *extras, strict=True)),
+        )
+
+
+def _height(piece: Any) -> int:
+    return int(piece.shape[0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partitioned(Parts[T]):
+    """The first step opens a partition's inputs as local `Parts`, and the others change those."""
+
+    partitions: Partitions
+    inputs: Sequence[tuple[Any, ...]]
+    is_local: ClassVar[bool] = False
+
+    def _then(self, method: str, *arguments: Any) -> Partitioned[Any]:
+        return replace(self, steps=(*self.steps, methodcaller(method, *arguments)))
+
+    def map(self, step: Callable[[T], U]) -> Parts[U]:
+        return self._then("map", step)
+
+    def flat_map(self, split: Any) -> Parts[Any]:
+        return self._then("flat_map", split)
+
+    def head(self) -> Parts[T]:
+        return replace(self._then("head"), inputs=self.inputs[:1])
+
+    def _tasks(self, finish: Callable[..., Any], *extras: Sequence[Any]) -> list[Any]:
+        run = partial(_on_worker, self.steps, finish, len(self.inputs[0]))
+        return [task(run, *own, *more) for own, *more in zip(self.inputs, *extras, strict=True)]
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        level = self._tasks(methodcaller("reduce", merge))
+        while len(level) > 1:
+            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
+            level = [task(partial(merge_as_tree, merge), group) for group in groups]
+        result: T = self.partitions.compute(level)[0]
+        return result
+
+    def __iter__(self) -> Iterator[T]:
+        tasks = self._tasks(list)
+        for i in range(0, len(tasks), _WINDOW):
+            yield from itertools.chain(*self.partitions.compute(tasks[i : i + _WINDOW]))
+
+    def lazily(
+        self, finish: Callable[..., Any], shape: tuple[int, ...], *extras: Sequence[Any]
+    ) -> Any:
+        """A Dask array of `finish(a partition's Parts, *extras)`, each (its rows, *shape)."""
+        array = import_extra("dask.array", "dask")
+        lengths = self.partitions.known_lengths or [np.nan] * len(self.inputs)
+        tasks = zip(self._tasks(finish, *extras), lengths, strict=True)
+        return array.concatenate([array.from_delayed(t, (n, *shape), float) for t, n in tasks])
+
+
+def _on_worker(
+    steps: Sequence[Any], finish: Callable[..., Any], n_inputs: int, *inputs: Any
+) -> Any:
+    with as_worker():  # Dask already runs a task on every core
+        parts = steps[0](*inputs[:n_inputs])
+        for step in steps[1:]:
+            parts = step(parts)
+        return finish(parts, *inputs[n_inputs:])

@@ -1,0 +1,73 @@
+"""Plain arrays as blocks."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._base.threads import spans
+from bayeslin._base.values import Array
+from bayeslin._data.arrays import as_matrix, is_sparse
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import BLOCK_VALUES, Block
+
+
+def whole_block(X: Any, asides: Asides) -> Block:
+    """All the rows, neither copied nor checked for gaps."""
+    n = X.shape[0]
+    asides.compute()
+    asides.check_length(n)
+    given = asides.slices(0, n)
+    return Block(
+        n, X, given.get("y"), given.get("counts"), given.get("weights"), given.get("folds")
+    )
+
+
+def cut_up(whole: Block, fitting: bool) -> Parts[Block]:
+    size = BLOCK_VALUES // (whole.X.shape[1] + 1)
+    return Parts(partial(spans, whole.n, size), (partial(_block, whole, fitting),))
+
+
+def partition_blocks(fitting: bool, X: Any, asides: Asides) -> Parts[Block]:
+    return cut_up(whole_block(as_matrix(X), asides), fitting)
+
+
+def _block(whole: Block, fitting: bool, span: slice) -> Block:
+    """Some rows as dense float64, less those that are missing or count for nothing."""
+    X = whole.X[span].toarray() if is_sparse(whole.X) else whole.X[span]
+    X, n = X.astype(float, copy=False), span.stop - span.start
+    y, counts, weights, folds = (
+        None if v is None else v[span] for v in (whole.y, whole.counts, whole.weights, whole.folds)
+    )
+    is_finite = np.isfinite(X).all() and (y is None or np.isfinite(y).all())
+    if is_finite and all(v is None or v.all() for v in (counts, weights)):
+        return Block(n, X, y, counts, weights, folds)
+    wanted = np.ones(n, bool)
+    for factor in counts, weights:
+        wanted &= True if factor is None else factor != 0
+    values = X if y is None else np.column_stack([X, y])
+    _refuse(
+        wanted[:, None] & (~np.isfinite(values) if fitting else np.isinf(values)),
+        values,
+        X.shape[1],
+        span,
+    )
+    kept = np.flatnonzero(wanted & ~np.isnan(values).any(axis=1))
+    n_missing = int(wanted.sum()) - len(kept)
+    y, counts, weights, folds = (
+        None if v is None else v[kept] for v in (y, counts, weights, folds)
+    )
+    causes = frozenset(["a missing value"] if n_missing else [])
+    return Block(n, X[kept], y, counts, weights, folds, kept, n_missing, causes)
+
+
+def _refuse(is_bad: Array, values: Array, width: int, span: slice) -> None:
+    if is_bad.any():
+        row, column = np.argwhere(is_bad)[0]
+        raise BayeslinError(
+            f"Row {span.start + row} (counting from 0) has {values[row, column]} in "
+            f"{'y' if column == width else f'column x{column} of X'}. A missing (NaN) or "
+            "infinite value must be corrected or removed."
+        )

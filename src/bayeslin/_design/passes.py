@@ -1,0 +1,55 @@
+"""Learn a formula's design from the rows that are fitted, and reduce them, in few passes."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._data.batch import Batch, Request
+from bayeslin._data.source import open_source
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import NewLevel
+from bayeslin._design.designs import FormulaDesign
+from bayeslin._design.drafting import draft
+from bayeslin._design.expressions import Learnt
+from bayeslin._design.learning import learn, unlearnt
+from bayeslin._design.rows import Rows, requests_of, source_rows
+from bayeslin._design.terms import Formula
+
+T = TypeVar("T")
+
+
+def formula_rows(
+    text: str, data: Any, asides: Asides, reduce: Callable[[Rows], tuple[T, int]]
+) -> tuple[Rows, T]:
+    """`reduce` returns its result and the number of rows dropped."""
+    formula = Formula(text)
+    source = open_source(data, [*formula.columns, *asides.columns])
+    drafted = draft(formula, source, asides)
+    needed = requests_of(drafted, fitting=True)
+
+    def read_all(requests: Sequence[Request]) -> Parts[Batch]:
+        return asides.batches(source, [*needed, *requests])
+
+    def attempt(design: FormulaDesign) -> tuple[Rows, T, int]:
+        rows = source_rows(design, source, asides, fitting=True)
+        return rows, *reduce(rows)
+
+    if not any(isinstance(item, Learnt) for item in unlearnt(drafted).values()):
+        # The first batch usually holds every level, and then one pass is enough.
+        guess = None
+        with suppress(BayeslinError):  # the full pass raises again whatever is really wrong
+            guess = learn(drafted, lambda requests: read_all(requests).head())
+        with suppress(NewLevel):
+            if guess is not None:
+                return attempt(guess)[:2]
+    try:
+        design = learn(drafted, partial(asides.batches, source))
+    except BayeslinError:  # the cause may lie in a row that is going to be dropped
+        design = learn(drafted, read_all)
+    rows, result, n_dropped = attempt(design)
+    if n_dropped and (exact := learn(drafted, read_all)) != design:
+        rows, result, _ = attempt(exact)
+    return rows, result

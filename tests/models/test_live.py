@@ -1,0 +1,64 @@
+"""Learning row by row, forgetting, and never losing the saved model."""
+
+import errno
+import os
+
+import numpy as np
+import pytest
+
+import bayeslin as bl
+from bayeslin._cli import main
+from support import close, problem, refused
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_100_000_single_updates_equal_the_batch_fit(offset):
+    X, y = problem(100_010, 2)
+    X, y = X + offset, y + offset
+    fit = bl.fit(X[:10], y[:10])
+    for i in range(10, len(y)):
+        fit = fit.update(X[i], y[i])
+    # Subtracting the offset again is exact, so this is the same problem, well conditioned.
+    batch = bl.fit(X - offset, y - offset)
+    close(fit.coef[1:], batch.coef[1:], 1e-11)
+    close(fit.sd[1:], batch.sd[1:], 1e-11)
+    close(fit.predict(X[:5]) - offset, batch.predict(X[:5] - offset), 1e-11 + 1e-16 * offset)
+
+
+def test_forgetting_leaves_an_unvisited_direction_at_the_prior():
+    rng = np.random.default_rng(0)
+    fit = bl.fit(np.zeros((0, 2)), [], prior=bl.Normal(0, 2), noise=1, intercept=False)
+    for t in rng.normal(size=3000):
+        fit = fit.update([t, t], 3 * t + rng.normal(), discount=0.98)
+    close(fit.contrast("x0 - x1").sd, [2 * np.sqrt(2)], 1e-10)
+    close(fit.n, 50, 1e-9)
+
+
+def test_a_new_level_says_how_to_declare_it(frame):
+    row = {"y": 1.0, "a": 2.0, "g": "pink"}
+    with refused(r"C\(g, levels=\['blue', 'green', 'red', 'pink'\]\)"):
+        bl.fit("y ~ a + g", frame).update(row)
+    declared = "y ~ a + C(g, levels=['blue', 'green', 'red', 'pink'])"
+    assert bl.fit(declared, frame, prior=bl.Normal(0, 5)).update(row).n == 61
+
+
+@pytest.mark.parametrize("step", ["savez", "fsync"])
+@pytest.mark.parametrize(
+    ("failure", "status"),
+    [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left on device"), 2)],
+)
+def test_a_failed_update_leaves_the_old_model(frame, tmp_path, monkeypatch, step, failure, status):
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("data.csv", index=False)
+    bl.fit("y ~ a", frame).save("model.npz")
+    before = (tmp_path / "model.npz").read_bytes()
+
+    def fail(file, **_):
+        if step == "savez":
+            file.write(b"half a model")
+        raise failure
+
+    monkeypatch.setattr(np if step == "savez" else os, step, fail)
+    assert main(["update", "model.npz", "data.csv", "-o", "model.npz"]) == status
+    assert (tmp_path / "model.npz").read_bytes() == before
+    assert sorted(os.listdir()) == ["data.csv", "model.npz"]
