@@ -14,12 +14,16 @@ import pyarrow.parquet
 from benchmarks.speed._timing import duration, megabytes, print_table, regression
 
 FORMULA = "y ~ " + " + ".join(f"x{j}" for j in range(20)) + " + group"
-THEIRS = "import sys, pandas, statsmodels.formula.api as smf; smf.ols(sys.argv[1], pandas.read_csv(sys.argv[2])).fit().summary()"
+THEIRS = """
+import sys, pandas, statsmodels.formula.api as smf
+smf.ols(sys.argv[1], pandas.read_csv(sys.argv[2])).fit().summary()
+"""
 # A small process in between, since a child's peak memory starts at its parent's.
 MEASURE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+unit = 1 if sys.platform == "darwin" else 1024
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
 """
 
 

@@ -61,6 +61,7 @@ FORMS = {
     "decimal commas": csv(";", ","),
     "decimal commas in quotes": csv(",", ","),
     "byte order mark": "\ufeff" + CLEAN,
+    "accents as two characters": CLEAN.replace("ü", "u\u0308", 3),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -248,3 +249,18 @@ def test_predict_passes_text_through_and_disarms_formulas(tmp_path, capsys):
         "'=note": ["'=1+1", "'@SUM(A1), b"],
         "change": ["-5", "NA"],
     }
+
+
+def test_numbers_with_units_are_not_a_category(tmp_path):
+    with refused("line 2, column 'size': '.* m²' is not a number"):
+        bl.fit(FORMULA, saved(tmp_path, csv(size=[f"{size} m²" for size in TABLE["size"]])))
+
+
+def test_a_total_row_is_pointed_out(tmp_path):
+    with warns("last row.*'Total'"):
+        bl.fit("y ~ x", saved(tmp_path, "name,y,x\na,1,1\nb,3,2\nc,2,3\nTotal,6,6\n,,\n"))
+
+
+def test_an_empty_column_is_named(tmp_path):
+    with refused("no complete rows.*'size'"):
+        bl.fit("price ~ size", saved(tmp_path, csv(size=np.nan)))

@@ -62,3 +62,27 @@ def test_a_failed_update_leaves_the_old_model(frame, tmp_path, monkeypatch, step
     assert main(["update", "model.npz", "data.csv", "-o", "model.npz"]) == status
     assert (tmp_path / "model.npz").read_bytes() == before
     assert sorted(os.listdir()) == ["data.csv", "model.npz"]
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"noise": 0.5},
+        {"prior": bl.Normal([1, 2, 3], cov=np.eye(3) + 1), "noise": 0.5},
+        {"prior": bl.Shrink()},
+    ],
+    ids=str,
+)
+def test_the_quick_route_after_one_row_is_the_general_one(options, intercept):
+    X, y = problem(30, 3)
+    quick = bl.fit(X[:-1], y[:-1], intercept=intercept, **options).update(
+        X[-1], y[-1], discount=0.9
+    )
+    batch = bl.fit(X, y, counts=[0.9] * 29 + [1], intercept=intercept, **options)
+    if "Shrink" not in str(options):  # whose draws depend on the signs of eigenvectors
+        close(quick.sample(5, 1), batch.sample(5, 1))
+    close(quick.predictive(X[:3]).sd, batch.predictive(X[:3]).sd)
+    close(quick.predictive(X[0]).interval(), batch.predictive(X[0]).interval())
+    close(quick.cov, batch.cov)

@@ -57,9 +57,13 @@ def undefined_rows(n: int) -> list[str]:
     ] * bool(n)
 
 
+class NoRowPredictable(BayeslinError):
+    """Every row has leverage 1."""
+
+
 def check_some_defined(total: Total) -> None:
     if not total.n:
-        raise BayeslinError(
+        raise NoRowPredictable(
             "No row can be predicted from the others. Add rows, or use prior=Shrink()."
         )
 

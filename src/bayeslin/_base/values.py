@@ -18,7 +18,11 @@ EPS = float(np.finfo(float).eps)
 
 def number(value: object, name: str) -> float:
     """A finite real number."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, (float, numbers.Real))
+        or not math.isfinite(value)
+    ):
         raise BayeslinError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 
@@ -41,7 +45,7 @@ def scale(value: object, name: str) -> float:
 
 
 def whole(value: object, name: str, least: int = 0, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise BayeslinError(f"{name} must be a whole number, not {value!r}.")
     if not least <= int(value) <= most:
         bound = f"at least {least:,}" if int(value) < least else f"at most {most:,}"

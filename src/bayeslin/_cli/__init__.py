@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -11,6 +12,8 @@ def main(argv: list[str] | None = None) -> int:
     """Run one command, and return the exit status: 2 for a mistake that the user can mend."""
     from bayeslin._cli.commands import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack ², or a name's letters
     with warnings.catch_warnings():
         warnings.simplefilter("always", BayeslinWarning)
         warnings.showwarning = _show_warning

@@ -1,6 +1,7 @@
 """A stored column of any type → the numbers or labels that a formula asked for."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -50,7 +51,7 @@ def is_date(values: Any) -> bool:
 
 def label(value: object) -> str:
     """One spelling for each level, so that 2, 2.0 and "2" are the same in any file or frame."""
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value).strip())
     if text.casefold() in ("true", "false"):
         return text.capitalize()
     text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)

@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, counted
-from bayeslin._data.header import SEARCHED_ROWS, find_header, is_blank
+from bayeslin._data.header import SEARCHED_ROWS, check_last_row, find_header, is_blank
 from bayeslin._data.numbers import find_decimal
 from bayeslin._data.records import CHUNK_BYTES, UnclosedQuote, split_records
 from bayeslin._data.table import Piece, Table
@@ -31,6 +31,7 @@ class Delimited(Table):
     """The layout comes from the first rows. Chunks are then parsed independently."""
 
     is_file = is_text = True
+    _is_read = False  # to its end, at least once
 
     def __init__(
         self, path: str, label: str, expected: Collection[str], encoding: str, decimal: str | None
@@ -89,7 +90,16 @@ class Delimited(Table):
     def chunks(self, positions: Collection[int]) -> Iterator[tuple[int, memoryview]]:
         try:
             with self._stream(self._start) as stream:
-                yield from split_records(stream, self.separator, self._start, self._stop)
+                for chunk in split_records(stream, self.separator, self._start, self._stop):
+                    yield chunk
+            if not self._is_read:
+                self._is_read = True
+                last = (
+                    str(chunk[1][-10_000:], "utf-8", "replace")
+                    .rstrip(f"\r\n{self.separator}")
+                    .splitlines()[-1:]
+                )
+                check_last_row("".join(last).replace('"', "").split(self.separator), self.label)
         except UnclosedQuote as error:
             shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
             raise BayeslinError(

@@ -1,8 +1,10 @@
-"""Find the header among the first rows of a sheet, below any titles."""
+"""What surrounds the rows of a sheet: titles and a header above, and a total below."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from bayeslin._base.errors import warn
 from bayeslin._data.table import folded
 
 SEARCHED_ROWS = 100
@@ -10,6 +12,15 @@ SEARCHED_ROWS = 100
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not any(cell.strip() for cell in cells)
+
+
+def check_last_row(cells: Sequence[str], label: str) -> None:
+    first = next((cell.strip() for cell in cells if cell.strip()), "")
+    if re.fullmatch(r"(grand )?(totals?|sum|average):?", first, re.IGNORECASE):
+        warn(
+            f"The last row of {label} begins with {first!r}. It is read as data: remove it if it "
+            "is not."
+        )
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, list[int]]:

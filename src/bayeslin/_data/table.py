@@ -1,5 +1,6 @@
 """One file or frame, read piece by piece."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class Piece:
 
 def folded(name: str) -> str:
     """A header as people mean it: letter case and stray spaces do not count."""
-    return " ".join(name.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 class Table(ABC):

@@ -1,6 +1,7 @@
 """Text cells: which are missing, and what they seem to hold."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -23,6 +24,9 @@ _DATE = re.compile(
 _NUMBER = re.compile(
     r"[-+−($€£¥ ]*(?:[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?|inf(?:inity)?)[%$€£¥) ]*", re.IGNORECASE
 )
+# A few values such as "2 rooms" are a category. Many such as "39.1 kg" are numbers gone wrong.
+_MEASURE = re.compile(r"[-+]?\d[\d.,]*\s*([^\d\s.,]\D{0,9})")
+_MOST_SIZES = 10
 
 
 def is_text(values: Any) -> bool:
@@ -44,4 +48,7 @@ def kind_of_words(words: Collection[str]) -> Kind:
         return "date"
     if 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) >= len(words):
         return "number"
-    return "label"
+    units = Counter(found[1] for word in words if (found := _MEASURE.fullmatch(word)))
+    return (
+        "number" if max(units.values(), default=0) > max(_MOST_SIZES, len(words) / 2) else "label"
+    )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.threads import spans
-from bayeslin._data.header import SEARCHED_ROWS, find_header
+from bayeslin._data.header import SEARCHED_ROWS, check_last_row, find_header
 from bayeslin._data.table import Piece, Table
 
 
@@ -42,6 +42,7 @@ class Workbook(Table):
         self._rows = np.flatnonzero(filled.to_numpy(zero_copy_only=False))
         self._rows = self._rows[self._rows > header]
         self._columns = [column.take(self._rows) for column in columns]
+        check_last_row([cell for c in self._columns for cell in c[-1:].to_pylist()], self.label)
 
     def chunks(self, positions: Collection[int]) -> Iterable[slice]:
         return spans(len(self._rows), 65_536)

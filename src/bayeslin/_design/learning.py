@@ -83,7 +83,8 @@ def learn(design: FormulaDesign, read: Reader) -> FormulaDesign:
             raise BayeslinError(
                 f"There are no complete rows from which to learn the levels or scales of "
                 f"{listing(i.name if isinstance(i, Factor) else t for t, i in ready.items())}. "
-                "To start from a prior alone, declare levels: C(g, levels=['a', 'b'])."
+                "Check for an empty column. To start from a prior alone, declare levels: C(g, "
+                "levels=['a', 'b'])."
             )
         levels, states = dict(design.levels), dict(design.states)
         for text, item in ready.items():

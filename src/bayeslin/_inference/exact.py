@@ -35,7 +35,11 @@ class ExactLaw(Law):
         )
         self._has_unseen = V.shape[1] < len(V)
         if f == k:
-            self.theta, self.basis = flat.regression[:, -1], flat.inverse
+            # With the signs of a Cholesky factor, a seed gives the same draws on every route here.
+            self.theta, self.basis = (
+                flat.regression[:, -1],
+                flat.inverse * np.sign(flat.inverse.diagonal()),
+            )
             return
         self.theta, self.basis = np.zeros(k), np.zeros((k, f + V.shape[1]))
         self.theta[flat.kept], self.basis[flat.kept, :f] = flat.regression[:, -1], flat.inverse

@@ -48,6 +48,19 @@ class Draws:
         return result
 
 
+class Predictor(Protocol):
+    """The part of a `Law` that predictions and draws need."""
+
+    coordinates: Coordinates
+    theta: Array
+
+    @property
+    def size(self) -> int: ...
+    def variance(self, query: Query) -> Array: ...
+    def marginals(self, query: Query) -> Marginals: ...
+    def draw(self, size: int, rng: np.random.Generator) -> Draws: ...
+
+
 class Law(ABC):
     """The joint posterior of θ and the noise."""
 

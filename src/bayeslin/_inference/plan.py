@@ -72,6 +72,11 @@ class Plan:
         return self.intercept and not any(0 in columns for _, columns in self.groups)
 
     @cached_property
+    def is_gaussian(self) -> bool:
+        """Whether every prior is `Flat` or `Normal`."""
+        return len(self.of(Normal)) == len(self.groups)
+
+    @cached_property
     def n_flat(self) -> int:
         return self.k - sum(len(columns) for _, columns in self.groups)
 
@@ -109,3 +114,7 @@ class Plan:
             order = np.append(np.sort(self.gaussian.columns), self.k)
             triangle[np.ix_(order[:-1], order)] = upper(rows[:, order])
         return triangle
+
+    @cached_property
+    def gaussian_gram(self) -> Array:
+        return self.gaussian_rows.T @ self.gaussian_rows

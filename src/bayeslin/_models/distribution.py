@@ -13,7 +13,7 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array, Seed, floats, frozen, generator, tails, whole
-from bayeslin._inference.law import Draws, Law, Query
+from bayeslin._inference.law import Draws, Predictor, Query
 from bayeslin._models.display import Shown, Summary, figure
 from bayeslin._models.targets import Gaps, Targets
 
@@ -27,7 +27,7 @@ class Distribution(Shown):
     Made by `Posterior.predictive` and `Posterior.contrast`.
     """
 
-    def __init__(self, law: Law, targets: Parts[Targets]) -> None:
+    def __init__(self, law: Predictor, targets: Parts[Targets]) -> None:
         self._law, self._targets = law, targets
         kept: list[Targets] = []
         means, size, gaps = [], 0, Gaps()
@@ -151,23 +151,23 @@ def _with_mean(theta: Array, part: Targets) -> tuple[Targets, Array]:
     return part, part.mean(theta)
 
 
-def _pieces(law: Law, query: Query) -> list[slice]:
+def _pieces(law: Predictor, query: Query) -> list[slice]:
     return spans(len(query.x), _PIECE_VALUES // max(law.size, len(law.theta) // 16))
 
 
-def standard_deviation(law: Law, query: Query) -> Array:
+def standard_deviation(law: Predictor, query: Query) -> Array:
     sd: Array = np.sqrt(np.concatenate([law.variance(query[rows]) for rows in _pieces(law, query)]))
     return sd
 
 
-def evaluate(law: Law, method: str, query: Query, offset: float, arguments: Array) -> Array:
+def evaluate(law: Predictor, method: str, query: Query, offset: float, arguments: Array) -> Array:
     """(rows, J) answers for J arguments, each one number or one for each row of the query."""
     piece = partial(_evaluate_piece, law, method, query, offset, arguments)
     return np.concatenate(list(ordered_map(piece, _pieces(law, query))))
 
 
 def _evaluate_piece(
-    law: Law, method: str, query: Query, offset: float, arguments: Array, rows: slice
+    law: Predictor, method: str, query: Query, offset: float, arguments: Array, rows: slice
 ) -> Array:
     marginals = law.marginals(query[rows])
     answers = np.empty((rows.stop - rows.start, len(arguments)))

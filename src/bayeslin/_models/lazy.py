@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, generator, tails, whole
 from bayeslin._data.partitions import Partitioned
-from bayeslin._inference.law import Draws, Law
+from bayeslin._inference.law import Draws, Predictor
 from bayeslin._models.display import Summary
 from bayeslin._models.distribution import Distribution
 from bayeslin._models.targets import Targets
@@ -19,7 +19,7 @@ from bayeslin._models.targets import Targets
 class LazyDistribution(Distribution):
     """Arguments are one number, or one for each row."""
 
-    def __init__(self, law: Law, targets: Partitioned[Targets]) -> None:
+    def __init__(self, law: Predictor, targets: Partitioned[Targets]) -> None:
         self._law, self._partitioned = law, targets
 
     def _ask(self, question: Callable[..., Array], shape: tuple[int, ...], *extras: Any) -> Any:
@@ -71,7 +71,7 @@ class LazyDistribution(Distribution):
 
 
 def _answer(
-    law: Law, question: Callable[..., Array], targets: Parts[Targets], *extras: Any
+    law: Predictor, question: Callable[..., Array], targets: Parts[Targets], *extras: Any
 ) -> Array:
     return question(Distribution(law, targets), *extras)
 

@@ -22,6 +22,7 @@ from bayeslin._inference.priors import Shrink
 from bayeslin._inference.sampled import SampledLaw, Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._inference.system import Coordinates
+from bayeslin._inference.triangular import Triangular
 from bayeslin._models import archive, notes, routes
 from bayeslin._models.contrasts import linear_form, negative_part
 from bayeslin._models.display import Summary, figure, percent, probability
@@ -58,7 +59,7 @@ class Posterior(Fitted):
     _noise: Noise
     _sampling: Sampling
     _plan: Plan
-    _law: Law
+    _solved: Law | Triangular
 
     @staticmethod
     def _of(
@@ -75,9 +76,16 @@ class Posterior(Fitted):
             stats, prior, noise, sampling, plan, routes.solve(stats, plan, noise, sampling)
         )
 
+    @cached_property
+    def _law(self) -> Law:
+        """After a quick update, the general route waits until something needs it."""
+        if isinstance(self._solved, Law):
+            return self._solved
+        return routes.solve(self._stats, self._plan, self._noise, self._sampling)
+
     @property
     def _solution(self) -> tuple[Coordinates, Array]:
-        return self._law.coordinates, self._law.theta
+        return self._solved.coordinates, self._solved.theta
 
     @cached_property
     def coef(self) -> Array:
@@ -143,11 +151,11 @@ class Posterior(Fitted):
         weight, weights = single_weight(weights)
         rows = open_rows(self._stats._design, new, Asides(weights=weights), fitting=False)
         targets = rows.blocks.map(
-            partial(targets_of, self._law.coordinates, include_noise / weight)
+            partial(targets_of, self._solved.coordinates, include_noise / weight)
         )
         if isinstance(targets, Partitioned) and is_dask(new):
-            return LazyDistribution(self._law, targets)
-        return Distribution(self._law, targets)
+            return LazyDistribution(self._solved, targets)
+        return Distribution(self._solved, targets)
 
     def contrast(self, expression: str) -> Distribution:
         """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
@@ -170,9 +178,8 @@ class Posterior(Fitted):
 
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Draws of the coefficients, shape (size, k)."""
-        return self._law.coordinates.natural(
-            self._law.draw(whole(size, "size"), generator(seed)).theta
-        )
+        draws = self._solved.draw(whole(size, "size"), generator(seed))
+        return self._solved.coordinates.natural(draws.theta)
 
     @property
     def draws(self) -> dict[str, Array]:
@@ -203,10 +210,14 @@ class Posterior(Fitted):
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
         """
         stats = updated(self._stats, data, y, discount, counts, weights)
-        result = Posterior._of(stats, self._prior, self._noise, self._sampling, self._plan)
+        settings = stats, self._prior, self._noise, self._sampling, self._plan
         if stats._moments.rows > self._stats._moments.rows + 1:
-            return result._announced()
-        return result  # row by row, warnings would be a flood; the table still shows them
+            return Posterior._of(*settings)._announced()
+        # Row by row, warnings would be a flood. The table still shows them.
+        is_settled = self._prior is not None or stats.n > self._plan.k
+        if is_settled and (quick := Triangular.of(stats._moments, self._plan, self._noise)):
+            return Posterior(*settings, quick)
+        return Posterior._of(*settings)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of mean, sd, lower, upper and prob_positive; if sampled, also r_hat and ess."""

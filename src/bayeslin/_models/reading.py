@@ -4,9 +4,11 @@ from collections.abc import Callable
 from operator import add, attrgetter
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import number
+from bayeslin._base.values import Array, number
 from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
@@ -66,7 +68,13 @@ def gather(
     model: Any, data: Any, intercept: bool = True, counts: Any = None, weights: Any = None
 ) -> tuple[Rows | None, SufficientStats]:
     if not isinstance(model, SufficientStats):
-        return read_rows(model, data, intercept, reduce_rows, counts=counts, weights=weights)
+        rows, stats = read_rows(model, data, intercept, reduce_rows, counts=counts, weights=weights)
+        if stats.n_dropped and not stats.n:
+            causes = rows.blocks.head().map(attrgetter("causes")).only()
+            raise BayeslinError(
+                f"There are no complete rows: each has {' or '.join(sorted(causes))}."
+            )
+        return rows, stats
     if (
         data is not None
         or counts is not None
@@ -92,10 +100,25 @@ def statistics_like(
 def updated(
     stats: SufficientStats, data: Any, y: Any, discount: float, counts: Any, weights: Any
 ) -> SufficientStats:
-    if number(discount, "discount") != 1:
-        if not 0 <= discount <= 1:
-            raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
-        stats = SufficientStats(
-            stats._moments.discounted(float(discount)), stats._design, stats.n_dropped
-        )
-    return stats + statistics_like(stats._design, data, y, counts, weights)
+    if not 0 <= (rate := number(discount, "discount")) <= 1:
+        raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
+    design, moments = stats._design, stats._moments.discounted(rate)
+    if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
+        return SufficientStats(moments + Moments.of_row(row), design, stats.n_dropped)
+    return SufficientStats(moments, design, stats.n_dropped) + statistics_like(
+        design, data, y, counts, weights
+    )
+
+
+def _plain_row(design: Design, x: Any, y: Any) -> Array | None:
+    """[x y], if they are one sound row of NumPy numbers. That skips the machinery for many rows."""
+    width = len(design.slopes)
+    if type(x) is not np.ndarray or x.shape not in ((width,), (1, width)) or x.dtype.kind != "f":
+        return None
+    if type(y) is np.ndarray and y.size == 1 and y.dtype.kind == "f":
+        y = y.item()
+    if not isinstance(y, float | int) or design.formula is not None:
+        return None
+    row = np.empty(width + 1)
+    row[:-1], row[-1] = x, y
+    return row if np.abs(row).max() < limits.MAGNITUDE else None

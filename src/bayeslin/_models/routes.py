@@ -5,7 +5,7 @@ from bayeslin._inference.conjugate import solve_exact
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.law import Law
 from bayeslin._inference.plan import Plan
-from bayeslin._inference.priors import Normal, Shrink
+from bayeslin._inference.priors import Shrink
 from bayeslin._inference.sampled import Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._inference.system import System
@@ -22,7 +22,7 @@ def needs_shrinking(stats: SufficientStats) -> bool:
 
 def is_exact(plan: Plan, noise: Noise) -> bool:
     kinds = {type(prior) for prior, _ in plan.groups}
-    return kinds <= {Normal} or (kinds == {Shrink} and isinstance(noise, float | None))
+    return plan.is_gaussian or (kinds == {Shrink} and isinstance(noise, float | None))
 
 
 def solve(stats: SufficientStats, plan: Plan, noise: Noise, sampling: Sampling) -> Law:

@@ -37,6 +37,10 @@ class Moments:
         zero = np.zeros(slopes + 1)
         return Moments(0.0, 0.0, 0.0, 0, zero, zero, np.zeros((0, slopes + 1)))
 
+    @staticmethod
+    def of_row(row: Array) -> Moments:
+        return Moments(1.0, 1.0, 0.0, 1, row, np.zeros(len(row)), np.zeros((0, len(row))))
+
     @property
     def mean(self) -> Array:
         return self.origin + self.offset
@@ -97,7 +101,7 @@ def stacked(factor: Array, rows: Array) -> Array:
     if len(factor) < width:
         check_size(len(factor) + len(rows), width)
         return compressed(np.concatenate([factor, rows]))
-    triangle: Array = lapack.dtpqrt(0, min(width, 32) if len(rows) > 8 else 1, factor, rows)[0]
+    triangle: Array = lapack.dtpqrt(0, min(width, 8 if width < 100 else 32), factor, rows)[0]
     return triangle
 
 

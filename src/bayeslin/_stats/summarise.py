@@ -68,18 +68,11 @@ def summarise(
     if used == 0:
         return Moments.empty(width - 1)
     weight = n if mass is None else float(mass.sum())
-    if size == 1 and isinstance(X, np.ndarray):
-        origin = np.concatenate([X[0], y], dtype=float)
-        offset, factor = np.zeros(width), np.zeros((0, width))
-    else:
-        check_size(used, width)
-        origin, offset, factor = _reduce(_Rows(X, y, mass), used)
-        largest = np.maximum(factor.max(axis=0), -factor.min(axis=0))
-        if not np.all(
-            (largest == 0) | ((largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE))
-        ):
-            raise OutOfRange
-    if not origin @ origin < limits.MAGNITUDE**2:
+    check_size(used, width)
+    origin, offset, factor = _reduce(_Rows(X, y, mass), used)
+    largest = np.maximum(factor.max(axis=0, initial=0), -factor.min(axis=0, initial=0))
+    is_usable = (largest == 0) | ((largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE))
+    if not (is_usable.all() and origin @ origin < limits.MAGNITUDE**2):
         raise OutOfRange
     return Moments(n, weight, log_weight, used, origin, offset, factor)
 
@@ -109,6 +102,8 @@ def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
     # Measured from one row, a constant column's mean is exact, and its deviations are zero.
     shift = sample[0] + share @ (sample - sample[0]) / share.sum()
     if is_wide:
+        if used == 1:
+            return sample[0], np.zeros(width), np.zeros((0, width))
         sample -= shift
         offset = share @ sample / share.sum()
         sample -= offset
