@@ -25,7 +25,7 @@ def run(scale):
     row = [shape(*X.shape), f"{ours:,.0f}", "", "", "", ""]
     if theirs := pymc("bayesian_lasso", 1000, X=X, y=y):
         rate = theirs["ess"] / theirs["seconds"]
-        gap = np.max(np.abs(fit.coef[1:] - theirs["mean"]) / fit.sd[1:])
+        gap = np.max(np.abs(fit.coef[1:] - theirs["mean"][:-1]) / fit.sd[1:])
         met = "met" if ours >= 30 * rate else "**missed**"
         row[2:] = f"{rate:,.0f}", f"{ours / rate:.0f}×", f"≥ 30×: {met}", f"{gap:.2f} sd"
     print_table(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from bayeslin._base.errors import BayeslinError as BayeslinError
     from bayeslin._base.errors import BayeslinWarning as BayeslinWarning
     from bayeslin._data.files import Files as Files
+    from bayeslin._inference.noise_models import Gaussian as Gaussian
+    from bayeslin._inference.noise_models import StudentT as StudentT
     from bayeslin._inference.priors import BayesianLasso as BayesianLasso
     from bayeslin._inference.priors import Flat as Flat
     from bayeslin._inference.priors import HalfCauchy as HalfCauchy
@@ -61,6 +63,7 @@ _HOMES = {
     "_verbs.assessing": ["check", "compare", "loo"],
     "_base.errors": ["BayeslinError", "BayeslinWarning"],
     "_data.files": ["Files"],
+    "_inference.noise_models": ["Gaussian", "StudentT"],
     "_inference.priors": [
         "BayesianLasso",
         "Flat",

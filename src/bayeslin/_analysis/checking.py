@@ -34,7 +34,9 @@ class Check(Shown):
         self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
         check_some_defined(Total(self._n))
         self.level, self.coverage = level, inside / self._n
-        self.findings = Findings(total, groups, level, rows.design.formula is not None).sentences()
+        self.findings = Findings(
+            total, groups, level, rows.design.formula is not None, scorer.fit._noise
+        ).sentences()
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
         self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}
         self._notes = undefined_rows(total.n_undefined) + unreliable_rows(total.n_unreliable)

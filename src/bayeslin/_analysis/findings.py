@@ -12,6 +12,7 @@ from scipy import special
 from bayeslin._analysis.tallies import FITTED, TAIL_PROBABILITIES, Groups, Tally
 from bayeslin._base.errors import counted
 from bayeslin._base.values import Array
+from bayeslin._inference.noise_models import StudentT
 
 _CHANCE = 0.015
 _LEAST_SPREAD_RATIO = 1.3
@@ -58,6 +59,7 @@ class Findings:
     groups: dict[str, Groups]
     level: float
     can_write_terms: bool  # the model has a formula
+    noise: object
 
     def sentences(self) -> list[str]:
         uneven = self._uneven_spread()
@@ -122,12 +124,24 @@ class Findings:
             f"{f'level {labels[i]!r}' if is_category else f'the {labels[i]}'}"
             for i in (np.argmin(second / n), np.argmax(second / n))
         )
-        term = "the predictors" if name == FITTED else _term(name)
         return [
             f"Uneven spread along {name}: {self.level:.0%} intervals cover {quiet}, but {noisy}. "
-            "Fit the logarithm of the response, or give weights= that fall as the noise grows "
-            f"with {term}."
+            f"Let the spread vary with {self._spread_option(name)}, or fit the logarithm of the "
+            "response."
         ]
+
+    def _spread_option(self, name: str) -> str:
+        edges, term = self.groups[name], _term(name)
+        if name == FITTED:
+            term = " + ".join(_term(other) for other in list(self.groups)[1:6])
+        elif not isinstance(edges, list) and 0 < 5 * edges[0] < edges[-1]:
+            term = f"log({term})"
+        present = getattr(self.noise, "spread", None)
+        if present and name != FITTED and name in present and not isinstance(edges, list):
+            term, present = f"poly({term}, 3)", None if present.strip("~ ") == term else present
+        spread = f"{present} + {term}" if present else f"~ {term}"
+        kind = "StudentT" if isinstance(self.noise, StudentT) else "Gaussian"
+        return f'noise={kind}(spread="{spread}") (--spread "{spread}")'
 
     def _heavy_tails(self, is_uneven: bool) -> list[str]:
         n, seen = self.tally.sums[FITTED][0].sum(), self.tally.beyond
@@ -138,6 +152,9 @@ class Findings:
         i = int(np.argmin(chances))
         if chances[i] > _CHANCE / 2:
             return []
+        spread = getattr(self.noise, "spread", None)
+        options = f'spread="{spread}"' if spread else ""
+        remedy = f" To discount them, use noise=StudentT({options}) (--noise student-t)."
         return [
             f"Heavy tails or outliers: {counted(seen[i], 'row')} outside the "
             f"{100 - 100 * TAIL_PROBABILITIES[i]:.10g}% interval, where "
@@ -145,6 +162,7 @@ class Findings:
             "expected. "
             + "Uneven spread can cause this, so mend that first. " * is_uneven
             + "Check those rows for errors."
+            + remedy * (self.noise != StudentT(spread=spread))
         ]
 
     def _influence(self) -> list[str]:

@@ -18,6 +18,7 @@ from bayeslin._inference.exact import ExactLaw
 from bayeslin._inference.importance import leave_out_by_importance
 from bayeslin._inference.law import Query
 from bayeslin._inference.leave_out import LEVERAGE_ONE, Held, leave_out_exactly
+from bayeslin._inference.noise_law import NoiseLaw
 from bayeslin._inference.priors import Normal
 from bayeslin._inference.sampled import SampledLaw
 from bayeslin._inference.system import System
@@ -59,10 +60,13 @@ class Scorer:
                     "Without one row the others fit exactly, and the noise cannot be learnt. "
                     "Give noise= a known sd or a proper prior."
                 )
-        if isinstance(self.law, SampledLaw):
+        if not isinstance(self.law, ExactLaw):
             plan = fit._plan
             system = System.of(fit._stats._moments, plan.intercept, plan.has_flat_intercept)
-            self._flat = eliminate(system, np.concatenate([columns for _, columns in plan.groups]))
+            proper = (
+                np.concatenate([columns for _, columns in plan.groups]) if plan.groups else None
+            )
+            self._flat = eliminate(system, proper)
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
         return open_rows(self.fit._stats._design, data, Asides(y, counts, weights), fitting=True)
@@ -74,7 +78,9 @@ class Scorer:
         )
         share = None if block.counts is None else np.minimum(counts, 1)
         held = Held(
-            Query(coordinates.rows(block.X), 1 / weights), block.y - coordinates.centre[-1], share
+            Query(coordinates.rows(block.X), 1 / weights, block.Z),
+            block.y - coordinates.centre[-1],
+            share,
         )
         size = _PIECE_VALUES // max(self.law.size, len(self.law.theta) // 4)
         pieces, unreliable = zip(
@@ -97,8 +103,11 @@ class Scorer:
     def _piece(self, held: Held, with_cdf: bool) -> tuple[list[Array], int]:
         if isinstance(self.law, ExactLaw):
             return leave_out_exactly(self.law, held, with_cdf), 0
-        assert isinstance(self.law, SampledLaw)
-        forecast, shape = leave_out_by_importance(self.law, held)
+        if isinstance(self.law, NoiseLaw):
+            forecast, shape = self.law.leave_out(held), np.zeros(len(held.y))
+        else:
+            assert isinstance(self.law, SampledLaw)
+            forecast, shape = leave_out_by_importance(self.law, held)
         along = held.query.x[:, self._flat.kept] @ self._flat.inverse
         is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
         scores = [np.where(is_defined, values, np.nan) for values in forecast.scores(with_cdf)]
@@ -107,7 +116,7 @@ class Scorer:
     def verify(self, fingerprint: Array) -> None:
         """Leaving out a row that was never in would give a plausible, wrong answer."""
         moments, (coordinates, theta) = self.fit._stats._moments, self.fit._solution
-        squares = residual_squares(self.fit._stats, coordinates, theta)
+        squares = residual_squares(self.fit._stats._moments, coordinates, theta)
         sizes = np.abs(np.append(theta[int(coordinates.intercept) :], 1)) @ moments.scales(
             centred=False
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -163,7 +163,5 @@ class LeaveOneOut(Shown):
 
 
 def _every(scorer: Scorer, step: int, block: Block) -> Array:
-    X, y, counts, weights = (
-        None if v is None else v[::step] for v in (block.X, block.y, block.counts, block.weights)
-    )
-    return _by_row(scorer.score(True, Block(len(block.X[::step]), X, y, counts, weights)))
+    thinned = block.take(np.arange(0, len(block.X), step))
+    return _by_row(scorer.score(True, replace(thinned, n=len(thinned.X), kept=None)))

@@ -75,6 +75,7 @@ def fit(
     method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
     prior: options.Prior = None,
     noise: options.Noise = None,
+    spread: options.Spread = None,
     draws: Annotated[
         int | None,
         Option(
@@ -109,7 +110,7 @@ def fit(
     verb, allowed = _METHODS[method]
     given = {
         "prior": parse_priors(prior or []),
-        "noise": parse_noise(noise),
+        "noise": parse_noise(noise, spread),
         "draws": draws,
         "chains": chains,
         "seed": seed,
@@ -189,19 +190,22 @@ def compare(
     ],
     prior: options.Prior = None,
     noise: options.Noise = None,
+    spread: options.Spread = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
     from bayeslin._cli.settings import parse_noise, parse_priors
 
-    priors, noise_model = parse_priors(prior or []), parse_noise(noise)
+    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread)
     fits = {}
     for text in formula:
-        stats = bl.sufficient_stats(text, files, counts=counts, weights=weights)
         # A baseline with no slopes has no use for a prior on them.
-        own = {key: p for key, p in (priors or {}).items() if key != "*" or stats._design.slopes}
-        fits[text] = bl.fit(stats, prior=own or None, noise=noise_model)
+        has_slopes = text.partition("~")[2].strip() != "1"
+        own = {key: p for key, p in (priors or {}).items() if key != "*" or has_slopes}
+        fits[text] = bl.fit(
+            text, files, prior=own or None, noise=noise_model, counts=counts, weights=weights
+        )
     print(bl.compare(fits, files))
 
 

@@ -28,5 +28,13 @@ Prior = Annotated[
 ]
 Noise = Annotated[
     str | None,
-    Option(metavar="SD", help="A known sd, or 'halfnormal(S)', 'halfcauchy(S)' or flat."),
+    Option(
+        metavar="SD|MODEL",
+        help="A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or heavy tails: "
+        "student-t, 'student-t(DF)'.",
+    ),
+]
+Spread = Annotated[
+    str | None,
+    Option(metavar="FORMULA", help="Let log sd depend on these terms, as in '~ log(x)'."),
 ]

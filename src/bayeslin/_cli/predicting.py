@@ -22,6 +22,7 @@ from bayeslin._inference.law import Law
 from bayeslin._inference.priors import Flat
 from bayeslin._models.distribution import evaluate, standard_deviation
 from bayeslin._models.estimate import Estimate
+from bayeslin._models.original_scale import Logarithm
 from bayeslin._models.posterior import Posterior
 from bayeslin._models.targets import Gaps, targets_of
 
@@ -39,19 +40,20 @@ def _predictions(
 ) -> tuple[dict[str, Array], Gaps]:
     coordinates, theta = model._solution
     targets = targets_of(coordinates, 1, block)
-    spread = np.full((len(targets.query.x), 3), np.nan)
+    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(theta)
+    probabilities = np.array([*tails(level), *[0.5] * bool(logarithm)])
+    figures = np.full((len(targets.query.x), 1 + len(probabilities)), np.nan)
     if law is not None:
-        spread[:, 0] = standard_deviation(law, targets.query)
-        spread[:, 1:] = evaluate(
-            law, "quantile", targets.query, targets.offset, np.array(tails(level))
-        )
-    sd, lower, upper = targets.spread_out(spread).T
-    return {
-        "prediction": targets.mean(theta),
-        "sd": sd,
-        "lower": lower,
-        "upper": upper,
-    }, targets.gaps
+        figures[:, 0] = standard_deviation(law, targets.query)
+        figures[:, 1:] = evaluate(law, "quantile", targets.query, targets.offset, probabilities)
+    sd, lower, upper, *median = targets.spread_out(figures).T
+    columns = {"prediction": mean, "sd": sd, "lower": lower, "upper": upper}
+    if logarithm:
+        logs = {"median": mean if law is None else median[0], "lower": lower, "upper": upper}
+        columns |= {
+            f"{logarithm.column}_{name}": logarithm.undo(values) for name, values in logs.items()
+        }
+    return columns, targets.gaps
 
 
 def _aligned(table: Any, names: list[str]) -> Any:

@@ -1,16 +1,18 @@
 """The text of --prior and --noise → priors. It is matched against a pattern, never run."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._inference.noise_models import Gaussian, StudentT
 from bayeslin._inference.priors import Setting
 
 _CALL = re.compile(
     r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 )
 _PRIORS = ["Flat", "Normal", "Laplace", "Shrink", "BayesianLasso", "Horseshoe"]
-_NOISES = ["Flat", "HalfNormal", "HalfCauchy"]
+_NOISES = ["Flat", "HalfNormal", "HalfCauchy", "Gaussian", "StudentT"]
 
 
 def _setting(text: str, allowed: list[str], example: str) -> tuple[str | None, Setting]:
@@ -50,8 +52,12 @@ def number_or_word(text: str | None, kind: type[int | float]) -> Any:
         return text
 
 
-def parse_noise(text: str | None) -> Any:
+def parse_noise(text: str | None, spread: str | None) -> Any:
     noise = number_or_word(text, float)
-    return (
-        _setting(noise, _NOISES, "0.5 or 'halfnormal(1)'")[1] if isinstance(noise, str) else noise
-    )
+    if isinstance(noise, str):
+        noise = _setting(noise, _NOISES, "0.5, 'halfnormal(1)' or 'student-t(4)'")[1]
+    if spread is None:
+        return noise
+    if not isinstance(noise, Gaussian | StudentT | None):
+        raise BayeslinError("--spread learns the noise sd, so --noise can then only be student-t.")
+    return replace(noise or Gaussian(), spread=spread)

@@ -153,7 +153,7 @@ class Partitioned(Parts[T]):
     ) -> Any:
         """A Dask array of `finish(a partition's Parts, *extras)`, each (its rows, *shape)."""
         array = import_extra("dask.array", "dask")
-        lengths = self.partitions.known_lengths or [np.nan] * len(self.inputs)
+        lengths: Sequence[float] = self.partitions.known_lengths or [np.nan] * len(self.inputs)
         tasks = zip(self._tasks(finish, *extras), lengths, strict=True)
         return array.concatenate([array.from_delayed(t, (n, *shape), float) for t, n in tasks])
 

@@ -56,11 +56,8 @@ def _block(whole: Block, fitting: bool, span: slice) -> Block:
     )
     kept = np.flatnonzero(wanted & ~np.isnan(values).any(axis=1))
     n_missing = int(wanted.sum()) - len(kept)
-    y, counts, weights, folds = (
-        None if v is None else v[kept] for v in (y, counts, weights, folds)
-    )
     causes = frozenset(["a missing value"] if n_missing else [])
-    return Block(n, X[kept], y, counts, weights, folds, kept, n_missing, causes)
+    return Block(n, X, y, counts, weights, folds, None, n_missing, causes).take(kept)
 
 
 def _refuse(is_bad: Array, values: Array, width: int, span: slice) -> None:

@@ -1,7 +1,7 @@
 """Batches of named columns → blocks of numbers, with incomplete rows set aside."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,15 @@ class Block:
     n_missing: int = 0  # rows with a missing value, or, when predicting, an unknown level
     causes: frozenset[str] = frozenset()  # of those, in words
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
+    Z: Array | None = None  # the columns of a spread formula
+
+    def take(self, rows: Array) -> "Block":
+        """Some of the usable rows. The others are set aside."""
+        arrays = {
+            name: getattr(self, name) for name in ("X", "y", "counts", "weights", "folds", "Z")
+        }
+        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, **taken, kept=rows if self.kept is None else self.kept[rows])
 
 
 def spread_out(values: Array, kept: Array | None, n: int) -> Array:

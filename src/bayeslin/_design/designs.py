@@ -27,6 +27,7 @@ class ArrayDesign:
     slopes: tuple[str, ...]
     intercept: bool
     roles: dict[str, str] = field(default_factory=dict, compare=False)  # counts, weights → column
+    spread: FormulaDesign | None = None
     formula = None
 
     @cached_property
@@ -45,7 +46,12 @@ class ArrayDesign:
         return np.array(rows).reshape(len(rows), batch.n).T
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": list(self.slopes), "intercept": self.intercept, "roles": self.roles}
+        return {
+            "columns": list(self.slopes),
+            "intercept": self.intercept,
+            "roles": self.roles,
+            "spread": self.spread and self.spread.to_json(),
+        }
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class FormulaDesign:
     levels: dict[str, list[str]]
     states: dict[str, Any]
     roles: dict[str, str] = field(compare=False)  # counts, weights → column
+    spread: FormulaDesign | None = None  # the noise model's own formula
 
     def _product_names(self, product: Product) -> list[str]:
         parts = [self.factors[t].column_names(self.levels.get(t, []), r) for t, r in product]
@@ -102,12 +109,11 @@ class FormulaDesign:
 
     @cached_property
     def _requests(self) -> list[Request]:
-        return list(
-            {request: 0 for factor in self.factors.values() for request in self.needs(factor)}
-        )
+        own = [request for factor in self.factors.values() for request in self.needs(factor)]
+        return list(dict.fromkeys(own + (self.spread.requests() if self.spread else [])))
 
     def requests(self) -> list[Request]:
-        """What the predictors need."""
+        """What the predictors need, and the spread."""
         return self._requests
 
     def scope(self, batch: Batch) -> Scope:
@@ -139,6 +145,7 @@ class FormulaDesign:
             "levels": self.levels,
             "states": self.states,
             "roles": self.roles,
+            "spread": self.spread and self.spread.to_json(),
         }
 
 
@@ -152,8 +159,11 @@ def as_category(factor: Factor) -> Factor:
 def design_from_json(saved: dict[str, Any]) -> Design:
     """Saved text passes the same guards as typed text."""
     roles = {role: str(name) for role, name in saved.get("roles", {}).items()}
+    spread: Any = design_from_json(saved["spread"]) if saved.get("spread") else None
     if "columns" in saved:
-        return ArrayDesign(tuple(map(str, saved["columns"])), bool(saved["intercept"]), roles)
+        return ArrayDesign(
+            tuple(map(str, saved["columns"])), bool(saved["intercept"]), roles, spread
+        )
     terms = {
         term: [tuple((text, bool(reduced)) for text, reduced in product) for product in products]
         for term, products in saved["terms"].items()
@@ -171,4 +181,5 @@ def design_from_json(saved: dict[str, Any]) -> Design:
         saved["levels"],
         saved["states"],
         roles,
+        spread,
     )

@@ -1,6 +1,7 @@
 """A formula and a table's columns → a design that has yet to learn its levels and transforms."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -17,15 +18,17 @@ from bayeslin._design.terms import Formula, full_rank_products
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
 
-def draft(formula: Formula, source: Source, asides: Asides) -> FormulaDesign:
-    """`.` leaves out the columns that serve as counts, weights or folds."""
+def draft(
+    formula: Formula, source: Source, asides: Asides, reserved: Sequence[str] = ()
+) -> FormulaDesign:
+    """`.` leaves out the columns that serve as counts, weights or folds, and the `reserved`."""
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
         raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
     written = {source.spelling(name): name for name in formula.columns}
     response = formula.response
     taken = {
         source.spelling(name)
-        for name in [*asides.columns, *(columns_in(response.node) if response else [])]
+        for name in [*asides.columns, *reserved, *(columns_in(response.node) if response else [])]
     }
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken

@@ -98,7 +98,7 @@ def learn(design: FormulaDesign, read: Reader) -> FormulaDesign:
                 raise BayeslinError(f"In {text}: {error}") from None
         design = replace(design, levels=levels, states=states)
     _check_columns(design)
-    return design
+    return replace(design, spread=learn(design.spread, read)) if design.spread else design
 
 
 def _summarise(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,21 +14,31 @@ from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import NewLevel
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.drafting import draft
-from bayeslin._design.expressions import Learnt
+from bayeslin._design.expressions import Learnt, columns_in
 from bayeslin._design.learning import learn, unlearnt
 from bayeslin._design.rows import Rows, requests_of, source_rows
+from bayeslin._design.spread import draft_spread, parse_spread
 from bayeslin._design.terms import Formula
 
 T = TypeVar("T")
 
 
 def formula_rows(
-    text: str, data: Any, asides: Asides, reduce: Callable[[Rows], tuple[T, int]]
+    text: str,
+    data: Any,
+    asides: Asides,
+    reduce: Callable[[Rows], tuple[T, int]],
+    spread: str | None = None,
 ) -> tuple[Rows, T]:
     """`reduce` returns its result and the number of rows dropped."""
     formula = Formula(text)
     source = open_source(data, [*formula.columns, *asides.columns])
     drafted = draft(formula, source, asides)
+    if spread is not None and formula.response:
+        response = columns_in(formula.response.node)
+        drafted = replace(
+            drafted, spread=draft_spread(parse_spread(spread), source, asides, response)
+        )
     needed = requests_of(drafted, fitting=True)
 
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:
@@ -37,7 +48,8 @@ def formula_rows(
         rows = source_rows(design, source, asides, fitting=True)
         return rows, *reduce(rows)
 
-    if not any(isinstance(item, Learnt) for item in unlearnt(drafted).values()):
+    waiting = [item for d in (drafted, drafted.spread) if d for item in unlearnt(d).values()]
+    if not any(isinstance(item, Learnt) for item in waiting):
         # The first batch usually holds every level, and then one pass is enough.
         guess = None
         with suppress(BayeslinError):  # the full pass raises again whatever is really wrong

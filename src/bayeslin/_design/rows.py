@@ -1,7 +1,7 @@
 """A design and its rows, ready to be read as blocks any number of times."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from bayeslin._design.array_rows import cut_up, partition_blocks, whole_block
 from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import BLOCK_VALUES, Block, encode
 from bayeslin._design.designs import INTERCEPT, ArrayDesign, Design, FormulaDesign
+from bayeslin._design.spread import learn_array_spread, with_spread
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Rows:
     blocks: Parts[Block]  # each small enough to copy
     whole: Block | None = None  # arrays in one piece, for routines that cut them up themselves
     source: Source | None = None
+
+    def with_spread(self, design: Design, fitting: bool) -> "Rows":
+        if design.spread is None:
+            return self
+        return replace(
+            self, design=design, blocks=self.blocks.map(partial(with_spread, design, fitting))
+        )
 
 
 def requests_of(design: Design, fitting: bool) -> list[Request]:
@@ -44,7 +52,9 @@ def source_rows(
     width = len(design.names)
     if width > 2 * len(design.requests()) + 32:  # levels and bases can outgrow a batch by far
         batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, 2 * width)))
-    return Rows(design, batches.map(partial(encode, design, fitting)), source=source)
+    return Rows(design, batches.map(partial(encode, design, fitting)), source=source).with_spread(
+        design, fitting
+    )
 
 
 def _cut(size: int, batch: Batch) -> Iterator[Batch]:
@@ -90,7 +100,9 @@ def open_rows(
         if not by_position or set(source.names) & set(design.slopes) or isinstance(data, Mapping):
             return source_rows(design, source, asides, fitting, everything)
     if design.formula is None:
-        return _array_rows(design, as_matrix(data, len(design.slopes)), asides, fitting)
+        return _array_rows(
+            design, as_matrix(data, len(design.slopes)), asides, fitting
+        ).with_spread(design, fitting)
     source = open_source(data, [name for name, _ in requests_of(design, fitting)])
     return source_rows(design, source, asides, fitting, everything)
 
@@ -99,7 +111,7 @@ def _numbered(width: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(width))
 
 
-def matrix_rows(X: Any, asides: Asides, intercept: bool) -> Rows:
+def matrix_rows(X: Any, asides: Asides, intercept: bool, spread: str | None = None) -> Rows:
     """Rows and a new design from `X, y`."""
     if is_frame(X):
         source = open_source(X, ())
@@ -116,4 +128,6 @@ def matrix_rows(X: Any, asides: Asides, intercept: bool) -> Rows:
         rows = _array_rows(ArrayDesign(_numbered(X.shape[1]), intercept), X, asides, fitting=True)
     if not rows.design.names:
         raise BayeslinError("There is nothing to fit: X has no columns, and there is no intercept.")
+    if spread is not None and isinstance(rows.design, ArrayDesign):
+        return rows.with_spread(learn_array_spread(spread, rows.design, rows.blocks), fitting=True)
     return rows

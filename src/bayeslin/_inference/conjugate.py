@@ -9,7 +9,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._inference.elimination import Elimination, eliminate, safe_inverse
 from bayeslin._inference.exact import ExactLaw
-from bayeslin._inference.plan import Gaussian, Plan
+from bayeslin._inference.plan import GaussianPrior, Plan
 from bayeslin._inference.priors import LearntPrior, NoisePrior, Shrink
 from bayeslin._inference.scales import Noise, choose_scales
 from bayeslin._inference.spectrum import Spectrum, decompose
@@ -35,8 +35,10 @@ def check_rows(moments: Moments, plan: Plan, noise: Noise) -> None:
         )
 
 
-def solve_exact(moments: Moments, plan: Plan, noise: Noise) -> ExactLaw:
-    """The plan has `Normal` priors, or `Shrink`, or neither."""
+def solve_exact(
+    moments: Moments, plan: Plan, noise: Noise, unit: GaussianPrior | None = None
+) -> ExactLaw:
+    """The plan has `Normal` priors, or `Shrink`, or neither. `unit` fixes `Shrink`'s scaling."""
     check_rows(moments, plan, noise)
     system = System.of(moments, plan.intercept, plan.has_flat_intercept)
     prior, is_shrunk = plan.gaussian, False
@@ -44,7 +46,7 @@ def solve_exact(moments: Moments, plan: Plan, noise: Noise) -> ExactLaw:
         if law := _prior_as_rows(moments, system, plan, noise):
             return law
     elif plan.groups and prior is None:
-        prior = unit_prior(moments, plan, plan.of(Shrink)[0][1])
+        prior = unit or unit_prior(moments, plan, plan.of(Shrink)[0][1])
         is_shrunk = prior is not None
     flat = eliminate(system, None if prior is None else prior.columns)
     scales = choose_scales(
@@ -54,12 +56,12 @@ def solve_exact(moments: Moments, plan: Plan, noise: Noise) -> ExactLaw:
     return ExactLaw(flat, prior, scales, moments.log_weight / 2 if has_evidence else None)
 
 
-def unit_prior(moments: Moments, plan: Plan, columns: Array) -> Gaussian | None:
+def unit_prior(moments: Moments, plan: Plan, columns: Array) -> GaussianPrior | None:
     """N(0, 1/d) for each of d columns scaled to unit sd. Those of zero scale are left out."""
     scales = moments.scales(plan.intercept)[columns - plan.intercept]
     columns, scales = columns[scales > 0], scales[scales > 0]
     d = len(columns)
-    return Gaussian(columns, np.zeros(d), 1 / (scales * math.sqrt(d))) if d else None
+    return GaussianPrior(columns, np.zeros(d), 1 / (scales * math.sqrt(d))) if d else None
 
 
 def _prior_as_rows(

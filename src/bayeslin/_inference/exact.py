@@ -15,14 +15,14 @@ from bayeslin._base.values import Array
 from bayeslin._inference.elimination import Elimination
 from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._inference.mixture import Mixture
-from bayeslin._inference.plan import Gaussian
+from bayeslin._inference.plan import GaussianPrior
 from bayeslin._inference.scales import Scales
 from bayeslin._stats.moments import column_squares
 
 
 class ExactLaw(Law):
     def __init__(
-        self, flat: Elimination, prior: Gaussian | None, scales: Scales, constant: float | None
+        self, flat: Elimination, prior: GaussianPrior | None, scales: Scales, constant: float | None
     ) -> None:
         """`constant` completes the log evidence, or is None where there is none."""
         self.coordinates, self.scales = flat.coordinates, scales
@@ -171,12 +171,18 @@ class ExactLaw(Law):
             variance[loads[:, infinite].any(axis=1)] = np.inf
         return variance
 
-    def covariance(self, x: Array) -> Array:
+    def covariance_root(self, x: Array) -> Array:
+        """A factor of the covariance of x·θ, less any part that is infinite."""
         along, expected = x @ self.basis, np.nan_to_num(self._expected, posinf=0)
-        parts = [along * np.sqrt(expected[:-2]), along @ self._between.T]
+        parts = [along * np.sqrt(expected[:-2])]
+        if self.size > 1:
+            parts.append(along @ self._between.T)
         if self._has_unseen:
             parts.append(self._unseen(x) * np.sqrt(expected[-2]))
-        root = np.hstack(parts)
+        return np.hstack(parts)
+
+    def covariance(self, x: Array) -> Array:
+        root = self.covariance_root(x)
         covariance: Array = root @ root.T
         if np.isinf(self._expected).any():
             infinite = np.isinf(self.variance(Query(x)))

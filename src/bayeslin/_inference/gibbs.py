@@ -14,7 +14,7 @@ from bayeslin._inference import gibbs_kernel as kernel
 from bayeslin._inference.conjugate import check_rows, solve_exact, unit_prior
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.law import Law
-from bayeslin._inference.plan import Gaussian, Plan, joined
+from bayeslin._inference.plan import GaussianPrior, Plan, joined
 from bayeslin._inference.priors import (
     BayesianLasso,
     Flat,
@@ -89,7 +89,7 @@ def solve_by_sampling(
     return SampledLaw(flat.coordinates, theta, others)
 
 
-def _standardised(moments: Moments, plan: Plan) -> list[tuple[int, Gaussian]]:
+def _standardised(moments: Moments, plan: Plan) -> list[tuple[int, GaussianPrior]]:
     """Each prior's kind, and the map from the kernel's standard variables to its coefficients."""
     parts = [] if plan.gaussian is None else [(kernel.NORMAL, plan.gaussian)]
     for prior, columns in plan.groups:
@@ -97,10 +97,10 @@ def _standardised(moments: Moments, plan: Plan) -> list[tuple[int, Gaussian]]:
             mean, scale = (
                 np.full(len(columns), value, float) for value in (prior.mean, prior.scale)
             )
-            parts.append((kernel.LAPLACE, Gaussian(columns, mean, scale)))
+            parts.append((kernel.LAPLACE, GaussianPrior(columns, mean, scale)))
         elif type(prior) in _LEARNT and (unit := unit_prior(moments, plan, columns)):
             if isinstance(prior, BayesianLasso):  # columns of unit length, and no 1/d
-                unit = Gaussian(
+                unit = GaussianPrior(
                     unit.columns, unit.mean, unit.root * math.sqrt(len(unit.columns) / moments.n)
                 )
             parts.append((_LEARNT[type(prior)], unit))

@@ -10,7 +10,7 @@ from bayeslin._base.values import Array
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.lasso import Lasso
 from bayeslin._inference.penalised import hat_trace
-from bayeslin._inference.plan import Gaussian, Plan
+from bayeslin._inference.plan import GaussianPrior, Plan
 from bayeslin._inference.priors import Laplace
 from bayeslin._inference.system import Coordinates, System
 from bayeslin._stats.moments import Moments, column_squares
@@ -19,7 +19,7 @@ from bayeslin._stats.moments import Moments, column_squares
 def laplace_mode(moments: Moments, plan: Plan, noise_sd: float) -> tuple[Coordinates, Array, float]:
     """The mode θ, its coordinates, and the effective number of coefficients."""
     columns, mean, scale = _laplace_priors(plan)
-    normal = plan.gaussian or Gaussian(np.zeros(0, int), np.zeros(0), np.zeros(0))
+    normal = plan.gaussian or GaussianPrior(np.zeros(0, int), np.zeros(0), np.zeros(0))
     proper, d = np.append(columns, normal.columns), len(columns)
     flat = eliminate(System.of(moments, plan.intercept, plan.has_flat_intercept), proper)
 

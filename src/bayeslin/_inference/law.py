@@ -19,9 +19,12 @@ class Query:
 
     x: Array
     noise: Array | None = None  # (m,) multiples of the noise variance: 1 / weight
+    spread: Array | None = None  # the columns of a noise model's spread formula
 
     def __getitem__(self, rows: slice | Array) -> "Query":
-        return Query(self.x[rows], None if self.noise is None else self.noise[rows])
+        return Query(
+            self.x[rows], *(None if v is None else v[rows] for v in (self.noise, self.spread))
+        )
 
     def times(self, matrix: Array) -> Array:
         """x @ matrix."""
@@ -33,6 +36,8 @@ class Marginals(Protocol):
     def cdf(self, y: Array) -> Array: ...
     def logpdf(self, y: Array) -> Array: ...
     def quantile(self, q: Array) -> Array: ...
+    def cumulant(self, t: Array) -> Array:
+        """log E exp(t·value), for one t."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from bayeslin._inference.student import Df, t_cdf, t_cdf_and_slopes, t_logpdf, t
 class Mixture:
     """Row i is centre[i] + shift[i, k] + √square[i, k] · t(df), with probability weights[k].
 
-    The shifts average to zero. `df` is one number, or one for each component.
+    The shifts average to zero. `df` is one number, or is shaped like `shift`.
     """
 
     weights: Array
@@ -47,9 +47,18 @@ class Mixture:
         is_point = ~self.square.any(axis=1) & ~np.isnan(y)
         return np.where(is_point, np.where(y == self.centre, np.inf, -np.inf), result)
 
+    def cumulant(self, t: Array) -> Array:
+        """For normal components."""
+        t = t.reshape(-1, 1)
+        result: Array = t[:, 0] * self.centre + log_sum_exp(
+            np.log(self.weights) + t * self.shift + t * t * self.square / 2
+        )
+        return result
+
     def quantile(self, q: Array) -> Array:
         """`q` is one probability, or one for each row; strictly between 0 and 1."""
-        z = t_quantile(float(np.median(self.df)), q)
+        df = self.df
+        z = t_quantile(np.exp(np.log(df) @ self.weights) if isinstance(df, np.ndarray) else df, q)
         if len(self.weights) == 1:
             result: Array = self.centre + z * self._scale[:, 0]
             return result
@@ -68,7 +77,7 @@ class Mixture:
         With δ a component's shift and ε the relative change in its squared scale, a Taylor
         expansion of the cdf leaves (Eδ³/6 + Eδε/2)(z² − 1) and terms in Eε², Eδ⁴ and Eδ²/df.
         """
-        df, average = float(np.min(self.df)), self.weights
+        df, average = float(np.min(self.df, initial=np.inf)), self.weights
         shift2, usual = self.shift * self.shift, self.square @ average
         between = shift2 @ average
         total = usual + between * max(0.0, 1 - 2 / df)
@@ -85,13 +94,16 @@ class Mixture:
         """Halley's method inside a bracket. The upper tail is mirrored, to keep its precision."""
         sign, tail = np.where(q > 0.5, -1.0, 1.0), np.minimum(q, 1 - q)
         shift, scale = self.shift[rows] * np.reshape(sign, (-1, 1)), self._scale[rows] + 1e-300
-        ends = shift + scale * t_quantile(self.df, np.reshape(tail, (-1, 1)))
-        low, high = ends.min(axis=1), ends.max(axis=1)
+        df = self.df[rows] if isinstance(self.df, np.ndarray) else self.df
+        low, high = (
+            pick(shift + scale * t_quantile(float(pick(df)), np.reshape(tail, (-1, 1))), axis=1)
+            for pick in (np.min, np.max)
+        )
         x, tail = np.clip(start * sign, low, high), np.broadcast_to(tail, len(rows))
         live = np.arange(len(rows))
         for _ in range(200):
             with np.errstate(all="ignore"):
-                cdf, first, second = t_cdf_and_slopes(self.df, (x[live, None] - shift) / scale)
+                cdf, first, second = t_cdf_and_slopes(df, (x[live, None] - shift) / scale)
                 excess, slope = cdf @ self.weights - tail[live], (first / scale) @ self.weights
                 step = excess / (
                     slope - excess * ((second / scale**2) @ self.weights) / (2 * slope)
@@ -106,5 +118,6 @@ class Mixture:
             if not go_on.any():
                 break
             live, shift, scale = live[go_on], shift[go_on], scale[go_on]
+            df = df[go_on] if isinstance(df, np.ndarray) else df
         result: Array = x * sign
         return result

@@ -11,7 +11,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.lasso import Lasso
-from bayeslin._inference.plan import Gaussian
+from bayeslin._inference.plan import GaussianPrior
 from bayeslin._inference.spectrum import Spectrum, decompose
 from bayeslin._inference.system import Coordinates, System
 from bayeslin._stats.moments import Moments
@@ -47,7 +47,7 @@ class Penalised:
     @cached_property
     def _spectrum(self) -> Spectrum:
         d = len(self.scales)
-        prior = Gaussian(np.arange(d) + self.intercept, np.zeros(d), 1 / self.scales)
+        prior = GaussianPrior(np.arange(d) + self.intercept, np.zeros(d), 1 / self.scales)
         system = System.of(self.moments, self.intercept, self.intercept)
         return decompose(eliminate(system, prior.columns), prior)
 

@@ -14,7 +14,7 @@ from bayeslin._stats.moments import upper
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
+class GaussianPrior:
     """w[columns] = mean + root·u, with u standard normal. A 1-D root is a diagonal."""
 
     columns: Array
@@ -44,7 +44,7 @@ class Gaussian:
         return solved
 
 
-def joined(parts: list[Gaussian]) -> Gaussian:
+def joined(parts: list[GaussianPrior]) -> GaussianPrior:
     """Independent Gaussians as one."""
     columns, mean, roots = zip(
         *((part.columns, part.mean, part.root) for part in parts), strict=True
@@ -53,7 +53,7 @@ def joined(parts: list[Gaussian]) -> Gaussian:
         root = np.concatenate(roots)
     else:
         root = block_diag(*(np.diag(root) if root.ndim == 1 else root for root in roots))
-    return Gaussian(np.concatenate(columns), np.concatenate(mean), root)
+    return GaussianPrior(np.concatenate(columns), np.concatenate(mean), root)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Plan:
         return self.k - sum(len(columns) for _, columns in self.groups)
 
     @cached_property
-    def gaussian(self) -> Gaussian | None:
+    def gaussian(self) -> GaussianPrior | None:
         """All the `Normal` priors as one."""
         parts = []
         for prior, columns in self.groups:
@@ -89,7 +89,7 @@ class Plan:
                 root = (
                     prior.root() if prior.cov is not None else np.full(len(columns), prior.root())
                 )
-                parts.append(Gaussian(columns, np.full(len(columns), prior.mean), root))
+                parts.append(GaussianPrior(columns, np.full(len(columns), prior.mean), root))
         return joined(parts) if parts else None
 
     def stated(self, tail: float) -> tuple[Array, Array, Array, Array]:

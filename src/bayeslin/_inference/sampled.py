@@ -101,6 +101,9 @@ class _Empirical:
         variances = np.broadcast_to(bandwidth[:, None] ** 2, self.deviations.shape)
         return _normals(self.centre, self.deviations, variances).logpdf(y)
 
+    def cumulant(self, t: Array) -> Array:
+        return _normals(self.centre, self.deviations, 0 * self.deviations).cumulant(t)
+
     @cached_property
     def _sorted(self) -> Array:
         return np.sort(self.deviations, axis=1)

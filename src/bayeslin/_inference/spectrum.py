@@ -7,7 +7,7 @@ from scipy import linalg
 
 from bayeslin._base.values import Array
 from bayeslin._inference.elimination import Elimination
-from bayeslin._inference.plan import Gaussian
+from bayeslin._inference.plan import GaussianPrior
 
 # An eigendecomposition squares the condition number, so it is trusted only this far;
 # and less far for small problems, where the careful way is cheap.
@@ -27,7 +27,7 @@ class Spectrum:
     rss: float
 
 
-def decompose(flat: Elimination, prior: Gaussian | None) -> Spectrum:
+def decompose(flat: Elimination, prior: GaussianPrior | None) -> Spectrum:
     A, z = flat.rest[:, :-1], flat.rest[:, -1]
     rank = min(*A.shape, flat.max_rank)
     s, b, V = np.zeros(0), np.zeros(0), np.zeros((A.shape[1], 0))
@@ -50,7 +50,7 @@ def decompose(flat: Elimination, prior: Gaussian | None) -> Spectrum:
 
 
 def _by_eigenvalues(
-    A: Array, tolerance: Array, prior: Gaussian, rank: int
+    A: Array, tolerance: Array, prior: GaussianPrior, rank: int
 ) -> tuple[Array, Array, Array] | None:
     """Several times quicker than an SVD, where the columns are well conditioned."""
     scaled = prior.times_root(A)
@@ -68,7 +68,7 @@ def _by_eigenvalues(
 
 
 def _carefully(
-    A: Array, tolerance: Array, prior: Gaussian, rank: int
+    A: Array, tolerance: Array, prior: GaussianPrior, rank: int
 ) -> tuple[Array, Array, Array]:
     """The rank is decided in units of the tolerance, before the prior's units come in."""
     Q, R, order = linalg.qr(A / tolerance, mode="economic", pivoting=True, check_finite=False)

@@ -86,6 +86,14 @@ class Distribution(Shown):
         return self._centre
 
     @cached_property
+    def median(self) -> Array:
+        """Shape (m,)."""
+        return self.quantile(0.5)
+
+    def _cumulant(self, t: float) -> Array:
+        return self._evaluate("cumulant", np.asarray(t))
+
+    @cached_property
     def sd(self) -> Array:
         """Shape (m,). Infinite where the tails are too heavy to have one."""
         return frozen(self._over(lambda part, _: standard_deviation(self._law, part.query)))
@@ -174,6 +182,8 @@ def _evaluate_piece(
     for j, argument in enumerate(arguments if arguments.ndim == 1 else arguments[:, rows]):
         if method == "quantile":
             answers[:, j] = offset + marginals.quantile(np.asarray(argument))
+        elif method == "cumulant":
+            answers[:, j] = offset * argument + marginals.cumulant(np.asarray(argument))
         else:
             answers[:, j] = getattr(marginals, method)(argument - offset)
     return answers

@@ -110,7 +110,7 @@ def solve(stats: SufficientStats, recipe: Recipe, rows: Rows | None = None) -> S
 def _shrunk(
     stats: SufficientStats, coordinates: Coordinates, theta: Array, effective: float
 ) -> Solution:
-    dof, rss = stats.n - effective, residual_squares(stats, coordinates, theta)
+    dof, rss = stats.n - effective, residual_squares(stats._moments, coordinates, theta)
     return Solution(coordinates, theta, coordinates.natural(theta), noise_estimate(rss, dof), dof)
 
 

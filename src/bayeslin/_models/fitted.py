@@ -20,6 +20,7 @@ from bayeslin._inference.system import Coordinates
 from bayeslin._models.display import Shown
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._models.targets import Gaps, joined, targets_of
+from bayeslin._stats.moments import Moments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,13 +91,12 @@ class Fitted(Shown):
         total = float(np.sum(moments.root(intercept)[:, -1] ** 2))
         if not total:
             return {}
-        share = 1 - residual_squares(self._stats, coordinates, theta) / total
+        share = 1 - residual_squares(self._stats._moments, coordinates, theta) / total
         digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
         return {"R²": f"{round(share, digits) + 0.0:.{digits}f}"}
 
 
-def residual_squares(stats: SufficientStats, coordinates: Coordinates, theta: Array) -> float:
-    moments = stats._moments
+def residual_squares(moments: Moments, coordinates: Coordinates, theta: Array) -> float:
     w = np.append(theta[int(coordinates.intercept) :], -1)
     level = (moments.origin - coordinates.centre + moments.offset) @ w + theta[
         0

@@ -52,6 +52,9 @@ class LazyDistribution(Distribution):
     def quantile(self, q: ArrayLike) -> Any:
         return self._at(Distribution.quantile, q)
 
+    def _cumulant(self, t: float) -> Any:
+        return self._at(Distribution._cumulant, t)
+
     def cdf(self, y: ArrayLike) -> Any:
         return self._at(Distribution.cdf, y)
 

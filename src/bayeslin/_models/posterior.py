@@ -15,21 +15,25 @@ from bayeslin._data.files import PathLike
 from bayeslin._data.frames import is_dask
 from bayeslin._data.partitions import Partitioned
 from bayeslin._design.asides import Asides
+from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
+from bayeslin._inference.noise_law import NoiseLaw
+from bayeslin._inference.noise_models import NoiseModel
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Shrink
 from bayeslin._inference.sampled import SampledLaw, Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._inference.system import Coordinates
 from bayeslin._inference.triangular import Triangular
-from bayeslin._models import archive, notes, routes
+from bayeslin._models import archive, noise_report, notes, routes
 from bayeslin._models.contrasts import linear_form, negative_part
 from bayeslin._models.display import Summary, figure, percent, probability
 from bayeslin._models.distribution import Distribution, standard_deviation
 from bayeslin._models.draws import describe_sampling, named_draws, poor_convergence
 from bayeslin._models.fitted import Fitted
 from bayeslin._models.lazy import LazyDistribution
+from bayeslin._models.original_scale import Logarithm, OriginalScale
 from bayeslin._models.prior_spec import (
     PriorSpec,
     checked_noise,
@@ -56,7 +60,7 @@ class Posterior(Fitted):
 
     _stats: SufficientStats
     _prior: PriorSpec
-    _noise: Noise
+    _noise: Any  # `Noise`, or a `NoiseModel`
     _sampling: Sampling
     _plan: Plan
     _solved: Law | Triangular
@@ -136,18 +140,29 @@ class Posterior(Fitted):
     def log_evidence(self) -> float | None:
         """log p(y), counting a flat intercept and p(σ) ∝ 1/σ with density constant 1.
 
-        None where a slope has a flat prior, or the posterior was sampled.
+        None where a slope has a flat prior, or the posterior is sampled or approximate.
         """
         return self._law.log_evidence
 
-    def predictive(self, new: Any, include_noise: bool = True, weights: Any = 1) -> Distribution:
+    def predictive(
+        self,
+        new: Any,
+        include_noise: bool = True,
+        weights: Any = 1,
+        *,
+        original_scale: bool = False,
+    ) -> Distribution:
         """The distribution of the response at each row of `new`.
 
         Args:
             new: Rows in any form that `fit` accepts, without the response.
             include_noise: If false, the distribution of the expected response.
             weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
+            original_scale: For a response such as `log(price)`, the distribution of `price`. Its
+                centre is `median`.
         """
+        if original_scale:
+            return self._in_original_units(self.predictive(new, include_noise, weights))
         weight, weights = single_weight(weights)
         rows = open_rows(self._stats._design, new, Asides(weights=weights), fitting=False)
         targets = rows.blocks.map(
@@ -156,6 +171,20 @@ class Posterior(Fitted):
         if isinstance(targets, Partitioned) and is_dask(new):
             return LazyDistribution(self._solved, targets)
         return Distribution(self._solved, targets)
+
+    def _in_original_units(self, predictive: Distribution) -> Distribution:
+        design = self._stats._design
+        if logarithm := Logarithm.of(design):
+            return OriginalScale(
+                predictive, logarithm, is_light_tailed=isinstance(self._noise, float)
+            )
+        if isinstance(design, FormulaDesign) and design.response and not design.response.is_bare:
+            raise BayeslinError(
+                f"original_scale cannot undo {design.response.name}. It undoes log, log2, log10 "
+                "and "
+                "log1p of a column, or of a column plus a constant."
+            )
+        return predictive
 
     def contrast(self, expression: str) -> Distribution:
         """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
@@ -209,6 +238,12 @@ class Posterior(Fitted):
             y: The response, for a model fitted to arrays.
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
         """
+        if isinstance(self._solved, NoiseLaw):
+            raise BayeslinError(
+                f"A model with {self._noise!r} cannot be updated: new rows change the weight of "
+                "every "
+                "old row, and the old rows are not kept. Fit again on all the rows."
+            )
         stats = updated(self._stats, data, y, discount, counts, weights)
         settings = stats, self._prior, self._noise, self._sampling, self._plan
         if stats._moments.rows > self._stats._moments.rows + 1:
@@ -230,6 +265,24 @@ class Posterior(Fitted):
             prob_positive=self._positive,
             **self._convergence,
         )
+
+    def noise_table(self, level: float = 0.95) -> pd.DataFrame:
+        """For a noise model, a frame of mean, sd, lower and upper: log σ's coefficients, and df."""
+        import pandas as pd
+
+        if not isinstance(self._solved, NoiseLaw):
+            raise BayeslinError("This fit has no noise model. Its one parameter is noise_sd.")
+        rows = noise_report.parameters(self._solved, self._stats._design, level)
+        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "lower", "upper"])
+
+    @property
+    def discounted(self) -> dict[int, float]:
+        """Under `StudentT`, position → weight for the rows that count less than a quarter.
+
+        Positions count the rows of the data from 0. The lowest weights come first, 1,000 at most.
+        """
+        rows = self._solved.discounted.tolist() if isinstance(self._solved, NoiseLaw) else []
+        return {int(position): weight for position, weight in rows}
 
     @property
     def _convergence(self) -> dict[str, Array]:
@@ -286,6 +339,9 @@ class Posterior(Fitted):
             header += ["R-hat", "ESS"]
             for row, (r_hat, size) in zip(rows, self._law.convergence, strict=False):
                 row += [f"{r_hat:.3f}", f"{size:.0f}"]
+        if isinstance(self._law, NoiseLaw):
+            facts |= noise_report.facts(self._law, self._stats._design, level)
+            advice += noise_report.remarks(self._law)
         return Summary(
             self._title("Bayesian linear regression"),
             facts,
@@ -302,6 +358,8 @@ class Posterior(Fitted):
         if isinstance(self._law, SampledLaw):  # an exact posterior is computed again on loading
             arrays |= archive.coordinates_to_arrays(self._law.coordinates)
             arrays |= {"theta": self._law.chains, **self._law.others}
+        elif isinstance(self._law, NoiseLaw):
+            arrays |= noise_report.to_arrays(self._law)
         archive.write(path, "posterior", metadata, arrays)
 
     @staticmethod
@@ -312,6 +370,9 @@ class Posterior(Fitted):
         )
         prior = checked_prior(setting_from_json(metadata["prior"]))
         noise = checked_noise(setting_from_json(metadata["noise"]))
+        if isinstance(noise, NoiseModel):
+            fitted = noise_report.from_arrays(arrays, stats._design, noise.df)
+            return Posterior(stats, prior, noise, sampling, plan_for(prior, stats._design), fitted)
         if "theta" not in arrays:
             return Posterior._of(stats, prior, noise, sampling)
         shape = sampling.chains, sampling.draws

@@ -9,6 +9,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, counted, suggestion
 from bayeslin._base.values import scale
 from bayeslin._design.designs import INTERCEPT, Design
+from bayeslin._inference.noise_models import Gaussian, NoiseModel
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Flat, LearntPrior, NoisePrior, Normal, Prior, Setting
 from bayeslin._inference.scales import Noise
@@ -35,13 +36,16 @@ def checked_prior(prior: object) -> PriorSpec:
     }
 
 
-def checked_noise(noise: object) -> Noise:
-    if noise is None or isinstance(noise, NoisePrior | Flat):
+def checked_noise(noise: object) -> Noise | NoiseModel:
+    if isinstance(noise, Gaussian) and noise.spread is None:
+        return None
+    if noise is None or isinstance(noise, NoisePrior | Flat | NoiseModel):
         return noise
     if isinstance(noise, numbers.Real):
         return scale(noise, "The noise sd")
     raise BayeslinError(
-        f"noise must be a known sd, HalfNormal(scale), HalfCauchy(scale) or Flat(), not {noise!r}."
+        "noise must be a known sd, HalfNormal(scale), HalfCauchy(scale), Flat(), Gaussian(spread) "
+        f"or StudentT(df, spread), not {noise!r}."
     )
 
 

@@ -51,17 +51,22 @@ def reduce_rows(rows: Rows) -> tuple[SufficientStats, int]:
 
 
 def read_rows(
-    model: Any, data: Any, intercept: bool, reduce: Callable[[Rows], tuple[T, int]], **asides: Any
+    model: Any,
+    data: Any,
+    intercept: bool,
+    reduce: Callable[[Rows], tuple[T, int]],
+    spread: str | None = None,
+    **asides: Any,
 ) -> tuple[Rows, T]:
     """Open `formula, data` or `X, y`, and reduce the rows."""
     if data is None:
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     if not isinstance(model, str):
-        rows = matrix_rows(model, Asides(data, **asides), bool(intercept))
+        rows = matrix_rows(model, Asides(data, **asides), bool(intercept), spread)
         return rows, reduce(rows)[0]
     if not intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
-    return formula_rows(model, data, Asides(**asides), reduce)
+    return formula_rows(model, data, Asides(**asides), reduce, spread)
 
 
 def gather(

@@ -58,7 +58,7 @@ def targets_of(coordinates: Coordinates, noise_multiple: float, block: Block) ->
     noise = None
     if noise_multiple:
         noise = noise_multiple / (np.ones(len(block.X)) if block.weights is None else block.weights)
-    query = Query(coordinates.rows(block.X), noise)
+    query = Query(coordinates.rows(block.X), noise, block.Z)
     targets = Targets(block.n, query, coordinates.centre[-1], block.kept)
     if block.kept is not None:
         causes = block.causes | (

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayeslin._analysis.checking import Check
 from bayeslin._analysis.held_out import Scorer
-from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._analysis.loo import LeaveOneOut, NoRowPredictable
 from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._inference.sampled import SampledLaw
 from bayeslin._models.display import Summary
@@ -41,8 +41,6 @@ def assess(fit: Fit, data: Any, y: Any, counts: Any, weights: Any) -> tuple[Asse
     rows = scorer.rows(data, y, counts, weights)
     try:
         loo = LeaveOneOut(scorer, rows)
-    except BayeslinError as error:
-        if str(error).startswith("No row can be predicted"):
-            return None, str(error)
-        raise
+    except NoRowPredictable as error:
+        return None, str(error)
     return Assessment(loo, Check(scorer, rows, _CHECKED_LEVEL)), ""

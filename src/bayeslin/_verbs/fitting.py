@@ -8,13 +8,15 @@ from typing import Any
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed
 from bayeslin._data.files import PathLike
+from bayeslin._inference.noise_models import NoiseModel
 from bayeslin._inference.priors import Flat
 from bayeslin._inference.sampled import Sampling
 from bayeslin._inference.scales import Noise
 from bayeslin._models import archive
 from bayeslin._models.estimate import Estimate
+from bayeslin._models.noise_fitting import gather_with_spread, solve_with_noise_model
 from bayeslin._models.posterior import Posterior
-from bayeslin._models.prior_spec import PriorSpec, checked_noise, checked_prior
+from bayeslin._models.prior_spec import PriorSpec, checked_noise, checked_prior, plan_for
 from bayeslin._models.reading import gather, statistics_like
 from bayeslin._models.refinement import polished
 from bayeslin._models.statistics import SufficientStats
@@ -59,7 +61,7 @@ def fit(
     data: Any = None,
     *,
     prior: PriorSpec = None,
-    noise: Noise = None,
+    noise: Noise | NoiseModel = None,
     seed: Seed = 0,
     draws: int = 1000,
     chains: int = 4,
@@ -74,12 +76,18 @@ def fit(
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
             `Flat()`, or `Shrink()` where the rows do not outnumber the design's rank.
-        noise: None for p(σ) ∝ 1/σ; a known sd; or `HalfNormal`, `HalfCauchy` or `Flat()`.
+        noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
+            `Flat()`); or a noise model (`Gaussian`, `StudentT`), which rereads the rows.
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
     """
     prior, noise = checked_prior(prior), checked_noise(noise)
     sampling = Sampling.checked(draws, chains, seed)
+    if isinstance(noise, NoiseModel):
+        read, stats = gather_with_spread(model, data, noise, intercept, counts, weights)
+        plan = plan_for(prior, stats._design)
+        law = solve_with_noise_model(read, stats, plan, noise)
+        return Posterior(stats, prior, noise, sampling, plan, law)._announced()
     rows, stats = gather(model, data, intercept, counts, weights)
     if rows is not None and prior in (None, Flat()):
         stats = polished(rows, stats)

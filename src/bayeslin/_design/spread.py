@@ -1,0 +1,76 @@
+"""A second formula, for the noise's spread. Its columns ride along with each block as Z."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
+from bayeslin._data.batch import Batch, Request
+from bayeslin._data.frames import Frame
+from bayeslin._data.source import Source
+from bayeslin._design.asides import Asides
+from bayeslin._design.blocks import Block, aside, encode
+from bayeslin._design.designs import ArrayDesign, Design, FormulaDesign
+from bayeslin._design.drafting import draft
+from bayeslin._design.learning import learn
+from bayeslin._design.terms import Formula
+
+
+def parse_spread(text: str) -> Formula:
+    return Formula(text if "~" in text else f"~ {text}", with_response=False)
+
+
+def draft_spread(
+    formula: Formula, source: Source, asides: Asides, response: Sequence[str]
+) -> FormulaDesign:
+    spread = draft(formula, source, asides, response)
+    if not spread.intercept:
+        raise BayeslinError("A spread formula needs its intercept, which is the overall noise.")
+    for name, _ in spread.requests():
+        if source.spelling(name) in map(source.spelling, response):
+            raise BayeslinError(
+                f"The spread cannot depend on the response {name!r}, which new rows lack."
+            )
+    return spread
+
+
+def learn_array_spread(text: str, design: ArrayDesign, blocks: Parts[Block]) -> ArrayDesign:
+    """For a model of arrays, the formula names the columns of X."""
+    names = Source([Frame(dict.fromkeys(design.slopes, np.zeros(0)))])
+    drafted = draft_spread(parse_spread(text), names, Asides(), ())
+    spread = learn(drafted, lambda requests: blocks.map(partial(_array_batch, design, requests)))
+    return replace(design, spread=spread)
+
+
+def _array_batch(design: Design, requests: Sequence[Request], block: Block) -> Batch:
+    frame = Frame(
+        {name: block.X[:, design.slopes.index(name)] for name, _ in requests}, "its block of X"
+    )
+    frame.chunks(range(len(frame.names)))
+    batch = frame.batch(slice(0, len(block.X)), requests)
+    counts = {} if block.counts is None else {aside("counts"): block.counts.astype(float)}
+    return replace(batch, columns=batch.columns | counts)
+
+
+def with_spread(design: Design, fitting: bool, block: Block) -> Block:
+    """Rows with a gap in these columns are already gone; those with an unseen level go now."""
+    assert design.spread is not None
+    if not design.spread.slopes:
+        return block
+    if design.formula is None or block.batch is None:
+        batch = _array_batch(design, design.spread.requests(), block)
+    else:
+        batch = block.batch if block.kept is None else block.batch.take(block.kept)
+    columns = {request: batch.columns[request] for request in design.spread.requests()}
+    own = encode(design.spread, fitting, replace(batch, columns=columns))
+    if own.kept is None:
+        return replace(block, Z=own.X)
+    return replace(
+        block.take(own.kept),
+        Z=own.X,
+        n_missing=block.n_missing + own.n_missing,
+        causes=block.causes | own.causes,
+    )

@@ -1,0 +1,206 @@
+"""Fit a noise model by repeated weighted passes, and approximate the posterior around the result.
+
+Each pass gives weighted statistics, whose exact posterior is an EM step for θ. The same pass gives
+the curvature that EM ignores. That turns the step into a Newton step in θ and η together, and at
+the end into their joint covariance.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._inference.conjugate import solve_exact, unit_prior
+from bayeslin._inference.exact import ExactLaw
+from bayeslin._inference.noise_law import NoiseLaw, Standardiser
+from bayeslin._inference.noise_models import DF_RATE, DF_SHAPE, SPREAD_SD
+from bayeslin._inference.noise_pass import Point, Sums
+from bayeslin._inference.plan import Plan
+from bayeslin._inference.priors import Shrink
+from bayeslin._inference.system import System
+from bayeslin._stats.moments import Moments, upper
+
+_MOST_PASSES = 300
+_ERROR = 1e-5  # in posterior sds
+_LEAST_CURVATURE = 0.1  # as a share of the curvature that EM assumes
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    point: Point  # after the step
+    size: float  # in posterior sds
+    direction: Array
+    is_newton: bool
+    curvature: Array  # in u and η, where θ moves by point.root·u
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseFit:
+    moments: Moments  # of the rows with the user's own weights
+    plan: Plan
+    df: float | None
+    standardiser: Standardiser
+
+    def start(self) -> Point:
+        """The fit with plain Gaussian noise."""
+        law = solve_exact(self.moments, self.plan, None)
+        if law.noise_sd == 0:
+            raise BayeslinError("The model fits the rows exactly, so there is no noise to model.")
+        eta = np.zeros(1 + len(self.standardiser.centre) + (self.df is None))
+        eta[0] = math.log(law.noise_sd)
+        if self.df is None:
+            eta[-1] = math.log(4)
+        return Point(law.coordinates, law.theta, _root(law), eta, self.df)
+
+    def converge(
+        self, point: Point, one_pass: Callable[[Point], Sums], error: float = _ERROR
+    ) -> tuple[Step, Sums]:
+        rate, last = 1.0, None
+        for _ in range(_MOST_PASSES):
+            sums = one_pass(point)
+            step = self._step(point, sums, rate)
+            # What a Newton step leaves: the square of its size, and the lag in v.
+            n = sums.weighted.n
+            left = step.size * (
+                len(point.theta) / n + step.size / math.sqrt(n) if step.is_newton else 1
+            )
+            if left < error:
+                return step, sums
+            is_swinging = (
+                last is not None
+                and step.direction @ last.direction < -0.7 * last.direction @ last.direction
+            )
+            rate, point, last = (
+                max(rate / 2, 0.05) if is_swinging else min(1.0, rate * 1.2),
+                step.point,
+                step,
+            )
+            if point.eta[0] < math.log(1e-13 * self.moments.scales(centred=True)[-1] + 1e-300):
+                break
+        raise BayeslinError(
+            "The noise model did not settle. That happens when many rows can be fitted exactly, as "
+            "with a response that is mostly one value, or a group with too few rows to have a "
+            "spread "
+            "of its own. Use a simpler spread formula, or a larger df."
+        )
+
+    def _recentred(self, moments: Moments) -> Moments:
+        """With the plain fit's origin, so that θ means the same in every pass."""
+        origin = self.moments.origin
+        return replace(moments, origin=origin, offset=moments.origin - origin + moments.offset)
+
+    def _factor(self, moments: Moments) -> Array:
+        """Of the cross-products of the rows x that multiply θ."""
+        return System.of(
+            self._recentred(moments), self.plan.intercept, self.plan.has_flat_intercept
+        ).matrix[:, :-1]
+
+    def _inner(self, point: Point, sums: Sums) -> tuple[ExactLaw, float]:
+        """θ's posterior given the weights; and the prior's share in the gradient in log σ."""
+        shrunk = self.plan.of(Shrink)
+        unit = unit_prior(self.moments, self.plan, shrunk[0][1]) if shrunk else None
+        if unit is not None:
+            unit = replace(unit, root=unit.root * math.exp(point.eta[0]))
+        law = solve_exact(self._recentred(sums.weighted), self.plan, 1.0, unit)
+        return law, 0.0 if unit is None else float(
+            law.weights @ np.tanh(np.log(law.nodes.prior) / 2)
+        )
+
+    def _with_priors(self, point: Point, sums: Sums) -> tuple[Array, Array, Array]:
+        """The gradient, curvature and cross terms in η, priors included."""
+        gradient, curvature, cross = sums.gradient.copy(), sums.curvature.copy(), sums.cross.copy()
+        slopes = np.arange(1, len(point.gamma))
+        gradient[slopes] -= point.gamma[slopes] / SPREAD_SD**2
+        curvature[slopes, slopes] += 1 / SPREAD_SD**2
+        if self.df is None:  # from ν to log(ν − 1)
+            nu, stretch = point.nu, point.nu - 1
+            slope = stretch * (gradient[-1] + (DF_SHAPE - 1) / nu - DF_RATE)
+            curvature[-1, -1] += (DF_SHAPE - 1) / nu**2
+            curvature[-1] *= stretch
+            curvature[:, -1] *= stretch
+            cross[:, -1] *= stretch
+            gradient[-1], curvature[-1, -1] = slope + 1, curvature[-1, -1] - slope
+        return gradient, curvature, cross
+
+    def _step(self, point: Point, sums: Sums, rate: float) -> Step:
+        inner, prior_slope = self._inner(point, sums)
+        gradient, curvature, cross = self._with_priors(point, sums)
+        gradient[0] += prior_slope
+        root, em_step = _root(inner), inner.theta - point.theta
+        weighted, excess = self._factor(sums.weighted), self._factor(sums.excess)
+        along, mixed, j = excess @ root, root.T @ cross, root.shape[1]
+        joint = np.block([[np.eye(j) - along.T @ along, mixed], [mixed.T, curvature]])
+        solution, is_newton = _safe_solve(
+            joint, np.append(along.T @ (excess @ em_step), gradient - em_step @ cross), j
+        )
+        theta_step, eta_step = em_step + root @ solution[:j], solution[j:]
+
+        def stride(theta_step: Array, eta_step: Array) -> float:
+            """How far the step goes, where 1 is as far as a quadratic can be trusted."""
+            shift = np.linalg.norm(weighted @ theta_step) / math.sqrt(sums.weighted.n)
+            reach = np.abs(eta_step[: len(sums.reach)]) * sums.reach
+            return float(max(2 * shift, np.linalg.norm(eta_step), reach.max() / 2))
+
+        if stride(theta_step, eta_step) > 1:  # far from the answer: EM is slower, but safe
+            theta_step, eta_step, is_newton = em_step, _safe_solve(curvature, gradient, 0)[0], False
+            eta_step /= max(1, stride(0 * em_step, eta_step))
+        direction = np.append(
+            weighted @ theta_step, eta_step * np.sqrt(np.abs(curvature.diagonal()))
+        )
+        moved = Point(
+            inner.coordinates,
+            point.theta + rate * theta_step,
+            root,
+            point.eta + rate * eta_step,
+            self.df,
+        )
+        return Step(
+            moved, float(np.linalg.norm(direction)), direction, is_newton and rate == 1, joint
+        )
+
+    def law(self, step: Step, sums: Sums) -> NoiseLaw:
+        point, j, n = step.point, step.point.root.shape[1], self.moments.n
+        scale = np.append(np.ones(j), np.abs(step.curvature.diagonal()[j:]) ** -0.5)
+        values, vectors = np.linalg.eigh(step.curvature * np.outer(scale, scale))
+        root = scale[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), 1e-3))
+        # The curvature in η counted n rows, of which the coefficients have used some up.
+        weighted = self._factor(sums.weighted)
+        used = float(np.sum((weighted @ point.root) ** 2))
+        root = np.vstack([point.root @ root[:j], root[j:] * math.sqrt(n / (n - used))])
+        # A log scale is skewed: its mean lies above its mode.
+        eta, variance = point.eta.copy(), float(root[len(point.theta)] @ root[len(point.theta)])
+        eta[0] += len(point.gamma) * variance * (1 - 6 / (point.nu + 5))
+        return NoiseLaw(
+            point.coordinates,
+            point.theta,
+            eta,
+            root,
+            self.df,
+            max(0.5 / variance, 3.0),
+            self.standardiser,
+            sums.discounted,
+            sums.n_discounted,
+        )
+
+
+def _root(law: ExactLaw) -> Array:
+    root = law.covariance_root(np.eye(len(law.theta)))
+    return root if root.shape[1] <= len(root) else upper(root.T).T
+
+
+def _safe_solve(curvature: Array, gradient: Array, n_unit: int) -> tuple[Array, bool]:
+    """Newton's step, with weak or negative curvature raised; and whether none had to be.
+
+    The first `n_unit` variables are already in units of their sd.
+    """
+    scale = np.append(np.ones(n_unit), (np.abs(curvature.diagonal()[n_unit:]) + 1e-6) ** -0.5)
+    values, vectors = np.linalg.eigh(curvature * np.outer(scale, scale))
+    floor = _LEAST_CURVATURE if values[0] < 0 else _LEAST_CURVATURE**3
+    return scale * (
+        vectors @ ((scale * gradient) @ vectors / np.maximum(np.abs(values), floor))
+    ), bool(values[0] > floor)

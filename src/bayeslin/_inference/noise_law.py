@@ -1,0 +1,193 @@
+"""The approximate posterior under a noise model: one Student-t law for θ, one Gaussian for η."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from bayeslin._base.values import Array
+from bayeslin._inference.law import Draws, Law, Query
+from bayeslin._inference.leave_out import Forecast, Held
+from bayeslin._inference.mixture import Mixture
+from bayeslin._inference.noise_pass import RowTerms
+from bayeslin._inference.student import Df
+from bayeslin._inference.system import Coordinates
+from bayeslin._stats.moments import column_squares
+
+
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    """Spread columns → z: a one, and then each column centred and at unit sd."""
+
+    centre: Array
+    scale: Array
+
+    def __call__(self, Z: Array | None, m: int) -> Array:
+        z = np.ones((m, 1 + len(self.centre)), order="F")
+        if Z is not None:
+            z[:, 1:] = (Z - self.centre) / self.scale
+        return z
+
+    @property
+    def natural(self) -> Array:
+        """The matrix that takes γ to coefficients in the columns' own units."""
+        matrix = np.diag(np.append(1, 1 / self.scale))
+        matrix[0, 1:] = -self.centre / self.scale
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class _NoiseDraws(Draws):
+    gamma: Array
+    df: Array
+    standardiser: Standardiser
+
+    def noise(self, query: Query, rng: np.random.Generator) -> Array:
+        assert query.noise is not None
+        shape = len(query.x), len(self.df)
+        errors = (
+            rng.standard_t(self.df, shape)
+            if np.isfinite(self.df).all()
+            else rng.standard_normal(shape)
+        )
+        sd = np.exp(self.standardiser(query.spread, shape[0]) @ self.gamma.T)
+        result: Array = (errors * sd * np.sqrt(query.noise)[:, None]).T
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseLaw(Law):
+    """[θ, η] = their means + root·ε, but with θ's deviation given the tails of t(`theta_df`)."""
+
+    coordinates: Coordinates
+    theta: Array
+    eta: Array
+    root: Array
+    df: float | None  # of the noise; None if log(df − 1) is the last of η
+    theta_df: float
+    standardiser: Standardiser
+    discounted: Array  # positions and weights of the rows that count least
+    n_discounted: int
+
+    @property
+    def _q(self) -> int:
+        return 1 + len(self.standardiser.centre)
+
+    @property
+    def _theta_root(self) -> Array:
+        return self.root[: len(self.theta)]
+
+    @property
+    def eta_root(self) -> Array:
+        return self.root[len(self.theta) :]
+
+    @cached_property
+    def _nodes(self) -> tuple[Array, Array, Array]:
+        """Gauss–Hermite nodes: for a row's log σ given df, for df, and their weights."""
+        points, weights = hermegauss(
+            7 if self.theta_df < 300 else 3 if self.theta_df < 30_000 else 2
+        )
+        weights = weights / weights.sum()
+        if self.df is not None:
+            return points, 0 * points, weights
+        return (
+            np.tile(points, len(points)),
+            np.repeat(points, len(points)),
+            np.outer(weights, weights).ravel(),
+        )
+
+    @property
+    def size(self) -> int:
+        return 4 * len(self._nodes[2])
+
+    @property
+    def noise_sd(self) -> float:
+        """At the average of the spread columns. Under heavy tails it is a scale, below the sd."""
+        return math.exp(self.eta[0] + self.eta_root[0] @ self.eta_root[0] / 2)
+
+    def _noise(self, query: Query, shift: Array | float = 0.0) -> tuple[Array, Array]:
+        """At each node, each row's squared scale of noise; and the degrees of freedom."""
+        assert query.noise is not None
+        own, shared, _ = self._nodes
+        z = self.standardiser(query.spread, len(query.x))
+        loading, along = z @ self.eta_root[: self._q], np.zeros(len(z))
+        df = np.full(len(own), self.df, float)
+        if self.df is None:
+            sd = np.linalg.norm(self.eta_root[-1])
+            along, df = loading @ self.eta_root[-1] / sd, 1 + np.exp(self.eta[-1] + sd * shared)
+        rest = np.sqrt(np.maximum(column_squares(loading.T) - along**2, 0))
+        log_sd = (
+            (z @ self.eta[: self._q] + shift)[:, None]
+            + np.outer(along, shared)
+            + np.outer(rest, own)
+        )
+        return np.exp(2 * np.clip(log_sd, -300, 300)) * query.noise[:, None], df
+
+    def _fit_squares(self, query: Query) -> Array:
+        return column_squares(query.times(self._theta_root).T)
+
+    def variance(self, query: Query) -> Array:
+        variance = self._fit_squares(query) / (1 - 2 / self.theta_df)
+        if query.noise is None:
+            return variance
+        squares, df = self._noise(query)
+        if self.df is not None and self.df <= 2:
+            return variance + np.inf
+        # A learnt df is below 2 with some probability, so the variance is strictly infinite.
+        # It is reported as such unless that probability is too small for the nodes to see.
+        return np.asarray(
+            variance + (np.inf if df.min() <= 2 else squares @ (self._nodes[2] / (1 - 2 / df)))
+        )
+
+    def covariance(self, x: Array) -> Array:
+        root = x @ self._theta_root
+        covariance: Array = root @ root.T / (1 - 2 / self.theta_df)
+        return covariance
+
+    def _with_noise(self, query: Query, fit: Array, shift: Array | float = 0.0) -> tuple[Array, Df]:
+        """A Gaussian plus a t, as one t whose tails thin out as the Gaussian takes over."""
+        noise, df = self._noise(query, shift)
+        squares = noise + fit[:, None] / (1 - 2 / self.theta_df)
+        return squares, np.inf if self.df == np.inf else np.minimum(df * squares / noise, 1e6)
+
+    def marginals(self, query: Query) -> Mixture:
+        centre, fit = query.times(self.theta), self._fit_squares(query)
+        if query.noise is None:
+            return Mixture(np.ones(1), centre, np.zeros((len(fit), 1)), fit[:, None], self.theta_df)
+        squares, df = self._with_noise(query, fit)
+        return Mixture(self._nodes[2], centre, np.zeros(squares.shape), squares, df)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        errors = rng.standard_normal((size, self.root.shape[1]))
+        tails = np.sqrt(self.theta_df / rng.chisquare(self.theta_df, size))[:, None]
+        theta, eta = (
+            self.theta + tails * (errors @ self._theta_root.T),
+            self.eta + errors @ self.eta_root.T,
+        )
+        df = 1 + np.exp(eta[:, -1]) if self.df is None else np.full(size, self.df)
+        return _NoiseDraws(theta, np.exp(eta[:, 0]), eta[:, : self._q], df, self.standardiser)
+
+    @np.errstate(all="ignore")
+    def leave_out(self, held: Held) -> Forecast:
+        """One Newton step from the full fit, in the row's own fitted value and its own log σ."""
+        query, share = held.query, 1 if held.share is None else held.share
+        assert query.noise is not None
+        z = self.standardiser(query.spread, len(held.y))
+        precision = np.exp(-2 * z @ self.eta[: self._q]) / query.noise
+        residual, fit = held.y - query.times(self.theta), self._fit_squares(query)
+        nu = 1 + math.exp(self.eta[-1]) if self.df is None else self.df
+        terms = RowTerms.of(nu, precision, residual, fit)
+        fit = fit / np.maximum(1 - share * (terms.weight - terms.excess) * fit, 0.02)
+        uncertainty, pull = (
+            column_squares((z @ self.eta_root[: self._q]).T),
+            terms.discount * terms.e,
+        )
+        uncertainty /= np.maximum(1 - share * 2 * pull * terms.damping * uncertainty, 0.5)
+        squares, df = self._with_noise(query, fit, -share * (pull - 1) * uncertainty)
+        error = residual * (1 + share * terms.weight * fit)
+        log_weights = np.broadcast_to(np.log(self._nodes[2]), squares.shape)
+        return Forecast(log_weights, np.broadcast_to(error[:, None], squares.shape), squares, df)

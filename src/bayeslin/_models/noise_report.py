@@ -1,0 +1,105 @@
+"""A fitted noise model's parameters, in words and in a saved file."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import counted
+from bayeslin._base.values import Array, positive, tails
+from bayeslin._design.designs import Design
+from bayeslin._inference.noise_law import NoiseLaw, Standardiser
+from bayeslin._inference.noise_pass import DISCOUNTED
+from bayeslin._inference.student import t_quantile
+from bayeslin._models import archive
+from bayeslin._models.display import figure
+
+
+def parameters(law: NoiseLaw, design: Design, level: float) -> dict[str, Array]:
+    """Name → mean, sd, lower and upper: the coefficients of log σ, and a learnt df."""
+    natural, reach = law.standardiser.natural, t_quantile(np.inf, np.array(tails(level)))
+    means, sds = (
+        natural @ law.eta[: len(natural)],
+        np.linalg.norm(natural @ law.eta_root[: len(natural)], axis=1),
+    )
+    names = design.spread.names if design.spread else ["Intercept"]
+    result = {
+        f"log_sd:{n}": np.array([m, s, *(m + s * reach)])
+        for n, m, s in zip(names, means, sds, strict=True)
+    }
+    if law.df is None:
+        centre, sd = law.eta[-1], np.linalg.norm(law.eta_root[-1])
+        mean = math.exp(centre + sd * sd / 2)
+        result["df"] = np.array(
+            [1 + mean, mean * math.sqrt(math.expm1(sd * sd)), *(1 + np.exp(centre + sd * reach))]
+        )
+    return result
+
+
+def facts(law: NoiseLaw, design: Design, level: float) -> dict[str, str]:
+    values = parameters(law, design, level)
+    size = f"{figure(law.noise_sd)}{' at an average row' * bool(design.spread)}"
+    result = {"Noise": f"sd {size}"}
+    if law.df != math.inf:
+        df = (
+            f"{law.df:g} degrees of freedom"
+            if law.df
+            else "{0:.3g} degrees of freedom, learnt ({2:.3g} to {3:.3g})".format(*values.pop("df"))
+        )
+        result["Noise"] = f"Student-t with {df}; scale {size}"
+    if design.spread:
+        terms = [
+            f"({figure(v[0], 10 * v[1])} ± {figure(v[1], 10 * v[1])})" for v in values.values()
+        ]
+        named = [
+            f"{term} {name}" for term, name in zip(terms[1:], design.spread.slopes, strict=True)
+        ]
+        result["Spread"] = "log sd = " + " + ".join(
+            [terms[0], *named[:10], *["..."] * (len(named) > 10)]
+        )
+    return result
+
+
+def remarks(law: NoiseLaw) -> list[str]:
+    notes = []
+    if law.df != math.inf:
+        rows = ", ".join(f"{row + 1:.0f} ({weight:.2g})" for row, weight in law.discounted[:8])
+        more = f", and {law.n_discounted - 8:,} more" * (law.n_discounted > 8)
+        which = f"{counted(law.n_discounted, 'row')}. Counting from 1, with weights: {rows}{more}"
+        notes.append(
+            f"Discounted to under {DISCOUNTED} of a usual row's weight: "
+            f"{which if rows else 'no row'}."
+        )
+    caution = " With so few rows, treat it as rough." * (law.theta_df < 15)
+    return [
+        *notes,
+        "This posterior is approximate: a Laplace approximation around its peak, with Student-t "
+        f"tails for the coefficients. The noise model's uncertainty is included.{caution}",
+    ]
+
+
+def to_arrays(law: NoiseLaw) -> dict[str, Any]:
+    own = {
+        name: getattr(law, name)
+        for name in ("theta", "eta", "root", "theta_df", "discounted", "n_discounted")
+    }
+    spread = {"spread_centre": law.standardiser.centre, "spread_scale": law.standardiser.scale}
+    return own | spread | archive.coordinates_to_arrays(law.coordinates)
+
+
+def from_arrays(arrays: dict[str, Array], design: Design, df: float | None) -> NoiseLaw:
+    k, q = len(design.names), len(design.spread.slopes) if design.spread else 0
+    size = 1 + q + (df is None)
+    return NoiseLaw(
+        archive.coordinates_from_arrays(arrays, design),
+        archive.shaped(arrays["theta"], k),
+        archive.shaped(arrays["eta"], size),
+        archive.shaped(arrays["root"], k + size, -1),
+        df,
+        positive(float(arrays["theta_df"]), "theta_df"),
+        Standardiser(
+            archive.shaped(arrays["spread_centre"], q), archive.shaped(arrays["spread_scale"], q)
+        ),
+        archive.shaped(arrays["discounted"], -1, 2),
+        int(arrays["n_discounted"]),
+    )
