@@ -214,3 +214,9 @@ def test_compare(run, frame):
 def test_report(run):
     run("report", "model.npz", "data.csv", "-o", "report.html")
     assert FORMULA in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_compare_gives_a_named_prior_to_the_formulas_that_have_the_name(run):
+    formulas = "-f", "y ~ a", "-f", "y ~ 1"
+    assert "probability" in run("compare", "data.csv", *formulas, "--prior", "a=normal(0, 5)").out
+    assert "'z'" in run("compare", "data.csv", *formulas, "--prior", "z=normal(0, 5)", status=2).err

@@ -93,6 +93,11 @@ def test_loo_check_compare_and_update(table):
     same_posterior(fit.update(lazy), fit.update(table))
 
 
+def test_as_many_partitions_cut_in_other_places(frame):
+    other = dd.from_pandas(frame["y"], chunksize=22)
+    same_posterior(bl.fit(dd.from_pandas(frame[["a"]], 3), other), bl.fit(frame[["a"]], frame["y"]))
+
+
 def test_mistakes_are_named(frame):
     X, y = problem(100, 4)
     with refused("lengths"):

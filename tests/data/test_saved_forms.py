@@ -264,3 +264,56 @@ def test_a_total_row_is_pointed_out(tmp_path):
 def test_an_empty_column_is_named(tmp_path):
     with refused("no complete rows.*'size'"):
         bl.fit("price ~ size", saved(tmp_path, csv(size=np.nan)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'y,x,choices\n1,1.125,"1,2"\n3,2.250,3\n2,3.375,"2,3"\n',
+        "y;x;version\n1,0;1,125;1.5\n3;2,250;2.1\n2;3,375;2.1\n",
+        'y,x\n1.0,"1,1250"\n3,"2,25"\n2,"3,375"\n',
+        '"y", "x"\n"1", "1.125"\n"3", "2.25"\n"2", "3.375"\n',
+    ],
+)
+def test_only_number_columns_tell_the_decimal_mark(tmp_path, text):
+    close(bl.mle("y ~ x", saved(tmp_path, text)).coef[1], 0.5 / 1.125)
+
+
+def test_a_column_outside_the_formula_settles_nothing(tmp_path):
+    with refused("ambiguous"):
+        bl.mle("y ~ x", saved(tmp_path, "y;x;version\n1;1,125;1.5\n3;2,250;2.1\n2;3,375;2.1\n"))
+
+
+def test_two_digit_years(tmp_path):
+    with warns("1950 to 2049"):
+        fit = bl.mle("y ~ x", saved(tmp_path, "y,x\n1,15/03/55\n3,15/03/65\n3,15/03/75\n"))
+    close(fit.coef[1], 1 / 3652.5, 1e-3)
+    with refused("ambiguous"):
+        bl.mle("y ~ x", saved(tmp_path, "y,x\n1,24-01-05\n3,24-02-06\n3,24-03-07\n"))
+
+
+def test_a_workbook_keeps_text_cells_and_number_cells_apart(tmp_path):
+    table = pd.DataFrame(
+        {"y": [1, 3, 2, 5], "x": [1.125, 2.25, "3,5", 4], "v": ["1.1", "1.10"] * 2}
+    )
+    table.to_excel(path := tmp_path / "mixed.xlsx", index=False)
+    expected = np.polyfit([1.125, 2.25, 3.5, 4], table["y"], 1)[::-1]
+    close(bl.mle("y ~ x", path).coef, expected)
+    close(bl.mle("y ~ x", bl.Files(path, decimal=",")).coef, expected)
+    assert bl.mle("y ~ C(v)", path).names[1] == "C(v)[T.1.10]"
+
+
+@pytest.mark.parametrize("notes", [('"big', '"small'), ('"', '"')])
+def test_stray_quotes_do_not_swallow_rows(tmp_path, notes):
+    text = "y,x,note\n1,1,ok\n2,2,{}\n3,3,ok\n4,5,{}\n6,6,ok\n".format(*notes)
+    with refused("line 3: a quote"):
+        bl.fit("y ~ x", saved(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("usual", "strays"), [(["0", "1"], ["#DIV/0!", "?", "-"]), (["yes", "No"], ["?"])]
+)
+def test_strays_among_few_distinct_values(tmp_path, usual, strays):
+    text = "y,x\n" + "".join(f"{i % 7},{x}\n" for i, x in enumerate(usual * 200 + strays))
+    with refused("line 402, column 'x'"):
+        bl.fit("y ~ x", saved(tmp_path, text))

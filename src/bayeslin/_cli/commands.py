@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 import bayeslin as bl
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._cli import options
 from bayeslin._cli.reading import reads_files
 from bayeslin._data.files import Files
@@ -196,16 +196,20 @@ def compare(
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
     from bayeslin._cli.settings import parse_noise, parse_priors
+    from bayeslin._models.prior_spec import priors_for
 
     priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread)
-    fits = {}
+    fits, used = {}, {"*"}
     for text in formula:
-        # A baseline with no slopes has no use for a prior on them.
-        has_slopes = text.partition("~")[2].strip() != "1"
-        own = {key: p for key, p in (priors or {}).items() if key != "*" or has_slopes}
+        own = priors and priors_for(
+            priors, bl.sufficient_stats(text, files, counts=counts, weights=weights)._design
+        )
+        used |= set(own or ())
         fits[text] = bl.fit(
             text, files, prior=own or None, noise=noise_model, counts=counts, weights=weights
         )
+    if unused := set(priors or ()) - used:
+        raise BayeslinError(f"--prior names {listing(unused)}, which no formula has.")
     print(bl.compare(fits, files))
 
 

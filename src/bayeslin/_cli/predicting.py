@@ -77,7 +77,7 @@ def write_predictions(
     output: Path | None,
 ) -> None:
     suffix = "" if output is None else output.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".gz", ".npz"):
+    if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
         raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
     rows = open_rows(
         model._stats._design, files, Asides(weights=weights), fitting=False, everything=True
@@ -93,7 +93,11 @@ def write_predictions(
             while name in table.column_names:
                 name += "_"
             table = table.append_column(name, pa.array(values, from_pandas=True))
-        return table, b"" if is_parquet else csv_rows(table), gaps
+        return (
+            (table, b"", gaps)
+            if is_parquet
+            else (table.schema.empty_table(), csv_rows(table), gaps)
+        )
 
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
         gaps = _write(rows.blocks.map(extended), file, is_parquet)

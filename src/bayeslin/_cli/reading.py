@@ -20,7 +20,7 @@ _OPTIONS = {
     "encoding": ("NAME", "The encoding of text files. [default: UTF-8]"),
     "sheet": ("NAME", "The sheet of a workbook."),
     "decimal": (".|,", "The decimal mark, where it is ambiguous."),
-    "date_order": ("dmy|mdy", "The order of day and month, where it is ambiguous."),
+    "date_order": ("dmy|mdy|ymd", "The order of day and month, where it is ambiguous."),
     "scheduler": ("ADDRESS", "Read the files on the workers of this Dask scheduler."),
 }
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -12,13 +12,17 @@ import pyarrow.compute as pc
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Labels, UnreadableCell
-from bayeslin._data.dates import days, find_date_order, parse_dates
-from bayeslin._data.numbers import find_decimal, parse_numbers
+from bayeslin._data.dates import days, parse_dates
+from bayeslin._data.notation import date_order, decimal_mark
+from bayeslin._data.numbers import parse_numbers
 from bayeslin._data.table import Table
-from bayeslin._data.text import FLAGS, MISSING, is_text, tidy
+from bayeslin._data.text import FLAGS, is_text, tidy
 
 
-def convert(values: Any, kind: Kind, table: Table, position: int) -> Array | Labels:
+def convert(
+    values: Any, kind: Kind, table: Table, position: int, numeric: Collection[int]
+) -> Array | Labels:
+    """`numeric` are the columns that are read as numbers along with this one."""
     if isinstance(values, np.ndarray):
         values = pa.array(values, from_pandas=True)
     if kind == "label":
@@ -28,8 +32,8 @@ def convert(values: Any, kind: Kind, table: Table, position: int) -> Array | Lab
     if is_text(values):
         cells = tidy(values)
         if kind == "date":
-            return parse_dates(cells, lambda: _date_order(table, position))
-        values = _flags(cells) if kind == "flag" else _numbers(cells, table, position)
+            return parse_dates(cells, lambda: date_order(table, position))
+        values = _flags(cells) if kind == "flag" else _numbers(cells, table, position, numeric)
     elif kind == "date" and is_date(values):
         return days(values)
     elif kind == "date" or is_date(values):
@@ -64,14 +68,14 @@ def _labels(values: Any, table: Table) -> Labels:
         encoded = values if ordered else values.dictionary_encode()
     except pa.ArrowNotImplementedError:
         raise UnreadableCell(0, values[0].as_py(), "cannot be used as a category.") from None
-    # In a frame, "NA" was written on purpose.
-    missing = MISSING if table.is_text else [""]
     levels: dict[str, int] = {}
     codes = []
     words = encoded.dictionary
+    if table.is_text:  # in a frame, "NA" was written on purpose
+        words = tidy(words)
     for value in words.to_numpy(False) if pa.types.is_floating(words.type) else words.to_pylist():
         text = "" if value is None or value != value else label(value)
-        codes.append(-1 if text in missing else levels.setdefault(text, len(levels)))
+        codes.append(levels.setdefault(text, len(levels)) if text else -1)
     stored = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
     return Labels(np.array([*codes, -1])[stored], list(levels), ordered)
 
@@ -80,27 +84,28 @@ def _flags(cells: Any) -> Any:
     words = {**FLAGS, "1": 1.0, "0": 0.0}
     found = pc.index_in(pc.utf8_lower(cells), pa.array(words))
     if (row := pc.index(pc.and_(pc.is_null(found), pc.is_valid(cells)), True).as_py()) >= 0:
-        raise UnreadableCell(row, cells[row].as_py(), "is not one of yes, no, true and false.")
+        raise UnreadableCell(
+            row,
+            cells[row].as_py(),
+            "is not yes, no, true or false. If it is a category too, write C({column}).",
+        )
     return pa.array(words.values()).take(found)
 
 
-def _numbers(cells: Any, table: Table, position: int) -> Any:
+def _numbers(cells: Any, table: Table, position: int, numeric: Collection[int]) -> Any:
+    def holds(pattern: str) -> Any:
+        return pc.match_substring_regex(cells, pattern)
+
+    known = table.decimal or table.decimals.get(position)
     with suppress(pa.ArrowInvalid):
-        if table.plain_decimal == ".":
+        if known == "." or table.stores_numbers or (known is None and table.plain_is_point):
             return cells.cast(pa.float64())
-    if table.decimal is None and pc.any(pc.match_substring_regex(cells, "[.,]")).as_py():
-        found = find_decimal(_column(table, position))
-        table.decimal = table.decimal or found
-    return parse_numbers(cells, table.decimal)
-
-
-def _date_order(table: Table, position: int) -> str | None:
-    if table.date_order is None:
-        table.date_order = find_date_order(_column(table, position))
-    return table.date_order
-
-
-def _column(table: Table, position: int) -> Iterator[Any]:
-    """All of one column, to look for a value that settles how it is written."""
-    for chunk in table.chunks([position]):
-        yield tidy(table.load(chunk, [position]).columns[position])
+    if not table.stores_numbers:
+        return parse_numbers(
+            cells, decimal_mark(table, position, numeric) if holds("[.,]").true_count else "."
+        )
+    # Only a cell with a comma in it was typed as text, and has a notation to be found.
+    is_typed = holds(",")
+    mark = decimal_mark(table, position, numeric) if is_typed.true_count else "."
+    typed, stored = pc.if_else(is_typed, cells, None), pc.if_else(is_typed, None, cells)
+    return pc.coalesce(parse_numbers(stored, "."), parse_numbers(typed, mark))

@@ -21,7 +21,7 @@ from bayeslin._data.header import SEARCHED_ROWS, check_last_row, find_header, is
 from bayeslin._data.numbers import find_decimal
 from bayeslin._data.records import CHUNK_BYTES, UnclosedQuote, split_records
 from bayeslin._data.table import Piece, Table
-from bayeslin._data.text import MISSING, tidy
+from bayeslin._data.text import MISSING
 
 _SEPARATORS = ",;\t|"
 _SHARE_BYTES = 64 << 20
@@ -53,22 +53,18 @@ class Delimited(Table):
         self._start = len(head[: len(head) - sum(map(len, lines[ends[header] :]))].rstrip(b"\r\n"))
         self._stop: int | None = None
         self._has_broken_lines = ends[-1] - ends[header] > len(rows) - 1 - header
-        columns = itertools.zip_longest(*rows[header + 1 :], fillvalue="")
-        wanted_first = sorted(
-            zip(self.names, columns, strict=False), key=lambda c: c[0] not in expected
-        )
-        self.decimal = decimal or find_decimal(tidy(pa.array(cells)) for _, cells in wanted_first)
-
-    @property
-    def plain_decimal(self) -> str | None:
-        # In a comma-separated file a bare 1.234 can only be a decimal.
-        return self.decimal or ("." if self.separator == "," else None)
+        self.decimal, self.plain_is_point = decimal, self.separator == ","
+        for position, cells in enumerate(itertools.zip_longest(*rows[header + 1 :], fillvalue="")):
+            if mark := find_decimal(cell for cell in cells if "." in cell or "," in cell):
+                self.decimals[position] = mark
 
     @contextmanager
     def _stream(self, offset: int) -> Iterator[Any]:
         """The file's bytes as UTF-8, decompressed if its name says so."""
         try:
-            with pa.input_stream(self.path) as raw:
+            with pa.input_stream(
+                self.path, "gzip" if self.path.endswith(".GZ") else "detect"
+            ) as raw:
                 stream = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
                 if stream.seekable():
                     stream.seek(offset)
@@ -83,8 +79,8 @@ class Delimited(Table):
     def _undecodable(self) -> BayeslinError:
         return BayeslinError(
             f"{self.label} is not {self.encoding} text. Name its encoding, such as --encoding "
-            "cp1252 "
-            "or --encoding utf-16 (in Python, bl.Files(path, encoding=...))."
+            "cp1252 or --encoding utf-16 (in Python, bl.Files(path, encoding=...)). A compressed "
+            "file, a workbook or Parquet is known by its name: .gz, .xlsx, .parquet."
         )
 
     def chunks(self, positions: Collection[int]) -> Iterator[tuple[int, memoryview]]:
@@ -103,7 +99,8 @@ class Delimited(Table):
         except UnclosedQuote as error:
             shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
             raise BayeslinError(
-                f"{self._line(error.args[0], 1)}: a quote is opened and never closed, or the row "
+                f"{self._line(error.args[0], 1)}: a quote is opened and not closed where its cell "
+                "ends, or the row "
                 f"is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
             ) from None
 
@@ -135,10 +132,14 @@ class Delimited(Table):
         positions: Collection[int],
         numeric: Collection[int] = (),
     ) -> Piece:
-        table, decimal = None, self.plain_decimal
+        # Arrow parses numbers far quicker than text is converted, but with one mark for all.
+        usual = "." if self.plain_is_point else None
+        marks = {i: self.decimal or self.decimals.get(i) or usual for i in numeric}
+        table, decimal = None, "," if "," in marks.values() else "."
         if positions:
             with suppress(pa.ArrowInvalid):
-                table = self._parse(chunk[1], positions, numeric if decimal else (), decimal)
+                plain = {i for i, mark in marks.items() if mark == decimal}
+                table = self._parse(chunk[1], positions, plain, decimal)
         if table is None or _blank_rows(table).true_count:
             table = self._parse_carefully(chunk)
         columns = {i: table[str(i)].combine_chunks() for i in positions}
@@ -149,7 +150,7 @@ class Delimited(Table):
         text: memoryview,
         positions: Collection[int],
         numeric: Collection[int] = (),
-        decimal: str | None = None,
+        decimal: str = ".",
         on_ragged: Any = None,
     ) -> Any:
         types = {str(i): pa.float64() if i in numeric else pa.string() for i in positions}
@@ -172,7 +173,7 @@ class Delimited(Table):
                 column_types=types,
                 include_columns=list(types),
                 null_values=MISSING,
-                decimal_point=decimal or ".",
+                decimal_point=decimal,
             ),
         )
         return table[1:] if is_lone else table

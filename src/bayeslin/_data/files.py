@@ -30,7 +30,7 @@ class Files:
         encoding: The encoding of text files.
         sheet: The name of a workbook's sheet. Default: the one that has the formula's columns.
         decimal: `"."` or `","`, for a file whose numbers could be read either way.
-        date_order: `"dmy"` or `"mdy"`, for a file whose dates could be read either way.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, for a file whose dates could be read either way.
         scheduler: The address of a Dask scheduler whose workers can open the same paths.
     """
 
@@ -45,8 +45,10 @@ class Files:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise BayeslinError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise BayeslinError(f"The date order is 'dmy' or 'mdy', not {self.date_order!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise BayeslinError(
+                f"The date order is 'dmy', 'mdy' or 'ymd', not {self.date_order!r}."
+            )
         try:
             "".encode(self.encoding)
         except LookupError:
@@ -63,8 +65,10 @@ class Files:
         found = []
         for pattern in (os.path.expanduser(path) for path in given):
             if pattern == "-":
-                if self.scheduler is not None:
-                    raise BayeslinError("A cluster cannot read standard input. Save it to a file.")
+                if self.scheduler is not None or sys.stdin is None:
+                    raise BayeslinError(
+                        "Standard input is closed, or out of a cluster's reach. Name a file."
+                    )
                 found.append((_spool(sys.stdin.buffer), "standard input"))
                 continue
             matches = (
@@ -100,7 +104,7 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
             from bayeslin._data.workbook import Workbook
 
             tables.append(Workbook(path, label, expected, files.sheet))
-            tables[-1].decimal = files.decimal or "."
+            tables[-1].decimal = files.decimal
         else:
             from bayeslin._data.delimited import Delimited
 

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, grouped thousands, currency signs."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,9 @@ def _pattern(decimal: str) -> str:
     return rf"(?i)^[-+]?(({digits})(e[-+]?\d+)?|inf|infinity)$"
 
 
+_READINGS = re.compile(_pattern(".")), re.compile(_pattern(","))
+
+
 def _bare(cells: Any) -> Any:
     cells = pc.replace_substring(cells, "−", "-")
     cells = pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1")  # an accountant's minus
@@ -28,13 +32,12 @@ def _fits(bare: Any, decimal: str) -> Any:
     return pc.match_substring_regex(bare, _pattern(decimal))
 
 
-def find_decimal(columns: Iterable[Any]) -> str | None:
-    """The decimal mark, from the first column with values that can be read only one way."""
-    for cells in columns:
-        bare = _bare(cells.filter(pc.match_substring_regex(cells, "[.,]")))
-        point, comma = (pc.sum(_fits(bare, mark), min_count=0).as_py() for mark in ".,")
-        if point != comma:
-            return "." if point > comma else ","
+def find_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark, from the first value that can be read only one way."""
+    for cell in cells:
+        point, comma = (pattern.match(cell.strip("-−()$€£¥ \u00a0")) for pattern in _READINGS)
+        if bool(point) != bool(comma):
+            return "." if point else ","
     return None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
@@ -13,6 +14,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts, merge_as_tree
+from bayeslin._base.progress import progress
 from bayeslin._base.threads import as_worker
 from bayeslin._data.frames import is_dask
 
@@ -20,8 +22,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _FAN_IN = 8
-_WINDOW = 16  # partitions at a time, when results for single rows come back
+_WINDOW = 2  # partitions at a time, when results for single rows come back
 _CONNECT_SECONDS = 10
+_IDLE_SECONDS = 20  # with no workers, before giving up: long enough for one to restart
 
 
 def task(function: Callable[..., Any], *inputs: Any) -> Any:
@@ -59,12 +62,17 @@ class Partitions:
                 f"Cannot reach a Dask scheduler at {self.scheduler}: {error}. "
                 "Start one with 'dask scheduler', and workers with 'dask worker ADDRESS'."
             ) from None
-        with client:
-            if not client.nthreads():
-                raise BayeslinError(
-                    f"The scheduler has no workers. Start some with 'dask worker {self.scheduler}'."
-                )
-            return list(client.compute(list(tasks), sync=True))
+        with client, client.as_current(), progress("Working on the cluster", None) as advance:
+            futures, idle = client.compute(list(tasks)), 0
+            while idle < _IDLE_SECONDS:
+                with suppress(TimeoutError):
+                    distributed.wait(futures, timeout=1)
+                    return list(client.gather(futures))
+                idle = 0 if client.nthreads() else idle + 1
+                advance(0)
+        raise BayeslinError(
+            f"The scheduler has no workers. Start some with 'dask worker {self.scheduler}'."
+        )
 
     @cached_property
     def lengths(self) -> Sequence[int]:
@@ -76,7 +84,8 @@ class Partitions:
         """An array or a Dask collection with one value for each row, cut like the pieces."""
         if is_dask(values) and not (hasattr(values, "chunks") and np.isfinite(values.shape[0])):
             pieces = list(np.ravel(np.array(values.to_delayed(), dtype=object)))
-            if len(pieces) == len(self.pieces):  # their lengths are compared as they are read
+            sizes = [task(_height, piece) for piece in pieces]
+            if len(pieces) == len(self.pieces) and list(self.compute(sizes)) == list(self.lengths):
                 return pieces
             is_array = hasattr(values, "chunks")
             values = (

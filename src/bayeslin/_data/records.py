@@ -16,7 +16,10 @@ class UnclosedQuote(Exception):
 def _whole_records(separator: str) -> re.Pattern[bytes]:
     # A quote opens a field only at the field's start: the one in 5'10" is plain text.
     edge = re.escape(separator) + r"\r\n"
-    quoted = rf'(?<![^{edge}])"[^"]*+(?:""[^"]*+)*+"'
+    on_one_line = r'[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
+    # A stray quote, or a ditto mark, must not swallow rows up to the next one.
+    on_several = rf'(?![{edge}])[^"]*+(?:""[^"]*+)*+"(?= *[{edge}])'
+    quoted = rf'(?<![^{edge}])"(?:{on_one_line}|{on_several})'
     return re.compile(rf'(?:(?:[^"\r\n]++|{quoted}|(?<=[^{edge}])")*+[\r\n])*+'.encode())
 
 

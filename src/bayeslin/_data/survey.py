@@ -9,8 +9,6 @@ import numpy as np
 from bayeslin._data.batch import Kind
 from bayeslin._data.table import Table
 
-_SAMPLE = 2000
-
 Verdict: TypeAlias = tuple[Kind | None, bool]  # the kind, if any rows tell; and whether it is final
 
 
@@ -51,22 +49,21 @@ def _judge(values: Any, all_text: bool) -> Verdict:
     import pyarrow as pa
 
     from bayeslin._data.convert import is_date
-    from bayeslin._data.text import is_text, kind_of_words, tidy
+    from bayeslin._data.text import SAMPLE, is_text, kind_of_cells, tidy
 
     if pa.types.is_null(values.type):
         return None, False
     if pa.types.is_dictionary(values.type):
         return "label", True
     if not is_text(values):
-        return "flag" if values.type == pa.bool_() else "date" if is_date(
-            values
-        ) else "number", True
+        typed: Kind = "date" if is_date(values) else "number"
+        return "flag" if values.type == pa.bool_() else typed, True
     cells = tidy(values).drop_null()
     if len(cells) == 0:
         return None, False
     with suppress(pa.ArrowInvalid):
-        numbers = cells[:_SAMPLE].cast(pa.float64()).to_numpy()
+        numbers = cells[:SAMPLE].cast(pa.float64()).to_numpy()
         # Whole numbers that a frame keeps as text are codes.
         return "number" if all_text or np.any(numbers != np.round(numbers)) else "label", True
-    kind = kind_of_words(cells.unique()[:_SAMPLE].to_pylist())
+    kind = kind_of_cells(cells)
     return kind, kind != "flag"

@@ -34,13 +34,15 @@ class Table(ABC):
     names: list[str]
     is_file = False
     is_text = False  # every cell is text, so the content must tell a column's kind
-    decimal: str | None = "."
+    stores_numbers = False  # its numeric cells have been written out as text, with a point
+    plain_is_point = True  # unless its column says otherwise, 1.234 is a decimal
+    decimal: str | None = None  # as the user gave it
     date_order: str | None = None
 
-    @property
-    def plain_decimal(self) -> str | None:
-        """The decimal mark of a number with nothing else in it but digits, if that is known."""
-        return self.decimal
+    @cached_property
+    def decimals(self) -> dict[int, str | None]:
+        """The mark that each column's own values show, as far as they have been searched."""
+        return {}
 
     @abstractmethod
     def chunks(self, positions: Collection[int]) -> Iterable[Any]:
@@ -85,9 +87,10 @@ class Table(ABC):
     def batch(self, chunk: Any, requests: Sequence[Request], everything: bool = False) -> Batch:
         """Load a chunk, and read each requested column as its kind."""
         positions = self.needs(requests, everything)
+        numeric = [self.position(name) for name, kind in requests if kind == "number"]
         as_text = {self.position(name) for name, kind in requests if kind != "number"}
-        piece = self.load(chunk, positions, () if everything else set(positions) - as_text)
-        columns = {request: self._convert(piece, request) for request in requests}
+        piece = self.load(chunk, positions, () if everything else set(numeric) - as_text)
+        columns = {request: self._convert(piece, request, numeric) for request in requests}
         original = None
         if everything:
             import pyarrow as pa
@@ -95,7 +98,7 @@ class Table(ABC):
             original = pa.table([piece.columns[i] for i in positions], names=self.names)
         return Batch(piece.n, columns, piece.place, original)
 
-    def _convert(self, piece: Piece, request: Request) -> Any:
+    def _convert(self, piece: Piece, request: Request, numeric: Collection[int]) -> Any:
         name, kind = request
         position = self.position(name)
         values = piece.columns[position]
@@ -104,7 +107,7 @@ class Table(ABC):
         from bayeslin._data.convert import convert
 
         try:
-            return convert(values, kind, self, position)
+            return convert(values, kind, self, position, numeric)
         except UnreadableCell as cell:
             problem = cell.problem.replace("{column}", name if name.isidentifier() else f"`{name}`")
             raise BayeslinError(

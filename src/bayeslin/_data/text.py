@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from bayeslin._data.batch import Kind
 
+SAMPLE = 2000  # values from which a kind is judged
 MISSING = ["", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null"]
 MISSING += ["NaN", "nan", "NAN"]
 FLAGS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
@@ -34,10 +35,26 @@ def is_text(values: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def tidy(values: Any, missing: Collection[str] = MISSING) -> Any:
+def tidy(values: Any) -> Any:
     """Trim the padding, and turn the words for a missing value into nulls."""
     trimmed = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    return pc.if_else(pc.is_in(trimmed, pa.array(missing)), None, trimmed)
+    if pc.starts_with(trimmed, '"').true_count:  # a quote after padding was taken for text
+        trimmed = pc.replace_substring_regex(trimmed, r'^"\s*([^"]*?)\s*"$', r"\1")
+    return pc.if_else(pc.is_in(trimmed, pa.array(MISSING)), None, trimmed)
+
+
+def kind_of_cells(cells: Any) -> Kind:
+    """A column of nearly all numbers, or of nearly all yes and no, is one with strays in it."""
+    counted = cells.value_counts()[:SAMPLE]
+    counts = dict(zip(*(counted.field(f).to_pylist() for f in ("values", "counts")), strict=True))
+
+    def share(fits: Callable[[str], object]) -> float:
+        return float(sum(n for word, n in counts.items() if fits(word)) / sum(counts.values()))
+
+    if share(lambda word: word.casefold() in FLAGS) > 0.995:
+        return "flag"
+    kind = kind_of_words(counts)
+    return "number" if kind == "label" and share(_NUMBER.fullmatch) > 0.8 else kind
 
 
 def kind_of_words(words: Collection[str]) -> Kind:

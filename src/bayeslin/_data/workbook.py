@@ -18,7 +18,7 @@ from bayeslin._data.table import Piece, Table
 class Workbook(Table):
     """Cells become text, so that a sheet is read by the same rules as its CSV."""
 
-    is_file = is_text = True
+    is_file = is_text = stores_numbers = True
 
     def __init__(self, path: str, label: str, expected: Collection[str], sheet: str | None) -> None:
         try:
@@ -68,7 +68,9 @@ def _first_rows(columns: list[Any]) -> list[tuple[str, ...]]:
 
 def _unrounded(text: Any, number: Any) -> Any:
     """fastexcel's text keeps nine decimals, so take the digits from the number itself."""
-    is_rounded = pc.and_(pc.not_equal(number, pc.round(number)), pc.is_finite(number))
+    is_plain = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")
+    is_rounded = pc.not_equal(pc.if_else(is_plain, text, None).cast(pa.float64()), number)
+    text = pc.replace_substring_regex(text, "^1899-12-31 ", "")  # a time of day has no date
     return pc.if_else(is_rounded.fill_null(False), number.cast(pa.string()), text).fill_null("")
 
 

@@ -26,7 +26,7 @@ from bayeslin._inference.system import System
 from bayeslin._stats.moments import Moments, upper
 
 _MOST_PASSES = 300
-_ERROR = 1e-5  # in posterior sds
+_MOST_SKEW = 0.5  # in sds; a first-order correction that is larger cannot be believed
 _LEAST_CURVATURE = 0.1  # as a share of the curvature that EM assumes
 
 
@@ -58,10 +58,11 @@ class NoiseFit:
         return Point(law.coordinates, law.theta, _root(law), eta, self.df)
 
     def converge(
-        self, point: Point, one_pass: Callable[[Point], Sums], error: float = _ERROR
+        self, point: Point, one_pass: Callable[[Point], Sums], error: float
     ) -> tuple[Step, Sums]:
+        """Until the error that is left, in posterior sds, is below `error`."""
         rate, last = 1.0, None
-        for _ in range(_MOST_PASSES):
+        for passes in range(_MOST_PASSES):
             sums = one_pass(point)
             step = self._step(point, sums, rate)
             # What a Newton step leaves: the square of its size, and the lag in v.
@@ -69,7 +70,7 @@ class NoiseFit:
             left = step.size * (
                 len(point.theta) / n + step.size / math.sqrt(n) if step.is_newton else 1
             )
-            if left < error:
+            if left < (error if passes < 50 else 0.01):  # by then, rounding is what is left
                 return step, sums
             is_swinging = (
                 last is not None
@@ -163,7 +164,20 @@ class NoiseFit:
             moved, float(np.linalg.norm(direction)), direction, is_newton and rate == 1, joint
         )
 
-    def law(self, step: Step, sums: Sums) -> NoiseLaw:
+    def _skew(self, point: Point, one_pass: Callable[[Point], Sums], root: Array) -> Array:
+        """Log scales are skewed: η's mean is its mode plus V times this, −½∇ tr(V·curvature)."""
+        covariance = root @ root.T
+
+        def trace(move: Array) -> float:
+            moved = replace(point, eta=point.eta + move)
+            return float(np.sum(covariance * self._with_priors(moved, one_pass(moved))[1]))
+
+        sizes, here = 1e-3 * np.sqrt(covariance.diagonal()), trace(0 * point.eta)
+        slopes: Array = np.array([here - trace(move) for move in np.diag(sizes)]) / (2 * sizes)
+        return slopes
+
+    def law(self, step: Step, sums: Sums, one_pass: Callable[[Point], Sums] | None) -> NoiseLaw:
+        """With `one_pass`, a pass for each of η moves the centre from the mode to the mean."""
         point, j, n = step.point, step.point.root.shape[1], self.moments.n
         scale = np.append(np.ones(j), np.abs(step.curvature.diagonal()[j:]) ** -0.5)
         values, vectors = np.linalg.eigh(step.curvature * np.outer(scale, scale))
@@ -172,13 +186,15 @@ class NoiseFit:
         weighted = self._factor(sums.weighted)
         used = float(np.sum((weighted @ point.root) ** 2))
         root = np.vstack([point.root @ root[:j], root[j:] * math.sqrt(n / (n - used))])
-        # A log scale is skewed: its mean lies above its mode.
-        eta, variance = point.eta.copy(), float(root[len(point.theta)] @ root[len(point.theta)])
-        eta[0] += len(point.gamma) * variance * (1 - 6 / (point.nu + 5))
+        eta_root, shift = root[len(point.theta) :], np.zeros(len(root))
+        if one_pass:
+            in_sds = eta_root.T @ self._skew(point, one_pass, eta_root) * (n - used) / n
+            shift = root @ in_sds / max(1, np.linalg.norm(in_sds) / _MOST_SKEW)
+        variance = float(eta_root[0] @ eta_root[0])
         return NoiseLaw(
             point.coordinates,
-            point.theta,
-            eta,
+            point.theta + shift[: len(point.theta)],
+            point.eta + shift[len(point.theta) :],
             root,
             self.df,
             max(0.5 / variance, 3.0),

@@ -109,8 +109,8 @@ class NoiseLaw(Law):
         """At the average of the spread columns. Under heavy tails it is a scale, below the sd."""
         return math.exp(self.eta[0] + self.eta_root[0] @ self.eta_root[0] / 2)
 
-    def _noise(self, query: Query, shift: Array | float = 0.0) -> tuple[Array, Array]:
-        """At each node, each row's squared scale of noise; and the degrees of freedom."""
+    def _noise(self, query: Query, eta: Array) -> tuple[Array, Array]:
+        """By row and node, the noise's squared scale and df. `eta` is one row, or one for each."""
         assert query.noise is not None
         own, shared, _ = self._nodes
         z = self.standardiser(query.spread, len(query.x))
@@ -118,10 +118,10 @@ class NoiseLaw(Law):
         df = np.full(len(own), self.df, float)
         if self.df is None:
             sd = np.linalg.norm(self.eta_root[-1])
-            along, df = loading @ self.eta_root[-1] / sd, 1 + np.exp(self.eta[-1] + sd * shared)
+            along, df = loading @ self.eta_root[-1] / sd, 1 + np.exp(eta[:, -1:] + sd * shared)
         rest = np.sqrt(np.maximum(column_squares(loading.T) - along**2, 0))
         log_sd = (
-            (z @ self.eta[: self._q] + shift)[:, None]
+            np.sum(z * eta[:, : self._q], axis=1)[:, None]
             + np.outer(along, shared)
             + np.outer(rest, own)
         )
@@ -134,13 +134,14 @@ class NoiseLaw(Law):
         variance = self._fit_squares(query) / (1 - 2 / self.theta_df)
         if query.noise is None:
             return variance
-        squares, df = self._noise(query)
+        squares, df = self._noise(query, self.eta[None])
         if self.df is not None and self.df <= 2:
             return variance + np.inf
         # A learnt df is below 2 with some probability, so the variance is strictly infinite.
         # It is reported as such unless that probability is too small for the nodes to see.
         return np.asarray(
-            variance + (np.inf if df.min() <= 2 else squares @ (self._nodes[2] / (1 - 2 / df)))
+            variance
+            + (np.inf if df.min() <= 2 else squares @ (self._nodes[2] / (1 - 2 / df.ravel())))
         )
 
     def covariance(self, x: Array) -> Array:
@@ -148,9 +149,9 @@ class NoiseLaw(Law):
         covariance: Array = root @ root.T / (1 - 2 / self.theta_df)
         return covariance
 
-    def _with_noise(self, query: Query, fit: Array, shift: Array | float = 0.0) -> tuple[Array, Df]:
+    def _with_noise(self, query: Query, fit: Array, eta: Array) -> tuple[Array, Df]:
         """A Gaussian plus a t, as one t whose tails thin out as the Gaussian takes over."""
-        noise, df = self._noise(query, shift)
+        noise, df = self._noise(query, eta)
         squares = noise + fit[:, None] / (1 - 2 / self.theta_df)
         return squares, np.inf if self.df == np.inf else np.minimum(df * squares / noise, 1e6)
 
@@ -158,7 +159,7 @@ class NoiseLaw(Law):
         centre, fit = query.times(self.theta), self._fit_squares(query)
         if query.noise is None:
             return Mixture(np.ones(1), centre, np.zeros((len(fit), 1)), fit[:, None], self.theta_df)
-        squares, df = self._with_noise(query, fit)
+        squares, df = self._with_noise(query, fit, self.eta[None])
         return Mixture(self._nodes[2], centre, np.zeros(squares.shape), squares, df)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
@@ -173,7 +174,7 @@ class NoiseLaw(Law):
 
     @np.errstate(all="ignore")
     def leave_out(self, held: Held) -> Forecast:
-        """One Newton step from the full fit, in the row's own fitted value and its own log σ."""
+        """One Newton step from the full fit, in the row's own fitted value and in η."""
         query, share = held.query, 1 if held.share is None else held.share
         assert query.noise is not None
         z = self.standardiser(query.spread, len(held.y))
@@ -182,12 +183,18 @@ class NoiseLaw(Law):
         nu = 1 + math.exp(self.eta[-1]) if self.df is None else self.df
         terms = RowTerms.of(nu, precision, residual, fit)
         fit = fit / np.maximum(1 - share * (terms.weight - terms.excess) * fit, 0.02)
-        uncertainty, pull = (
-            column_squares((z @ self.eta_root[: self._q]).T),
-            terms.discount * terms.e,
+        pull = terms.discount * terms.e
+        gradient = z * (pull - 1)[:, None]
+        if self.df is None:
+            gradient = np.column_stack([gradient, (nu - 1) * terms.slope_in_df(nu)])
+        # The row's own curvature leaves too, which lengthens the step.
+        own = 2 * share * pull * terms.damping * column_squares((z @ self.eta_root[: self._q]).T)
+        step = (
+            (gradient @ self.eta_root)
+            @ self.eta_root.T
+            * (share / np.maximum(1 - own, 0.5))[:, None]
         )
-        uncertainty /= np.maximum(1 - share * 2 * pull * terms.damping * uncertainty, 0.5)
-        squares, df = self._with_noise(query, fit, -share * (pull - 1) * uncertainty)
+        squares, df = self._with_noise(query, fit, self.eta - step)
         error = residual * (1 + share * terms.weight * fit)
         log_weights = np.broadcast_to(np.log(self._nodes[2]), squares.shape)
         return Forecast(log_weights, np.broadcast_to(error[:, None], squares.shape), squares, df)

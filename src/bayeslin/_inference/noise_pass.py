@@ -99,6 +99,11 @@ class RowTerms:
         weight = discount * precision
         return RowTerms(e, discount, weight, (weight * residual) ** 2 * (2 / (nu + 1)), damping)
 
+    def slope_in_df(self, nu: float) -> Array:
+        constant = special.digamma((nu + 1) / 2) - special.digamma(nu / 2) - 1 / nu
+        slope: Array = (constant + self.discount * self.e / nu + np.log(self.damping)) / 2
+        return slope
+
 
 def sum_rows(
     point: Point,
@@ -126,8 +131,7 @@ def sum_rows(
     if point.df is None:  # in ν; the caller changes the variable
         n, share = copies.sum(), terms.damping / nu
         bend = copies * (1 - e) * share * share
-        gradient[q] = n * (special.digamma((nu + 1) / 2) - special.digamma(nu / 2) - 1 / nu) / 2
-        gradient[q] += copies @ (pull / nu + np.log(terms.damping)) / 2
+        gradient[q] = copies @ terms.slope_in_df(nu)
         curvature[q, q] = n * (
             (special.polygamma(1, nu / 2) - special.polygamma(1, (nu + 1) / 2)) / 4 - 0.5 / nu**2
         )

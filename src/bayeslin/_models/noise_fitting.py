@@ -25,6 +25,7 @@ from bayeslin._stats.moments import Moments
 from bayeslin._stats.summarise import OutOfRange, summarise
 
 _WORTH_A_TRIAL = 200_000  # rows; beyond this, a fit to the first block saves several passes
+_SKEW_MATTERS = 10_000  # rows; beyond this, mode and mean are a small part of an sd apart
 
 
 def gather_with_spread(
@@ -59,14 +60,15 @@ def solve_with_noise_model(
             "noise= out."
         )
     point = fit.start()
-    if stats._moments.rows > _WORTH_A_TRIAL:
+    if is_large := stats._moments.rows > _WORTH_A_TRIAL:
         point = rows.blocks.head().map(partial(_trial, fit, point)).only()
 
     def one_pass(at: Point) -> Sums:
         return rows.blocks.map(partial(_sums, fit.standardiser, at)).reduce(add)
 
     try:
-        return fit.law(*fit.converge(point, one_pass))
+        step, sums = fit.converge(point, one_pass, 1e-5 if is_large else 1e-7)
+        return fit.law(step, sums, one_pass if stats.n < _SKEW_MATTERS else None)
     except OutOfRange:
         raise explain_range(rows) from None
 

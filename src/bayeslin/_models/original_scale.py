@@ -62,7 +62,7 @@ class OriginalScale(Distribution):
         """Of column + shift. The exponential of a t, or of any law with unknown σ, has none."""
         if not self._is_light_tailed:
             return self._logs.mean + np.inf
-        return np.e ** self._logs._cumulant(power * self._logarithm.rate)
+        return np.exp(self._logs._cumulant(power * self._logarithm.rate))
 
     @cached_property
     def mean(self) -> Array:
@@ -83,9 +83,9 @@ class OriginalScale(Distribution):
     def quantile(self, q: ArrayLike) -> Array:
         return self._logarithm.undo(self._logs.quantile(q))
 
-    @np.errstate(divide="ignore")
     def _log(self, y: ArrayLike) -> Array:
-        logs: Array = np.log(np.maximum(floats(y, "y") + self._logarithm.shift, 0))
+        with np.errstate(divide="ignore"):
+            logs: Array = np.log(np.maximum(floats(y, "y") + self._logarithm.shift, 0))
         return logs[:, 0] if logs.shape == (self._logs.mean.shape[0], 1) else logs
 
     def cdf(self, y: ArrayLike) -> Array:
@@ -93,9 +93,9 @@ class OriginalScale(Distribution):
 
     def logpdf(self, y: ArrayLike) -> Array:
         logs, rate = self._log(y), self._logarithm.rate
-        return (
-            self._logs.logpdf(logs / rate) - np.where(np.isneginf(logs), 0, logs) - math.log(rate)
-        )
+        stretch: Array = np.where(np.isneginf(logs), 0, logs) + math.log(rate)
+        density: Array = self._logs.logpdf(logs / rate) - stretch
+        return density
 
     def sample(self, size: int, seed: Seed = None) -> Array:
         return self._logarithm.undo(self._logs.sample(size, seed))

@@ -84,6 +84,13 @@ def plan_for(prior: PriorSpec, design: Design) -> Plan:
     return Plan(k, design.intercept, tuple((value, np.array(columns)) for value, columns in groups))
 
 
+def priors_for(priors: Mapping[str, Prior], design: Design) -> dict[str, Prior]:
+    """The entries that cover something in this design."""
+    known = {name.replace(" ", "") for name in (*design.names, *design.term_columns)}
+    known |= {_OTHERS} if design.slopes else set()
+    return {key: prior for key, prior in priors.items() if key.replace(" ", "") in known}
+
+
 def _locate(key: Key, positions: dict[str, list[int]], design: Design) -> tuple[int, list[int]]:
     """How general a key is, and the columns that it names."""
     if isinstance(key, tuple):
