@@ -90,8 +90,8 @@ __all__ = sorted([*_HOME_OF, "plot"])
 
 
 def __getattr__(name: str) -> object:
-    if name == "plot":
-        return importlib.import_module("bayeslin.plot")
+    if name in ("plot", "sklearn"):  # sklearn is an extra, so `import *` leaves it out
+        return importlib.import_module(f"bayeslin.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayeslin' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"bayeslin.{_HOME_OF[name]}"), name)

@@ -35,6 +35,8 @@ def as_matrix(X: Any, width: int | None = None) -> Any:
     if is_dask(X):  # each piece is checked when it is read
         matrix = X if hasattr(X, "chunks") else X.to_dask_array()
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    elif is_sparse(X) and X.ndim != 2:  # SciPy cannot slice a vector once it is reshaped
+        matrix = _real(X.toarray(), "X") if X.ndim == 1 else X
     elif is_sparse(X):
         matrix = X.tocsr()
         _real(matrix.data, "X")

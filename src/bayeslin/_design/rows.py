@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
-from bayeslin._data.arrays import as_matrix
+from bayeslin._data.arrays import as_matrix, is_sparse
 from bayeslin._data.batch import Batch, Request
 from bayeslin._data.frames import is_dask, is_frame
 from bayeslin._data.partitions import Partitions
@@ -35,6 +35,14 @@ class Rows:
         return replace(
             self, design=design, blocks=self.blocks.map(partial(with_spread, design, fitting))
         )
+
+
+@dataclass(frozen=True)
+class NamedMatrix:
+    """An X with names for its columns. Unlike a frame it may be sparse, and is not copied."""
+
+    values: Any
+    names: tuple[str, ...]
 
 
 def requests_of(design: Design, fitting: bool) -> list[Request]:
@@ -92,7 +100,7 @@ def open_rows(
     if (
         design.formula is None
         and not isinstance(data, np.ndarray)
-        and (is_frame(data) or is_files(data))
+        and (_is_table(data) or is_files(data))
     ):
         source = open_source(data, design.slopes)
         # A model of unnamed columns takes a frame's columns by position.
@@ -107,25 +115,29 @@ def open_rows(
     return source_rows(design, source, asides, fitting, everything)
 
 
+def _is_table(data: object) -> bool:
+    return is_frame(data) and not is_sparse(data)  # SciPy's DOK format is a dict too
+
+
 def _numbered(width: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(width))
 
 
 def matrix_rows(X: Any, asides: Asides, intercept: bool, spread: str | None = None) -> Rows:
     """Rows and a new design from `X, y`."""
-    if is_frame(X):
+    if isinstance(X, NamedMatrix):
+        rows = _array_rows(ArrayDesign(X.names, intercept), X.values, asides, fitting=True)
+    elif _is_table(X):
         source = open_source(X, ())
         design = ArrayDesign(
             tuple(n for n in source.names if n not in asides.columns), intercept, asides.roles
         )
-        if intercept and INTERCEPT in design.slopes:
-            raise BayeslinError(
-                "X has a column named 'Intercept'. Pass intercept=False, or rename it."
-            )
         rows = source_rows(design, source, asides, fitting=True)
     else:
         X = as_matrix(X)
         rows = _array_rows(ArrayDesign(_numbered(X.shape[1]), intercept), X, asides, fitting=True)
+    if intercept and INTERCEPT in rows.design.slopes:
+        raise BayeslinError("X has a column named 'Intercept'. Pass intercept=False, or rename it.")
     if not rows.design.names:
         raise BayeslinError("There is nothing to fit: X has no columns, and there is no intercept.")
     if spread is not None and isinstance(rows.design, ArrayDesign):

@@ -1,0 +1,80 @@
+"""What an estimator has learnt. It is solved on first use, and is finite where a verb gives NaN."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from bayeslin._base.errors import BayeslinError, BayeslinWarning, counted, listing, warn
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array
+from bayeslin._design.asides import Asides
+from bayeslin._design.rows import open_rows
+from bayeslin._models.fitted import Fitted
+from bayeslin._models.statistics import SufficientStats
+from bayeslin._models.targets import Targets, targets_of
+
+Model = TypeVar("Model", bound=Fitted)
+
+
+class NoAnswer(BayeslinError, NotFittedError):  # type: ignore[misc]
+    """Also an `AttributeError`, since `dir` and `hasattr` reach the properties that raise it."""
+
+
+@dataclass
+class Answer(Generic[Model]):
+    """The statistics of the rows so far, and the verb that turns them into a model."""
+
+    stats: SufficientStats
+    verb: Callable[..., Model]
+    solved: Model | None = None
+
+    @property
+    def model(self) -> Model:
+        if self.solved is None:
+            try:
+                self.solved = call_verb(self.verb, self.stats)
+            except BayeslinError as error:
+                raise NoAnswer(
+                    f"There is no answer from the {counted(self.stats.n, 'row')} so far. {error}"
+                ) from None
+        return self.solved
+
+
+def call_verb(verb: Callable[..., Model], *data: Any, **options: Any) -> Model:
+    """The verb's model, with the warning about dependent columns put in an estimator's terms."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No estimate for", BayeslinWarning)
+        model = verb(*data, **options)
+    design = model._stats._design
+    dropped = model._solution[0].dropped
+    varies = model._stats._moments.scales(design.intercept) > 0
+    # A constant column is routine in a fold, and 0 is what any penalty would give it.
+    names = [
+        design.names[column]
+        for column in ([] if dropped is None else dropped)
+        if varies[column - design.intercept]
+    ]
+    if names:
+        warn(
+            f"These columns depend on earlier ones, so they are left out and have 0 in coef_: "
+            f"{listing(names)}. Remove the repetition, as OneHotEncoder(drop='first') does, or "
+            "use a penalty or a prior."
+        )
+    return model
+
+
+def finite_coef(coef: Array) -> Array:
+    """The coefficients of the model without the columns that the data do not determine."""
+    return np.where(np.isnan(coef), 0.0, coef)
+
+
+def finite_targets(model: Fitted, X: Any, noise_multiple: float) -> Parts[Targets]:
+    """That model's quantities to predict: one for every row of X."""
+    coordinates = replace(model._solution[0], blind=None)
+    rows = open_rows(model._stats._design, X, Asides(), fitting=False)
+    return rows.blocks.map(partial(targets_of, coordinates, noise_multiple))

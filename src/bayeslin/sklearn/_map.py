@@ -1,0 +1,110 @@
+"""Least squares, ridge, the lasso and the elastic net as one scikit-learn regressor."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from numpy.typing import ArrayLike
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import number, positive
+from bayeslin._design.designs import Design
+from bayeslin._inference.priors import Flat, Laplace, Normal, Prior
+from bayeslin._models.estimate import Estimate
+from bayeslin._models.posterior import Posterior
+from bayeslin._verbs.penalising import lasso, ridge
+from bayeslin.sklearn._answer import NoAnswer
+from bayeslin.sklearn._regressor import Regressor
+
+# Kept outside the estimator, which scikit-learn requires `predict` to leave unchanged.
+_POSTERIORS: WeakKeyDictionary[Estimate, Posterior] = WeakKeyDictionary()
+
+
+class MAPRegressor(Regressor):
+    """argmin ½‖y − Xw‖² + λ Σ (a|wⱼ| + (1 − a)wⱼ²/2). The intercept is never penalised.
+
+    Args:
+        penalty: λ; 0 for least squares; or "cv" to choose it, which rules out `partial_fit`.
+        l1_ratio: a, from 0 for ridge to 1 for the lasso.
+        standardize: Penalise the slopes of columns scaled to unit sd.
+        folds: For "cv": a number of random folds, or a label for each row.
+        fit_intercept: Whether to add an intercept.
+    """
+
+    def __init__(
+        self,
+        penalty: float | Literal["cv"] = 1.0,
+        l1_ratio: float = 0.0,
+        standardize: bool = False,
+        folds: int | ArrayLike = 10,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
+        self.folds = folds
+        self.fit_intercept = fit_intercept
+
+    @property
+    def estimate_(self) -> Estimate:
+        """The whole estimate. Unlike `coef_`, it has NaN for what the data do not determine."""
+        estimate: Estimate = self._model
+        return estimate
+
+    @property
+    def penalty_(self) -> float:
+        """The penalty that was used: the one given, or the one that cross-validation chose."""
+        return self.estimate_.penalty or 0.0
+
+    @property
+    def posterior_(self) -> Posterior:
+        """The posterior whose mode is the estimate. Error bars come from it.
+
+        Under a penalty it takes that penalty and the estimate's `noise_sd` as known.
+        """
+        estimate = self.estimate_
+        if estimate not in _POSTERIORS:
+            try:
+                _POSTERIORS[estimate] = _posterior_around(estimate)
+            except BayeslinError as error:
+                raise NoAnswer(f"This estimate has no error bars. {error}") from None
+        return _POSTERIORS[estimate]
+
+    def _verb(self) -> Callable[..., Estimate]:
+        verb = partial(ridge) if self.l1_ratio == 0 else partial(lasso, l1_ratio=self.l1_ratio)
+        return partial(verb, penalty=self.penalty, standardize=self.standardize, folds=self.folds)
+
+    def _check_settings(self, design: Design) -> None:
+        positive(self.penalty, "penalty", or_zero=True)
+        if not 0 <= number(self.l1_ratio, "l1_ratio") <= 1:
+            raise BayeslinError(f"l1_ratio must lie between 0 and 1, not {self.l1_ratio!r}.")
+
+    def _can_stream(self) -> bool:
+        if isinstance(self.penalty, str) and self.penalty == "cv":
+            raise AttributeError(
+                "There is no partial_fit with penalty='cv', which needs all the rows at once. "
+                "After fit(), go on with set_params(penalty=model.penalty_)."
+            )
+        return True
+
+
+def _posterior_around(estimate: Estimate) -> Posterior:
+    """A penalty λ is a prior N(0, σ²/λ) or Laplace(0, σ²/λ) on the scaled slopes."""
+    stats, recipe, noise_sd = estimate._stats, estimate._recipe, estimate.noise_sd
+    if not recipe.penalty:
+        return Posterior._of(stats, Flat(), None)
+    if 0 < recipe.l1_ratio < 1:
+        raise BayeslinError(
+            "No prior matches the elastic net. Use l1_ratio 0 or 1, or BayesianRegressor."
+        )
+    if not noise_sd > 0:
+        raise BayeslinError("It leaves no residual to learn the noise from. Add rows.")
+    scales = recipe.penalised(stats).scales
+    prior: Prior = (
+        Laplace(scale=noise_sd**2 / (recipe.penalty * scales))
+        if recipe.l1_ratio
+        else Normal(sd=noise_sd / (math.sqrt(recipe.penalty) * scales))
+    )
+    return Posterior._of(stats, prior, noise_sd)
