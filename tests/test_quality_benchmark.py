@@ -1,0 +1,30 @@
+"""The quality benchmark scores what it says it does."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from support import ROOT, close, problem, with_ones
+
+
+@pytest.fixture(autouse=True)
+def _benchmarks_on_path(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+
+
+def test_its_ols_is_the_classical_one():
+    from benchmarks.quality._methods import METHODS
+
+    X, y = problem()
+    expected = sm.OLS(y[:20], with_ones(X[:20])).fit().get_prediction(with_ones(X[20:]))
+    close(METHODS["OLS"](X[:20], y[:20], X[20:])[1], expected.conf_int(obs=True))
+
+
+def test_scores_are_of_held_out_rows_and_free_of_units():
+    from benchmarks.quality._scoring import few_rows, score
+    from benchmarks.quality._tables import load
+
+    X, y = load("ISLR/Auto")
+    splits = list(few_rows(len(y), 2))
+    assert all(len(train) == 30 and not np.isin(test, train).any() for train, test in splits)
+    close(score(X, 1000 * y, splits)["bayeslin"], score(X, y, splits)["bayeslin"], 1e-7)
