@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel-check
 
 demo: .venv/.installed
 	mkdir -p build
@@ -16,6 +16,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build --strict
+
+wheel-check:
+	PYTHON=$(PYTHON) .ci/wheel-check
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
