@@ -1,0 +1,41 @@
+"""Whole commands in a new process, against the time that importing statsmodels takes."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.speed._timing import duration, print_table, verdict
+
+_PENGUINS = Path(__file__).parents[2] / "examples" / "data" / "penguins.csv"
+_FORMULA = "body_mass_g ~ flipper_length_mm + species + sex"
+_ROUNDS = 10
+
+
+def best_times(commands):
+    """The commands take turns, so that a busy spell slows them all alike."""
+    times = [[] for _ in commands]
+    for _ in range(_ROUNDS):
+        for command, own in zip(commands, times, strict=True):
+            start = time.perf_counter()
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+            own.append(time.perf_counter() - start)
+    return [min(own) for own in times]
+
+
+def run(scale):
+    program, peer = Path(sys.executable).with_name("bayeslin"), "import statsmodels.formula.api"
+    with tempfile.TemporaryDirectory() as folder:
+        importing, helping, fitting = best_times(
+            [
+                [sys.executable, "-c", peer],
+                [program, "--help"],
+                [program, "fit", _FORMULA, _PENGUINS, "-o", Path(folder) / "penguins.npz"],
+            ]
+        )
+    rows = [[f'`python -c "{peer}"`', duration(importing), "", ""]]
+    for name, own, target in ("`bayeslin --help`", helping, 0.25), ("the demo's `fit`", fitting, 1):
+        ratio = own / importing
+        rows.append([name, duration(own), f"{ratio:.2f}×", verdict(ratio, target)])
+    print_table(f"Start-up, best of {_ROUNDS}", ["command", "time", "ratio", "target"], rows)
