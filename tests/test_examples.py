@@ -44,6 +44,14 @@ def ab_test(fits, **_):
     assert adjusted.interval()[0, 0] < 2 < adjusted.interval()[0, 1]
 
 
+def thompson_sampling(regret, at_random, **_):
+    assert regret[-500:].sum() < 0.02 * at_random[-500:].sum()
+
+
+def drifting_forecast(errors, **_):
+    assert errors[0.95] < 0.6 * errors[1.0]
+
+
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_example(script, tmp_path, monkeypatch):
     plt.switch_backend("agg")

@@ -118,3 +118,21 @@ def test_files_of_format_1_still_load(kind, design):
         expected = posterior.coef
     close(loaded.coef, expected, 1e-6)
     close(loaded.predict(new), A[:2] @ expected, 1e-6)
+
+
+def test_a_sampled_posterior_of_format_1_still_loads():
+    path = make.FOLDER / "v1" / "posterior-sampled.npz"
+    loaded = bl.load(path)
+    fresh = bl.fit(*make.DESIGNS["array"], prior=bl.BayesianLasso(), draws=5000)
+    with np.load(path) as arrays:
+        assert np.array_equal(loaded.draws["lasso_rate"], arrays["lasso_rate"])
+    assert np.all(np.abs(loaded.coef - fresh.coef) < 0.15 * fresh.sd)
+    close(loaded.predictive(make.X[:2]).interval(), fresh.predictive(make.X[:2]).interval(), 0.02)
+
+
+def test_a_noise_model_of_format_1_still_loads():
+    loaded = bl.load(make.FOLDER / "v1" / "posterior-noise-model.npz")
+    fresh = make.SINGLES["posterior-noise-model"]()
+    close(loaded.noise_table(), fresh.noise_table(), 1e-4)
+    close(loaded.predictive(make.TABLE).interval(), fresh.predictive(make.TABLE).interval(), 1e-4)
+    close(bl.loo(loaded, make.TABLE).elpd, bl.loo(fresh, make.TABLE).elpd, 1e-4)

@@ -27,11 +27,11 @@ class RidgeGrid:
 
     @property
     def rank(self) -> int:
-        return self.problem.intercept + len(self.problem._spectrum.s)
+        return self.problem.intercept + len(self.problem.spectrum.s)
 
     def exact(self, noise_sd: float, test: Moments | None) -> BiasVariance:
         """The response of the problem, and of `test`, is the noiseless truth."""
-        spectrum, n = self.problem._spectrum, self.problem.moments.n
+        spectrum, n = self.problem.spectrum, self.problem.moments.n
         facts, notes = {"Training rows": f"{n:,.0f}, held fixed"}, []
         if test is None:
             bias2 = (spectrum.rss + self._lost() ** 2 @ spectrum.b**2) / n
@@ -57,12 +57,12 @@ class RidgeGrid:
                 f"The counts add up to {n:g}, which leaves no degrees of freedom for "
                 f"{counted(self.rank, 'coefficient')}. For relative precisions, use weights=."
             )
-        return self.problem._spectrum.rss / (n - self.rank) if n - self.rank > 1e-9 else None
+        return self.problem.spectrum.rss / (n - self.rank) if n - self.rank > 1e-9 else None
 
     def estimated(self, noise_variance: float, n_dropped: int, notes: list[str]) -> BiasVariance:
         """The response is noisy, so each b² is too large by σ² on average."""
         n = self.problem.moments.n
-        bias2 = self._lost() ** 2 @ (self.problem._spectrum.b**2 - noise_variance) / n
+        bias2 = self._lost() ** 2 @ (self.problem.spectrum.b**2 - noise_variance) / n
         facts = {
             "Training rows": f"{n:,.10g}, held fixed"
             + f"; {n_dropped:,} dropped" * (n_dropped > 0),
@@ -77,7 +77,7 @@ class RidgeGrid:
         return self._result(bias2, unit_variance, noise_variance, title, facts, [caveat, *notes])
 
     def _denominators(self) -> Array:
-        sums: Array = self.problem._spectrum.s**2 + self.penalties[:, None]
+        sums: Array = self.problem.spectrum.s**2 + self.penalties[:, None]
         return sums
 
     def _lost(self) -> Array:
@@ -87,13 +87,13 @@ class RidgeGrid:
 
     def _training_variance(self) -> Array:
         """tr(H²)/n, which is the variance for σ = 1."""
-        kept = self.problem._spectrum.s**2 / self._denominators()
+        kept = self.problem.spectrum.s**2 / self._denominators()
         trace: Array = self.problem.intercept + np.sum(kept**2, axis=1)
         return trace / self.problem.moments.n
 
     def _test_variance(self, test: Moments) -> Array:
         """For σ = 1 and a free intercept, whose error is independent of the slopes'."""
-        own, spectrum = self.problem.moments, self.problem._spectrum
+        own, spectrum = self.problem.moments, self.problem.spectrum
         gap = (test.origin - own.origin) + (test.offset - own.offset)
         centred = np.vstack([math.sqrt(test.n) * gap, test.factor])[:, :-1]
         spread = column_squares(centred @ spectrum.V) / test.n

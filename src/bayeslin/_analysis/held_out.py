@@ -130,8 +130,7 @@ class Scorer:
                 cause = f"it has {counted(moments.n, 'row')}, and the data have {n:,.10g}"
             raise BayeslinError(
                 f"These are not the rows that the model was fitted to: {cause}. Pass the same "
-                "rows, "
-                "counts and weights. To score new rows, use predictive(new).logpdf(y)."
+                "rows, counts and weights. To score new rows, use predictive(new).logpdf(y)."
             )
 
 

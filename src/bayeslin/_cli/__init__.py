@@ -1,8 +1,13 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
 import io
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError, BayeslinWarning
@@ -14,12 +19,15 @@ def main(argv: list[str] | None = None) -> int:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack ², or a name's letters
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _ending_cleanly():
         warnings.simplefilter("always", BayeslinWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_once, set())
         try:
-            app(argv, prog_name="bayeslin")
-        except BayeslinError as error:
+            try:
+                app(argv, prog_name="bayeslin")
+            finally:
+                sys.stdout.flush()
+        except (BayeslinError, OSError) as error:  # such as a full disk behind standard output
             print(f"Error: {error}", file=sys.stderr)
             return 2
         except SystemExit as stop:
@@ -27,5 +35,20 @@ def main(argv: list[str] | None = None) -> int:
     return 0
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """Let `kill` unwind as Ctrl-C does, so that no half-written file is left."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _show_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        print(f"Warning: {message}", file=sys.stderr)

@@ -11,9 +11,7 @@ from bayeslin._data.files import Files
 
 _DATA = Annotated[
     list[str],
-    Argument(
-        metavar="DATA...", help="CSV, Parquet or xlsx files, a glob, or - for standard input."
-    ),
+    Argument(metavar="DATA", help="CSV, Parquet or xlsx files, a glob, or - for standard input."),
 ]
 # Each is an argument of `Files`.
 _OPTIONS = {

@@ -100,8 +100,7 @@ class Delimited(Table):
             shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
             raise BayeslinError(
                 f"{self._line(error.args[0], 1)}: a quote is opened and not closed where its cell "
-                "ends, or the row "
-                f"is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
+                f"ends, or the row is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
             ) from None
 
     def fraction(self, chunk: tuple[int, memoryview]) -> float:

@@ -84,10 +84,9 @@ class NoiseFit:
             if point.eta[0] < math.log(1e-13 * self.moments.scales(centred=True)[-1] + 1e-300):
                 break
         raise BayeslinError(
-            "The noise model did not settle. That happens when many rows can be fitted exactly, as "
-            "with a response that is mostly one value, or a group with too few rows to have a "
-            "spread "
-            "of its own. Use a simpler spread formula, or a larger df."
+            "The noise model did not settle. That happens when many rows can be fitted exactly, "
+            "as with a response that is mostly one value, or a group with too few rows to have a "
+            "spread of its own. Use a simpler spread formula, or a larger df."
         )
 
     def _recentred(self, moments: Moments) -> Moments:

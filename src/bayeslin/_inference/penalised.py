@@ -45,7 +45,7 @@ class Penalised:
         return Lasso(root[:, :-1], z, lengths[:-1], self.scales, self.l1_ratio)
 
     @cached_property
-    def _spectrum(self) -> Spectrum:
+    def spectrum(self) -> Spectrum:
         d = len(self.scales)
         prior = GaussianPrior(np.arange(d) + self.intercept, np.zeros(d), 1 / self.scales)
         system = System.of(self.moments, self.intercept, self.intercept)
@@ -58,7 +58,7 @@ class Penalised:
             is_tall = self.moments.rows > len(self.scales)
             return np.geomspace(top, top * (1e-4 if is_tall else 1e-2), _PATH_LENGTH)
         # Ridge keeps s²/(s² + λ) of each direction: from under 0.1% of any, to over 99.9% of all.
-        s = self._spectrum.s
+        s = self.spectrum.s
         top, bottom = (1e3 * s.max() ** 2, 1e-3 * s.min() ** 2) if len(s) else (1.0, 1e-4)
         return np.geomspace(top, bottom, _PATH_LENGTH)
 
@@ -66,7 +66,7 @@ class Penalised:
         """A row for each positive penalty, in natural units."""
         if self.l1_ratio:
             return self._lasso.path(penalties)
-        s, b, V = self._spectrum.s, self._spectrum.b, self._spectrum.V
+        s, b, V = self.spectrum.s, self.spectrum.b, self.spectrum.V
         slopes: Array = (s * b / (s * s + penalties[:, None])) @ V.T / self.scales
         return slopes
 

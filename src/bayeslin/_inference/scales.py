@@ -206,8 +206,8 @@ def check_proper(spectrum: Spectrum, dof: float, noise: Noise, *, scales_with_no
     if dof < -_SAME or dof + _tail(noise) - 1 <= _SAME:
         raise BayeslinError(
             "There are too few rows to learn the noise: "
-            f"{counted(max(round(dof, 6), 0), 'degree')} of "
-            f"freedom left after the flat coefficients. Add rows, use prior=Shrink(), or {remedy}."
+            f"{counted(max(round(dof, 6), 0), 'degree')} of freedom left after the flat "
+            f"coefficients. Add rows, use prior=Shrink(), or {remedy}."
         )
     is_saturated = not scales_with_noise and dof - len(spectrum.s) > -_SAME
     if noise is None and spectrum.rss == 0 and (is_saturated or not spectrum.b.any()):

@@ -44,7 +44,7 @@ def poor_convergence(law: Law, names: Sequence[str]) -> list[str]:
         return []
     return [
         f"The chains have not mixed well: {[*names, *law.others][worst]!r} has R-hat "
-        f"{r_hat[worst]:.3f} "
-        f"and effective sample size {size[worst]:,.0f}, where at most {_MOST_R_HAT} and at least "
-        f"{_LEAST_EFFECTIVE} are wanted. Take more draws, such as draws={5 * law.chains.shape[1]}."
+        f"{r_hat[worst]:.3f} and effective sample size {size[worst]:,.0f}, where at most "
+        f"{_MOST_R_HAT} and at least {_LEAST_EFFECTIVE} are wanted. Take more draws, such as "
+        f"draws={5 * law.chains.shape[1]}."
     ]

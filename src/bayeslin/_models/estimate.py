@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -135,8 +135,8 @@ class Estimate(Fitted):
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. An existing file is replaced only once the new one is whole."""
         metadata, arrays = self._stats._contents()
-        solved = vars(self._solved) | vars(self._solved.coordinates)
-        del solved["coordinates"], solved["intercept"]
+        solved = vars(self._solved) | archive.coordinates_to_arrays(self._solved.coordinates)
+        del solved["coordinates"]
         if self.cv is not None:
             arrays |= self.cv._contents()
         archive.write(
@@ -147,10 +147,8 @@ class Estimate(Fitted):
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> Estimate:
         stats = SufficientStats._restore(metadata, arrays)
         k, design = len(stats.names), stats._design
-        centre = archive.shaped(arrays["centre"], len(design.slopes) + 1)
-        unknown = (arrays.get(field.name) for field in fields(Coordinates)[2:])
         solved = Solution(
-            Coordinates(design.intercept, centre, *unknown),
+            archive.coordinates_from_arrays(arrays, design),
             archive.shaped(arrays["theta"], k),
             arrays["coef"].reshape(k),
             float(arrays["noise_sd"]),

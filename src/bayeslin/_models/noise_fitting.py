@@ -47,17 +47,16 @@ def solve_with_noise_model(
     if not routes.is_exact(plan, None):
         raise BayeslinError(
             f"{noise!r} works with Flat and Normal priors, or with Shrink beside Flat. Other "
-            "priors "
-            "are sampled from the statistics, which a noise model would change at every draw."
+            "priors are sampled from the statistics, which a noise model would change at every "
+            "draw."
         )
     fit = NoiseFit(stats._moments, plan, noise.df, _standardiser(rows))
     n_noise = 1 + len(fit.standardiser.centre) + (noise.df is None)
     if min(stats.n, stats._moments.rows) < (needed := plan.k + 2 * n_noise + 2):
         raise BayeslinError(
-            f"{noise!r} needs at least {needed} rows for {counted(plan.k, 'coefficient')}, to tell "
-            "the "
-            f"noise from the fit, and there are {min(stats.n, stats._moments.rows):g}. Leave "
-            "noise= out."
+            f"{noise!r} needs at least {needed} rows for {counted(plan.k, 'coefficient')}, to "
+            f"tell the noise from the fit, and there are {min(stats.n, stats._moments.rows):g}. "
+            "Leave noise= out."
         )
     point = fit.start()
     if is_large := stats._moments.rows > _WORTH_A_TRIAL:

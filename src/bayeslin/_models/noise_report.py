@@ -1,17 +1,15 @@
-"""A fitted noise model's parameters, in words and in a saved file."""
+"""A fitted noise model's parameters, as figures and in words."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from bayeslin._base.errors import counted
-from bayeslin._base.values import Array, positive, tails
+from bayeslin._base.values import Array, tails
 from bayeslin._design.designs import Design
-from bayeslin._inference.noise_law import NoiseLaw, Standardiser
+from bayeslin._inference.noise_law import NoiseLaw
 from bayeslin._inference.noise_pass import DISCOUNTED
 from bayeslin._inference.student import t_quantile
-from bayeslin._models import archive
 from bayeslin._models.display import figure
 
 
@@ -76,30 +74,3 @@ def remarks(law: NoiseLaw) -> list[str]:
         "This posterior is approximate: a Laplace approximation around its peak, with Student-t "
         f"tails for the coefficients. The noise model's uncertainty is included.{caution}",
     ]
-
-
-def to_arrays(law: NoiseLaw) -> dict[str, Any]:
-    own = {
-        name: getattr(law, name)
-        for name in ("theta", "eta", "root", "theta_df", "discounted", "n_discounted")
-    }
-    spread = {"spread_centre": law.standardiser.centre, "spread_scale": law.standardiser.scale}
-    return own | spread | archive.coordinates_to_arrays(law.coordinates)
-
-
-def from_arrays(arrays: dict[str, Array], design: Design, df: float | None) -> NoiseLaw:
-    k, q = len(design.names), len(design.spread.slopes) if design.spread else 0
-    size = 1 + q + (df is None)
-    return NoiseLaw(
-        archive.coordinates_from_arrays(arrays, design),
-        archive.shaped(arrays["theta"], k),
-        archive.shaped(arrays["eta"], size),
-        archive.shaped(arrays["root"], k + size, -1),
-        df,
-        positive(float(arrays["theta_df"]), "theta_df"),
-        Standardiser(
-            archive.shaped(arrays["spread_centre"], q), archive.shaped(arrays["spread_scale"], q)
-        ),
-        archive.shaped(arrays["discounted"], -1, 2),
-        int(arrays["n_discounted"]),
-    )

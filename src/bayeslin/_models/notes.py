@@ -58,8 +58,8 @@ def prior_conflicts(stats: SufficientStats, plan: Plan, noise_sd: float | None) 
         return []
     cases = "; ".join(
         f"for {stats._design.names[columns[i]]!r} the prior says {prior_mean[i]:.4g} ± "
-        f"{prior_sd[i]:.2g}, "
-        f"the data alone say {_to_precision(estimate[i], stderr[i])} ± {stderr[i]:.2g}"
+        f"{prior_sd[i]:.2g}, the data alone say {_to_precision(estimate[i], stderr[i])} ± "
+        f"{stderr[i]:.2g}"
         for i in worst[:3]
     )
     more = f"; and {len(worst) - 3} more" * (len(worst) > 3)

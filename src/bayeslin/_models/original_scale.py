@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import counted
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, Seed, floats
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Apply, Column, Constant
@@ -108,3 +108,16 @@ class OriginalScale(Distribution):
         more = [f"{len(figures) - 20:,} more rows are not shown."] * (len(figures) > 20)
         title = f"Distribution of {counted(len(figures), 'value')} of {self._logarithm.column}"
         return Summary(title, {}, ["", "median", "2.5%", "97.5%"], rows, more)
+
+
+def in_original_units(
+    predictive: Distribution, design: Design, is_noise_known: bool
+) -> Distribution:
+    if logarithm := Logarithm.of(design):
+        return OriginalScale(predictive, logarithm, is_noise_known)
+    if isinstance(design, FormulaDesign) and design.response and not design.response.is_bare:
+        raise BayeslinError(
+            f"original_scale cannot undo {design.response.name}. It undoes log, log2, log10 and "
+            "log1p of a column, or of a column plus a constant."
+        )
+    return predictive

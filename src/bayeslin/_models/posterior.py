@@ -10,16 +10,14 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts
-from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
+from bayeslin._base.values import Array, Seed, frozen, generator, whole
 from bayeslin._data.files import PathLike
 from bayeslin._data.frames import is_dask
 from bayeslin._data.partitions import Partitioned
 from bayeslin._design.asides import Asides
-from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
 from bayeslin._inference.noise_law import NoiseLaw
-from bayeslin._inference.noise_models import NoiseModel
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Shrink
 from bayeslin._inference.sampled import SampledLaw, Sampling
@@ -28,29 +26,29 @@ from bayeslin._inference.system import Coordinates
 from bayeslin._inference.triangular import Triangular
 from bayeslin._models import archive, noise_report, notes, routes
 from bayeslin._models.contrasts import linear_form, negative_part
-from bayeslin._models.display import Summary, figure, percent, probability
+from bayeslin._models.display import Summary
 from bayeslin._models.distribution import Distribution, standard_deviation
-from bayeslin._models.draws import describe_sampling, named_draws, poor_convergence
+from bayeslin._models.draws import named_draws, poor_convergence
 from bayeslin._models.fitted import Fitted
 from bayeslin._models.lazy import LazyDistribution
-from bayeslin._models.original_scale import Logarithm, OriginalScale
+from bayeslin._models.original_scale import in_original_units
+from bayeslin._models.posterior_table import summarise_posterior
 from bayeslin._models.prior_spec import (
     PriorSpec,
     checked_noise,
     checked_prior,
-    describe_prior,
     plan_for,
     setting_from_json,
     setting_to_json,
 )
 from bayeslin._models.reading import updated
+from bayeslin._models.saved_laws import law_from_arrays, law_to_arrays
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._models.targets import Gaps, Targets, single_weight, targets_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FEW_ROWS_PER_SLOPE = 10
 _DEFAULT_SAMPLING = Sampling()
 
 
@@ -162,29 +160,16 @@ class Posterior(Fitted):
                 centre is `median`.
         """
         if original_scale:
-            return self._in_original_units(self.predictive(new, include_noise, weights))
+            logs = self.predictive(new, include_noise, weights)
+            return in_original_units(logs, self._stats._design, isinstance(self._noise, float))
         weight, weights = single_weight(weights)
         rows = open_rows(self._stats._design, new, Asides(weights=weights), fitting=False)
         targets = rows.blocks.map(
-            partial(targets_of, self._solved.coordinates, include_noise / weight)
+            partial(targets_of, self._solved.coordinates, bool(include_noise) / weight)
         )
         if isinstance(targets, Partitioned) and is_dask(new):
             return LazyDistribution(self._solved, targets)
         return Distribution(self._solved, targets)
-
-    def _in_original_units(self, predictive: Distribution) -> Distribution:
-        design = self._stats._design
-        if logarithm := Logarithm.of(design):
-            return OriginalScale(
-                predictive, logarithm, is_light_tailed=isinstance(self._noise, float)
-            )
-        if isinstance(design, FormulaDesign) and design.response and not design.response.is_bare:
-            raise BayeslinError(
-                f"original_scale cannot undo {design.response.name}. It undoes log, log2, log10 "
-                "and "
-                "log1p of a column, or of a column plus a constant."
-            )
-        return predictive
 
     def contrast(self, expression: str) -> Distribution:
         """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
@@ -214,7 +199,7 @@ class Posterior(Fitted):
     def draws(self) -> dict[str, Array]:
         """Name → (chains, draws), for each coefficient, `noise_sd` and any `lasso_rate`.
 
-        On a route without sampling, these are independent draws from the exact posterior.
+        On a route without sampling, these are independent draws from the posterior.
         """
         return named_draws(self._law, self.names, self._sampling)
 
@@ -241,8 +226,7 @@ class Posterior(Fitted):
         if isinstance(self._solved, NoiseLaw):
             raise BayeslinError(
                 f"A model with {self._noise!r} cannot be updated: new rows change the weight of "
-                "every "
-                "old row, and the old rows are not kept. Fit again on all the rows."
+                "every old row, and the old rows are not kept. Fit again on all the rows."
             )
         stats = updated(self._stats, data, y, discount, counts, weights)
         settings = stats, self._prior, self._noise, self._sampling, self._plan
@@ -310,79 +294,21 @@ class Posterior(Fitted):
         return np.column_stack([self.coef, self.sd, self.interval(level)])
 
     def _summary(self, level: float = 0.95) -> Summary:
-        figures = self._figures(level)
-        precision = np.where(np.isinf(self.sd), (figures[:, 3] - figures[:, 2]) / 4, self.sd)
-        rows = [
-            [name, *(figure(value, sd) for value in values), probability(positive)]
-            for name, values, sd, positive in zip(
-                self.names, figures, precision, self._positive, strict=True
-            )
-        ]
-        prior, advice = describe_prior(self._prior, self._plan), []
-        flat_slopes = self._plan.n_flat - self._plan.has_flat_intercept
-        if self._prior is None and self._plan.groups:
-            prior = describe_prior(Shrink(), self._plan)
-            advice.append("Shrink() was chosen because the rows do not outnumber the columns.")
-        elif flat_slopes > 1 and self.n < _FEW_ROWS_PER_SLOPE * flat_slopes:
-            advice.append(
-                f"There are only {self.n / flat_slopes:.2g} rows for each slope. "
-                "For better predictions, try prior=Shrink() (--prior shrink)."
-            )
-        how = "learnt from the data" if self._noise is None else f"under the prior {self._noise!r}"
-        noise = (
-            f"sd {figure(self.noise_sd)}, {'as given' if isinstance(self._noise, float) else how}"
-        )
-        facts = {"Rows": self._rows_used(), "Prior": prior, "Noise": noise, **self._r_squared()}
-        header = ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"]
-        if isinstance(self._law, SampledLaw):
-            facts["Draws"] = describe_sampling(self._law)
-            header += ["R-hat", "ESS"]
-            for row, (r_hat, size) in zip(rows, self._law.convergence, strict=False):
-                row += [f"{r_hat:.3f}", f"{size:.0f}"]
-        if isinstance(self._law, NoiseLaw):
-            facts |= noise_report.facts(self._law, self._stats._design, level)
-            advice += noise_report.remarks(self._law)
-        return Summary(
-            self._title("Bayesian linear regression"),
-            facts,
-            header,
-            rows,
-            [*(f"Warning: {message}" for message in self._warnings), *advice],
-        )
+        return summarise_posterior(self, level)
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. An existing file is replaced only once the new one is whole."""
         metadata, arrays = self._stats._contents()
         metadata |= {"prior": setting_to_json(self._prior), "noise": setting_to_json(self._noise)}
         metadata["sampling"] = vars(self._sampling)
-        if isinstance(self._law, SampledLaw):  # an exact posterior is computed again on loading
-            arrays |= archive.coordinates_to_arrays(self._law.coordinates)
-            arrays |= {"theta": self._law.chains, **self._law.others}
-        elif isinstance(self._law, NoiseLaw):
-            arrays |= noise_report.to_arrays(self._law)
-        archive.write(path, "posterior", metadata, arrays)
+        archive.write(path, "posterior", metadata, arrays | law_to_arrays(self._law))
 
     @staticmethod
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> Posterior:
-        stats, sampling = (
-            SufficientStats._restore(metadata, arrays),
-            Sampling.checked(**metadata["sampling"]),
-        )
+        stats = SufficientStats._restore(metadata, arrays)
         prior = checked_prior(setting_from_json(metadata["prior"]))
-        noise = checked_noise(setting_from_json(metadata["noise"]))
-        if isinstance(noise, NoiseModel):
-            fitted = noise_report.from_arrays(arrays, stats._design, noise.df)
-            return Posterior(stats, prior, noise, sampling, plan_for(prior, stats._design), fitted)
-        if "theta" not in arrays:
-            return Posterior._of(stats, prior, noise, sampling)
-        shape = sampling.chains, sampling.draws
-        law = SampledLaw(
-            archive.coordinates_from_arrays(arrays, stats._design),
-            archive.shaped(arrays["theta"], *shape, len(stats.names)),
-            {
-                name: archive.shaped(arrays[name], *shape)
-                for name in ("noise_sd", "lasso_rate")
-                if name in arrays
-            },
-        )
-        return Posterior(stats, prior, noise, sampling, plan_for(prior, stats._design), law)
+        noise: Any = checked_noise(setting_from_json(metadata["noise"]))
+        sampling = Sampling.checked(**metadata["sampling"])
+        if law := law_from_arrays(arrays, stats._design, noise, sampling):
+            return Posterior(stats, prior, noise, sampling, plan_for(prior, stats._design), law)
+        return Posterior._of(stats, prior, noise, sampling)

@@ -10,7 +10,7 @@ from bayeslin._base.errors import BayeslinError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and one more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c")
-BLUE, RED, GREEN = PALETTE[:3]
+BLUE, RED = PALETTE[:2]
 INK, GREY = "#30343a", "#8a9099"
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}  # for a legend that would hide lines
 SIZE = (6.4, 4.2)  # inches

@@ -1,0 +1,33 @@
+site_name: bayeslin
+site_dir: build/site
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - tutorial.md
+  - Models:
+      - formulas.md
+      - priors.md
+      - penalties.md
+      - noise.md
+  - Understanding a fit:
+      - checking.md
+      - bias-variance.md
+      - plots.md
+  - Data:
+      - files.md
+      - updating.md
+  - Other libraries:
+      - scikit-learn.md
+      - migrating.md
+  - Look-up:
+      - methods.md
+      - reference.md
+      - limits.md
+      - benchmarks.md
+      - quality.md
+      - architecture.md
+validation:
+  omitted_files: warn
+  anchors: warn
