@@ -72,7 +72,7 @@ def finite_vector(values: Any, name: str, n: int) -> Array:
 
 
 def count_rows(X: Any, name: str) -> int:
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not is_sparse(X):  # a DOK matrix is a dict too
         n = Frame(X).n
     elif isinstance(X, list | tuple):
         n = len(X)
@@ -87,7 +87,7 @@ def count_rows(X: Any, name: str) -> int:
 
 def take_rows(X: Any, rows: Array) -> Any:
     """The same kind of table, since a learner may select columns by name."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not is_sparse(X):  # a DOK matrix is a dict too
         return {name: take_rows(c, rows) if np.ndim(c) else c for name, c in X.items()}
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
