@@ -160,10 +160,10 @@ import bayeslin as bl
 assert "matplotlib" not in sys.modules
 import matplotlib
 
-before = dict.copy(matplotlib.rcParams)
+before = dict(dict.items(matplotlib.rcParams))  # a plain copy would load a backend
 bl.report(bl.fit("body_mass_g ~ sex", sys.argv[1]), sys.argv[1], sys.argv[2])
 assert "matplotlib.pyplot" not in sys.modules
-assert dict.copy(matplotlib.rcParams) == before
+assert dict(dict.items(matplotlib.rcParams)) == before
 """
 
 
