@@ -17,6 +17,7 @@ from bayeslin._stats.residuals import Pair, add_pairs, residual_products
 
 _CHEAP = 50_000  # values; refining this few costs milliseconds
 _ILL_CONDITIONED = 1e3
+_WORTH_POLISHING = 100
 
 
 def _inflation(moments: Moments, law: ExactLaw) -> float:
@@ -35,7 +36,7 @@ def is_worthwhile(moments: Moments, law: ExactLaw) -> bool:
 
 
 def polished(rows: Rows, stats: SufficientStats) -> SufficientStats:
-    """Statistics whose response column agrees with the refined slopes.
+    """Statistics whose response column agrees with the refined coefficients.
 
     A posterior is computed from statistics alone, so this is how refinement reaches it, and
     survives saving. Only small, ill-conditioned tables are read again.
@@ -43,12 +44,23 @@ def polished(rows: Rows, stats: SufficientStats) -> SufficientStats:
     moments, k = stats._moments, len(stats.names)
     if not (stats._design.intercept and moments.rows > k and _is_cheap(moments)):
         return stats
-    law = solve_exact(moments, Plan(k, intercept=True), 1.0)
-    if law.coordinates.dropped is not None or _inflation(moments, law) < _ILL_CONDITIONED / 10:
+    plan = Plan(k, intercept=True)
+    law = solve_exact(moments, plan, 1.0)
+    coef = law.coordinates.natural(law.theta)
+    # An intercept far from the rows is a small difference of large numbers.
+    cancels = np.abs(coef[1:]) @ np.abs(moments.origin[:-1]) > _WORTH_POLISHING * abs(coef[0])
+    if law.coordinates.dropped is not None or not (
+        cancels or _inflation(moments, law) > _WORTH_POLISHING
+    ):
         return stats
-    factor = moments.factor.copy()
-    factor[:-1, -1] = factor[:-1, :-1] @ refine(rows, law)[0][1:]
-    return replace(stats, _moments=replace(moments, factor=factor))
+    refined = refine(rows, law)[0]
+    factor, offset = moments.factor.copy(), moments.offset.copy()
+    factor[:-1, -1] = factor[:-1, :-1] @ refined[1:]
+    law = solve_exact(replace(moments, factor=factor), plan, 1.0)
+    gap = refined[0] - law.coordinates.natural(law.theta)[0]
+    if abs(gap) <= 8 * EPS * abs(moments.origin[-1]):  # no more than the rounding of y's mean
+        offset[-1] += gap
+    return replace(stats, _moments=replace(moments, factor=factor, offset=offset))
 
 
 def refine(rows: Rows, law: ExactLaw) -> tuple[Array, Array, float]:
