@@ -16,7 +16,7 @@ _NOISES = ["Flat", "HalfNormal", "HalfCauchy", "Gaussian", "StudentT"]
 
 
 def _setting(text: str, allowed: list[str], example: str) -> tuple[str | None, Setting]:
-    kinds = {name.lower(): Setting.kinds[name] for name in allowed}
+    kinds = {name.lower(): Setting._kinds[name] for name in allowed}
     if not (call := _CALL.fullmatch(text)):
         raise BayeslinError(f"Cannot read {text!r}. Write it like {example}.")
     name = re.sub("[-_]", "", call["name"].lower())

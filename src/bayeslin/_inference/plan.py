@@ -87,7 +87,7 @@ class Plan:
         for prior, columns in self.groups:
             if isinstance(prior, Normal):
                 root = (
-                    prior.root() if prior.cov is not None else np.full(len(columns), prior.root())
+                    prior._root() if prior.cov is not None else np.full(len(columns), prior._root())
                 )
                 parts.append(GaussianPrior(columns, np.full(len(columns), prior.mean), root))
         return joined(parts) if parts else None
@@ -98,7 +98,7 @@ class Plan:
         parts = [np.zeros((4, 0))]
         for prior, columns in self.groups:
             if isinstance(prior, StatedPrior):
-                parts.append(np.array(np.broadcast_arrays(columns, *prior.summary(tail))))
+                parts.append(np.array(np.broadcast_arrays(columns, *prior._summary(tail))))
         columns, mean, sd, reach = np.hstack(parts)
         return columns.astype(int), mean, sd, reach
 

@@ -17,23 +17,23 @@ from bayeslin._base.values import Array, floats, frozen, positive, scale
 class Setting:
     """A prior or a noise model. Subclasses register by name, which is how they are saved."""
 
-    kinds: ClassVar[dict[str, type[Setting]]] = {}
+    _kinds: ClassVar[dict[str, type[Setting]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Setting.kinds[cls.__name__] = cls
+        Setting._kinds[cls.__name__] = cls
 
-    def to_json(self) -> dict[str, Any]:
+    def _to_json(self) -> dict[str, Any]:
         values = {
             field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)
         }
         return {"kind": type(self).__name__, **values}
 
     @staticmethod
-    def from_json(saved: dict[str, Any]) -> Setting:
-        return Setting.kinds[saved["kind"]](**{k: v for k, v in saved.items() if k != "kind"})
+    def _from_json(saved: dict[str, Any]) -> Setting:
+        return Setting._kinds[saved["kind"]](**{k: v for k, v in saved.items() if k != "kind"})
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Setting) and self.to_json() == other.to_json()
+        return isinstance(other, Setting) and self._to_json() == other._to_json()
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -74,7 +74,7 @@ class Prior(Setting):
 class StatedPrior(Prior):
     """A prior in the coefficients' own units."""
 
-    def summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
+    def _summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
         """The mean, the sd, and the distance from the mean that has probability `tail` beyond."""
         raise NotImplementedError
 
@@ -110,13 +110,13 @@ class Normal(StatedPrior):
             self._keep("sd", above_zero=True)
         else:
             self._keep("cov", ndim=2)
-            self.root()
+            self._root()
 
-    def summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
-        sd = self.root() if self.cov is None else np.linalg.norm(self.root(), axis=1)
+    def _summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
+        sd = self._root() if self.cov is None else np.linalg.norm(self._root(), axis=1)
         return self.mean, sd, -NormalDist().inv_cdf(tail) * sd
 
-    def root(self) -> Array:
+    def _root(self) -> Array:
         """The sds, or the lower Cholesky factor of the covariance."""
         if self.cov is None:
             return np.asarray(self.sd)
@@ -148,7 +148,7 @@ class Laplace(StatedPrior):
         self._keep("mean")
         self._keep("scale", above_zero=True)
 
-    def summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
+    def _summary(self, tail: float) -> tuple[ArrayLike, Array, Array]:
         size = np.asarray(self.scale, float)
         return self.mean, size * 2**0.5, -np.log(2 * tail) * size
 
@@ -193,21 +193,21 @@ class NoisePrior(Setting):
     """A proper prior on the noise sd."""
 
     scale: float
-    tail: ClassVar[float]  # the density falls as σ to the minus this
+    _tail: ClassVar[float]  # the density falls as σ to the minus this
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scale", scale(self.scale, f"{type(self).__name__}'s scale"))
 
-    def log_density(self, sd: Array) -> Array:
+    def _log_density(self, sd: Array) -> Array:
         raise NotImplementedError
 
 
 class HalfNormal(NoisePrior):
     """σ ~ |N(0, scale²)|, in the response's units."""
 
-    tail = np.inf
+    _tail = np.inf
 
-    def log_density(self, sd: Array) -> Array:
+    def _log_density(self, sd: Array) -> Array:
         result: Array = 0.5 * np.log(2 / np.pi) - np.log(self.scale) - 0.5 * (sd / self.scale) ** 2
         return result
 
@@ -215,8 +215,8 @@ class HalfNormal(NoisePrior):
 class HalfCauchy(NoisePrior):
     """σ ~ |Cauchy(0, scale)|, in the response's units."""
 
-    tail = 2.0
+    _tail = 2.0
 
-    def log_density(self, sd: Array) -> Array:
+    def _log_density(self, sd: Array) -> Array:
         result: Array = np.log(2 / (np.pi * self.scale)) - np.log1p((sd / self.scale) ** 2)
         return result

@@ -152,7 +152,7 @@ class _OverNoise(Scales):
         variance = np.exp(2 * t)
         log_prior = 0.0 if self.noise is None else t
         if isinstance(self.noise, NoisePrior):
-            log_prior = log_prior + self.noise.log_density(np.exp(t))
+            log_prior = log_prior + self.noise._log_density(np.exp(t))
         return self._given(variance, variance, log_prior)
 
     def bounds(self) -> tuple[float, float]:
@@ -193,7 +193,7 @@ class _OverShrinkage(Scales):
 
 
 def _tail(noise: Noise) -> float:
-    return noise.tail if isinstance(noise, NoisePrior) else 1.0 if noise is None else 0.0
+    return noise._tail if isinstance(noise, NoisePrior) else 1.0 if noise is None else 0.0
 
 
 def is_exact_with_spare_rows(spectrum: Spectrum, dof: float) -> bool:

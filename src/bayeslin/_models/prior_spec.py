@@ -151,13 +151,13 @@ def describe_prior(prior: PriorSpec, plan: Plan) -> str:
 def setting_to_json(value: Any) -> Any:
     """For a prior, a dict of priors, a noise argument or None."""
     if isinstance(value, Mapping):
-        return [[key, prior.to_json()] for key, prior in value.items()]
-    return value.to_json() if isinstance(value, Setting) else value
+        return [[key, prior._to_json()] for key, prior in value.items()]
+    return value._to_json() if isinstance(value, Setting) else value
 
 
 def setting_from_json(saved: Any) -> Any:
     if isinstance(saved, list):
         return {
-            key if isinstance(key, str) else tuple(key): Setting.from_json(p) for key, p in saved
+            key if isinstance(key, str) else tuple(key): Setting._from_json(p) for key, p in saved
         }
-    return Setting.from_json(saved) if isinstance(saved, dict) else saved
+    return Setting._from_json(saved) if isinstance(saved, dict) else saved
