@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._inference.system import Coordinates, System
 
@@ -41,9 +43,8 @@ class Elimination:
         if combination is None:
             inherited = self.kept_tolerance @ np.abs(regression)
         else:
-            inherited = self.kept_tolerance @ np.abs(regression @ combination) + own[:-1] @ np.abs(
-                combination[:-1]
-            )
+            inherited = self.kept_tolerance @ np.abs(regression @ combination)
+            inherited += own[:-1] @ np.abs(combination[:-1])
             own = own[-1]
         return np.asarray(own + np.minimum(inherited, 1e6 * own))
 
@@ -97,6 +98,11 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
     )
 
 
+def rank(system: System) -> int:
+    """Of all the coefficients' columns."""
+    return len(_orthogonalise(system, np.arange(system.matrix.shape[1] - 1))[0])
+
+
 def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
     """Gram–Schmidt in order: the columns kept, an orthonormal basis as rows, and R⁻¹."""
     most = min(len(columns), len(system.matrix), system.max_rank)
@@ -118,6 +124,11 @@ def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]
 
 
 def _with_dropped(system: System, kept: Array, dropped: Array, solver: Array) -> Coordinates:
+    if system.matrix.shape[1] * len(dropped) > limits.FACTOR_ENTRIES:
+        raise BayeslinError(
+            f"{len(dropped):,} columns are constant or dependent, which is too many to keep track "
+            "of. Remove them, or use a penalty or a Normal prior."
+        )
     blind = np.zeros((system.matrix.shape[1] - 1, len(dropped)))
     blind[kept], blind[dropped, np.arange(len(dropped))] = -solver @ system.matrix[:, dropped], 1
     # One row's rounding, with room for rows far larger than the usual.

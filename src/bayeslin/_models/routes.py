@@ -2,7 +2,7 @@
 
 from bayeslin._base.progress import progress
 from bayeslin._inference.conjugate import solve_exact
-from bayeslin._inference.elimination import eliminate
+from bayeslin._inference.elimination import rank
 from bayeslin._inference.law import Law
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Shrink
@@ -17,7 +17,7 @@ def needs_shrinking(stats: SufficientStats) -> bool:
     design, moments = stats._design, stats._moments
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
-    return moments.n <= len(eliminate(System.of(moments, design.intercept, design.intercept)).kept)
+    return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
 
 
 def is_exact(plan: Plan, noise: Noise) -> bool:
