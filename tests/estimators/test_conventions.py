@@ -81,6 +81,14 @@ def test_dependent_columns_are_named_and_left_out(frame, estimator, sparse):
     close(pipeline.predict(frame.assign(g="violet")), pipeline.predict(frame.assign(g="red")))
 
 
+def test_verbs_still_warn_of_dependent_columns_after_an_estimator_fails():
+    X, y = np.arange(5.0)[:, None] * [1, 2], np.array([1.0, 3, 2, 5, 4])
+    with pytest.raises(bl.BayeslinError, match="penalty"):
+        MAPRegressor(-1).fit(X, y)
+    with warns("No estimate for 'x1'"):
+        bl.mle(X, y)
+
+
 @pytest.mark.parametrize(
     ("estimator", "name", "good", "bad"),
     [

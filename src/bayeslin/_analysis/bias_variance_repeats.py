@@ -96,9 +96,8 @@ def bootstrap_bias_variance(
     repeats, rng = whole(repeats, "repeats", _LEAST_REPEATS), generator(seed)
     n, m = count_rows(X, "X"), count_rows(X_test, "X_test")
     y, y_test = finite_vector(y, "y", n), finite_vector(y_test, "y_test", m)
-    if hasattr(X, "iloc") and set(getattr(X, "columns", [0])) == set(
-        getattr(X_test, "columns", [])
-    ):
+    is_named = hasattr(X, "iloc") and hasattr(X, "columns") and hasattr(X_test, "columns")
+    if is_named and set(X.columns) == set(X_test.columns):
         X_test = X_test[list(X.columns)]
     train, errors = trainer(learner, rng), np.empty((repeats, m))
     for repeat in range(repeats):

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin._analysis.decomposition import BiasVariance
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import counted
 from bayeslin._base.values import Array, frozen
 from bayeslin._inference.penalised import Penalised
+from bayeslin._models.estimators import check_degrees_of_freedom
 from bayeslin._stats.moments import Moments, column_squares
 
 
@@ -52,20 +53,16 @@ class RidgeGrid:
     def residual_variance(self) -> float | None:
         """The unbiased estimate of σ² from least squares, unless that leaves no residuals."""
         n = self.problem.moments.n
-        if n - self.rank < -1e-9:
-            raise BayeslinError(
-                f"The counts add up to {n:g}, which leaves no degrees of freedom for "
-                f"{counted(self.rank, 'coefficient')}. For relative precisions, use weights=."
-            )
+        check_degrees_of_freedom(n, self.rank)
         return self.problem.spectrum.rss / (n - self.rank) if n - self.rank > 1e-9 else None
 
     def estimated(self, noise_variance: float, n_dropped: int, notes: list[str]) -> BiasVariance:
         """The response is noisy, so each b² is too large by σ² on average."""
         n = self.problem.moments.n
         bias2 = self._lost() ** 2 @ (self.problem.spectrum.b**2 - noise_variance) / n
+        dropped = f"; {n_dropped:,} dropped" if n_dropped else ""
         facts = {
-            "Training rows": f"{n:,.10g}, held fixed"
-            + f"; {n_dropped:,} dropped" * (n_dropped > 0),
+            "Training rows": f"{n:,.10g}, held fixed{dropped}",
             "Averaged over": "the training inputs",
         }
         caveat = (
@@ -94,7 +91,7 @@ class RidgeGrid:
     def _test_variance(self, test: Moments) -> Array:
         """For σ = 1 and a free intercept, whose error is independent of the slopes'."""
         own, spectrum = self.problem.moments, self.problem.spectrum
-        gap = (test.origin - own.origin) + (test.offset - own.offset)
+        gap = own.gap_to(test)
         centred = np.vstack([math.sqrt(test.n) * gap, test.factor])[:, :-1]
         spread = column_squares(centred @ spectrum.V) / test.n
         variance: Array = 1 / own.n + (spectrum.s / self._denominators()) ** 2 @ spread

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from bayeslin._analysis.findings import Findings, fifths
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
-from bayeslin._analysis.loo import Total, check_some_defined, undefined_rows
 from bayeslin._analysis.tallies import FITTED, find_groups, tally
+from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.errors import counted
 from bayeslin._design.rows import Rows
 from bayeslin._models.display import Shown, Summary, percent
@@ -32,7 +32,7 @@ class Check(Shown):
         total = rows.blocks.map(partial(tally, scorer, groups, level)).reduce(operator.add)
         scorer.verify(total.fingerprint)
         self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
-        check_some_defined(Total(self._n))
+        check_some_defined(self._n)
         self.level, self.coverage = level, inside / self._n
         self.findings = Findings(
             total, groups, level, rows.design.formula is not None, scorer.fit._noise

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
-from bayeslin._analysis.loo import Total, check_some_defined, undefined_rows
+from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block, spread_out
@@ -72,9 +72,8 @@ def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
     values = np.column_stack(
         [block.y, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
     )
-    return spread_out(values, block.kept, block.n), np.append(
-        scored.fingerprint, scored.n_unreliable
-    )
+    totals = np.append(scored.fingerprint, scored.n_unreliable)
+    return spread_out(values, block.kept, block.n), totals
 
 
 def _in_step(streams: Sequence[Iterator[Array]]) -> Iterator[Array]:
@@ -133,6 +132,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
             raise BayeslinError(f"For {name!r}: {error}") from None
 
     # The best model is known only at the end, so every pair's difference is kept.
+    # Row i: model i's log score less each model's, then its log score, then its squared error.
     sums: Array = np.full((count, count + 2), Total())
     n_undefined, same_weights = 0, True
     for values in _in_step([stream(name) for name in names]):
@@ -146,7 +146,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
             sums[i] += [
                 Total.of(v, counts[0]) for v in (*(logs[i] - logs), logs[i], residuals[i] ** 2)
             ]
-    check_some_defined(sums[0, 0])
+    check_some_defined(sums[0, 0].n)
 
     order = np.argsort([-total.sum for total in sums[:, -2]], kind="stable")
     evidence, notes = _evidence([scorer.fit for scorer in scorers.values()], same_weights)
@@ -158,7 +158,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
     for name in names:
         for message in unreliable_rows(int(totals[name][-1])):
             warn(f"For {name!r}: {message}")
-    advice = ["A difference within about two standard errors may be chance."] * (count > 1)
+    advice = ["A difference within about two standard errors may be chance."] if count > 1 else []
     return Comparison(
         [names[i] for i in order], table, sums[0, 0].n, advice + undefined_rows(n_undefined) + notes
     )

@@ -14,6 +14,8 @@ from bayeslin._base.errors import counted
 from bayeslin._base.values import Array
 from bayeslin._inference.noise_models import StudentT
 
+_FIFTHS = ["lowest fifth", "2nd fifth", "3rd fifth", "4th fifth", "top fifth"]
+_RANGES = ["lowest values", "low values", "middle values", "high values", "highest values"]
 _CHANCE = 0.015
 _LEAST_SPREAD_RATIO = 1.3
 _LEAST_BIAS = 0.2  # in sds
@@ -24,18 +26,8 @@ def fifths(sums: Array, groups: Groups) -> tuple[list[str], Array]:
     if isinstance(groups, list):
         names = groups
     else:
-        names, sums = (
-            ["lowest fifth", "2nd fifth", "3rd fifth", "4th fifth", "top fifth"],
-            sums[:, ::2] + sums[:, 1::2],
-        )
-        if not sums[0].all():  # few distinct values
-            names = [
-                "lowest values",
-                "low values",
-                "middle values",
-                "high values",
-                "highest values",
-            ]
+        sums = sums[:, ::2] + sums[:, 1::2]
+        names = _FIFTHS if sums[0].all() else _RANGES  # few distinct values leave a fifth empty
     return [name for name, n in zip(names, sums[0], strict=True) if n], sums[:, sums[0] > 0]
 
 
@@ -46,9 +38,8 @@ def _chance(n: Array, means: Array, variance: Array, degree: int | None) -> floa
     chances = [special.chdtrc(len(n) - 1, gaps @ gaps)]
     if degree is not None and len(n) > degree:
         position = (np.cumsum(n) - n / 2) / n.sum()
-        basis = np.linalg.qr(
-            np.vander(position, degree + 1, increasing=True) * np.sqrt(weights)[:, None]
-        )[0]
+        powers = np.vander(position, degree + 1, increasing=True)
+        basis = np.linalg.qr(powers * np.sqrt(weights)[:, None])[0]
         chances.append(special.chdtrc(1, (basis[:, -1] @ gaps) ** 2))
     return float(min(chances))
 
@@ -153,17 +144,20 @@ class Findings:
         if chances[i] > _CHANCE / 2:
             return []
         spread = getattr(self.noise, "spread", None)
-        options = f'spread="{spread}"' if spread else ""
-        remedy = f" To discount them, use noise=StudentT({options}) (--noise student-t)."
-        return [
+        usual = f"{expected[i]:,.0f}" if expected[i] >= 10 else f"{expected[i]:.2g}"
+        sentences = [
             f"Heavy tails or outliers: {counted(seen[i], 'row')} outside the "
-            f"{100 - 100 * TAIL_PROBABILITIES[i]:.10g}% interval, where "
-            f"{expected[i]:{',.0f' if expected[i] >= 10 else '.2g'}} would be "
-            "expected. "
-            + "Uneven spread can cause this, so mend that first. " * is_uneven
-            + "Check those rows for errors."
-            + remedy * (self.noise != StudentT(spread=spread))
+            f"{100 - 100 * TAIL_PROBABILITIES[i]:.10g}% interval, where {usual} would be expected."
         ]
+        if is_uneven:
+            sentences.append("Uneven spread can cause this, so mend that first.")
+        sentences.append("Check those rows for errors.")
+        if self.noise != StudentT(spread=spread):
+            options = f'spread="{spread}"' if spread else ""
+            sentences.append(
+                f"To discount them, use noise=StudentT({options}) (--noise student-t)."
+            )
+        return [" ".join(sentences)]
 
     def _influence(self) -> list[str]:
         if not (rows := self.tally.influential):

@@ -116,10 +116,9 @@ class Scorer:
     def verify(self, fingerprint: Array) -> None:
         """Leaving out a row that was never in would give a plausible, wrong answer."""
         moments, (coordinates, theta) = self.fit._stats._moments, self.fit._solution
-        squares = residual_squares(self.fit._stats._moments, coordinates, theta)
-        sizes = np.abs(np.append(theta[int(coordinates.intercept) :], 1)) @ moments.scales(
-            centred=False
-        )
+        squares = residual_squares(moments, coordinates, theta)
+        combination = np.append(theta[int(coordinates.intercept) :], 1)
+        sizes = np.abs(combination) @ moments.scales(centred=False)
         rounding = 1e-12 * sizes * moments.n**0.5
         n, weight, found = fingerprint
         if not np.allclose([n, weight], [moments.n, moments.weight], 1e-7, 0) or (
@@ -135,7 +134,9 @@ class Scorer:
 
 
 def unreliable_rows(n: int) -> list[str]:
+    if not n:
+        return []
     return [
         f"Importance sampling is unreliable for {counted(n, 'row')} (Pareto shape over "
         f"{_MOST_PARETO_SHAPE}), so the score may be optimistic. Refit without such rows to check."
-    ] * bool(n)
+    ]

@@ -3,69 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from bayeslin._analysis.held_out import Scored, Scorer, unreliable_rows
-from bayeslin._base.errors import BayeslinError, counted, warn
+from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
+from bayeslin._base.errors import counted, warn
+from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, frozen
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
 from bayeslin._models.display import Shown, Summary, figure
-from bayeslin._models.reading import add_each
 
 _KEPT_ROWS = 2_000_000  # beyond this, values for single rows are computed when they are asked for
-
-
-@dataclass(frozen=True)
-class Total:
-    """The sum of a value over rows with counts, and the sum's standard error."""
-
-    n: float = 0.0
-    mean: float = 0.0
-    squares: float = 0.0  # about the mean
-
-    @staticmethod
-    def of(values: Array, counts: Array) -> Total:
-        if not (n := float(counts.sum())):
-            return Total()
-        mean = float(counts @ values) / n
-        return Total(n, mean, float(counts @ (values - mean) ** 2))
-
-    def __add__(self, other: Total) -> Total:
-        n, gap = self.n + other.n, other.mean - self.mean
-        share = other.n / n if n else 0
-        return Total(
-            n, self.mean + gap * share, self.squares + other.squares + gap * gap * self.n * share
-        )
-
-    @property
-    def sum(self) -> float:
-        return self.n * self.mean
-
-    @property
-    def stderr(self) -> float:
-        return math.sqrt(self.squares * self.n / (self.n - 1)) if self.n > 1 else math.nan
-
-
-def undefined_rows(n: int) -> list[str]:
-    return [
-        f"Left out of the scores: {counted(n, 'row')} of leverage 1, which no other row can "
-        "predict."
-    ] * bool(n)
-
-
-class NoRowPredictable(BayeslinError):
-    """Every row has leverage 1."""
-
-
-def check_some_defined(total: Total) -> None:
-    if not total.n:
-        raise NoRowPredictable(
-            "No row can be predicted from the others. Add rows, or use prior=Shrink()."
-        )
 
 
 def _by_row(scored: Scored) -> Array:
@@ -80,19 +32,10 @@ def _tally(
     scored = scorer.score(False, block)
     is_defined = ~np.isnan(scored.logpdf)
     rows = slice(None) if is_defined.all() else is_defined
-    totals = (
-        Total.of(values[rows], scored.counts[rows])
-        for values in (scored.logpdf, scored.residual**2)
-    )
+    score = Total.of(scored.logpdf[rows], scored.counts[rows])
+    squares = Total.of(scored.residual[rows] ** 2, scored.counts[rows])
     kept = [_by_row(scored)] if keep_rows else []
-    return (
-        next(totals),
-        next(totals),
-        int(np.sum(~is_defined)),
-        scored.n_unreliable,
-        scored.fingerprint,
-        kept,
-    )
+    return score, squares, int(np.sum(~is_defined)), scored.n_unreliable, scored.fingerprint, kept
 
 
 class LeaveOneOut(Shown):
@@ -113,7 +56,7 @@ class LeaveOneOut(Shown):
         tally = rows.blocks.map(partial(_tally, scorer, keep_rows)).reduce(add_each)
         score, squares, self.n_undefined, self._n_unreliable, fingerprint, self._kept = tally
         scorer.verify(fingerprint)
-        check_some_defined(score)
+        check_some_defined(score.n)
         self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
         self._n = score.n
         for message in unreliable_rows(self._n_unreliable):

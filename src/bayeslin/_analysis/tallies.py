@@ -59,9 +59,8 @@ def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
     """The fitted value, and the predictors as the user knows them. A category gives its codes."""
     design, (coordinates, theta) = scorer.fit._stats._design, scorer.fit._solution
     found = {FITTED: coordinates.centre[-1] + coordinates.rows(block.X) @ theta}
-    if not isinstance(design, FormulaDesign) or block.batch is None:
+    if not isinstance(design, FormulaDesign) or (batch := block.usable_batch()) is None:
         return found | dict(zip(design.slopes[:_MOST_PREDICTORS], block.X.T, strict=False))
-    batch = block.batch if block.kept is None else block.batch.take(block.kept)
     for request in design.requests()[:_MOST_PREDICTORS]:
         if not isinstance(batch.columns[request], Labels):
             found[request[0]] = batch.columns[request]
@@ -110,9 +109,8 @@ def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block)
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
     odd = np.flatnonzero(2 * tail < 0.005)
     query = Query(scored.query.x[odd])
-    moved = scored.residual[odd] - (
-        block.y[odd] - law.coordinates.centre[-1] - query.times(law.theta)
-    )
+    misfit = block.y[odd] - law.coordinates.centre[-1] - query.times(law.theta)
+    moved = scored.residual[odd] - misfit
     with np.errstate(all="ignore"):
         distance = moved**2 / law.variance(query) / min(len(law.theta), scorer.fit.n)
     positions = odd if block.kept is None else block.kept[odd]

@@ -34,9 +34,8 @@ class _Notice(event.Listener):  # type: ignore[misc]
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(
-            "bayeslin."
-        ):
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.is_given and module.startswith("bayeslin."):
             self.is_given = True
             when = (
                 "once per install"

@@ -54,6 +54,11 @@ def counted(number: float, noun: str) -> str:
     return f"{text} {noun}{'' if number == 1 else 's'}"
 
 
+def backticked(name: str) -> str:
+    """A column's name as a formula must write it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

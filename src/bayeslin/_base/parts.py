@@ -38,7 +38,9 @@ class Parts(Generic[T]):
         return item
 
     def __iter__(self) -> Iterator[T]:
-        return (ordered_map if self.steps and not self.is_light else map)(self._run, self.start())
+        if self.steps and not self.is_light:
+            return ordered_map(self._run, self.start())
+        return map(self._run, self.start())
 
     def only(self) -> T:
         """The single item, such as that of `head`."""
@@ -70,6 +72,11 @@ def _first(start: Callable[[], Iterable[T]]) -> list[T]:
 def _flattened(items: Iterable[T], split: Callable[[T], Iterable[U]]) -> Iterator[U]:
     for item in items:
         yield from split(item)
+
+
+def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
+    """A merge for tuples, field by field."""
+    return tuple(x + y for x, y in zip(a, b, strict=True))
 
 
 def merge_as_tree(merge: Callable[[T, T], T], items: Iterable[T]) -> T:

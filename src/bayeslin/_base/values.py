@@ -30,7 +30,8 @@ def number(value: object, name: str) -> float:
 def positive(value: object, name: str, *, or_zero: bool = False) -> float:
     result = number(value, name)
     if result < 0 or (result == 0 and not or_zero):
-        raise BayeslinError(f"{name} must be {'zero or ' * or_zero}positive, not {value!r}.")
+        allowed = "zero or positive" if or_zero else "positive"
+        raise BayeslinError(f"{name} must be {allowed}, not {value!r}.")
     return result
 
 
@@ -51,6 +52,11 @@ def whole(value: object, name: str, least: int = 0, most: float = math.inf) -> i
         bound = f"at least {least:,}" if int(value) < least else f"at most {most:,}"
         raise BayeslinError(f"{name} must be {bound}, not {value!r}.")
     return int(value)
+
+
+def check_length(name: str, length: int, n: int) -> None:
+    if length != n:
+        raise BayeslinError(f"The lengths differ: there are {n} rows, but {name} has {length}.")
 
 
 def tails(level: float) -> tuple[float, float]:

@@ -120,16 +120,12 @@ def fit(
         "standardize": standardize or None,
     }
     given = {name: value for name, value in given.items() if value is not None}
-    for name in given.keys() - allowed:
+    for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
         raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
     _check_output(output, files)
-    _finish(
-        getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given),
-        level,
-        json,
-        output,
-    )
+    model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
+    _finish(model, level, json, output)
 
 
 @app.command()
@@ -167,12 +163,8 @@ def update(
 ) -> None:
     """Add rows to a saved model. Only -o saves the result."""
     _check_output(output, files)
-    _finish(
-        _load(model).update(files, discount=discount, counts=counts, weights=weights),
-        level,
-        json,
-        output,
-    )
+    updated = _load(model).update(files, discount=discount, counts=counts, weights=weights)
+    _finish(updated, level, json, output)
 
 
 @app.command()
@@ -209,7 +201,7 @@ def compare(
             text, files, prior=own or None, noise=noise_model, counts=counts, weights=weights
         )
     if unused := set(priors or ()) - used:
-        raise BayeslinError(f"--prior names {listing(unused)}, which no formula has.")
+        raise BayeslinError(f"--prior names {listing(sorted(unused))}, which no formula has.")
     print(bl.compare(fits, files))
 
 

@@ -41,7 +41,7 @@ def _predictions(
     coordinates, theta = model._solution
     targets = targets_of(coordinates, 1, block)
     logarithm, mean = Logarithm.of(model._stats._design), targets.mean(theta)
-    probabilities = np.array([*tails(level), *[0.5] * bool(logarithm)])
+    probabilities = np.array([*tails(level), 0.5] if logarithm else tails(level))
     figures = np.full((len(targets.query.x), 1 + len(probabilities)), np.nan)
     if law is not None:
         figures[:, 0] = standard_deviation(law, targets.query)
@@ -93,11 +93,9 @@ def write_predictions(
             while name in table.column_names:
                 name += "_"
             table = table.append_column(name, pa.array(values, from_pandas=True))
-        return (
-            (table, b"", gaps)
-            if is_parquet
-            else (table.schema.empty_table(), csv_rows(table), gaps)
-        )
+        if is_parquet:
+            return table, b"", gaps
+        return table.schema.empty_table(), csv_rows(table), gaps
 
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
         gaps = _write(rows.blocks.map(extended), file, is_parquet)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import Array
+from bayeslin._base.values import Array, check_length
 from bayeslin._data.frames import is_dask
 
 
@@ -55,12 +55,8 @@ def as_vector(values: Any, name: str, n: int | None = None) -> Array:
     """One number for each of n rows. A one-column matrix or frame is accepted."""
     vector = _real(values, name)
     if vector.ndim > 2 or (vector.ndim == 2 and vector.shape[1] != 1):
-        raise BayeslinError(
-            f"{name} must be one column, but its shape is {vector.shape}."
-            + " Fit several responses one at a time." * (name == "y")
-        )
-    if n is not None and vector.size != n:
-        raise BayeslinError(
-            f"The lengths differ: there are {n} rows, but {name} has {vector.size}."
-        )
+        hint = " Fit several responses one at a time." if name == "y" else ""
+        raise BayeslinError(f"{name} must be one column, but its shape is {vector.shape}.{hint}")
+    if n is not None:
+        check_length(name, vector.size, n)
     return vector.reshape(-1)

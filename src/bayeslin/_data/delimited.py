@@ -62,9 +62,8 @@ class Delimited(Table):
     def _stream(self, offset: int) -> Iterator[Any]:
         """The file's bytes as UTF-8, decompressed if its name says so."""
         try:
-            with pa.input_stream(
-                self.path, "gzip" if self.path.endswith(".GZ") else "detect"
-            ) as raw:
+            compression = "gzip" if self.path.endswith(".GZ") else "detect"
+            with pa.input_stream(self.path, compression) as raw:
                 stream = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
                 if stream.seekable():
                     stream.seek(offset)
@@ -90,18 +89,18 @@ class Delimited(Table):
                     yield chunk
             if not self._is_read:
                 self._is_read = True
-                last = (
-                    str(chunk[1][-10_000:], "utf-8", "replace")
-                    .rstrip(f"\r\n{self.separator}")
-                    .splitlines()[-1:]
-                )
-                check_last_row("".join(last).replace('"', "").split(self.separator), self.label)
+                check_last_row(self._last_row(chunk[1]), self.label)
         except UnclosedQuote as error:
             shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
             raise BayeslinError(
                 f"{self._line(error.args[0], 1)}: a quote is opened and not closed where its cell "
                 f"ends, or the row is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
             ) from None
+
+    def _last_row(self, text: memoryview) -> list[str]:
+        tail = str(text[-10_000:], "utf-8", "replace").rstrip(f"\r\n{self.separator}")
+        line = tail.splitlines()[-1] if tail else ""
+        return line.replace('"', "").split(self.separator)
 
     def fraction(self, chunk: tuple[int, memoryview]) -> float:
         # Offsets count decompressed bytes, so a compressed file's bar fills early.

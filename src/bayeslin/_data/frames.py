@@ -23,7 +23,8 @@ def is_dask(data: object) -> bool:
 
 
 def is_frame(data: object) -> bool:
-    is_stream = hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", "2d")) == 2
+    has_columns = not hasattr(data, "shape") or len(data.shape) == 2  # a series streams too
+    is_stream = hasattr(data, "__arrow_c_stream__") and has_columns
     return isinstance(data, Mapping) or is_pandas_frame(data) or is_stream
 
 

@@ -16,6 +16,7 @@ from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import as_worker
+from bayeslin._base.values import check_length
 from bayeslin._data.frames import is_dask
 
 T = TypeVar("T")
@@ -87,17 +88,11 @@ class Partitions:
             sizes = [task(_height, piece) for piece in pieces]
             if len(pieces) == len(self.pieces) and list(self.compute(sizes)) == list(self.lengths):
                 return pieces
-            is_array = hasattr(values, "chunks")
-            values = (
-                values.copy().compute_chunk_sizes()
-                if is_array
-                else values.to_dask_array(lengths=True)
-            )
-        if len(values) != sum(self.lengths):
-            raise BayeslinError(
-                f"The lengths differ: there are {sum(self.lengths)} rows, but {name} has "
-                f"{len(values)}."
-            )
+            if hasattr(values, "chunks"):
+                values = values.copy().compute_chunk_sizes()
+            else:
+                values = values.to_dask_array(lengths=True)
+        check_length(name, len(values), sum(self.lengths))
         chunks = (tuple(self.lengths), *[-1] * (values.ndim - 1))
         array = import_extra("dask.array", "dask").asarray(values).rechunk(chunks)
         return list(array.to_delayed().ravel())

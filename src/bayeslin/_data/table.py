@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.errors import BayeslinError, backticked, suggestion
 from bayeslin._data.batch import Batch, Request, UnreadableCell
 
 
@@ -109,7 +109,7 @@ class Table(ABC):
         try:
             return convert(values, kind, self, position, numeric)
         except UnreadableCell as cell:
-            problem = cell.problem.replace("{column}", name if name.isidentifier() else f"`{name}`")
+            problem = cell.problem.replace("{column}", backticked(name))
             raise BayeslinError(
                 f"{piece.place(cell.row)}, column {name!r}: {cell.value!r} {problem}"
             ) from None

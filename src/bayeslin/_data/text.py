@@ -66,6 +66,5 @@ def kind_of_words(words: Collection[str]) -> Kind:
     if 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) >= len(words):
         return "number"
     units = Counter(found[1] for word in words if (found := _MEASURE.fullmatch(word)))
-    return (
-        "number" if max(units.values(), default=0) > max(_MOST_SIZES, len(words) / 2) else "label"
-    )
+    commonest = max(units.values(), default=0)
+    return "number" if commonest > max(_MOST_SIZES, len(words) / 2) else "label"

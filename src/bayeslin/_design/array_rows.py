@@ -48,12 +48,8 @@ def _block(whole: Block, fitting: bool, span: slice) -> Block:
     for factor in counts, weights:
         wanted &= True if factor is None else factor != 0
     values = X if y is None else np.column_stack([X, y])
-    _refuse(
-        wanted[:, None] & (~np.isfinite(values) if fitting else np.isinf(values)),
-        values,
-        X.shape[1],
-        span,
-    )
+    is_bad = ~np.isfinite(values) if fitting else np.isinf(values)
+    _refuse(wanted[:, None] & is_bad, values, X.shape[1], span)
     kept = np.flatnonzero(wanted & ~np.isnan(values).any(axis=1))
     n_missing = int(wanted.sum()) - len(kept)
     causes = frozenset(["a missing value"] if n_missing else [])

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
-from bayeslin._base.values import Array, Seed, generator, whole
+from bayeslin._base.values import Array, Seed, check_length, generator, whole
 from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Batch, Request
 from bayeslin._data.frames import is_dask
@@ -83,18 +83,13 @@ class Asides:
 
     def _of_partition(self, roles: list[str], first_row: int, *pieces: Any) -> Asides:
         local = copy.copy(self)
-        local._first_row, local.arrays = (
-            first_row,
-            dict(zip(roles, map(_checked, pieces, roles), strict=True)),
-        )
+        local._first_row = first_row
+        local.arrays = dict(zip(roles, map(_checked, pieces, roles), strict=True))
         return local
 
     def check_length(self, n: int) -> None:
         for role, values in self.arrays.items():
-            if len(values) != n:
-                raise BayeslinError(
-                    f"The lengths differ: there are {n} rows, but {role} has {len(values)}."
-                )
+            check_length(role, len(values), n)
 
     def slices(self, start: int, n: int) -> dict[str, Array]:
         """The values for n rows from `start`, by role."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, listing
+from bayeslin._base.errors import BayeslinError, backticked, listing
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, Request
 from bayeslin._design.designs import Design, FormulaDesign
@@ -30,6 +30,12 @@ class Block:
     causes: frozenset[str] = frozenset()  # of those, in words
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
     Z: Array | None = None  # the columns of a spread formula
+
+    def usable_batch(self) -> Batch | None:
+        """The usable rows as they were read, unless they came from plain arrays."""
+        if self.batch is None or self.kept is None:
+            return self.batch
+        return self.batch.take(self.kept)
 
     def take(self, rows: Array) -> "Block":
         """Some of the usable rows. The others are set aside."""
@@ -135,11 +141,11 @@ def _unknown_level(
         return f"the unseen level {level!r} of {factor.name!r}"
     column = next(design.needs(factor))[0]
     levels = design.levels[factor.text]
+    more = "..., " if len(levels) > 3 else ""
     raise NewLevel(
         f"{rows.place(row)}: {factor.name!r} has the new level {level!r}, and the model knows "
         f"{listing(levels)}. Declare every level in the first fit: "
-        f"C({column if column.isidentifier() else f'`{column}`'}, "
-        f"levels=[{listing(levels[:3])}, {'..., ' * (len(levels) > 3)}{level!r}])."
+        f"C({backticked(column)}, levels=[{listing(levels[:3])}, {more}{level!r}])."
     )
 
 

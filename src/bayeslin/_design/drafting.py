@@ -40,13 +40,13 @@ def draft(
     bare = [
         name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
     ]
-    in_arithmetic = {
-        node.name: 0
+    in_arithmetic = [
+        node.name
         for factor in [*factors.values(), *filter(None, [response])]
         if factor is response or not isinstance(factor.node, Column)
         for node in walk(factor.node)
         if isinstance(node, Column)
-    }
+    ]
     found = source.kinds(list(dict.fromkeys([*bare, *in_arithmetic])))
     for name in bare:
         if found[name] == "label":
@@ -69,7 +69,7 @@ def draft(
     design = FormulaDesign(
         formula.text, response, () in terms, named, factors, kinds, levels, {}, asides.roles
     )
-    for name in set(bare) - set(written.values()):
+    for name in sorted(set(bare) - set(written.values())):
         _check_not_identifier(factors[f"`{name}`"], design, source)
     return design
 

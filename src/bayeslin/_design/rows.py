@@ -60,9 +60,8 @@ def source_rows(
     width = len(design.names)
     if width > 2 * len(design.requests()) + 32:  # levels and bases can outgrow a batch by far
         batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, 2 * width)))
-    return Rows(design, batches.map(partial(encode, design, fitting)), source=source).with_spread(
-        design, fitting
-    )
+    blocks = batches.map(partial(encode, design, fitting))
+    return Rows(design, blocks, source=source).with_spread(design, fitting)
 
 
 def _cut(size: int, batch: Batch) -> Iterator[Batch]:
@@ -75,10 +74,8 @@ def _array_rows(design: Design, X: Any, asides: Asides, fitting: bool) -> Rows:
         raise BayeslinError(f"X has no named columns, so there is no column {asides.columns[0]!r}.")
     if is_dask(X):
         partitions = Partitions.of_array(X)
-        return Rows(
-            design,
-            partitions.parts(partial(partition_blocks, fitting), asides.shared_out(partitions)),
-        )
+        blocks = partitions.parts(partial(partition_blocks, fitting), asides.shared_out(partitions))
+        return Rows(design, blocks)
     whole = whole_block(X, asides)
     return Rows(design, cut_up(whole, fitting), whole)
 
@@ -108,9 +105,8 @@ def open_rows(
         if not by_position or set(source.names) & set(design.slopes) or isinstance(data, Mapping):
             return source_rows(design, source, asides, fitting, everything)
     if design.formula is None:
-        return _array_rows(
-            design, as_matrix(data, len(design.slopes)), asides, fitting
-        ).with_spread(design, fitting)
+        X = as_matrix(data, len(design.slopes))
+        return _array_rows(design, X, asides, fitting).with_spread(design, fitting)
     source = open_source(data, [name for name, _ in requests_of(design, fitting)])
     return source_rows(design, source, asides, fitting, everything)
 

@@ -60,10 +60,9 @@ def with_spread(design: Design, fitting: bool, block: Block) -> Block:
     assert design.spread is not None
     if not design.spread.slopes:
         return block
-    if design.formula is None or block.batch is None:
+    batch = None if design.formula is None else block.usable_batch()
+    if batch is None:
         batch = _array_batch(design, design.spread.requests(), block)
-    else:
-        batch = block.batch if block.kept is None else block.batch.take(block.kept)
     columns = {request: batch.columns[request] for request in design.spread.requests()}
     own = encode(design.spread, fitting, replace(batch, columns=columns))
     if own.kept is None:

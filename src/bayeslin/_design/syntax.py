@@ -43,9 +43,8 @@ class _Parser:
         if match.lastindex is None or match[2] in ("True", "False", "None"):
             return match[0]
         name = match[match.lastindex]
-        is_plain = all(part.isidentifier() for part in name.split(".")) and not keyword.iskeyword(
-            name
-        )
+        is_dotted_name = all(part.isidentifier() for part in name.split("."))
+        is_plain = is_dotted_name and not keyword.iskeyword(name)
         alias = f"_{len(self._written)}_"
         self._written[alias] = name if is_plain else f"`{name}`"
         return f" {alias} "

@@ -51,7 +51,8 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """Every column that the text mentions."""
-        return list({name: 0 for f in self.factors.values() for name in columns_in(f.node)})
+        names = (name for factor in self.factors.values() for name in columns_in(factor.node))
+        return list(dict.fromkeys(names))
 
     def _word(self, token: Any) -> str:
         kind, text = token.kind.value, str(token.token)
@@ -170,7 +171,7 @@ def full_rank_products(terms: Sequence[Term], factors: Mapping[str, Factor]) -> 
         import pandas as pd
         from formulaic import model_matrix
 
-        texts = list({text: 0 for term in involved for text in term})
+        texts = list(dict.fromkeys(text for term in involved for text in term))
         alias = {text: f"f{i}" for i, text in enumerate(texts)}
         sample = {
             alias[t]: pd.Categorical([0, 1]) if factors[t].spans_intercept else [0.0, 1.0]

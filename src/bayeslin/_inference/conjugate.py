@@ -49,11 +49,9 @@ def solve_exact(
         prior = unit or unit_prior(moments, plan, plan.of(Shrink)[0][1])
         is_shrunk = prior is not None
     flat = eliminate(system, None if prior is None else prior.columns)
-    scales = choose_scales(
-        decompose(flat, prior), moments.n - len(flat.kept), noise, shrink=is_shrunk
-    )
-    has_evidence = plan.n_flat == plan.has_flat_intercept
-    return ExactLaw(flat, prior, scales, moments.log_weight / 2 if has_evidence else None)
+    spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
+    scales = choose_scales(spectrum, dof, noise, shrink=is_shrunk)
+    return ExactLaw(flat, prior, scales, None if plan.flat_slopes else moments.log_weight / 2)
 
 
 def unit_prior(moments: Moments, plan: Plan, columns: Array) -> GaussianPrior | None:
@@ -97,6 +95,4 @@ def _prior_as_rows(
     constant = (
         moments.log_weight / 2 + len(prior.columns) * math.log(noise_sd) - prior.log_determinant
     )
-    return ExactLaw(
-        flat, None, scales, constant if plan.n_flat == plan.has_flat_intercept else None
-    )
+    return ExactLaw(flat, None, scales, None if plan.flat_slopes else constant)

@@ -41,9 +41,8 @@ def dual_newton(
             break
         change, share = step @ A, 1.0
         # Judge by the slope at the far end: near the optimum, rounding hides changes of value.
-        while (r + share * step - z) @ step + shrunk(correlation + share * change) @ change > (
-            -0.1 * gradient @ step
-        ):
+        most = -0.1 * gradient @ step
+        while (r + share * step - z) @ step + shrunk(correlation + share * change) @ change > most:
             share /= 2
             if share < _SHORTEST_STEP:
                 return None

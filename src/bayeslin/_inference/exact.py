@@ -28,18 +28,13 @@ class ExactLaw(Law):
         self.coordinates, self.scales = flat.coordinates, scales
         self._flat, self._prior, self._constant = flat, prior, constant
         self.nodes, self.weights, self._log_integral = scales.posterior()
-        k, f, V = (
-            len(flat.coordinates.centre) - 1 + flat.coordinates.intercept,
-            len(flat.kept),
-            scales.spectrum.V,
-        )
+        k = len(flat.coordinates.centre) - 1 + flat.coordinates.intercept
+        f, V = len(flat.kept), scales.spectrum.V
         self._has_unseen = V.shape[1] < len(V)
         if f == k:
+            self.theta = flat.regression[:, -1]
             # With the signs of a Cholesky factor, a seed gives the same draws on every route here.
-            self.theta, self.basis = (
-                flat.regression[:, -1],
-                flat.inverse * np.sign(flat.inverse.diagonal()),
-            )
+            self.basis = flat.inverse * np.sign(flat.inverse.diagonal())
             return
         self.theta, self.basis = np.zeros(k), np.zeros((k, f + V.shape[1]))
         self.theta[flat.kept], self.basis[flat.kept, :f] = flat.regression[:, -1], flat.inverse
@@ -72,10 +67,8 @@ class ExactLaw(Law):
         unseen part, and of the noise."""
         f, s, nodes = len(self._flat.kept), self.scales.spectrum.s, self.nodes
         noise = (nodes.prior * nodes.ratio)[:, None]
-        shifts, variances = (
-            np.zeros((len(noise), f + len(s))),
-            np.repeat(noise, f + len(s) + 2, axis=1),
-        )
+        shifts = np.zeros((len(noise), f + len(s)))
+        variances = np.repeat(noise, f + len(s) + 2, axis=1)
         shifts[:, f:] = self._raw_shifts - self.mean_shift
         variances[:, f:-2] /= nodes.ratio[:, None] + s * s
         variances[:, -2] = nodes.prior
@@ -105,24 +98,20 @@ class ExactLaw(Law):
     @cached_property
     def noise_sd(self) -> float:
         df, sd = self.nodes.df, float(self.weights @ np.sqrt(self.nodes.prior * self.nodes.ratio))
-        if sd and min(df, self.scales.noise_moments) <= 1:
+        if not sd:
+            return sd
+        if min(df, self.scales.noise_moments) <= 1:
             return math.inf
-        return (
-            sd * math.sqrt(df / 2) / float(special.poch((df - 1) / 2, 0.5))
-            if sd and df < math.inf
-            else sd
-        )
+        if df == math.inf:
+            return sd
+        return sd * math.sqrt(df / 2) / float(special.poch((df - 1) / 2, 0.5))
 
     @property
     def log_evidence(self) -> float | None:
-        return (
-            None
-            if self._constant is None
-            else self._log_integral
-            + self.scales.log_constant
-            + self._constant
-            - self._flat.log_determinant
-        )
+        if self._constant is None:
+            return None
+        log_integral = self._log_integral + self.scales.log_constant
+        return log_integral + self._constant - self._flat.log_determinant
 
     def _unseen(self, x: Array) -> Array:
         """The part of x·θ's loading on the prior that lies outside the span of the data."""
@@ -150,7 +139,7 @@ class ExactLaw(Law):
         return squares
 
     def _loads(self, query: Query) -> tuple[Array, Array]:
-        """x·basis, and what multiplies each of the variances in `_moments`."""
+        """x·basis, and what multiplies each of the variances in `_node_moments`."""
         along = query.times(self.basis)
         loads = np.zeros((len(along), along.shape[1] + 2))
         np.square(along, out=loads[:, :-2])

@@ -77,9 +77,8 @@ def solve_by_sampling(
     # The flat coefficients were integrated out, and are drawn last.
     theta = np.zeros((sampling.chains, sampling.draws, plan.k))
     theta[..., prior.columns] = w = prior.mean + prior.times_root(u, transposed=True)
-    errors = (
-        streams[0].standard_normal((*theta.shape[:2], len(flat.kept))) * scales[..., [kernel.NOISE]]
-    )
+    errors = streams[0].standard_normal((*theta.shape[:2], len(flat.kept)))
+    errors *= scales[..., [kernel.NOISE]]
     theta[..., flat.kept] = (
         flat.regression[:, -1] - w @ flat.regression[:, :-1].T + errors @ flat.inverse.T
     )
@@ -94,9 +93,8 @@ def _standardised(moments: Moments, plan: Plan) -> list[tuple[int, GaussianPrior
     parts = [] if plan.gaussian is None else [(kernel.NORMAL, plan.gaussian)]
     for prior, columns in plan.groups:
         if isinstance(prior, Laplace):
-            mean, scale = (
-                np.full(len(columns), value, float) for value in (prior.mean, prior.scale)
-            )
+            mean = np.full(len(columns), prior.mean, float)
+            scale = np.full(len(columns), prior.scale, float)
             parts.append((kernel.LAPLACE, GaussianPrior(columns, mean, scale)))
         elif type(prior) in _LEARNT and (unit := unit_prior(moments, plan, columns)):
             if isinstance(prior, BayesianLasso):  # columns of unit length, and no 1/d
@@ -135,23 +133,11 @@ class _Chains:
         rank, d = A.shape
         gram = A.T @ A if 2 * rank > d else np.zeros((0, 0))
         condition = np.linalg.cond(A / np.linalg.norm(A, axis=0)) ** 2 if len(s) == d else math.inf
-        data = (
-            A,
-            b if len(s) else np.zeros(1),
-            gram,
-            float(condition),
-            self.spectrum.rss,
-            float(self.dof),
-        )
+        response = b if len(s) else np.zeros(1)
+        data = A, response, gram, float(condition), self.spectrum.rss, float(self.dof)
         sizes = np.bincount(self.kinds, minlength=kernel.LAPLACE + 1).astype(float)
-        priors = (
-            self.kinds,
-            sizes,
-            self.shape,
-            self.rate,
-            _NOISES[type(self.noise)],
-            getattr(self.noise, "scale", 1.0),
-        )
+        noise_kind, noise_scale = _NOISES[type(self.noise)], getattr(self.noise, "scale", 1.0)
+        priors = self.kinds, sizes, self.shape, self.rate, noise_kind, noise_scale
         states = [self._start(rng) for rng in streams]
         warm_up = max(200, min(draws // 2, 1000))
         out = np.empty((len(streams), warm_up + draws, d + kernel.NOISE + 1))

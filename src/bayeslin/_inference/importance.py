@@ -19,7 +19,8 @@ def leave_out_by_importance(law: SampledLaw, held: Held) -> tuple[Forecast, Arra
     if held.share is not None:
         logs *= held.share[:, None]
     efficiency = min(1.0, float(np.nanmean(law.convergence[:, 1])) / law.size)
-    smoothed, shape = (
-        import_extra("arviz", "arviz").psislw(-logs, efficiency) if len(logs) else (logs, held.y)
-    )
+    if len(logs):
+        smoothed, shape = import_extra("arviz", "arviz").psislw(-logs, efficiency)
+    else:
+        smoothed, shape = logs, np.zeros(0)
     return Forecast(smoothed, residual, square, np.inf), np.asarray(shape)

@@ -99,17 +99,15 @@ class _Removal:
         if not isinstance(self.law.scales.noise, float):
             squares = np.maximum(squares, EPS * nodes.squares)
         df: Df = nodes.df if nodes.df == math.inf else nodes.df - share
-        square = (
-            (noise if nodes.df == math.inf else squares / df) / mass * (1 / slack + (share - 1))
-        )
+        variance = noise if nodes.df == math.inf else squares / df
+        square = variance / mass * (1 / slack + (share - 1))
         forecast = Forecast(None, error, square, df)
         if self.law.size == 1:
             return np.zeros((1, 1)), forecast
-        misfit = (
-            squares / noise - share * np.log(noise)
-            if nodes.df == math.inf
-            else df * np.log(squares)
-        )
+        if nodes.df == math.inf:
+            misfit = squares / noise - share * np.log(noise)
+        else:
+            misfit = df * np.log(squares)
         return nodes.log_rest - (misfit + np.log(slack)) / 2, forecast
 
 
@@ -126,13 +124,12 @@ def leave_out_exactly(law: ExactLaw, held: Held, with_cdf: bool) -> list[Array]:
     if forecast.log_weights is not None:
         is_cut_off = forecast.log_weights[:, [0, -1]].max(axis=1) > math.log(_AT_THE_EDGE)
         for row in np.flatnonzero(is_cut_off & is_defined):
-            for values, value in zip(
-                scores, _afresh(law, held[row : row + 1]).scores(with_cdf), strict=True
-            ):
+            redone = _afresh(law, held[row : row + 1]).scores(with_cdf)
+            for values, value in zip(scores, redone, strict=True):
                 values[row] = value[0]
-    return (
-        scores if is_defined.all() else [np.where(is_defined, values, np.nan) for values in scores]
-    )
+    if is_defined.all():
+        return scores
+    return [np.where(is_defined, values, np.nan) for values in scores]
 
 
 def _afresh(law: ExactLaw, row: Held) -> Forecast:

@@ -50,9 +50,8 @@ class Mixture:
     def cumulant(self, t: Array) -> Array:
         """For normal components."""
         t = t.reshape(-1, 1)
-        result: Array = t[:, 0] * self.centre + log_sum_exp(
-            np.log(self.weights) + t * self.shift + t * t * self.square / 2
-        )
+        logs = np.log(self.weights) + t * self.shift + t * t * self.square / 2
+        result: Array = t[:, 0] * self.centre + log_sum_exp(logs)
         return result
 
     def quantile(self, q: Array) -> Array:
@@ -105,9 +104,8 @@ class Mixture:
             with np.errstate(all="ignore"):
                 cdf, first, second = t_cdf_and_slopes(df, (x[live, None] - shift) / scale)
                 excess, slope = cdf @ self.weights - tail[live], (first / scale) @ self.weights
-                step = excess / (
-                    slope - excess * ((second / scale**2) @ self.weights) / (2 * slope)
-                )
+                curvature = (second / scale**2) @ self.weights
+                step = excess / (slope - excess * curvature / (2 * slope))
             low[live] = np.where(excess < 0, x[live], low[live])
             high[live] = np.where(excess > 0, x[live], high[live])
             moved = x[live] - step

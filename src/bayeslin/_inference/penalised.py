@@ -92,9 +92,7 @@ class Penalised:
 
     def squared_errors(self, slopes: Array, other: Moments) -> Array:
         """For each row of slopes, the weighted residual sum of squares on other rows."""
-        gap, own = other.mean, self.moments
-        if self.intercept:
-            gap = (other.origin - own.origin) + (other.offset - own.offset)
+        gap = self.moments.gap_to(other) if self.intercept else other.mean
         rows = np.vstack([math.sqrt(other.weight) * gap, other.factor])
         squares: Array = np.sum((slopes @ rows[:, :-1].T - rows[:, -1]) ** 2, axis=1)
         return squares

@@ -46,14 +46,13 @@ class GaussianPrior:
 
 def joined(parts: list[GaussianPrior]) -> GaussianPrior:
     """Independent Gaussians as one."""
-    columns, mean, roots = zip(
-        *((part.columns, part.mean, part.root) for part in parts), strict=True
-    )
+    roots = [part.root for part in parts]
     if all(root.ndim == 1 for root in roots):
         root = np.concatenate(roots)
     else:
         root = block_diag(*(np.diag(root) if root.ndim == 1 else root for root in roots))
-    return GaussianPrior(np.concatenate(columns), np.concatenate(mean), root)
+    columns = np.concatenate([part.columns for part in parts])
+    return GaussianPrior(columns, np.concatenate([part.mean for part in parts]), root)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +79,19 @@ class Plan:
     def n_flat(self) -> int:
         return self.k - sum(len(columns) for _, columns in self.groups)
 
+    @property
+    def flat_slopes(self) -> int:
+        return self.n_flat - self.has_flat_intercept
+
     @cached_property
     def gaussian(self) -> GaussianPrior | None:
         """All the `Normal` priors as one."""
         parts = []
         for prior, columns in self.groups:
             if isinstance(prior, Normal):
-                root = (
-                    prior._root() if prior.cov is not None else np.full(len(columns), prior._root())
-                )
+                root = prior._root()
+                if prior.cov is None:
+                    root = np.full(len(columns), root)
                 parts.append(GaussianPrior(columns, np.full(len(columns), prior.mean), root))
         return joined(parts) if parts else None
 

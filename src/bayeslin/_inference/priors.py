@@ -58,12 +58,9 @@ class Setting:
 
 def _brief(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        is_short = value.ndim == 1 and len(value) <= 6
-        return (
-            f"[{', '.join(map(_brief, value))}]"
-            if is_short
-            else f"<{'×'.join(map(str, value.shape))}>"
-        )
+        if value.ndim == 1 and len(value) <= 6:
+            return f"[{', '.join(map(_brief, value))}]"
+        return f"<{'×'.join(map(str, value.shape))}>"
     return repr(value) if isinstance(value, str) else f"{value:.6g}"
 
 

@@ -52,16 +52,12 @@ def integrate(
             and abs(2 * stride * weights[index % (2 * stride) == 0].sum() - total) < allowed
         ):
             stride *= 2
-        keep, log_integral = (
-            keep & (index % stride == 0) | hidden,
-            tops[0, 0] + math.log(total * step),
-        )
+        keep = (keep & (index % stride == 0)) | hidden
+        log_integral = tops[0, 0] + math.log(total * step)
         if (stride > 1 and not hidden.any()) or len(index) > _MOST_NODES:
             break
-        index, step = (
-            np.unique(2 * index[keep, None] + np.arange(-2 * stride, 2 * stride + 1)),
-            step / 2,
-        )
+        index = np.unique(2 * index[keep, None] + np.arange(-2 * stride, 2 * stride + 1))
+        step /= 2
     return t[keep], logs[0, keep] - tops[0] - math.log(weights[keep].sum()), float(log_integral)
 
 

@@ -46,12 +46,11 @@ class Nodes:
         """Of the data and the node's position."""
         if not self.ratio[0]:
             return self.log_rest
-        is_normal = self.df == math.inf
-        misfit = (
-            self.squares / (self.prior * self.ratio)
-            if is_normal
-            else self.df * np.log(self.squares)
-        )
+        misfit: Array
+        if self.df == math.inf:
+            misfit = self.squares / (self.prior * self.ratio)
+        else:
+            misfit = self.df * np.log(self.squares)
         return self.log_rest - misfit / 2
 
 
@@ -156,15 +155,8 @@ class _OverNoise(Scales):
         return self._given(variance, variance, log_prior)
 
     def bounds(self) -> tuple[float, float]:
-        spectrum = self.spectrum
-        sizes = np.array(
-            [
-                spectrum.rss**0.5,
-                np.linalg.norm(spectrum.b),
-                *spectrum.s,
-                getattr(self.noise, "scale", 0),
-            ]
-        )
+        spectrum, stated = self.spectrum, getattr(self.noise, "scale", 0)
+        sizes = np.array([spectrum.rss**0.5, np.linalg.norm(spectrum.b), *spectrum.s, stated])
         logs = np.log(sizes[sizes > 0])
         return logs.min() - 2 - math.log1p(abs(self.dof)) / 2, logs.max() + 2
 
@@ -193,7 +185,10 @@ class _OverShrinkage(Scales):
 
 
 def _tail(noise: Noise) -> float:
-    return noise._tail if isinstance(noise, NoisePrior) else 1.0 if noise is None else 0.0
+    """The prior density of σ falls as σ to the minus this."""
+    if isinstance(noise, NoisePrior):
+        return noise._tail
+    return 1.0 if noise is None else 0.0
 
 
 def is_exact_with_spare_rows(spectrum: Spectrum, dof: float) -> bool:
@@ -225,6 +220,10 @@ def choose_scales(spectrum: Spectrum, dof: float, noise: Noise, *, shrink: bool)
         kind = _ExactShrunkFit if shrink else _ExactFit
     else:
         check_proper(spectrum, dof, noise, scales_with_noise=shrink)
-        is_classical = noise is None and not len(spectrum.V)
-        kind = _OverShrinkage if shrink else _Fixed if is_classical else _OverNoise
+        if shrink:
+            kind = _OverShrinkage
+        elif noise is None and not len(spectrum.V):  # the classical Student-t posterior
+            kind = _Fixed
+        else:
+            kind = _OverNoise
     return kind(spectrum, dof, noise)

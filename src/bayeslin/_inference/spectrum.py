@@ -36,9 +36,8 @@ def decompose(flat: Elimination, prior: GaussianPrior | None) -> Spectrum:
         z = z - A @ prior.mean
         if rank > 0:
             tolerance = flat.tolerance()[:-1]
-            U, s, V = _by_eigenvalues(A, tolerance, prior, rank) or _carefully(
-                A, tolerance, prior, rank
-            )
+            quick = _by_eigenvalues(A, tolerance, prior, rank)
+            U, s, V = quick or _carefully(A, tolerance, prior, rank)
             b = np.zeros(len(s))
             for _ in range(2):
                 part = z @ U
@@ -58,9 +57,8 @@ def _by_eigenvalues(
     tall = scaled if is_tall else scaled.T
     values, right = np.linalg.eigh(tall.T @ tall)
     values, right = values[-rank:], right[:, -rank:]
-    if values[0] <= max(
-        (_LEAST_RATIO if rank > 64 else 1e-3) * values[-1], np.sum((tolerance * prior.sd) ** 2)
-    ):
+    least_ratio = _LEAST_RATIO if rank > 64 else 1e-3
+    if values[0] <= max(least_ratio * values[-1], np.sum((tolerance * prior.sd) ** 2)):
         return None
     s = np.sqrt(values)
     left = tall @ (right / s)

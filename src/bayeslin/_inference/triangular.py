@@ -76,10 +76,9 @@ class Triangular:
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         df = self._df
-        sd = (
-            self._sd * np.sqrt(df / rng.chisquare(df, size))
-            if df < math.inf
-            else _ONE.repeat(size) * self._sd
-        )
+        if df < math.inf:
+            sd = self._sd * np.sqrt(df / rng.chisquare(df, size))
+        else:
+            sd = _ONE.repeat(size) * self._sd
         errors = rng.standard_normal((size, len(self.theta))) * sd[:, None]
         return Draws(self.theta + errors @ self._inverse.T, sd)

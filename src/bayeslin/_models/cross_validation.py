@@ -16,10 +16,7 @@ from bayeslin._base.values import Array, frozen, whole
 from bayeslin._inference.penalised import Penalised
 from bayeslin._models import archive
 from bayeslin._models.folds import splits
-from bayeslin._models.statistics import SufficientStats
 from bayeslin._stats.moments import Moments
-
-_UNEVEN = 30  # the ratio of column scales beyond which one penalty cannot suit them all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +58,7 @@ class CrossValidation:
 
     def _description(self) -> str:
         least = np.argmin(self.error)
-        edge = ", at the smallest penalty tried" * bool(least == len(self.error) - 1)
+        edge = ", at the smallest penalty tried" if least == len(self.error) - 1 else ""
         return (
             f"{self.n_folds}-fold cross-validation: mean squared error {self.error[least]:.4g} ± "
             f"{self.stderr[least]:.2g}{edge}. The largest penalty within one standard error is "
@@ -104,20 +101,3 @@ def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, 
     refit = replace(problem, moments=training)
     slopes = refit.slopes(penalties * (training.n / problem.moments.n))  # equal penalty per row
     return refit.squared_errors(slopes, held_out) / held_out.weight
-
-
-def uneven_scales(stats: SufficientStats) -> list[str]:
-    """A warning, if the columns' units would decide which of them a penalty shrinks."""
-    scales = stats._moments.scales(stats._design.intercept)[:-1]
-    live = np.flatnonzero(scales)
-    if not len(live):
-        return []
-    small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]
-    if scales[large] <= _UNEVEN * scales[small]:
-        return []
-    names = stats._design.slopes
-    return [
-        f"The columns differ widely in scale, from {scales[small]:.3g} for {names[small]!r} to "
-        f"{scales[large]:.3g} for {names[large]!r}, so the penalty falls mostly on those of small "
-        "scale. Unless that is meant, pass standardize=True (--standardize)."
-    ]

@@ -51,11 +51,9 @@ class Summary:
             f"<br><b>{html.escape(k)}</b>: {html.escape(v)}" for k, v in self.facts.items()
         )
         body = "".join(row(cells, "td") for cells in self.rows)
-        table = (
-            f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
-            if body
-            else ""
-        )
+        table = ""
+        if body:
+            table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         return f"<div><p><b>{html.escape(self.title)}</b>{facts}</p>{table}{notes}</div>"
 
@@ -104,7 +102,9 @@ def figure(value: float, precision: float | None = None) -> str:
 def probability(value: float) -> str:
     if math.isnan(value):
         return "NaN"
-    return ">0.999" if value > 0.9995 else "<0.001" if value < 0.0005 else f"{value:.3f}"
+    if value > 0.9995:
+        return ">0.999"
+    return "<0.001" if value < 0.0005 else f"{value:.3f}"
 
 
 def percent(value: float) -> str:

@@ -17,6 +17,7 @@ from bayeslin._inference.law import Draws, Predictor, Query
 from bayeslin._models.display import Shown, Summary, figure
 from bayeslin._models.targets import Gaps, Targets
 
+_ROWS_SHOWN = 20
 _KEPT_VALUES = 1 << 22  # rows beyond this are read again for each question, not copied
 _PIECE_VALUES = 1 << 17  # rows × components at a time: this stays in the cache
 
@@ -109,9 +110,9 @@ class Distribution(Shown):
             raise BayeslinError("q must be a probability, between 0 and 1.")
         at_end = (q == 0) | (q == 1)
         result = self._evaluate("quantile", np.where(at_end, 0.5, q))
-        return (
-            result + np.where(at_end, np.copysign(np.inf, q - 0.5), 0) if at_end.any() else result
-        )
+        if at_end.any():
+            return result + np.where(at_end, np.copysign(np.inf, q - 0.5), 0)
+        return result
 
     def cdf(self, y: ArrayLike) -> Array:
         """The probability of a value at or below `y`."""
@@ -143,16 +144,11 @@ class Distribution(Shown):
         m, ends = len(self._centre), self.interval()
         rows = [
             [str(i), *(figure(value, self.sd[i]) for value in (self.mean[i], self.sd[i], *ends[i]))]
-            for i in range(min(m, 20))
+            for i in range(min(m, _ROWS_SHOWN))
         ]
-        more = [f"{m - 20:,} more rows are not shown."] * (m > 20)
-        return Summary(
-            f"Distribution of {counted(m, 'value')}",
-            {},
-            ["", "mean", "sd", "2.5%", "97.5%"],
-            rows,
-            more,
-        )
+        notes = [f"{m - _ROWS_SHOWN:,} more rows are not shown."] if m > _ROWS_SHOWN else []
+        header = ["", "mean", "sd", "2.5%", "97.5%"]
+        return Summary(f"Distribution of {counted(m, 'value')}", {}, header, rows, notes)
 
 
 def _with_mean(theta: Array, part: Targets) -> tuple[Targets, Array]:

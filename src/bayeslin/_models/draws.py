@@ -21,7 +21,8 @@ def named_draws(law: Law, names: Sequence[str], sampling: Sampling) -> dict[str,
         draws = law.draw(sampling.chains * sampling.draws, np.random.default_rng(sampling.seed))
         theta, others = draws.theta.reshape(*shape, -1), {"noise_sd": draws.noise_sd.reshape(shape)}
     result = dict(zip(names, np.moveaxis(law.coordinates.natural(theta), 2, 0), strict=True))
-    result |= {name + "_" * (name in result): values for name, values in others.items()}
+    for name, values in others.items():
+        result[f"{name}_" if name in result else name] = values
     return {name: frozen(values) for name, values in result.items()}
 
 

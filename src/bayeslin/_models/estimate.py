@@ -13,7 +13,7 @@ from bayeslin._data.files import PathLike
 from bayeslin._inference.student import t_quantile
 from bayeslin._inference.system import Coordinates
 from bayeslin._models import archive, notes
-from bayeslin._models.cross_validation import CrossValidation, uneven_scales
+from bayeslin._models.cross_validation import CrossValidation
 from bayeslin._models.display import Summary, figure, percent
 from bayeslin._models.estimators import Recipe, Solution, solve
 from bayeslin._models.fitted import Fitted
@@ -75,9 +75,9 @@ class Estimate(Fitted):
         """A new estimate from the old rows and these, at the same penalty, as for `Posterior`."""
         stats = updated(self._stats, data, y, discount, counts, weights)
         result = Estimate(stats, self._recipe, solve(stats, self._recipe))
-        return (
-            result._announced() if stats._moments.rows > self._stats._moments.rows + 1 else result
-        )
+        # Row by row, warnings would be a flood. The table still shows them.
+        is_batch = stats._moments.rows > self._stats._moments.rows + 1
+        return result._announced() if is_batch else result
 
     def table(self) -> pd.DataFrame:
         """A frame of each coefficient's estimate and stderr."""
@@ -99,12 +99,14 @@ class Estimate(Fitted):
                 self._stats, self._recipe.plan(self._stats), self._recipe.noise
             )
         if self.cv is not None and not self._recipe.standardize:
-            messages += uneven_scales(self._stats)
+            messages += notes.uneven_scales(self._stats)
         if self.stderr is not None and np.isnan(self.noise_sd):
             messages.append(
                 "No degrees of freedom are left for the noise, so there are no standard errors."
             )
-        return messages + [notes.EXACT_FIT] * (self.stderr is not None and self.noise_sd == 0)
+        if self.stderr is not None and self.noise_sd == 0:
+            messages.append(notes.EXACT_FIT)
+        return messages
 
     def _summary(self, level: float = 0.95) -> Summary:
         recipe, facts = self._recipe, {"Rows": self._rows_used()}

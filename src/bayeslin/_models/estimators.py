@@ -39,15 +39,15 @@ class Recipe:
     def title(self) -> str:
         if self.l1_ratio:
             return "Lasso" if self.l1_ratio == 1 else "Elastic net"
-        return {"mle": "Least squares", "map": "Posterior mode"}.get(
-            self.method, "Ridge regression"
-        )
+        titles = {"mle": "Least squares", "map": "Posterior mode"}
+        return titles.get(self.method, "Ridge regression")
 
     @property
     def target(self) -> str:
         """What the penalty applies to, in words."""
-        mix = f", with l1_ratio {self.l1_ratio:g}" * (0 < self.l1_ratio < 1)
-        return f"on the {'standardised ' * self.standardize}slopes{mix}"
+        slopes = "standardised slopes" if self.standardize else "slopes"
+        mix = f", with l1_ratio {self.l1_ratio:g}" if 0 < self.l1_ratio < 1 else ""
+        return f"on the {slopes}{mix}"
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"prior": setting_to_json(self.prior)}
@@ -82,6 +82,14 @@ class Solution:
     noise_sd: float
     dof: float  # the rows less the effective number of coefficients
     stderr: Array | None = None
+
+
+def check_degrees_of_freedom(n: float, rank: int) -> None:
+    if n - rank < -1e-9:
+        raise BayeslinError(
+            f"The counts add up to {n:g}, which leaves no degrees of freedom for "
+            f"{counted(rank, 'coefficient')}. For relative precisions, use weights=."
+        )
 
 
 def noise_estimate(rss: float, dof: float) -> float:
@@ -119,17 +127,12 @@ def _least_squares(stats: SufficientStats, plan: Plan, rows: Rows | None) -> Sol
     law = solve_exact(stats._moments, plan, 1.0)
     coordinates, theta, rss = law.coordinates, law.theta, law.scales.spectrum.rss
     dof, coef = law.scales.dof, coordinates.natural(theta)
-    if dof < -1e-9:
-        raise BayeslinError(
-            f"The counts add up to {stats.n:g}, which leaves no degrees of freedom for "
-            f"{counted(law.basis.shape[1], 'coefficient')}. For relative precisions, use weights=."
-        )
+    check_degrees_of_freedom(stats.n, law.basis.shape[1])
     if rows is not None and is_worthwhile(stats._moments, law):
         refined, theta, refined_rss = refine(rows, law)
         coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
-    loadings = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0)).natural(
-        law.basis.T
-    )
+    directions = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0))
+    loadings = directions.natural(law.basis.T)
     noise_sd = noise_estimate(rss, dof)
-    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef
+    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef  # NaN where coef is
     return Solution(coordinates, theta, coef, noise_sd, dof, stderr)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -17,13 +20,27 @@ from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.system import Coordinates
+from bayeslin._models import notes
 from bayeslin._models.display import Shown
 from bayeslin._models.statistics import SufficientStats
-from bayeslin._models.targets import Gaps, joined, targets_of
+from bayeslin._models.targets import Gaps, end_to_end, targets_of
 from bayeslin._stats.moments import Moments
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_ANNOUNCES_DEPENDENT = ContextVar("announces_dependent", default=True)
+
+
+@contextmanager
+def silent_on_dependent_columns() -> Iterator[None]:
+    """For a caller that reports them in its own words. Other threads are not affected."""
+    token = _ANNOUNCES_DEPENDENT.set(False)
+    try:
+        yield
+    finally:
+        _ANNOUNCES_DEPENDENT.reset(token)
 
 
 class Fitted(Shown):
@@ -61,12 +78,16 @@ class Fitted(Shown):
         rows = open_rows(self._stats._design, new, Asides(), fitting=False)
         results = rows.blocks.map(partial(_predict, *self._solution))
         if isinstance(results, Partitioned) and is_dask(new):
-            return cast(Array, results.lazily(joined, ()))
-        return joined(results)
+            return cast(Array, results.lazily(end_to_end, ()))
+        return end_to_end(results)
 
     def _announced(self) -> Self:
+        withheld = []
+        if not _ANNOUNCES_DEPENDENT.get():
+            withheld = notes.dependent_columns(self._stats, self._solution[0])
         for message in self._warnings:
-            warn(message)
+            if message not in withheld:
+                warn(message)
         return self
 
     def _frame(self, **columns: Any) -> pd.DataFrame:
@@ -80,9 +101,8 @@ class Fitted(Shown):
 
     def _rows_used(self) -> str:
         used = f"{self.n:,.0f}" if self.n == round(self.n) else f"{self.n:,.2f}"
-        return f"{used} used, {self.n_dropped:,} dropped" + " for missing values" * bool(
-            self.n_dropped
-        )
+        reason = " for missing values" if self.n_dropped else ""
+        return f"{used} used, {self.n_dropped:,} dropped{reason}"
 
     def _r_squared(self) -> dict[str, str]:
         """About the mean; or about zero where there is no intercept."""
@@ -91,16 +111,16 @@ class Fitted(Shown):
         total = float(np.sum(moments.root(intercept)[:, -1] ** 2))
         if not total:
             return {}
-        share = 1 - residual_squares(self._stats._moments, coordinates, theta) / total
+        share = 1 - residual_squares(moments, coordinates, theta) / total
         digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
         return {"R²": f"{round(share, digits) + 0.0:.{digits}f}"}
 
 
 def residual_squares(moments: Moments, coordinates: Coordinates, theta: Array) -> float:
     w = np.append(theta[int(coordinates.intercept) :], -1)
-    level = (moments.origin - coordinates.centre + moments.offset) @ w + theta[
-        0
-    ] * coordinates.intercept
+    level = (moments.origin - coordinates.centre + moments.offset) @ w
+    if coordinates.intercept:
+        level += theta[0]
     return float(np.sum((moments.factor @ w) ** 2) + moments.weight * level**2)
 
 

@@ -29,13 +29,8 @@ class LazyDistribution(Distribution):
         partitions = self._partitioned.partitions
         if np.ndim(argument) == 0:
             return self._ask(method, (), [argument] * len(partitions.pieces))
-        return self._ask(
-            method,
-            (),
-            partitions.aligned(
-                argument if hasattr(argument, "ndim") else np.asarray(argument), "the argument"
-            ),
-        )
+        values = argument if hasattr(argument, "ndim") else np.asarray(argument)
+        return self._ask(method, (), partitions.aligned(values, "the argument"))
 
     @property
     def mean(self) -> Any:

@@ -16,6 +16,7 @@ EXACT_FIT = (
     "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
     "noise. Check whether a predictor contains the response."
 )
+_UNEVEN = 30  # the ratio of column scales beyond which one penalty cannot suit them all
 _SURPRISE = 0.002  # how often data that agree with their priors are reported as conflicting
 
 
@@ -30,6 +31,23 @@ def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[
         f"No estimate for {listing(names)}: constant, or dependent on earlier columns. "
         f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
         f"are those of the model without. {remedy}"
+    ]
+
+
+def uneven_scales(stats: SufficientStats) -> list[str]:
+    """A warning, if the columns' units would decide which of them a penalty shrinks."""
+    scales = stats._moments.scales(stats._design.intercept)[:-1]
+    live = np.flatnonzero(scales)
+    if not len(live):
+        return []
+    small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]
+    if scales[large] <= _UNEVEN * scales[small]:
+        return []
+    names = stats._design.slopes
+    return [
+        f"The columns differ widely in scale, from {scales[small]:.3g} for {names[small]!r} to "
+        f"{scales[large]:.3g} for {names[large]!r}, so the penalty falls mostly on those of small "
+        "scale. Unless that is meant, pass standardize=True (--standardize)."
     ]
 
 
@@ -62,7 +80,7 @@ def prior_conflicts(stats: SufficientStats, plan: Plan, noise_sd: float | None) 
         f"{stderr[i]:.2g}"
         for i in worst[:3]
     )
-    more = f"; and {len(worst) - 3} more" * (len(worst) > 3)
+    more = f"; and {len(worst) - 3} more" if len(worst) > 3 else ""
     return [f"The prior contradicts the data: {cases}{more}. Check its units, or widen it."]
 
 

@@ -52,7 +52,7 @@ class PenaltyPath(Shown):
             {"Penalties": f"{m:,} {self._recipe.target}", "Slopes": f"{slopes.shape[1]:,}"},
             ["penalty", "non-zero", "Σ|slope|"],
             rows,
-            [f"{len(shown)} penalties are shown; coefs has them all."] * (len(shown) < m),
+            [f"{len(shown)} penalties are shown; coefs has them all."] if len(shown) < m else [],
         )
 
 

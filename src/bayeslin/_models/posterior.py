@@ -99,9 +99,8 @@ class Posterior(Fitted):
         first = int(coordinates.intercept)
         kept = np.flatnonzero(~np.isnan(self.coef[first:]))
         x, offset = coordinates.combination(np.eye(1, k)[0])
-        return [Targets(1, Query(x[None]), offset)] * first + [
-            Targets(k - first, Query(kept + first), kept=kept)
-        ]
+        slopes = Targets(k - first, Query(kept + first), kept=kept)
+        return [Targets(1, Query(x[None]), offset), slopes] if first else [slopes]
 
     @cached_property
     def _coefficients(self) -> Distribution:
@@ -222,6 +221,7 @@ class Posterior(Fitted):
             data: A table, X, or `SufficientStats`. Levels and transforms stay the first fit's.
             y: The response, for a model fitted to arrays.
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
+            counts, weights: Of the new rows, as in `sufficient_stats`.
         """
         if isinstance(self._solved, NoiseLaw):
             raise BayeslinError(
@@ -284,7 +284,7 @@ class Posterior(Fitted):
         known_sd = self._noise if isinstance(self._noise, float) else None
         return [
             *notes.dependent_columns(self._stats, self._law.coordinates),
-            *[notes.EXACT_FIT] * (self.noise_sd == 0),
+            *([notes.EXACT_FIT] if self.noise_sd == 0 else []),
             *notes.prior_conflicts(self._stats, self._plan, known_sd),
             *poor_convergence(self._law, self.names),
         ]

@@ -52,10 +52,9 @@ def _prior(fit: Posterior) -> tuple[str, list[str]]:
     """The prior in words, and any advice on it."""
     plan = fit._plan
     if fit._prior is None and plan.groups:
-        return describe_prior(Shrink(), plan), [
-            "Shrink() was chosen because the rows do not outnumber the columns."
-        ]
-    advice, flat_slopes = [], plan.n_flat - plan.has_flat_intercept
+        reason = "Shrink() was chosen because the rows do not outnumber the columns."
+        return describe_prior(Shrink(), plan), [reason]
+    advice, flat_slopes = [], plan.flat_slopes
     if flat_slopes > 1 and fit.n < _FEW_ROWS_PER_SLOPE * flat_slopes:
         advice.append(
             f"There are only {fit.n / flat_slopes:.2g} rows for each slope. "

@@ -50,13 +50,9 @@ def checked_noise(noise: object) -> Noise | NoiseModel:
 
 
 def _entries(prior: PriorSpec) -> list[tuple[Key, Prior]]:
-    return (
-        []
-        if prior is None
-        else [(_OTHERS, prior)]
-        if isinstance(prior, Prior)
-        else list(prior.items())
-    )
+    if prior is None:
+        return []
+    return [(_OTHERS, prior)] if isinstance(prior, Prior) else list(prior.items())
 
 
 def plan_for(prior: PriorSpec, design: Design) -> Plan:
@@ -133,18 +129,15 @@ def describe_prior(prior: PriorSpec, plan: Plan) -> str:
         return "flat on every coefficient"
     words = []
     for key, value in entries:
-        slopes = "the slopes" if len(_entries(prior)) == 1 else "the other slopes"
-        subject = (
-            slopes if key == _OTHERS else key if isinstance(key, str) else f"({', '.join(key)})"
-        )
-        learnt = ", with its strength learnt from the data" * isinstance(value, LearntPrior)
-        words.append(f"{value!r} on {subject}{learnt}")
+        if key == _OTHERS:
+            subject = "the slopes" if len(_entries(prior)) == 1 else "the other slopes"
+        else:
+            subject = key if isinstance(key, str) else f"({', '.join(key)})"
+        if isinstance(value, LearntPrior):
+            subject += ", with its strength learnt from the data"
+        words.append(f"{value!r} on {subject}")
     if plan.n_flat:
-        words.append(
-            "flat on the intercept"
-            if plan.n_flat == plan.has_flat_intercept
-            else "flat on the rest"
-        )
+        words.append("flat on the rest" if plan.flat_slopes else "flat on the intercept")
     return "; ".join(words)
 
 

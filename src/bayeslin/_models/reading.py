@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, number
 from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
@@ -25,13 +26,9 @@ def _summarise(block: Block) -> tuple[Moments, int]:
     return summarise(block.X, block.y, block.counts, block.weights), block.n_missing
 
 
-def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
-    return tuple(x + y for x, y in zip(a, b, strict=True))
-
-
 def explain_range(rows: Rows) -> BayeslinError:
     """The error for `OutOfRange`. Arrays are searched for the cause only once there is one."""
-    rows.blocks.map(attrgetter("n")).reduce(add)
+    rows.blocks.map(attrgetter("n")).reduce(add)  # raises at a value that is not finite
     return BayeslinError(
         f"Some values are too large or too small to square: sizes must lie between "
         f"{1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}. Change the units."
@@ -110,9 +107,8 @@ def updated(
     design, moments = stats._design, stats._moments.discounted(rate)
     if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
         return SufficientStats(moments + Moments.of_row(row), design, stats.n_dropped)
-    return SufficientStats(moments, design, stats.n_dropped) + statistics_like(
-        design, data, y, counts, weights
-    )
+    added = statistics_like(design, data, y, counts, weights)
+    return SufficientStats(moments, design, stats.n_dropped) + added
 
 
 def _plain_row(design: Design, x: Any, y: Any) -> Array | None:

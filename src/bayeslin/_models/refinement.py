@@ -67,17 +67,17 @@ def refine(rows: Rows, law: ExactLaw) -> tuple[Array, Array, float]:
     """Solve RᵀRδ = Xᵀr with r and Xᵀr in double-double. Returns w, θ and the residual squares."""
     coordinates, theta = law.coordinates, law.theta
     coef = np.nan_to_num(coordinates.natural(theta))
-    centre = np.append(0, coordinates.centre[:-1])[int(not coordinates.intercept) :]
+    first = int(coordinates.intercept)
+    centre = np.append(0, coordinates.centre[:-1])[1 - first :]
     for round_ in range(4):
         products = partial(_products, coordinates.intercept, coef, centre)
         total = np.add(*rows.blocks.map(products).reduce(add_pairs))
         explained = law.basis.T @ total[:-1]
         step = law.basis @ explained
         # At the centre the intercept is just the mean of y, which needs no refining.
-        theta = np.append(
-            theta[: int(coordinates.intercept)], (coef + step)[int(coordinates.intercept) :]
-        )
-        step[0] -= step @ centre if coordinates.intercept else 0
+        theta = np.append(theta[:first], (coef + step)[first:])
+        if coordinates.intercept:
+            step[0] -= step @ centre
         coef = coef + step
         if np.all(np.abs(step) <= (1e4 if round_ == 0 else 4) * EPS * np.abs(coef)):
             break

@@ -61,10 +61,10 @@ def targets_of(coordinates: Coordinates, noise_multiple: float, block: Block) ->
     query = Query(coordinates.rows(block.X), noise, block.Z)
     targets = Targets(block.n, query, coordinates.centre[-1], block.kept)
     if block.kept is not None:
-        causes = block.causes | (
-            {"a weight of 0"} if block.n - len(block.X) > block.n_missing else set()
-        )
-        targets = replace(targets, gaps=Gaps(block.n - len(block.X), causes))
+        n_gaps, causes = block.n - len(block.X), block.causes
+        if n_gaps > block.n_missing:
+            causes |= {"a weight of 0"}
+        targets = replace(targets, gaps=Gaps(n_gaps, causes))
     if coordinates.blind is None or not (unknown := coordinates.undetermined(query.x)).any():
         return targets
     cause = "values that break a dependence between columns, which the data do not determine"
@@ -73,7 +73,7 @@ def targets_of(coordinates: Coordinates, noise_multiple: float, block: Block) ->
     return replace(targets, query=query[~unknown], kept=kept, gaps=gaps)
 
 
-def joined(results: Iterable[tuple[Array, Gaps]]) -> Array:
+def end_to_end(results: Iterable[tuple[Array, Gaps]]) -> Array:
     """Put the blocks' results end to end, and warn once about their gaps."""
     values, gaps = zip(*results, strict=True)
     sum(gaps, Gaps()).report()

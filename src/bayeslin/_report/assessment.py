@@ -5,7 +5,8 @@ from typing import Any
 
 from bayeslin._analysis.checking import Check
 from bayeslin._analysis.held_out import Scorer
-from bayeslin._analysis.loo import LeaveOneOut, NoRowPredictable
+from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._analysis.totals import NoRowPredictable
 from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._inference.sampled import SampledLaw
 from bayeslin._models.display import Summary

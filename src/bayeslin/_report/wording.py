@@ -1,5 +1,6 @@
 """A fit's numbers, in words for a reader who is not a statistician."""
 
+import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -67,7 +68,7 @@ def _meanings(design: Design) -> list[Meaning]:
     if not isinstance(design, FormulaDesign):
         return meanings + [_slope_meaning(name, "number") for name in design.slopes]
     factors = {
-        term: [design.factors[text] for text in {t: 0 for product in products for t, _ in product}]
+        term: [design.factors[text] for text in dict(itertools.chain(*products))]
         for term, products in design.terms.items()
     }
     columns = {
@@ -118,15 +119,17 @@ def headlines(fit: Fit, rows: list[Row], checks: Assessment | None) -> list[tupl
 
 
 def _data(fit: Fit) -> str:
-    dropped = f" It leaves out {counted(fit.n_dropped, 'row')} with missing values."
-    return f"The model rests on {counted(fit.n, 'row')}." + dropped * bool(fit.n_dropped)
+    text = f"The model rests on {counted(fit.n, 'row')}."
+    if fit.n_dropped:
+        text += f" It leaves out {counted(fit.n_dropped, 'row')} with missing values."
+    return text
 
 
 def _findings(fit: Fit, rows: list[Row]) -> str:
     response = response_name(fit)
     slopes = rows[: len(fit._stats._design.slopes)]
     if not slopes:
-        plausible = f", plausibly {rows[0].interval}" * bool(rows[0].interval)
+        plausible = f", plausibly {rows[0].interval}" if rows[0].interval else ""
         return f"The average {response} is about {rows[0].estimate}{plausible}."
     if not any(row.direction for row in slopes):
         return ""
@@ -149,18 +152,22 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
         for row in clear
         if row.meaning.clause
     ]
-    lead = f" {'Other things being equal, ' * (len(slopes) > 1)}{response} is:" * bool(plain)
-    return "\n".join([count + lead, *plain[:_MOST_NAMED]])
+    if plain:
+        proviso = "Other things being equal, " if len(slopes) > 1 else ""
+        count += f" {proviso}{response} is:"
+    return "\n".join([count, *plain[:_MOST_NAMED]])
 
 
 def _accuracy(fit: Fit, checks: Assessment | None) -> str:
     response, moments, design = response_name(fit), fit._stats._moments, fit._stats._design
     if checks is None:
         share = float(fit._r_squared().get("R²", -1))
+        if not (share >= 0 and design.slopes and design.intercept):
+            return ""
         return (
             f"The model accounts for {percent(share)} of the variation in {response} among its "
             "own rows. It may do worse on new ones."
-        ) * bool(share >= 0 and design.slopes and design.intercept)
+        )
     miss = _readable(checks.loo.rmse, checks.loo.rmse)
     text = f"For a row it has not seen, the model typically misses {response} by about {miss}."
     if design.slopes and moments.weight == moments.n > 1:

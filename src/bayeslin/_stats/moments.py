@@ -61,6 +61,11 @@ class Moments:
         log_weight = a.log_weight + b.log_weight
         return Moments(a.n + b.n, weight, log_weight, a.rows + b.rows, origin, offset, factor)
 
+    def gap_to(self, other: Moments) -> Array:
+        """The other's mean less this one's, with no digits lost to a large origin."""
+        gap: Array = (other.origin - self.origin) + (other.offset - self.offset)
+        return gap
+
     def discounted(self, rate: float) -> Moments:
         """Every row's count multiplied by `rate`."""
         if rate == 1:
@@ -72,9 +77,9 @@ class Moments:
 
     def root(self, centred: bool) -> Array:
         """A factor of the cross-products about the mean, or about zero."""
-        return (
-            self.factor if centred else np.vstack([math.sqrt(self.weight) * self.mean, self.factor])
-        )
+        if centred:
+            return self.factor
+        return np.vstack([math.sqrt(self.weight) * self.mean, self.factor])
 
     def scales(self, centred: bool) -> Array:
         """Each column's root mean square, with divisor n. A column of mere rounding has zero."""

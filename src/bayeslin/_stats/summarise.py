@@ -36,9 +36,8 @@ class _Rows:
 
     def take(self, rows: Array | slice) -> Array:
         X = self.X[rows]
-        return np.column_stack([X.toarray() if hasattr(X, "toarray") else X, self.y[rows]]).astype(
-            float, copy=False
-        )
+        X = X.toarray() if hasattr(X, "toarray") else X
+        return np.column_stack([X, self.y[rows]]).astype(float, copy=False)
 
     def pieces(self, span: slice, shift: Array) -> Iterator[Array]:
         """Each piece overwrites the one before."""

@@ -36,7 +36,9 @@ def literal(text: object, most: int = 44) -> str:
         shown = f"{shown[: most // 2]}…{shown[-((most - 1) // 2) :]}"
     if matplotlib.rcParams["text.parse_math"]:
         shown = shown.replace("$", r"\$")
-    return "\u200b" * shown.startswith("_") + shown  # a legend skips labels that start with _
+    if shown.startswith("_"):  # a legend skips such labels
+        return "\u200b" + shown
+    return shown
 
 
 def legend(ax: Axes, handles: Iterable[Any] | None = None, **options: Any) -> None:

@@ -48,7 +48,8 @@ def coefficients(
         if level > 0.5:
             inner = (fit._figures(0.5)[shown] * steps)[:, 2:]
             ax.hlines(rows, *inner.T, color=BLUE, linewidth=3.5, label="50%")
-        remarks.append(f"{'50% and ' * (level > 0.5)}{percent(level)} intervals")
+        levels = f"50% and {percent(level)}" if level > 0.5 else percent(level)
+        remarks.append(f"{levels} intervals")
     ax.plot(centre, rows, "o", color=BLUE, markerfacecolor="white", markersize=5, label="estimate")
     for row in rows[np.isnan(centre)]:
         ax.text(0, row, " no estimate", color=GREY, fontsize="small", va="center")

@@ -85,7 +85,9 @@ def draw_curve(section: Section, level: float, ax: Axes | None) -> Axes:
         _scatter(ax, section, group, INK if by is None else colour, shift, width)
     if isinstance(fit, Posterior):
         shade = BLUE if by is None else INK
-        handles = handles * (by is not None) + [
+        if by is None:  # a lone curve needs no entry
+            handles = []
+        handles += [
             Patch(color=shade, alpha=alpha, linewidth=0, label=f"{percent(level)} for {what}")
             for _, alpha, what in _BANDS[::-1]
         ]
@@ -135,9 +137,9 @@ def _place(section: Section, x: Array, shift: float = 0) -> Array:
     if section.is_categorical:
         position = {value: i + shift for i, value in enumerate(section.span())}
         return np.array([position.get(value, np.nan) for value in x], float)
-    return (
-        np.asarray(date2num(as_given(x, "date"))) if section.kinds[section.along] == "date" else x
-    )
+    if section.kinds[section.along] == "date":
+        return np.asarray(date2num(as_given(x, "date")))
+    return x
 
 
 def _scatter(

@@ -79,7 +79,7 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
             ax.bar_label(bars, fmt="{:.3g}", padding=4, fontsize="small")
         ax.set_yticks(range(len(terms)), [result.labels[name] for name in terms])
         ax.set(ylim=(len(terms) - 0.5, -0.5), xlabel="Expected squared error", xmargin=0.12)
-        note(ax, "± 1 standard error" * bool(stderr))
+        note(ax, "± 1 standard error" if stderr else "")
         return ax
     ax, order = canvas(ax), np.argsort(result.penalties)
     penalties = np.asarray(result.penalties)[order]

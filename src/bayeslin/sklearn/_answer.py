@@ -1,6 +1,5 @@
 """What an estimator has learnt. It is solved on first use, and is finite where a verb gives NaN."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,12 +8,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from bayeslin._base.errors import BayeslinError, BayeslinWarning, counted, listing, warn
+from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
 from bayeslin._design.asides import Asides
 from bayeslin._design.rows import open_rows
-from bayeslin._models.fitted import Fitted
+from bayeslin._models.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._models.targets import Targets, targets_of
 
@@ -47,8 +46,7 @@ class Answer(Generic[Model]):
 
 def call_verb(verb: Callable[..., Model], *data: Any, **options: Any) -> Model:
     """The verb's model, with the warning about dependent columns put in an estimator's terms."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "No estimate for", BayeslinWarning)
+    with silent_on_dependent_columns():
         model = verb(*data, **options)
     design = model._stats._design
     dropped = model._solution[0].dropped

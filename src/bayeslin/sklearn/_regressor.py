@@ -15,7 +15,7 @@ from bayeslin._design.designs import Design
 from bayeslin._design.rows import NamedMatrix
 from bayeslin._models.distribution import Distribution
 from bayeslin._models.posterior import Posterior
-from bayeslin._models.targets import joined
+from bayeslin._models.targets import end_to_end
 from bayeslin._verbs.fitting import sufficient_stats
 from bayeslin.sklearn._answer import Answer, call_verb, finite_coef, finite_targets
 
@@ -82,7 +82,9 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The prediction for each row; with `return_std`, also the sd of a new response there."""
         model, X = self._model, self._checked_new(X)
         theta = model._solution[1]
-        mean = joined(finite_targets(model, X, 0).map(lambda part: (part.mean(theta), part.gaps)))
+        mean = end_to_end(
+            finite_targets(model, X, 0).map(lambda part: (part.mean(theta), part.gaps))
+        )
         return (mean, self._predictive(X).sd.copy()) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Array:
