@@ -86,3 +86,11 @@ def test_the_quick_route_after_one_row_is_the_general_one(options, intercept):
     close(quick.predictive(X[:3]).sd, batch.predictive(X[:3]).sd)
     close(quick.predictive(X[0]).interval(), batch.predictive(X[0]).interval())
     close(quick.cov, batch.cov)
+
+
+@pytest.mark.parametrize("verb", [bl.fit, bl.mle])
+def test_a_batch_that_replaces_all_the_old_rows_gets_its_warnings(verb):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 2)), rng.normal(size=30)
+    with pytest.warns(bl.BayeslinWarning, match="No estimate for 'x1'"):
+        verb(X, y).update(X[:10, [0, 0]], y[:10], discount=0)

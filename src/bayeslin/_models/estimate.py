@@ -18,7 +18,7 @@ from bayeslin._models.display import Summary, figure, percent
 from bayeslin._models.estimators import Recipe, Solution, solve
 from bayeslin._models.fitted import Fitted
 from bayeslin._models.prior_spec import describe_prior
-from bayeslin._models.reading import updated
+from bayeslin._models.reading import is_batch, updated
 from bayeslin._models.statistics import SufficientStats
 
 if TYPE_CHECKING:
@@ -75,9 +75,7 @@ class Estimate(Fitted):
         """A new estimate from the old rows and these, at the same penalty, as for `Posterior`."""
         stats = updated(self._stats, data, y, discount, counts, weights)
         result = Estimate(stats, self._recipe, solve(stats, self._recipe))
-        # Row by row, warnings would be a flood. The table still shows them.
-        is_batch = stats._moments.rows > self._stats._moments.rows + 1
-        return result._announced() if is_batch else result
+        return result._announced() if is_batch(self._stats, stats, discount) else result
 
     def table(self) -> pd.DataFrame:
         """A frame of each coefficient's estimate and stderr."""

@@ -41,7 +41,7 @@ from bayeslin._models.prior_spec import (
     setting_from_json,
     setting_to_json,
 )
-from bayeslin._models.reading import updated
+from bayeslin._models.reading import is_batch, updated
 from bayeslin._models.saved_laws import law_from_arrays, law_to_arrays
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._models.targets import Gaps, Targets, single_weight, targets_of
@@ -230,9 +230,8 @@ class Posterior(Fitted):
             )
         stats = updated(self._stats, data, y, discount, counts, weights)
         settings = stats, self._prior, self._noise, self._sampling, self._plan
-        if stats._moments.rows > self._stats._moments.rows + 1:
+        if is_batch(self._stats, stats, discount):
             return Posterior._of(*settings)._announced()
-        # Row by row, warnings would be a flood. The table still shows them.
         is_settled = self._prior is not None or stats.n > self._plan.k
         if is_settled and (quick := Triangular.of(stats._moments, self._plan, self._noise)):
             return Posterior(*settings, quick)

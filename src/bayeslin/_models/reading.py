@@ -111,6 +111,11 @@ def updated(
     return SufficientStats(moments, design, stats.n_dropped) + added
 
 
+def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:
+    """Whether an update added several rows. Row by row, warnings would be a flood."""
+    return after._moments.rows > (before._moments.rows if discount else 0) + 1
+
+
 def _plain_row(design: Design, x: Any, y: Any) -> Array | None:
     """[x y], if they are one sound row of NumPy numbers. That skips the machinery for many rows."""
     width = len(design.slopes)
