@@ -9,7 +9,7 @@ from scipy import special, stats
 import bayeslin as bl
 from bayeslin._design import array_rows
 from bayeslin._models import noise_fitting
-from support import close, diamonds, problem, refused, with_ones
+from support import close, diamonds, may_warn, problem, refused, warns, with_ones
 
 MODELS = [bl.Gaussian("~ x0"), bl.StudentT(4), bl.StudentT(), bl.StudentT(spread="~ x0")]
 
@@ -86,6 +86,41 @@ def test_intervals_cover_under_uneven_spread():
     assert np.all((coverage >= 0.93) & (coverage <= 0.97))
 
 
+@pytest.mark.parametrize("size", [4, 6])  # three rows get a warning
+def test_a_coefficient_of_a_small_group_has_that_group_s_tails(size):
+    g, covered = ["a"] * 50 + ["b"] * size, []
+    for y in np.random.default_rng(0).normal(size=(300, len(g))):
+        lower, upper = bl.fit("y ~ g", {"y": y, "g": g}, noise=bl.Gaussian("~ g")).interval()[1]
+        covered.append(lower < 0 < upper)
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_too_few_rows_for_a_spread_are_named(frame):
+    with warns(r"Too few rows.*g\[T.two\]"):
+        bl.fit("y ~ a + g", frame.assign(g=["one"] * 58 + ["two"] * 2), noise=bl.Gaussian("~ g"))
+
+
+def test_loo_says_when_one_step_is_not_enough():
+    X, y = noisy(MODELS[1], 60)
+    X[0], y[0] = 40, 0
+    with warns("unreliable"):
+        bl.loo(bl.fit(X, y, noise=MODELS[1]), X, y)
+
+
+def test_the_mean_needs_no_spread_columns(frame):
+    fit = bl.fit("y ~ a", frame, noise=bl.StudentT(spread="~ b"))
+    close(fit.predict({"a": 2.0}), [fit.coef @ [1, 2]])
+    close(fit.predictive({"a": 0.0}, include_noise=False).sd, fit.sd[:1])
+    close([fit.draws[name].std() for name in fit.names], fit.sd, 0.05)
+    close(fit.draws["log_sd:b"].mean(), fit.noise_table().loc["log_sd:b", "mean"], 0.1)
+
+
+def test_one_enormous_outlier():
+    X, y = noisy(bl.Gaussian(), 1000)
+    y[0] = 1e15
+    close(bl.fit(X, y, noise=MODELS[1]).coef, bl.fit(X[1:], y[1:], noise=MODELS[1]).coef, 1e-3)
+
+
 def test_held_out_diamonds_are_covered_in_every_fifth():
     data = diamonds().sample(frac=1, random_state=0)
     train, test = data[:40_000], data[40_000:]
@@ -126,6 +161,7 @@ def test_units_counts_and_chunks(noise, monkeypatch):
     assert list(chunked.discounted) == list(fit.discounted)
 
 
+@may_warn
 @pytest.mark.parametrize("noise", MODELS, ids=str)
 def test_loo_is_close_to_refits(noise):
     X, y = noisy(noise, 60)

@@ -115,10 +115,13 @@ class Findings:
             f"{f'level {labels[i]!r}' if is_category else f'the {labels[i]}'}"
             for i in (np.argmin(second / n), np.argmax(second / n))
         )
+        remedy = "Try the logarithm of the response."
+        if len(self.groups) > 1:  # there is a predictor to name
+            option = self._spread_option(name)
+            remedy = f"Let the spread vary with {option}, or fit the logarithm of the response."
         return [
             f"Uneven spread along {name}: {self.level:.0%} intervals cover {quiet}, but {noisy}. "
-            f"Let the spread vary with {self._spread_option(name)}, or fit the logarithm of the "
-            "response."
+            f"{remedy}"
         ]
 
     def _spread_option(self, name: str) -> str:

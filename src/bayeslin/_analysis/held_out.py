@@ -104,14 +104,15 @@ class Scorer:
         if isinstance(self.law, ExactLaw):
             return leave_out_exactly(self.law, held, with_cdf), 0
         if isinstance(self.law, NoiseLaw):
-            forecast, shape = self.law.leave_out(held), np.zeros(len(held.y))
+            forecast, is_unreliable = self.law.leave_out(held)
         else:
             assert isinstance(self.law, SampledLaw)
             forecast, shape = leave_out_by_importance(self.law, held)
+            is_unreliable = shape > _MOST_PARETO_SHAPE
         along = held.query.x[:, self._flat.kept] @ self._flat.inverse
         is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
         scores = [np.where(is_defined, values, np.nan) for values in forecast.scores(with_cdf)]
-        return scores, int(np.sum((shape > _MOST_PARETO_SHAPE) & is_defined))
+        return scores, int(np.sum(is_unreliable & is_defined))
 
     def verify(self, fingerprint: Array) -> None:
         """Leaving out a row that was never in would give a plausible, wrong answer."""
@@ -137,6 +138,7 @@ def unreliable_rows(n: int) -> list[str]:
     if not n:
         return []
     return [
-        f"Importance sampling is unreliable for {counted(n, 'row')} (Pareto shape over "
-        f"{_MOST_PARETO_SHAPE}), so the score may be optimistic. Refit without such rows to check."
+        f"The leave-one-out approximation is unreliable for {counted(n, 'row')} of great influence "
+        f"(for a sampled posterior, a Pareto shape over {_MOST_PARETO_SHAPE}), so the score may be "
+        "far too good. Refit without such rows to check."
     ]

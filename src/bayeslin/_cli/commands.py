@@ -122,7 +122,10 @@ def fit(
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
-        raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
+        flag = "spread" if name == "noise" and noise is None else name.replace("_", "-")
+        raise BayeslinError(
+            f"--{flag} is for --method {'bayes' if flag == 'spread' else takers}, not {method}."
+        )
     _check_output(output, files)
     model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
     _finish(model, level, json, output)

@@ -152,6 +152,11 @@ class FormulaDesign:
 Design: TypeAlias = ArrayDesign | FormulaDesign
 
 
+def without_spread(design: Design) -> Design:
+    """For questions about the mean, which need none of the spread's columns."""
+    return design if design.spread is None else replace(design, spread=None)
+
+
 def as_category(factor: Factor) -> Factor:
     return factor if factor.coding else replace(factor, coding=Coding())
 

@@ -18,14 +18,16 @@ from bayeslin._base.values import Array
 from bayeslin._inference.conjugate import solve_exact, unit_prior
 from bayeslin._inference.exact import ExactLaw
 from bayeslin._inference.noise_law import NoiseLaw, Standardiser
-from bayeslin._inference.noise_models import DF_RATE, DF_SHAPE, SPREAD_SD
+from bayeslin._inference.noise_models import DF_RATE, DF_SHAPE, INDICATOR_SD, SPREAD_SD
 from bayeslin._inference.noise_pass import Point, Sums
+from bayeslin._inference.noise_sensitivity import Sensitivity
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import Shrink
 from bayeslin._inference.system import System
 from bayeslin._stats.moments import Moments, upper
 
 _MOST_PASSES = 300
+_WORTH_MORE_PASSES = 0.02  # if no log σ is less sure than this, the peak tells all
 _MOST_SKEW = 0.5  # in sds; a first-order correction that is larger cannot be believed
 _LEAST_CURVATURE = 0.1  # as a share of the curvature that EM assumes
 
@@ -81,12 +83,14 @@ class NoiseFit:
                 step.point,
                 step,
             )
-            if point.eta[0] < math.log(1e-13 * self.moments.scales(centred=True)[-1] + 1e-300):
+            usual = sums.weighted.scales(centred=False)[-1] * math.sqrt(n / sums.weighted.weight)
+            rounding = 1e-13 * max(usual, abs(self.moments.origin[-1]))
+            if math.exp(point.eta[0]) <= rounding:
                 break
         raise BayeslinError(
-            "The noise model did not settle. That happens when many rows can be fitted exactly, "
-            "as with a response that is mostly one value, or a group with too few rows to have a "
-            "spread of its own. Use a simpler spread formula, or a larger df."
+            "The noise model did not settle. That happens when many rows can be fitted exactly, as "
+            "with a response that is mostly one value: use a simpler spread formula, or a larger "
+            "df. It also happens beside a fill value such as 1e36: make that a missing value."
         )
 
     def _recentred(self, moments: Moments) -> Moments:
@@ -115,8 +119,11 @@ class NoiseFit:
         """The gradient, curvature and cross terms in η, priors included."""
         gradient, curvature, cross = sums.gradient.copy(), sums.curvature.copy(), sums.cross.copy()
         slopes = np.arange(1, len(point.gamma))
-        gradient[slopes] -= point.gamma[slopes] / SPREAD_SD**2
-        curvature[slopes, slopes] += 1 / SPREAD_SD**2
+        share, scale = self.standardiser.centre, self.standardiser.scale
+        is_indicator = np.isclose(scale**2, share * (1 - share), 1e-9, 0)
+        precision = np.where(is_indicator, INDICATOR_SD * scale, SPREAD_SD) ** -2
+        gradient[slopes] -= point.gamma[slopes] * precision
+        curvature[slopes, slopes] += precision
         if self.df is None:  # from ν to log(ν − 1)
             nu, stretch = point.nu, point.nu - 1
             slope = stretch * (gradient[-1] + (DF_SHAPE - 1) / nu - DF_RATE)
@@ -163,40 +170,50 @@ class NoiseFit:
             moved, float(np.linalg.norm(direction)), direction, is_newton and rate == 1, joint
         )
 
-    def _skew(self, point: Point, one_pass: Callable[[Point], Sums], root: Array) -> Array:
-        """Log scales are skewed: η's mean is its mode plus V times this, −½∇ tr(V·curvature)."""
-        covariance = root @ root.T
+    def _nearby(
+        self, point: Point, one_pass: Callable[[Point], Sums], eta_root: Array
+    ) -> tuple[Array, Sensitivity]:
+        """What small moves in η show: its skew, and how θ's covariance depends on it.
 
-        def trace(move: Array) -> float:
+        η's mean is its mode plus V times the first result, which is −½∇ tr(V·curvature).
+        """
+        covariance = eta_root @ eta_root.T
+
+        def measure(move: Array) -> tuple[float, Array]:
             moved = replace(point, eta=point.eta + move)
-            return float(np.sum(covariance * self._with_priors(moved, one_pass(moved))[1]))
+            sums = one_pass(moved)
+            along = self._factor(sums.weighted) @ point.root
+            return float(np.sum(covariance * self._with_priors(moved, sums)[1])), along.T @ along
 
-        sizes, here = 1e-3 * np.sqrt(covariance.diagonal()), trace(0 * point.eta)
-        slopes: Array = np.array([here - trace(move) for move in np.diag(sizes)]) / (2 * sizes)
-        return slopes
+        sizes = 1e-5 * np.minimum(np.sqrt(covariance.diagonal()), 1)
+        trace, precision = measure(0 * point.eta)
+        traces, precisions = map(np.array, zip(*map(measure, np.diag(sizes)), strict=True))
+        slopes = (precision - precisions) / (2 * sizes[:, None, None])
+        return (trace - traces) / (2 * sizes), Sensitivity(
+            point.gamma, point.root, slopes[: len(point.gamma)]
+        )
 
-    def law(self, step: Step, sums: Sums, one_pass: Callable[[Point], Sums] | None) -> NoiseLaw:
-        """With `one_pass`, a pass for each of η moves the centre from the mode to the mean."""
-        point, j, n = step.point, step.point.root.shape[1], self.moments.n
+    def law(self, step: Step, sums: Sums, one_pass: Callable[[Point], Sums]) -> NoiseLaw:
+        point, j, k = step.point, step.point.root.shape[1], len(step.point.theta)
         scale = np.append(np.ones(j), np.abs(step.curvature.diagonal()[j:]) ** -0.5)
         values, vectors = np.linalg.eigh(step.curvature * np.outer(scale, scale))
         root = scale[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), 1e-3))
-        # The curvature in η counted n rows, of which the coefficients have used some up.
-        weighted = self._factor(sums.weighted)
-        used = float(np.sum((weighted @ point.root) ** 2))
-        root = np.vstack([point.root @ root[:j], root[j:] * math.sqrt(n / (n - used))])
-        eta_root, shift = root[len(point.theta) :], np.zeros(len(root))
-        if one_pass:
-            in_sds = eta_root.T @ self._skew(point, one_pass, eta_root) * (n - used) / n
-            shift = root @ in_sds / max(1, np.linalg.norm(in_sds) / _MOST_SKEW)
-        variance = float(eta_root[0] @ eta_root[0])
+        root = np.vstack([point.root @ root[:j], root[j:]])
+        # The sd of log σ where each spread column is at its most extreme.
+        doubt = np.linalg.norm(root[k : k + len(sums.reach)], axis=1) * sums.reach
+        centre, sensitivity = np.append(point.theta, point.eta), None
+        if doubt.max() > _WORTH_MORE_PASSES:
+            skew, sensitivity = self._nearby(point, one_pass, root[k:])
+            in_sds = root[k:].T @ skew
+            centre += root @ in_sds / max(1, np.linalg.norm(in_sds) / _MOST_SKEW)
         return NoiseLaw(
             point.coordinates,
-            point.theta + shift[: len(point.theta)],
-            point.eta + shift[len(point.theta) :],
+            centre[:k],
+            centre[k:],
             root,
             self.df,
-            max(0.5 / variance, 3.0),
+            doubt,
+            sensitivity,
             self.standardiser,
             sums.discounted,
             sums.n_discounted,

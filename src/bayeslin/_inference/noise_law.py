@@ -1,4 +1,4 @@
-"""The approximate posterior under a noise model: one Student-t law for θ, one Gaussian for η."""
+"""The approximate posterior under a noise model: Student-t for θ, and Gaussian for η."""
 
 from __future__ import annotations
 
@@ -14,9 +14,12 @@ from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._inference.leave_out import Forecast, Held
 from bayeslin._inference.mixture import Mixture
 from bayeslin._inference.noise_pass import RowTerms
+from bayeslin._inference.noise_sensitivity import Sensitivity
 from bayeslin._inference.student import Df
 from bayeslin._inference.system import Coordinates
 from bayeslin._stats.moments import column_squares
+
+_LONG_STEP = 1.0  # in sds; a row that moves the fit further is not well left out in one step
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Standardiser:
 
 
 @dataclass(frozen=True, eq=False)
-class _NoiseDraws(Draws):
+class NoiseDraws(Draws):
     gamma: Array
     df: Array
     standardiser: Standardiser
@@ -61,14 +64,15 @@ class _NoiseDraws(Draws):
 
 @dataclass(frozen=True, eq=False)
 class NoiseLaw(Law):
-    """[θ, η] = their means + root·ε, but with θ's deviation given the tails of t(`theta_df`)."""
+    """[θ, η] = their means + root·ε, but with x·θ given Student-t tails."""
 
     coordinates: Coordinates
     theta: Array
     eta: Array
     root: Array
     df: float | None  # of the noise; None if log(df − 1) is the last of η
-    theta_df: float
+    doubt: Array  # the sd that each of γ gives to log σ, at the row where that is greatest
+    sensitivity: Sensitivity | None  # None where the doubt is too slight to matter
     standardiser: Standardiser
     discounted: Array  # positions and weights of the rows that count least
     n_discounted: int
@@ -88,9 +92,7 @@ class NoiseLaw(Law):
     @cached_property
     def _nodes(self) -> tuple[Array, Array, Array]:
         """Gauss–Hermite nodes: for a row's log σ given df, for df, and their weights."""
-        points, weights = hermegauss(
-            7 if self.theta_df < 300 else 3 if self.theta_df < 30_000 else 2
-        )
+        points, weights = hermegauss(7 if self.doubt.max() > 0.04 else 3)
         weights = weights / weights.sum()
         if self.df is not None:
             return points, 0 * points, weights
@@ -130,71 +132,93 @@ class NoiseLaw(Law):
     def _fit_squares(self, query: Query) -> Array:
         return column_squares(query.times(self._theta_root).T)
 
+    def _fit_df(self, query: Query) -> Array:
+        if self.sensitivity is None:
+            return np.full(len(query.x), 0.5 / self.doubt[0] ** 2)
+        return self.sensitivity.df(query, self.eta_root[: self._q])
+
+    def _fit_inflation(self, query: Query) -> Array:
+        """Variance over squared scale. γ's prior is proper, so there is a variance at any df."""
+        inflation: Array = 1 / (1 - 2 / np.maximum(self._fit_df(query), 2.5))
+        return inflation
+
+    @property
+    def _nu(self) -> float:
+        return 1 + math.exp(self.eta[-1]) if self.df is None else self.df
+
     def variance(self, query: Query) -> Array:
-        variance = self._fit_squares(query) / (1 - 2 / self.theta_df)
+        variance: Array = self._fit_squares(query) * self._fit_inflation(query)
         if query.noise is None:
             return variance
-        squares, df = self._noise(query, self.eta[None])
-        if self.df is not None and self.df <= 2:
-            return variance + np.inf
-        # A learnt df is below 2 with some probability, so the variance is strictly infinite.
-        # It is reported as such unless that probability is too small for the nodes to see.
-        return np.asarray(
-            variance
-            + (np.inf if df.min() <= 2 else squares @ (self._nodes[2] / (1 - 2 / df.ravel())))
-        )
+        # Strictly, any chance that a learnt df is under 2 makes this infinite. It is taken at
+        # the median df instead.
+        squares = self._noise(query, self.eta[None])[0] @ self._nodes[2]
+        variance += squares / (1 - 2 / self._nu) if self._nu > 2 else np.inf
+        return variance
 
     def covariance(self, x: Array) -> Array:
-        root = x @ self._theta_root
-        covariance: Array = root @ root.T / (1 - 2 / self.theta_df)
+        root = x @ self._theta_root * np.sqrt(self._fit_inflation(Query(x)))[:, None]
+        covariance: Array = root @ root.T
         return covariance
 
     def _with_noise(self, query: Query, fit: Array, eta: Array) -> tuple[Array, Df]:
         """A Gaussian plus a t, as one t whose tails thin out as the Gaussian takes over."""
         noise, df = self._noise(query, eta)
-        squares = noise + fit[:, None] / (1 - 2 / self.theta_df)
+        squares = noise + (fit * self._fit_inflation(query))[:, None]
         return squares, np.inf if self.df == np.inf else np.minimum(df * squares / noise, 1e6)
 
     def marginals(self, query: Query) -> Mixture:
         centre, fit = query.times(self.theta), self._fit_squares(query)
         if query.noise is None:
-            return Mixture(np.ones(1), centre, np.zeros((len(fit), 1)), fit[:, None], self.theta_df)
+            return Mixture(
+                np.ones(1),
+                centre,
+                np.zeros((len(fit), 1)),
+                fit[:, None],
+                self._fit_df(query)[:, None],
+            )
         squares, df = self._with_noise(query, fit, self.eta[None])
         return Mixture(self._nodes[2], centre, np.zeros(squares.shape), squares, df)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+    def draw(self, size: int, rng: np.random.Generator) -> NoiseDraws:
         errors = rng.standard_normal((size, self.root.shape[1]))
-        tails = np.sqrt(self.theta_df / rng.chisquare(self.theta_df, size))[:, None]
-        theta, eta = (
-            self.theta + tails * (errors @ self._theta_root.T),
-            self.eta + errors @ self.eta_root.T,
-        )
+        deviations, eta = errors @ self._theta_root.T, self.eta + errors @ self.eta_root.T
+        if self.sensitivity is not None:
+            deviations = self.sensitivity.stretched(deviations, eta[:, : self._q])
         df = 1 + np.exp(eta[:, -1]) if self.df is None else np.full(size, self.df)
-        return _NoiseDraws(theta, np.exp(eta[:, 0]), eta[:, : self._q], df, self.standardiser)
+        return NoiseDraws(
+            self.theta + deviations, np.exp(eta[:, 0]), eta[:, : self._q], df, self.standardiser
+        )
 
     @np.errstate(all="ignore")
-    def leave_out(self, held: Held) -> Forecast:
-        """One Newton step from the full fit, in the row's own fitted value and in η."""
+    def leave_out(self, held: Held) -> tuple[Forecast, Array]:
+        """One Newton step from the full fit, in the row's own fitted value and in η.
+
+        Also whether each row is so influential that one step cannot be trusted.
+        """
         query, share = held.query, 1 if held.share is None else held.share
         assert query.noise is not None
         z = self.standardiser(query.spread, len(held.y))
         precision = np.exp(-2 * z @ self.eta[: self._q]) / query.noise
-        residual, fit = held.y - query.times(self.theta), self._fit_squares(query)
-        nu = 1 + math.exp(self.eta[-1]) if self.df is None else self.df
-        terms = RowTerms.of(nu, precision, residual, fit)
-        fit = fit / np.maximum(1 - share * (terms.weight - terms.excess) * fit, 0.02)
+        residual, full_fit = held.y - query.times(self.theta), self._fit_squares(query)
+        nu = self._nu
+        terms = RowTerms.of(nu, precision, residual, full_fit)
+        fit = full_fit / np.maximum(1 - share * (terms.weight - terms.excess) * full_fit, 0.02)
         pull = terms.discount * terms.e
         gradient = z * (pull - 1)[:, None]
         if self.df is None:
             gradient = np.column_stack([gradient, (nu - 1) * terms.slope_in_df(nu)])
         # The row's own curvature leaves too, which lengthens the step.
         own = 2 * share * pull * terms.damping * column_squares((z @ self.eta_root[: self._q]).T)
-        step = (
-            (gradient @ self.eta_root)
-            @ self.eta_root.T
-            * (share / np.maximum(1 - own, 0.5))[:, None]
-        )
-        squares, df = self._with_noise(query, fit, self.eta - step)
+        in_sds = gradient @ self.eta_root * (share / np.maximum(1 - own, 0.5))[:, None]
+        squares, df = self._with_noise(query, fit, self.eta - in_sds @ self.eta_root.T)
         error = residual * (1 + share * terms.weight * fit)
         log_weights = np.broadcast_to(np.log(self._nodes[2]), squares.shape)
-        return Forecast(log_weights, np.broadcast_to(error[:, None], squares.shape), squares, df)
+        leverage = share * terms.weight * full_fit
+        moved = np.maximum(
+            np.abs(error - residual) / np.sqrt(full_fit), np.linalg.norm(in_sds, axis=1)
+        )
+        forecast = Forecast(
+            log_weights, np.broadcast_to(error[:, None], squares.shape), squares, df
+        )
+        return forecast, (leverage > 0.5) | (moved > _LONG_STEP)

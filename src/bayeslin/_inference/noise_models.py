@@ -9,6 +9,7 @@ from bayeslin._inference.priors import Setting
 
 DF_SHAPE, DF_RATE = 2.0, 0.1  # the Gamma prior on learnt degrees of freedom, cut below at 1
 SPREAD_SD = 5.0  # the prior sd of the change in log σ for one sd of a spread column
+INDICATOR_SD = 2.5  # the same, from 0 to 1 in a column of those
 
 
 class NoiseModel(Setting):

@@ -120,13 +120,16 @@ def sum_rows(
     precision = np.exp(-2 * np.clip(z @ point.gamma, -300, 300)) * (
         1 if weights is None else weights
     )
-    terms = RowTerms.of(nu, precision, residual, column_squares((x @ point.root).T))
+    variance = column_squares((x @ point.root).T)
+    terms = RowTerms.of(nu, precision, residual, variance)
     copies, e = np.ones(len(y)) if counts is None else counts, terms.e
 
     size, q = len(point.eta), z.shape[1]
     gradient, curvature, mixed = np.zeros(size), np.zeros((size, size)), np.empty((size, len(y)))
+    # A row says less about the noise by its leverage, which the coefficients have used up.
+    free = np.maximum(1 - terms.weight * variance, 0)
     pull, damped = terms.discount * e, 2 * copies * terms.damping
-    gradient[:q], curvature[:q, :q] = (copies * (pull - 1)) @ z, (z.T * (damped * pull)) @ z
+    gradient[:q], curvature[:q, :q] = (copies * (pull - 1)) @ z, (z.T * (damped * pull * free)) @ z
     mixed[:q] = z.T * (damped * terms.weight * residual)
     if point.df is None:  # in ν; the caller changes the variable
         n, share = copies.sum(), terms.damping / nu

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayeslin._base.values import Array, frozen
+from bayeslin._design.designs import Design
 from bayeslin._inference.law import Law
+from bayeslin._inference.noise_law import NoiseDraws, NoiseLaw
 from bayeslin._inference.sampled import SampledLaw, Sampling
+from bayeslin._models import noise_report
 
 _MOST_R_HAT = 1.02
 _LEAST_EFFECTIVE = 200
 
 
-def named_draws(law: Law, names: Sequence[str], sampling: Sampling) -> dict[str, Array]:
+def named_draws(law: Law, design: Design, sampling: Sampling) -> dict[str, Array]:
     """Name → (chains, draws). Where there was no need to sample, the draws are independent."""
     if isinstance(law, SampledLaw):
         theta, others = law.chains, law.others
@@ -20,7 +23,10 @@ def named_draws(law: Law, names: Sequence[str], sampling: Sampling) -> dict[str,
         shape = sampling.chains, sampling.draws
         draws = law.draw(sampling.chains * sampling.draws, np.random.default_rng(sampling.seed))
         theta, others = draws.theta.reshape(*shape, -1), {"noise_sd": draws.noise_sd.reshape(shape)}
-    result = dict(zip(names, np.moveaxis(law.coordinates.natural(theta), 2, 0), strict=True))
+        if isinstance(law, NoiseLaw) and isinstance(draws, NoiseDraws):
+            extras = noise_report.named_draws(law, draws, design)
+            others |= {name: values.reshape(shape) for name, values in extras.items()}
+    result = dict(zip(design.names, np.moveaxis(law.coordinates.natural(theta), 2, 0), strict=True))
     for name, values in others.items():
         result[f"{name}_" if name in result else name] = values
     return {name: frozen(values) for name, values in result.items()}

@@ -25,7 +25,6 @@ from bayeslin._stats.moments import Moments
 from bayeslin._stats.summarise import OutOfRange, summarise
 
 _WORTH_A_TRIAL = 200_000  # rows; beyond this, a fit to the first block saves several passes
-_SKEW_MATTERS = 10_000  # rows; beyond this, mode and mean are a small part of an sd apart
 
 
 def gather_with_spread(
@@ -67,7 +66,7 @@ def solve_with_noise_model(
 
     try:
         step, sums = fit.converge(point, one_pass, 1e-5 if is_large else 1e-7)
-        return fit.law(step, sums, one_pass if stats.n < _SKEW_MATTERS else None)
+        return fit.law(step, sums, one_pass)
     except OutOfRange:
         raise explain_range(rows) from None
 

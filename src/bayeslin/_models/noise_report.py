@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from bayeslin._base.errors import counted
+from bayeslin._base.errors import counted, listing
 from bayeslin._base.values import Array, tails
 from bayeslin._design.designs import Design
-from bayeslin._inference.noise_law import NoiseLaw
+from bayeslin._inference.noise_law import NoiseDraws, NoiseLaw
 from bayeslin._inference.noise_pass import DISCOUNTED
 from bayeslin._inference.student import t_quantile
 from bayeslin._models.display import figure
+
+_TOO_UNSURE = 0.45  # the sd of log σ from a group of three rows is 0.5
 
 
 def parameters(law: NoiseLaw, design: Design, level: float) -> dict[str, Array]:
@@ -68,9 +70,26 @@ def remarks(law: NoiseLaw) -> list[str]:
             f"Discounted to under {DISCOUNTED} of a usual row's weight: "
             f"{which if rows else 'no row'}."
         )
-    caution = " With so few rows, treat it as rough." * (law.theta_df < 15)
     return [
         *notes,
         "This posterior is approximate: a Laplace approximation around its peak, with Student-t "
-        f"tails for the coefficients. The noise model's uncertainty is included.{caution}",
+        "tails for the coefficients. The noise model's uncertainty is included.",
     ]
+
+
+def doubts(law: NoiseLaw, design: Design) -> list[str]:
+    """The approximation assumes that every row's log σ is fairly well known."""
+    names = ["the overall noise", *(design.spread.slopes if design.spread else ())]
+    unsure = [name for name, sd in zip(names, law.doubt, strict=True) if sd > _TOO_UNSURE]
+    if not unsure:
+        return []
+    return [
+        f"Too few rows tell the spread for {listing(unsure)}, so intervals that rest on those rows "
+        "are rough, and may be too narrow. Merge rare levels, or use a simpler noise model."
+    ]
+
+
+def named_draws(law: NoiseLaw, draws: NoiseDraws, design: Design) -> dict[str, Array]:
+    """Under the names that `parameters` gives."""
+    values = [*(draws.gamma @ law.standardiser.natural.T).T, draws.df]
+    return dict(zip(parameters(law, design, 0.5), values, strict=False))

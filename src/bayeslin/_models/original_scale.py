@@ -40,6 +40,8 @@ class Logarithm:
                 return Logarithm(name, rate, shift)
             case Apply("Add", (Column(name), Constant(value)) | (Constant(value), Column(name))):
                 return Logarithm(name, rate, shift + value)
+            case Apply("Sub", (Column(name), Constant(value))):
+                return Logarithm(name, rate, shift - value)
         return None
 
     @np.errstate(over="ignore")

@@ -15,6 +15,7 @@ from bayeslin._data.files import PathLike
 from bayeslin._data.frames import is_dask
 from bayeslin._data.partitions import Partitioned
 from bayeslin._design.asides import Asides
+from bayeslin._design.designs import without_spread
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
 from bayeslin._inference.noise_law import NoiseLaw
@@ -162,7 +163,8 @@ class Posterior(Fitted):
             logs = self.predictive(new, include_noise, weights)
             return in_original_units(logs, self._stats._design, isinstance(self._noise, float))
         weight, weights = single_weight(weights)
-        rows = open_rows(self._stats._design, new, Asides(weights=weights), fitting=False)
+        design = self._stats._design if include_noise else without_spread(self._stats._design)
+        rows = open_rows(design, new, Asides(weights=weights), fitting=False)
         targets = rows.blocks.map(
             partial(targets_of, self._solved.coordinates, bool(include_noise) / weight)
         )
@@ -196,11 +198,11 @@ class Posterior(Fitted):
 
     @property
     def draws(self) -> dict[str, Array]:
-        """Name → (chains, draws), for each coefficient, `noise_sd` and any `lasso_rate`.
+        """Name → (chains, draws), for each coefficient, `noise_sd` and any other parameter.
 
         On a route without sampling, these are independent draws from the posterior.
         """
-        return named_draws(self._law, self.names, self._sampling)
+        return named_draws(self._law, self._stats._design, self._sampling)
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ `InferenceData`. Needs the `arviz` extra."""
@@ -286,6 +288,11 @@ class Posterior(Fitted):
             *([notes.EXACT_FIT] if self.noise_sd == 0 else []),
             *notes.prior_conflicts(self._stats, self._plan, known_sd),
             *poor_convergence(self._law, self.names),
+            *(
+                noise_report.doubts(self._law, self._stats._design)
+                if isinstance(self._law, NoiseLaw)
+                else []
+            ),
         ]
 
     def _figures(self, level: float) -> Array:

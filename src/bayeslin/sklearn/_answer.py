@@ -12,6 +12,7 @@ from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
 from bayeslin._design.asides import Asides
+from bayeslin._design.designs import without_spread
 from bayeslin._design.rows import open_rows
 from bayeslin._models.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._models.statistics import SufficientStats
@@ -74,5 +75,8 @@ def finite_coef(coef: Array) -> Array:
 def finite_targets(model: Fitted, X: Any, noise_multiple: float) -> Parts[Targets]:
     """That model's quantities to predict: one for every row of X."""
     coordinates = replace(model._solution[0], blind=None)
-    rows = open_rows(model._stats._design, X, Asides(), fitting=False)
+    design = model._stats._design
+    rows = open_rows(
+        design if noise_multiple else without_spread(design), X, Asides(), fitting=False
+    )
     return rows.blocks.map(partial(targets_of, coordinates, noise_multiple))
