@@ -180,7 +180,7 @@ class NoiseFit:
         covariance = eta_root @ eta_root.T
 
         def measure(move: Array) -> tuple[float, Array]:
-            moved = replace(point, eta=point.eta + move)
+            moved = replace(point, eta=point.eta + move, moved=move[: len(point.gamma)])
             sums = one_pass(moved)
             along = self._factor(sums.weighted) @ point.root
             return float(np.sum(covariance * self._with_priors(moved, sums)[1])), along.T @ along

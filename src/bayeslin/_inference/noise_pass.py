@@ -35,6 +35,7 @@ class Point:
     root: Array  # of θ's covariance, given the weights
     eta: Array
     df: float | None
+    moved: Array | None = None  # how far γ is from where `root` was computed, if that matters
 
     @property
     def nu(self) -> float:
@@ -127,7 +128,8 @@ def sum_rows(
     size, q = len(point.eta), z.shape[1]
     gradient, curvature, mixed = np.zeros(size), np.zeros((size, size)), np.empty((size, len(y)))
     # A row says less about the noise by its leverage, which the coefficients have used up.
-    free = np.maximum(1 - terms.weight * variance, 0)
+    leverage = terms.weight * variance * (1 if point.moved is None else np.exp(2 * z @ point.moved))
+    free = np.maximum(1 - leverage, 0)
     pull, damped = terms.discount * e, 2 * copies * terms.damping
     gradient[:q], curvature[:q, :q] = (copies * (pull - 1)) @ z, (z.T * (damped * pull * free)) @ z
     mixed[:q] = z.T * (damped * terms.weight * residual)

@@ -8,6 +8,7 @@ from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.plan import Plan
+from bayeslin._inference.priors import StatedPrior
 from bayeslin._inference.student import t_quantile
 from bayeslin._inference.system import Coordinates, System
 from bayeslin._models.statistics import SufficientStats
@@ -53,10 +54,12 @@ def uneven_scales(stats: SufficientStats) -> list[str]:
 
 def prior_conflicts(stats: SufficientStats, plan: Plan, noise_sd: float | None) -> list[str]:
     """Compare each fixed prior with least squares, which the prior cannot have bent."""
+    if not plan.of(StatedPrior):
+        return []
     tail = _SURPRISE / 2 / max(1, plan.k - plan.n_flat)
     columns, prior_mean, prior_sd, reach = plan.stated(tail)
     moments = stats._moments
-    if not len(columns) or moments.rows < plan.k:
+    if moments.rows < plan.k:
         return []
     flat = eliminate(System.of(moments, plan.intercept, plan.intercept))
     df = math.inf if noise_sd else moments.n - len(flat.kept)

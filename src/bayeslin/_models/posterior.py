@@ -50,6 +50,7 @@ from bayeslin._models.targets import Gaps, Targets, single_weight, targets_of
 if TYPE_CHECKING:
     import pandas as pd
 
+_FEW = 32
 _DEFAULT_SAMPLING = Sampling()
 
 
@@ -95,13 +96,21 @@ class Posterior(Fitted):
         """The posterior mean, shape (k,). NaN for a dependent column under a flat prior."""
         return frozen(self._law.coordinates.natural(self._law.theta))
 
+    def _unit_rows(self, count: int) -> tuple[Array, Array]:
+        """x and offsets for the first `count` coefficients. Only the intercept differs from θ."""
+        x, offset = np.eye(count, len(self.coef)), np.zeros(count)
+        x[0], offset[0] = self._law.coordinates.combination(x[0])
+        return x, offset
+
     def _coefficient_targets(self) -> list[Targets]:
-        coordinates, k = self._law.coordinates, len(self.coef)
-        first = int(coordinates.intercept)
+        """The slopes go by position, which spares a wide model its k × k identity."""
+        first, k = int(self._law.coordinates.intercept), len(self.coef)
         kept = np.flatnonzero(~np.isnan(self.coef[first:]))
-        x, offset = coordinates.combination(np.eye(1, k)[0])
         slopes = Targets(k - first, Query(kept + first), kept=kept)
-        return [Targets(1, Query(x[None]), offset), slopes] if first else [slopes]
+        if not first:
+            return [slopes]
+        x, offset = self._unit_rows(1)
+        return [Targets(1, Query(x), offset[0]), slopes]
 
     @cached_property
     def _coefficients(self) -> Distribution:
@@ -110,6 +119,9 @@ class Posterior(Fitted):
     @cached_property
     def sd(self) -> Array:
         """The posterior standard deviation, shape (k,)."""
+        if len(self.coef) <= _FEW:  # one query is quicker than two
+            variance = self._law.variance(Query(self._unit_rows(len(self.coef))[0]))
+            return frozen(np.where(np.isnan(self.coef), np.nan, np.sqrt(variance)))
         parts = [
             t.spread_out(standard_deviation(self._law, t.query))
             for t in self._coefficient_targets()
@@ -119,9 +131,7 @@ class Posterior(Fitted):
     @cached_property
     def cov(self) -> Array:
         """The posterior covariance, shape (k, k)."""
-        x = np.eye(len(self.coef))
-        x[0] = self._law.coordinates.combination(x[0])[0]
-        cov = self._law.covariance(x)
+        cov = self._law.covariance(self._unit_rows(len(self.coef))[0])
         cov[np.isnan(self.coef)] = cov[:, np.isnan(self.coef)] = np.nan
         return frozen(cov)
 

@@ -89,7 +89,7 @@ def fit(
         law = solve_with_noise_model(read, stats, plan, noise)
         return Posterior(stats, prior, noise, sampling, plan, law)._announced()
     rows, stats = gather(model, data, intercept, counts, weights)
-    if rows is not None and prior in (None, Flat()):
+    if rows is not None and isinstance(prior, Flat | None):
         stats = polished(rows, stats)
     return Posterior._of(stats, prior, noise, sampling)._announced()
 
