@@ -32,7 +32,7 @@ class Method(StrEnum):
 
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: ("fit", ["prior", "noise", "draws", "chains", "seed"]),
+    Method.bayes: ("fit", ["prior", "noise", "spread", "draws", "chains", "seed"]),
     Method.mle: ("mle", []),
     Method.map: ("map_estimate", ["prior", "noise"]),
     Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
@@ -110,7 +110,8 @@ def fit(
     verb, allowed = _METHODS[method]
     given = {
         "prior": parse_priors(prior or []),
-        "noise": parse_noise(noise, spread),
+        "noise": noise,
+        "spread": spread,
         "draws": draws,
         "chains": chains,
         "seed": seed,
@@ -122,10 +123,9 @@ def fit(
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
-        flag = "spread" if name == "noise" and noise is None else name.replace("_", "-")
-        raise BayeslinError(
-            f"--{flag} is for --method {'bayes' if flag == 'spread' else takers}, not {method}."
-        )
+        raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
+    if noise is not None or spread is not None:  # the verbs take the two as one argument
+        given["noise"] = parse_noise(noise, given.pop("spread", None))
     _check_output(output, files)
     model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
     _finish(model, level, json, output)
@@ -191,18 +191,21 @@ def compare(
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
     from bayeslin._cli.settings import parse_noise, parse_priors
+    from bayeslin._inference.noise_models import NoiseModel
     from bayeslin._models.prior_spec import priors_for
 
     priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread)
     fits, used = {}, {"*"}
     for text in formula:
-        own = priors and priors_for(
-            priors, bl.sufficient_stats(text, files, counts=counts, weights=weights)._design
-        )
-        used |= set(own or ())
-        fits[text] = bl.fit(
-            text, files, prior=own or None, noise=noise_model, counts=counts, weights=weights
-        )
+        rows: dict[str, Any] = {"model": text, "data": files, "counts": counts, "weights": weights}
+        own = {}
+        if priors:
+            stats = bl.sufficient_stats(**rows)
+            own = priors_for(priors, stats._design)
+            if not isinstance(noise_model, NoiseModel):  # only that needs the rows again
+                rows = {"model": stats}
+        used |= set(own)
+        fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)
     if unused := set(priors or ()) - used:
         raise BayeslinError(f"--prior names {listing(sorted(unused))}, which no formula has.")
     print(bl.compare(fits, files))

@@ -13,7 +13,7 @@ from bayeslin._base.values import Array
 from bayeslin._inference.law import Draws, Law, Query
 from bayeslin._inference.leave_out import Forecast, Held
 from bayeslin._inference.mixture import Mixture
-from bayeslin._inference.noise_pass import RowTerms
+from bayeslin._inference.noise_pass import RowTerms, degrees_of_freedom
 from bayeslin._inference.noise_sensitivity import Sensitivity
 from bayeslin._inference.student import Df
 from bayeslin._inference.system import Coordinates
@@ -144,7 +144,7 @@ class NoiseLaw(Law):
 
     @property
     def _nu(self) -> float:
-        return 1 + math.exp(self.eta[-1]) if self.df is None else self.df
+        return degrees_of_freedom(self.eta, self.df)
 
     def variance(self, query: Query) -> Array:
         variance: Array = self._fit_squares(query) * self._fit_inflation(query)

@@ -26,6 +26,11 @@ DISCOUNTED = 0.25  # a row is reported when λ is below this
 MOST_REPORTED = 1000
 
 
+def degrees_of_freedom(eta: Array, given: float | None) -> float:
+    """ν as given, or else from the last of η, which is log(ν − 1)."""
+    return 1 + math.exp(eta[-1]) if given is None else given
+
+
 @dataclass(frozen=True, eq=False)
 class Point:
     """Where a pass is made. η is γ, with s = z·γ; and then log(ν − 1) if `df` is None."""
@@ -39,7 +44,7 @@ class Point:
 
     @property
     def nu(self) -> float:
-        return 1 + math.exp(self.eta[-1]) if self.df is None else self.df
+        return degrees_of_freedom(self.eta, self.df)
 
     @property
     def gamma(self) -> Array:

@@ -112,10 +112,11 @@ def _trial(fit: NoiseFit, start: Point, block: Block) -> Point:
     point = step.point
     share = sums.weighted.n / fit.moments.n
     # Judge it by its predictions for all the rows, which the plain statistics give.
-    fits = (residual_squares(fit.moments, start.coordinates, p.theta) for p in (point, start))
+    trial_misfit = residual_squares(fit.moments, start.coordinates, point.theta)
+    plain_misfit = residual_squares(fit.moments, start.coordinates, start.theta)
     if (
         point.coordinates.dropped is not None
-        or next(fits) > 1.5 * next(fits)
+        or trial_misfit > 1.5 * plain_misfit
         or np.abs(point.gamma[1:]).max(initial=0) > 3
     ):
         return start
