@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import bayeslin as bl
 from bayeslin._cli import main
-from bayeslin._data import delimited
+from bayeslin._data.readers import delimited
 from support import close, may_warn, problem, refused, same_posterior
 
 FORMULA = "y ~ poly(a, 2) + scale(b) + g * h"

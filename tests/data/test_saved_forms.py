@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import bayeslin as bl
 from bayeslin._cli import main
-from bayeslin._data import records
+from bayeslin._data.readers import records
 from support import close, refused, warns
 
 FORMULA = "price ~ size + town + sold + garden"

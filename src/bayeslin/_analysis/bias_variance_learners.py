@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.arrays import as_vector, is_sparse
-from bayeslin._data.frames import Frame
+from bayeslin._data.readers.frames import Frame
 
 Trainer: TypeAlias = Callable[[Any, Array], Any]
 

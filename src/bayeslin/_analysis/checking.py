@@ -10,9 +10,9 @@ from bayeslin._analysis.findings import Findings, fifths
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.tallies import FITTED, find_groups, tally
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
-from bayeslin._base.errors import counted
+from bayeslin._base.wording import counted, percent
 from bayeslin._design.rows import Rows
-from bayeslin._models.display import Shown, Summary, percent
+from bayeslin._models.display import Shown, Summary
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,12 +12,13 @@ import numpy as np
 
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
-from bayeslin._base.errors import BayeslinError, counted, listing, warn
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.values import Array
+from bayeslin._base.wording import counted, figure, listing, probability
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
 from bayeslin._inference.priors import Flat
-from bayeslin._models.display import Shown, Summary, figure, probability
+from bayeslin._models.display import Shown, Summary
 from bayeslin._models.posterior import Posterior
 
 if TYPE_CHECKING:

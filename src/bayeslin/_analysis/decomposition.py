@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin._base.values import Array
-from bayeslin._models.display import Shown, Summary, figure
+from bayeslin._base.wording import figure
+from bayeslin._models.display import Shown, Summary
 
 if TYPE_CHECKING:
     import pandas as pd

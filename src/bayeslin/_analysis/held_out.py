@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
-from bayeslin._design.asides import Asides
+from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.exact import ExactLaw
@@ -69,7 +70,9 @@ class Scorer:
             self._flat = eliminate(system, proper)
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
-        return open_rows(self.fit._stats._design, data, Asides(y, counts, weights), fitting=True)
+        return open_rows(
+            self.fit._stats._design, data, RowMetadata(y, counts, weights), fitting=True
+        )
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
         coordinates, m = self.law.coordinates, len(block.X)

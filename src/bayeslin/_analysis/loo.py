@@ -10,12 +10,13 @@ import numpy as np
 
 from bayeslin._analysis.held_out import Scored, Scorer, unreliable_rows
 from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
-from bayeslin._base.errors import counted, warn
+from bayeslin._base.errors import warn
 from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, frozen
+from bayeslin._base.wording import counted, figure
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
-from bayeslin._models.display import Shown, Summary, figure
+from bayeslin._models.display import Shown, Summary
 
 _KEPT_ROWS = 2_000_000  # beyond this, values for single rows are computed when they are asked for
 

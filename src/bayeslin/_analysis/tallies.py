@@ -18,7 +18,7 @@ from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
-from bayeslin._design.summaries import Histogram
+from bayeslin._design.terms.summaries import Histogram
 from bayeslin._inference.law import Query
 
 FITTED = "the fitted value"
@@ -65,8 +65,8 @@ def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
         if not isinstance(batch.columns[request], Labels):
             found[request[0]] = batch.columns[request]
     for factor in design.categories[:_MOST_PREDICTORS]:
-        if len(levels := design.levels[factor.text]) <= _MOST_LEVELS:
-            found[factor.name] = factor.codes(design.scope(batch), levels)
+        if len(design.states[factor.text]) <= _MOST_LEVELS:
+            found[factor.name] = factor.codes(design.scope(batch))
     return found
 
 
@@ -89,7 +89,7 @@ def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
         edges = histogram.inner_quantiles(9, histogram.low, histogram.high, distinct=False)
         groups[name] = np.array([histogram.low, *edges, histogram.high])
     if isinstance(design, FormulaDesign):
-        groups |= {f.name: design.levels[f.text] for f in design.categories if f.name in groups}
+        groups |= {f.name: design.states[f.text] for f in design.categories if f.name in groups}
     return groups
 
 

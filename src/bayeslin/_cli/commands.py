@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 import bayeslin as bl
-from bayeslin._base.errors import BayeslinError, listing
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import listing
 from bayeslin._cli import options
 from bayeslin._cli.reading import reads_files
 from bayeslin._data.files import Files

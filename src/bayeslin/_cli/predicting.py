@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from bayeslin._base.atomic import replacing
-from bayeslin._base.errors import BayeslinError, listing, warn
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.values import Array, tails
+from bayeslin._base.wording import listing
 from bayeslin._cli.writing import csv_header, csv_rows
 from bayeslin._data.files import Files
 from bayeslin._data.table import folded
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law
 from bayeslin._inference.priors import Flat
@@ -80,7 +81,7 @@ def write_predictions(
     if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
         raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
     rows = open_rows(
-        model._stats._design, files, Asides(weights=weights), fitting=False, everything=True
+        model._stats._design, files, RowMetadata(weights=weights), fitting=False, everything=True
     )
     assert rows.source is not None
     names, predictions = rows.source.names, partial(_predictions, model, _law_of(model), level)

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import suggestion
 from bayeslin._inference.noise_models import Gaussian, StudentT
 from bayeslin._inference.priors import Setting
 

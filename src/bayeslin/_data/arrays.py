@@ -6,11 +6,14 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, check_length
-from bayeslin._data.frames import is_dask
 
 
 def is_sparse(X: object) -> bool:
     return hasattr(X, "tocsr")
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__")
 
 
 def _real(values: Any, name: str) -> Array:

@@ -1,9 +1,14 @@
 """What the data stage hands on: some rows of some columns, and where they came from."""
 
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
 # Dates become days since 1970-01-01, and flags (yes/no, true/false) become 1 or 0.
@@ -45,3 +50,24 @@ class UnreadableCell(Exception):
     def __init__(self, row: int, value: object, problem: str) -> None:
         super().__init__(row, value, problem)
         self.row, self.value, self.problem = row, value, problem
+
+
+def label(value: object) -> str:
+    """One spelling for each level, so that 2, 2.0 and "2" are the same in any file or frame."""
+    text = unicodedata.normalize("NFC", str(value).strip())
+    if text.casefold() in ("true", "false"):
+        return text.capitalize()
+    text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    return "0" if text == "-0" else text
+
+
+def check_finite(values: Array, names: Iterable[str], batch: Batch) -> None:
+    """`values` has one column for each name."""
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values.reshape(batch.n, -1)))[0]
+        value = values.reshape(batch.n, -1)[row, column]
+        raise BayeslinError(
+            f"{batch.place(row)}: {list(names)[column]} is "
+            f"{'undefined' if np.isnan(value) else 'infinite'}. "
+            "Correct or remove the row, or change the formula."
+        )

@@ -97,16 +97,16 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
     for path, label in files._found:
         suffix = os.path.splitext(path)[1].lower()
         if suffix in (".parquet", ".pq"):
-            from bayeslin._data.parquet import Parquet
+            from bayeslin._data.readers.parquet import Parquet
 
             tables.append(Parquet(path, label))
         elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            from bayeslin._data.workbook import Workbook
+            from bayeslin._data.readers.workbook import Workbook
 
             tables.append(Workbook(path, label, expected, files.sheet))
             tables[-1].decimal = files.decimal
         else:
-            from bayeslin._data.delimited import Delimited
+            from bayeslin._data.readers.delimited import Delimited
 
             tables.append(Delimited(path, label, expected, files.encoding, files.decimal))
         tables[-1].date_order = files.date_order

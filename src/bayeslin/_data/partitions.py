@@ -17,7 +17,7 @@ from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import as_worker
 from bayeslin._base.values import check_length
-from bayeslin._data.frames import is_dask
+from bayeslin._data.arrays import is_dask
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -9,10 +9,12 @@ from typing import Any
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.progress import progress
+from bayeslin._data.arrays import is_dask
 from bayeslin._data.batch import Batch, Kind, Request
+from bayeslin._data.batching import read_batch
 from bayeslin._data.files import Files, open_tables
-from bayeslin._data.frames import Frame, is_dask, is_frame
 from bayeslin._data.partitions import Partitions, task
+from bayeslin._data.readers.frames import Frame, is_frame
 from bayeslin._data.survey import settle, survey
 from bayeslin._data.table import Table
 
@@ -59,8 +61,7 @@ class Source:
 
 
 def _batch(requests: Sequence[Request], everything: bool, item: tuple[Table, Any]) -> Batch:
-    table, chunk = item
-    return table.batch(chunk, requests, everything)
+    return read_batch(*item, requests, everything)
 
 
 def _itself(table: Table) -> Table:

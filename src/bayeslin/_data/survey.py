@@ -48,8 +48,8 @@ def _judge(values: Any, all_text: bool) -> Verdict:
         return "flag" if values.dtype == bool else "number", True
     import pyarrow as pa
 
-    from bayeslin._data.convert import is_date
-    from bayeslin._data.text import SAMPLE, is_text, kind_of_cells, tidy
+    from bayeslin._data.parsing.convert import is_date
+    from bayeslin._data.parsing.kinds import SAMPLE, is_text, kind_of_cells, tidy
 
     if pa.types.is_null(values.type):
         return None, False

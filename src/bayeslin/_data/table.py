@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from bayeslin._base.errors import BayeslinError, backticked, suggestion
-from bayeslin._data.batch import Batch, Request, UnreadableCell
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import suggestion
+from bayeslin._data.batch import Request
 
 
 @dataclass(frozen=True)
@@ -83,33 +82,3 @@ class Table(ABC):
     def needs(self, requests: Sequence[Request], everything: bool) -> Collection[int]:
         positions = {self.position(name) for name, _ in requests}
         return range(len(self.names)) if everything else sorted(positions)
-
-    def batch(self, chunk: Any, requests: Sequence[Request], everything: bool = False) -> Batch:
-        """Load a chunk, and read each requested column as its kind."""
-        positions = self.needs(requests, everything)
-        numeric = [self.position(name) for name, kind in requests if kind == "number"]
-        as_text = {self.position(name) for name, kind in requests if kind != "number"}
-        piece = self.load(chunk, positions, () if everything else set(numeric) - as_text)
-        columns = {request: self._convert(piece, request, numeric) for request in requests}
-        original = None
-        if everything:
-            import pyarrow as pa
-
-            original = pa.table([piece.columns[i] for i in positions], names=self.names)
-        return Batch(piece.n, columns, piece.place, original)
-
-    def _convert(self, piece: Piece, request: Request, numeric: Collection[int]) -> Any:
-        name, kind = request
-        position = self.position(name)
-        values = piece.columns[position]
-        if kind in ("number", "flag") and isinstance(values, np.ndarray):
-            return values.astype(float, copy=False)
-        from bayeslin._data.convert import convert
-
-        try:
-            return convert(values, kind, self, position, numeric)
-        except UnreadableCell as cell:
-            problem = cell.problem.replace("{column}", backticked(name))
-            raise BayeslinError(
-                f"{piece.place(cell.row)}, column {name!r}: {cell.value!r} {problem}"
-            ) from None

@@ -10,16 +10,16 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._data.arrays import as_matrix, is_sparse
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import BLOCK_VALUES, Block
+from bayeslin._design.row_metadata import RowMetadata
 
 
-def whole_block(X: Any, asides: Asides) -> Block:
+def whole_block(X: Any, metadata: RowMetadata) -> Block:
     """All the rows, neither copied nor checked for gaps."""
     n = X.shape[0]
-    asides.compute()
-    asides.check_length(n)
-    given = asides.slices(0, n)
+    metadata.compute()
+    metadata.check_length(n)
+    given = metadata.slices(0, n)
     return Block(
         n, X, given.get("y"), given.get("counts"), given.get("weights"), given.get("folds")
     )
@@ -30,8 +30,8 @@ def cut_up(whole: Block, fitting: bool) -> Parts[Block]:
     return Parts(partial(spans, whole.n, size), (partial(_block, whole, fitting),))
 
 
-def partition_blocks(fitting: bool, X: Any, asides: Asides) -> Parts[Block]:
-    return cut_up(whole_block(as_matrix(X), asides), fitting)
+def partition_blocks(fitting: bool, X: Any, metadata: RowMetadata) -> Parts[Block]:
+    return cut_up(whole_block(as_matrix(X), metadata), fitting)
 
 
 def _block(whole: Block, fitting: bool, span: slice) -> Block:

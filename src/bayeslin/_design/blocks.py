@@ -1,16 +1,17 @@
 """Batches of named columns → blocks of numbers, with incomplete rows set aside."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, backticked, listing
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Labels, Request
+from bayeslin._base.wording import backticked, listing
+from bayeslin._data.batch import Batch, Labels, Request, check_finite
 from bayeslin._design.designs import Design, FormulaDesign
-from bayeslin._design.factors import Factor
+from bayeslin._design.terms.category import Category
 
 BLOCK_VALUES = 1 << 20
 
@@ -59,21 +60,9 @@ class NewLevel(BayeslinError):
     """A row to be fitted has a level that the design lacks."""
 
 
-def aside(role: str) -> Request:
+def role_key(role: str) -> Request:
     """The key in a batch of `y`, `counts`, `weights` or `folds`, given beside the formula."""
     return f"\0{role}", "number"
-
-
-def check_finite(values: Array, names: Iterable[str], batch: Batch) -> None:
-    """`values` has one column for each name."""
-    if not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values.reshape(batch.n, -1)))[0]
-        value = values.reshape(batch.n, -1)[row, column]
-        raise BayeslinError(
-            f"{batch.place(row)}: {list(names)[column]} is "
-            f"{'undefined' if np.isnan(value) else 'infinite'}. "
-            "Correct or remove the row, or change the formula."
-        )
 
 
 def usable_rows(batch: Batch) -> tuple[Array | None, list[str], int]:
@@ -90,7 +79,7 @@ def usable_rows(batch: Batch) -> tuple[Array | None, list[str], int]:
             gaps.append(name)
     wanted = None
     for role in "counts", "weights":
-        if (column := batch.columns.get(aside(role))) is not None and (column <= 0).any():
+        if (column := batch.columns.get(role_key(role))) is not None and (column <= 0).any():
             if (column < 0).any():
                 row = int(np.argmax(column < 0))
                 raise BayeslinError(
@@ -112,10 +101,10 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
         )
     causes = {f"a missing value in {name!r}" for name in gaps}
     rows = batch if kept is None else batch.take(kept)
-    y = rows.columns.get(aside("y"))
+    y = rows.columns.get(role_key("y"))
     if isinstance(design, FormulaDesign):
         for factor in design.categories:
-            known = factor.codes(design.scope(rows), design.levels[factor.text]) >= 0
+            known = factor.codes(design.scope(rows)) >= 0
             if not known.all():
                 causes.add(_unknown_level(design, factor, rows, int(np.argmin(known)), fitting))
                 n_missing += int(np.sum(~known))
@@ -126,21 +115,21 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
             check_finite(y, [design.response.name], rows)
     X = design.matrix(rows)
     check_finite(X, design.slopes, rows)
-    counts, weights, folds = (rows.columns.get(aside(r)) for r in ("counts", "weights", "folds"))
+    counts, weights, folds = (rows.columns.get(role_key(r)) for r in ("counts", "weights", "folds"))
     if isinstance(folds, Labels):
         folds = np.array(folds.levels, dtype=str)[folds.codes]
     return Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
 
 
 def _unknown_level(
-    design: FormulaDesign, factor: Factor, rows: Batch, row: int, fitting: bool
+    design: FormulaDesign, factor: Category, rows: Batch, row: int, fitting: bool
 ) -> str:
     labels = factor.labels(design.scope(rows))
     level = labels.levels[labels.codes[row]]
     if not fitting:
         return f"the unseen level {level!r} of {factor.name!r}"
     column = next(design.needs(factor))[0]
-    levels = design.levels[factor.text]
+    levels = design.states[factor.text]
     more = "..., " if len(levels) > 3 else ""
     raise NewLevel(
         f"{rows.place(row)}: {factor.name!r} has the new level {level!r}, and the model knows "
@@ -149,7 +138,7 @@ def _unknown_level(
     )
 
 
-def with_asides(named: Mapping[str, Request], batch: Batch) -> Batch:
+def with_roles(named: Mapping[str, Request], batch: Batch) -> Batch:
     """File the columns that serve as counts, weights or folds under their roles too."""
-    columns = batch.columns | {aside(role): batch.columns[key] for role, key in named.items()}
+    columns = batch.columns | {role_key(role): batch.columns[key] for role, key in named.items()}
     return Batch(batch.n, columns, batch.place, batch.original)

@@ -12,10 +12,11 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Kind, Request
-from bayeslin._design.expressions import Column, HasLabel, Scope, walk
-from bayeslin._design.factors import Coding, Factor
-from bayeslin._design.syntax import parse_factor
-from bayeslin._design.terms import Product
+from bayeslin._design.expressions import Scope
+from bayeslin._design.formula.syntax import parse_factor
+from bayeslin._design.formulaic_adapter import Product
+from bayeslin._design.terms.category import Category, as_category
+from bayeslin._design.terms.factor import Factor
 
 INTERCEPT = "Intercept"
 
@@ -64,13 +65,12 @@ class FormulaDesign:
     terms: dict[str, list[Product]]
     factors: dict[str, Factor]
     kinds: dict[str, Kind]
-    levels: dict[str, list[str]]
-    states: dict[str, Any]
+    states: dict[str, Any]  # what each transform and category learnt, by its text
     roles: dict[str, str] = field(compare=False)  # counts, weights → column
     spread: FormulaDesign | None = None  # the noise model's own formula
 
     def _product_names(self, product: Product) -> list[str]:
-        parts = [self.factors[t].column_names(self.levels.get(t, []), r) for t, r in product]
+        parts = [self.factors[t].column_names(self.states, r) for t, r in product]
         return [":".join(names[::-1]) for names in itertools.product(*parts[::-1])]
 
     @cached_property
@@ -95,17 +95,11 @@ class FormulaDesign:
         return {term: [next(position) for _ in names] for term, names in self._term_names.items()}
 
     @cached_property
-    def categories(self) -> list[Factor]:
-        return [factor for factor in self.factors.values() if factor.coding]
+    def categories(self) -> list[Category]:
+        return [factor for factor in self.factors.values() if isinstance(factor, Category)]
 
     def needs(self, factor: Factor) -> Iterator[Request]:
-        for node in walk(factor.node):
-            if isinstance(node, HasLabel) or (
-                isinstance(node, Column) and factor.coding and node is factor.node
-            ):
-                yield node.name, "label"
-            elif isinstance(node, Column):
-                yield node.name, self.kinds[node.name]
+        return factor.needs(self.kinds)
 
     @cached_property
     def _requests(self) -> list[Request]:
@@ -125,8 +119,7 @@ class FormulaDesign:
         transposed = np.empty((len(self.slopes), batch.n))
         for product in itertools.chain(*self.terms.values()):
             block, *others = (
-                self.factors[text].columns(scope, self.levels.get(text, []), reduced)
-                for text, reduced in product
+                self.factors[text].columns(scope, reduced) for text, reduced in product
             )
             for other in others:  # the first factor varies fastest, as in the names
                 with np.errstate(all="ignore"):
@@ -136,14 +129,15 @@ class FormulaDesign:
         return transposed.T
 
     def to_json(self) -> dict[str, Any]:
+        levels = {factor.text: self.states[factor.text] for factor in self.categories}
         return {
             "formula": self.formula,
             "response": self.response and self.response.text,
             "intercept": self.intercept,
             "terms": self.terms,
             "kinds": self.kinds,
-            "levels": self.levels,
-            "states": self.states,
+            "levels": levels,
+            "states": {text: state for text, state in self.states.items() if text not in levels},
             "roles": self.roles,
             "spread": self.spread and self.spread.to_json(),
         }
@@ -155,10 +149,6 @@ Design: TypeAlias = ArrayDesign | FormulaDesign
 def without_spread(design: Design) -> Design:
     """For questions about the mean, which need none of the spread's columns."""
     return design if design.spread is None else replace(design, spread=None)
-
-
-def as_category(factor: Factor) -> Factor:
-    return factor if factor.coding else replace(factor, coding=Coding())
 
 
 def design_from_json(saved: dict[str, Any]) -> Design:
@@ -183,8 +173,7 @@ def design_from_json(saved: dict[str, Any]) -> Design:
         terms,
         factors,
         saved["kinds"],
-        saved["levels"],
-        saved["states"],
+        saved["levels"] | saved["states"],
         roles,
         spread,
     )

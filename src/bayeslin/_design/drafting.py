@@ -9,17 +9,19 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.source import Source
-from bayeslin._design.asides import Asides
-from bayeslin._design.designs import FormulaDesign, as_category
+from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.expressions import Column, columns_in, walk
-from bayeslin._design.factors import Factor
-from bayeslin._design.terms import Formula, full_rank_products
+from bayeslin._design.formula.expansion import Formula
+from bayeslin._design.formulaic_adapter import full_rank_products
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.terms.category import Category, as_category
+from bayeslin._design.terms.factor import Factor
 
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
 
 def draft(
-    formula: Formula, source: Source, asides: Asides, reserved: Sequence[str] = ()
+    formula: Formula, source: Source, metadata: RowMetadata, reserved: Sequence[str] = ()
 ) -> FormulaDesign:
     """`.` leaves out the columns that serve as counts, weights or folds, and the `reserved`."""
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
@@ -28,7 +30,7 @@ def draft(
     response = formula.response
     taken = {
         source.spelling(name)
-        for name in [*asides.columns, *reserved, *(columns_in(response.node) if response else [])]
+        for name in [*metadata.columns, *reserved, *(columns_in(response.node) if response else [])]
     }
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken
@@ -56,7 +58,7 @@ def draft(
         name: "number" if kind == "label" else kind for name, kind in found.items()
     }
 
-    products = full_rank_products(terms, factors)
+    products = full_rank_products(terms, {t for t, f in factors.items() if f.spans_intercept})
     named = {
         ":".join(factors[text].name for text in t): p
         for t, p in zip(terms, products, strict=True)
@@ -64,10 +66,10 @@ def draft(
     }
     factors = {text: factors[text] for ps in named.values() for p in ps for text, _ in p}
     levels = {
-        text: list(f.coding.levels) for text, f in factors.items() if f.coding and f.coding.levels
+        t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
     }
     design = FormulaDesign(
-        formula.text, response, () in terms, named, factors, kinds, levels, {}, asides.roles
+        formula.text, response, () in terms, named, factors, kinds, levels, metadata.roles
     )
     for name in sorted(set(bare) - set(written.values())):
         _check_not_identifier(factors[f"`{name}`"], design, source)
@@ -76,17 +78,19 @@ def draft(
 
 def _check_not_identifier(factor: Factor, design: FormulaDesign, source: Source) -> None:
     """For a column that `.` swept in, judged by the first batch of rows."""
-    if not (factor.coding or _IDENTIFIER.fullmatch(factor.name)):
+    if not (isinstance(factor, Category) or _IDENTIFIER.fullmatch(factor.name)):
         return
     (request,) = design.needs(factor)
-    n, distinct = Asides().batches(source, [request]).head().map(partial(_count, request)).only()
+    n, distinct = (
+        RowMetadata().batches(source, [request]).head().map(partial(_count, request)).only()
+    )
     if distinct == n > 3 or distinct > max(n / 2, 20):
         term = factor.name if factor.name.isidentifier() else factor.text
         message = (
             f"'.' takes in {factor.name!r}, which looks like an identifier: {distinct:,} different "
             f"values in {n:,} rows. Leave it out with '. - {term}', or keep it with '. + {term}'."
         )
-        if factor.coding:
+        if isinstance(factor, Category):
             raise BayeslinError(message)
         warn(message)
 

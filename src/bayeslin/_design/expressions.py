@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Kind, Labels
-from bayeslin._design.transforms import Transform
+from bayeslin._data.batch import Batch, Kind, Labels, check_finite
+from bayeslin._design.transform import Transform
 
 _FROM_NUMPY = "log log2 log10 log1p exp exp2 expm1 sqrt abs sin cos tan tanh floor ceil"
 FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in _FROM_NUMPY.split()}
@@ -43,7 +44,7 @@ class Scope:
 
     batch: Batch
     kinds: Mapping[str, Kind]
-    states: Mapping[str, Any]  # what each transform learnt, by its text
+    states: Mapping[str, Any]  # what each transform and category learnt, by its text
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,17 @@ class Learnt:
     def evaluate(self, scope: Scope) -> Array:
         with np.errstate(all="ignore"):
             return self.transform.apply(self.argument.evaluate(scope), scope.states.get(self.text))
+
+    def summarise(self, scope: Scope, counts: Array) -> Any:
+        values = self.argument.evaluate(scope)
+        check_finite(values, [self.text], scope.batch)
+        return self.transform.summarise(values, counts)
+
+    def state(self, summary: Any) -> Any:
+        try:
+            return self.transform.state(summary)
+        except BayeslinError as error:
+            raise BayeslinError(f"In {self.text}: {error}") from None
 
 
 Node: TypeAlias = Column | Constant | Apply | HasLabel | Learnt

@@ -10,15 +10,16 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._data.batch import Batch, Request
 from bayeslin._data.source import open_source
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import NewLevel
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.drafting import draft
-from bayeslin._design.expressions import Learnt, columns_in
+from bayeslin._design.expressions import columns_in
+from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.learning import learn, unlearnt
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, requests_of, source_rows
 from bayeslin._design.spread import draft_spread, parse_spread
-from bayeslin._design.terms import Formula
+from bayeslin._design.terms.category import Category
 
 T = TypeVar("T")
 
@@ -26,30 +27,30 @@ T = TypeVar("T")
 def formula_rows(
     text: str,
     data: Any,
-    asides: Asides,
+    metadata: RowMetadata,
     reduce: Callable[[Rows], tuple[T, int]],
     spread: str | None = None,
 ) -> tuple[Rows, T]:
     """`reduce` returns its result and the number of rows dropped."""
     formula = Formula(text)
-    source = open_source(data, [*formula.columns, *asides.columns])
-    drafted = draft(formula, source, asides)
+    source = open_source(data, [*formula.columns, *metadata.columns])
+    drafted = draft(formula, source, metadata)
     if spread is not None and formula.response:
         response = columns_in(formula.response.node)
         drafted = replace(
-            drafted, spread=draft_spread(parse_spread(spread), source, asides, response)
+            drafted, spread=draft_spread(parse_spread(spread), source, metadata, response)
         )
     needed = requests_of(drafted, fitting=True)
 
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:
-        return asides.batches(source, [*needed, *requests])
+        return metadata.batches(source, [*needed, *requests])
 
     def attempt(design: FormulaDesign) -> tuple[Rows, T, int]:
-        rows = source_rows(design, source, asides, fitting=True)
+        rows = source_rows(design, source, metadata, fitting=True)
         return rows, *reduce(rows)
 
-    waiting = [item for d in (drafted, drafted.spread) if d for item in unlearnt(d).values()]
-    if not any(isinstance(item, Learnt) for item in waiting):
+    waiting = [item for d in (drafted, drafted.spread) if d for item, _ in unlearnt(d).values()]
+    if all(isinstance(item, Category) for item in waiting):
         # The first batch usually holds every level, and then one pass is enough.
         guess = None
         with suppress(BayeslinError):  # the full pass raises again whatever is really wrong
@@ -58,7 +59,7 @@ def formula_rows(
             if guess is not None:
                 return attempt(guess)[:2]
     try:
-        design = learn(drafted, partial(asides.batches, source))
+        design = learn(drafted, partial(metadata.batches, source))
     except BayeslinError:  # the cause may lie in a row that is going to be dropped
         design = learn(drafted, read_all)
     rows, result, n_dropped = attempt(design)

@@ -10,15 +10,15 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
-from bayeslin._data.arrays import as_matrix, is_sparse
+from bayeslin._data.arrays import as_matrix, is_dask, is_sparse
 from bayeslin._data.batch import Batch, Request
-from bayeslin._data.frames import is_dask, is_frame
 from bayeslin._data.partitions import Partitions
+from bayeslin._data.readers.frames import is_frame
 from bayeslin._data.source import Source, is_files, open_source
 from bayeslin._design.array_rows import cut_up, partition_blocks, whole_block
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import BLOCK_VALUES, Block, encode
 from bayeslin._design.designs import INTERCEPT, ArrayDesign, Design, FormulaDesign
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.spread import learn_array_spread, with_spread
 
 
@@ -52,11 +52,11 @@ def requests_of(design: Design, fitting: bool) -> list[Request]:
 
 
 def source_rows(
-    design: Design, source: Source, asides: Asides, fitting: bool, everything: bool = False
+    design: Design, source: Source, metadata: RowMetadata, fitting: bool, everything: bool = False
 ) -> Rows:
     if fitting:
-        asides.recall(design.roles, source)
-    batches = asides.batches(source, requests_of(design, fitting), everything)
+        metadata.recall(design.roles, source)
+    batches = metadata.batches(source, requests_of(design, fitting), everything)
     width = len(design.names)
     if width > 2 * len(design.requests()) + 32:  # levels and bases can outgrow a batch by far
         batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, 2 * width)))
@@ -69,25 +69,29 @@ def _cut(size: int, batch: Batch) -> Iterator[Batch]:
         yield batch.take(np.arange(span.start, span.stop))
 
 
-def _array_rows(design: Design, X: Any, asides: Asides, fitting: bool) -> Rows:
-    if asides.named:
-        raise BayeslinError(f"X has no named columns, so there is no column {asides.columns[0]!r}.")
+def _array_rows(design: Design, X: Any, metadata: RowMetadata, fitting: bool) -> Rows:
+    if metadata.named:
+        raise BayeslinError(
+            f"X has no named columns, so there is no column {metadata.columns[0]!r}."
+        )
     if is_dask(X):
         partitions = Partitions.of_array(X)
-        blocks = partitions.parts(partial(partition_blocks, fitting), asides.shared_out(partitions))
+        blocks = partitions.parts(
+            partial(partition_blocks, fitting), metadata.shared_out(partitions)
+        )
         return Rows(design, blocks)
-    whole = whole_block(X, asides)
+    whole = whole_block(X, metadata)
     return Rows(design, cut_up(whole, fitting), whole)
 
 
 def open_rows(
-    design: Design, data: Any, asides: Asides, *, fitting: bool, everything: bool = False
+    design: Design, data: Any, metadata: RowMetadata, *, fitting: bool, everything: bool = False
 ) -> Rows:
     """Rows for a design that is already known. They have a response only if `fitting`."""
     if hasattr(data, "iloc") and data.ndim == 1 and not is_dask(data):
         is_row = any(name in data.index for name, _ in design.requests())
         data = data.to_dict() if is_row else data
-    has_y = "y" in asides.arrays or "y" in asides.named
+    has_y = "y" in metadata.arrays or "y" in metadata.named
     if fitting and has_y != (design.formula is None):
         raise BayeslinError(
             "This model was fitted with a formula: pass one table that includes the response."
@@ -103,12 +107,12 @@ def open_rows(
         # A model of unnamed columns takes a frame's columns by position.
         by_position = design.slopes == _numbered(len(source.names)) and not is_files(data)
         if not by_position or set(source.names) & set(design.slopes) or isinstance(data, Mapping):
-            return source_rows(design, source, asides, fitting, everything)
+            return source_rows(design, source, metadata, fitting, everything)
     if design.formula is None:
         X = as_matrix(data, len(design.slopes))
-        return _array_rows(design, X, asides, fitting).with_spread(design, fitting)
+        return _array_rows(design, X, metadata, fitting).with_spread(design, fitting)
     source = open_source(data, [name for name, _ in requests_of(design, fitting)])
-    return source_rows(design, source, asides, fitting, everything)
+    return source_rows(design, source, metadata, fitting, everything)
 
 
 def _is_table(data: object) -> bool:
@@ -119,19 +123,19 @@ def _numbered(width: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(width))
 
 
-def matrix_rows(X: Any, asides: Asides, intercept: bool, spread: str | None = None) -> Rows:
+def matrix_rows(X: Any, metadata: RowMetadata, intercept: bool, spread: str | None = None) -> Rows:
     """Rows and a new design from `X, y`."""
     if isinstance(X, NamedMatrix):
-        rows = _array_rows(ArrayDesign(X.names, intercept), X.values, asides, fitting=True)
+        rows = _array_rows(ArrayDesign(X.names, intercept), X.values, metadata, fitting=True)
     elif _is_table(X):
         source = open_source(X, ())
         design = ArrayDesign(
-            tuple(n for n in source.names if n not in asides.columns), intercept, asides.roles
+            tuple(n for n in source.names if n not in metadata.columns), intercept, metadata.roles
         )
-        rows = source_rows(design, source, asides, fitting=True)
+        rows = source_rows(design, source, metadata, fitting=True)
     else:
         X = as_matrix(X)
-        rows = _array_rows(ArrayDesign(_numbered(X.shape[1]), intercept), X, asides, fitting=True)
+        rows = _array_rows(ArrayDesign(_numbered(X.shape[1]), intercept), X, metadata, fitting=True)
     if intercept and INTERCEPT in rows.design.slopes:
         raise BayeslinError("X has a column named 'Intercept'. Pass intercept=False, or rename it.")
     if not rows.design.names:

@@ -9,14 +9,15 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._data.batch import Batch, Request
-from bayeslin._data.frames import Frame
+from bayeslin._data.batching import read_batch
+from bayeslin._data.readers.frames import Frame
 from bayeslin._data.source import Source
-from bayeslin._design.asides import Asides
-from bayeslin._design.blocks import Block, aside, encode
+from bayeslin._design.blocks import Block, encode, role_key
 from bayeslin._design.designs import ArrayDesign, Design, FormulaDesign
 from bayeslin._design.drafting import draft
+from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.learning import learn
-from bayeslin._design.terms import Formula
+from bayeslin._design.row_metadata import RowMetadata
 
 
 def parse_spread(text: str) -> Formula:
@@ -24,9 +25,9 @@ def parse_spread(text: str) -> Formula:
 
 
 def draft_spread(
-    formula: Formula, source: Source, asides: Asides, response: Sequence[str]
+    formula: Formula, source: Source, metadata: RowMetadata, response: Sequence[str]
 ) -> FormulaDesign:
-    spread = draft(formula, source, asides, response)
+    spread = draft(formula, source, metadata, response)
     if not spread.intercept:
         raise BayeslinError("A spread formula needs its intercept, which is the overall noise.")
     for name, _ in spread.requests():
@@ -40,7 +41,7 @@ def draft_spread(
 def learn_array_spread(text: str, design: ArrayDesign, blocks: Parts[Block]) -> ArrayDesign:
     """For a model of arrays, the formula names the columns of X."""
     names = Source([Frame(dict.fromkeys(design.slopes, np.zeros(0)))])
-    drafted = draft_spread(parse_spread(text), names, Asides(), ())
+    drafted = draft_spread(parse_spread(text), names, RowMetadata(), ())
     spread = learn(drafted, lambda requests: blocks.map(partial(_array_batch, design, requests)))
     return replace(design, spread=spread)
 
@@ -49,9 +50,8 @@ def _array_batch(design: Design, requests: Sequence[Request], block: Block) -> B
     frame = Frame(
         {name: block.X[:, design.slopes.index(name)] for name, _ in requests}, "its block of X"
     )
-    frame.chunks(range(len(frame.names)))
-    batch = frame.batch(slice(0, len(block.X)), requests)
-    counts = {} if block.counts is None else {aside("counts"): block.counts.astype(float)}
+    batch = read_batch(frame, slice(0, len(block.X)), requests)
+    counts = {} if block.counts is None else {role_key("counts"): block.counts.astype(float)}
     return replace(batch, columns=batch.columns | counts)
 
 

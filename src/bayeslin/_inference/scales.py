@@ -16,8 +16,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._base.wording import counted
 from bayeslin._inference.priors import Flat, NoisePrior
 from bayeslin._inference.quadrature import integrate
 from bayeslin._inference.spectrum import Spectrum

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import counted
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import ordered_map
 from bayeslin._base.values import Array, frozen, whole
+from bayeslin._base.wording import counted
 from bayeslin._inference.penalised import Penalised
 from bayeslin._models import archive
 from bayeslin._models.folds import splits

@@ -9,12 +9,13 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array, Seed, floats, frozen, generator, tails, whole
+from bayeslin._base.wording import counted, figure
 from bayeslin._inference.law import Draws, Predictor, Query
-from bayeslin._models.display import Shown, Summary, figure
+from bayeslin._models.display import Shown, Summary
 from bayeslin._models.targets import Gaps, Targets
 
 _ROWS_SHOWN = 20

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin._base.values import Array, frozen, tails
+from bayeslin._base.wording import figure, percent
 from bayeslin._data.files import PathLike
 from bayeslin._inference.student import t_quantile
 from bayeslin._inference.system import Coordinates
 from bayeslin._models import archive, notes
 from bayeslin._models.cross_validation import CrossValidation
-from bayeslin._models.display import Summary, figure, percent
+from bayeslin._models.display import Summary
 from bayeslin._models.estimators import Recipe, Solution, solve
 from bayeslin._models.fitted import Fitted
 from bayeslin._models.prior_spec import describe_prior

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._base.wording import counted
 from bayeslin._design.rows import Rows
 from bayeslin._inference.conjugate import solve_exact
 from bayeslin._inference.laplace_mode import laplace_mode

@@ -14,11 +14,11 @@ import numpy as np
 
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
-from bayeslin._data.frames import is_dask
+from bayeslin._data.arrays import is_dask
 from bayeslin._data.partitions import Partitioned
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import without_spread
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.system import Coordinates
 from bayeslin._models import notes
@@ -76,7 +76,7 @@ class Fitted(Shown):
 
         For a Dask collection, a lazy Dask array.
         """
-        rows = open_rows(without_spread(self._stats._design), new, Asides(), fitting=False)
+        rows = open_rows(without_spread(self._stats._design), new, RowMetadata(), fitting=False)
         results = rows.blocks.map(partial(_predict, *self._solution))
         if isinstance(results, Partitioned) and is_dask(new):
             return cast(Array, results.lazily(end_to_end, ()))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._inference.noise_fit import NoiseFit

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from bayeslin._base.errors import counted, listing
 from bayeslin._base.values import Array, tails
+from bayeslin._base.wording import counted, figure, listing
 from bayeslin._design.designs import Design
 from bayeslin._inference.noise_law import NoiseDraws, NoiseLaw
 from bayeslin._inference.noise_pass import DISCOUNTED
 from bayeslin._inference.student import t_quantile
-from bayeslin._models.display import figure
 
 _TOO_UNSURE = 0.45  # the sd of log σ from a group of three rows is 0.5
 

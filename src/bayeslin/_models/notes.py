@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
+from bayeslin._base.wording import listing
 from bayeslin._inference.elimination import eliminate
 from bayeslin._inference.plan import Plan
 from bayeslin._inference.priors import StatedPrior

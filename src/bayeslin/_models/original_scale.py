@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, Seed, floats
+from bayeslin._base.wording import counted, figure
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Apply, Column, Constant
-from bayeslin._models.display import Summary, figure
+from bayeslin._models.display import Summary
 from bayeslin._models.distribution import Distribution
 
 _RATES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}

@@ -8,8 +8,9 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.values import Array, floats, frozen
+from bayeslin._base.wording import figure
 from bayeslin._models import notes
-from bayeslin._models.display import Shown, Summary, figure
+from bayeslin._models.display import Shown, Summary
 from bayeslin._models.estimators import Recipe, solve
 from bayeslin._models.statistics import SufficientStats
 

@@ -11,11 +11,11 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, import_extra
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, whole
+from bayeslin._data.arrays import is_dask
 from bayeslin._data.files import PathLike
-from bayeslin._data.frames import is_dask
 from bayeslin._data.partitions import Partitioned
-from bayeslin._design.asides import Asides
 from bayeslin._design.designs import without_spread
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._inference.law import Law, Query
 from bayeslin._inference.noise_law import NoiseLaw
@@ -174,7 +174,7 @@ class Posterior(Fitted):
             return in_original_units(logs, self._stats._design, isinstance(self._noise, float))
         weight, weights = single_weight(weights)
         design = self._stats._design if include_noise else without_spread(self._stats._design)
-        rows = open_rows(design, new, Asides(weights=weights), fitting=False)
+        rows = open_rows(design, new, RowMetadata(weights=weights), fitting=False)
         targets = rows.blocks.map(
             partial(targets_of, self._solved.coordinates, bool(include_noise) / weight)
         )

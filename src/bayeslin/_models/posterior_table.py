@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeslin._base.values import tails
+from bayeslin._base.wording import figure, percent, probability
 from bayeslin._inference.noise_law import NoiseLaw
 from bayeslin._inference.priors import Shrink
 from bayeslin._inference.sampled import SampledLaw
 from bayeslin._models import noise_report
-from bayeslin._models.display import Summary, figure, percent, probability
+from bayeslin._models.display import Summary
 from bayeslin._models.draws import describe_sampling
 from bayeslin._models.prior_spec import describe_prior
 

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted, suggestion
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import scale
+from bayeslin._base.wording import counted, suggestion
 from bayeslin._design.designs import INTERCEPT, Design
 from bayeslin._inference.noise_models import Gaussian, NoiseModel
 from bayeslin._inference.plan import Plan

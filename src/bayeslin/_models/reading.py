@@ -10,10 +10,10 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, number
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
 from bayeslin._design.passes import formula_rows
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
 from bayeslin._models.statistics import SufficientStats
 from bayeslin._stats.moments import Moments
@@ -53,17 +53,17 @@ def read_rows(
     intercept: bool,
     reduce: Callable[[Rows], tuple[T, int]],
     spread: str | None = None,
-    **asides: Any,
+    **metadata: Any,
 ) -> tuple[Rows, T]:
     """Open `formula, data` or `X, y`, and reduce the rows."""
     if data is None:
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     if not isinstance(model, str):
-        rows = matrix_rows(model, Asides(data, **asides), bool(intercept), spread)
+        rows = matrix_rows(model, RowMetadata(data, **metadata), bool(intercept), spread)
         return rows, reduce(rows)[0]
     if not intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
-    return formula_rows(model, data, Asides(**asides), reduce, spread)
+    return formula_rows(model, data, RowMetadata(**metadata), reduce, spread)
 
 
 def gather(
@@ -96,7 +96,7 @@ def statistics_like(
     """The statistics of more rows, in a design that is already learnt."""
     if isinstance(data, SufficientStats):
         return gather(data, y, True, counts, weights)[1]
-    return reduce_rows(open_rows(design, data, Asides(y, counts, weights), fitting=True))[0]
+    return reduce_rows(open_rows(design, data, RowMetadata(y, counts, weights), fitting=True))[0]
 
 
 def updated(

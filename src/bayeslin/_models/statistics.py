@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from bayeslin._base.errors import BayeslinError, counted, listing
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, positive
+from bayeslin._base.wording import counted, listing
 from bayeslin._data.files import PathLike
 from bayeslin._design.designs import Design, design_from_json
 from bayeslin._models import archive

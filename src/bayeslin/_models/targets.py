@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import counted, warn
+from bayeslin._base.errors import warn
 from bayeslin._base.values import Array, positive
+from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._inference.law import Query
 from bayeslin._inference.system import Coordinates

@@ -8,8 +8,8 @@ from jinja2 import Environment, StrictUndefined
 
 from bayeslin._base.atomic import replacing
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import percent
 from bayeslin._data.files import PathLike
-from bayeslin._models.display import percent
 from bayeslin._models.posterior import Posterior
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess

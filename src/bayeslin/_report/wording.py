@@ -5,25 +5,14 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from bayeslin._base.errors import counted
+from bayeslin._base.wording import counted, figure, percent
 from bayeslin._design.designs import Design, FormulaDesign
-from bayeslin._design.expressions import Column
-from bayeslin._design.factors import Factor
-from bayeslin._models.display import figure, percent
+from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
 from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 
 LEVEL = 0.95
 _MOST_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Meaning:
-    brief: str  # for the table
-    clause: str = ""  # ends "y is 3 higher ..."; empty if the coefficient cannot be read alone
-
-
-_PART = Meaning("together with the related coefficients")
 
 
 @dataclass(frozen=True)
@@ -66,7 +55,7 @@ def _meanings(design: Design) -> list[Meaning]:
     start = Meaning("the start, to which the others add" if design.slopes else "the average")
     meanings = [start] * design.intercept
     if not isinstance(design, FormulaDesign):
-        return meanings + [_slope_meaning(name, "number") for name in design.slopes]
+        return meanings + [slope_meaning(name, "number") for name in design.slopes]
     factors = {
         term: [design.factors[text] for text in dict(itertools.chain(*products))]
         for term, products in design.terms.items()
@@ -80,35 +69,11 @@ def _meanings(design: Design) -> list[Meaning]:
         is_alone = len(factors[term]) == 1 and all(uses[name] == 1 for name in columns[term])
         width = len(positions)
         meanings += (
-            _factor_meanings(design, factors[term][0], width) if is_alone else [_PART] * width
+            factors[term][0].meanings(design.kinds, design.states, width)
+            if is_alone
+            else [PART] * width
         )
     return meanings
-
-
-def _factor_meanings(design: FormulaDesign, factor: Factor, width: int) -> list[Meaning]:
-    if factor.coding is None:
-        kind = design.kinds[factor.name] if factor.is_bare else "number"
-        return [_slope_meaning(factor.name, kind)] if width == 1 else [_PART] * width
-    levels = design.levels[factor.text]
-    if width == len(levels):
-        return [Meaning(f"the start for {level}") for level in levels]
-    if factor.coding.contrast != "Treatment":
-        return [_PART] * width
-    base = factor.coding.base or levels[0]
-    name = factor.node.name if isinstance(factor.node, Column) else factor.name
-    return [
-        Meaning(f"{level} compared with {base}", f"where {name} is {level} rather than {base}")
-        for level in levels
-        if level != base
-    ]
-
-
-def _slope_meaning(name: str, kind: str) -> Meaning:
-    if kind == "flag":
-        return Meaning("yes compared with no", f"where {name} is yes rather than no")
-    if kind == "date":
-        return Meaning("for each day later", f"for each day that {name} is later")
-    return Meaning("for each increase of 1", f"for each increase of 1 in {name}")
 
 
 def headlines(fit: Fit, rows: list[Row], checks: Assessment | None) -> list[tuple[str, str]]:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from bayeslin._analysis.bias_variance_learners import count_rows, finite_vector
 from bayeslin._analysis.bias_variance_ridge import RidgeGrid
 from bayeslin._analysis.decomposition import BiasVariance
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, positive
+from bayeslin._base.wording import counted
 from bayeslin._inference.priors import Shrink
 from bayeslin._models.estimators import Recipe
 from bayeslin._models.penalty_path import checked_penalties

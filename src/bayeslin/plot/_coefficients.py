@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayeslin._base.values import tails, whole
-from bayeslin._models.display import percent
+from bayeslin._base.wording import percent
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
 

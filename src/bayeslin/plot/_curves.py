@@ -10,10 +10,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, Seed, tails, whole
+from bayeslin._base.wording import counted, percent
 from bayeslin._data.batch import Kind
-from bayeslin._models.display import percent
 from bayeslin._models.posterior import Posterior
 from bayeslin.plot._canvas import BLUE, INK, PALETTE, canvas, dots, legend, literal, note, require
 from bayeslin.plot._columns import Fit, response_name

@@ -8,9 +8,9 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Labels
-from bayeslin._design.asides import Asides
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 
 MOST_ROWS = 2000
@@ -40,7 +40,7 @@ def sample_rows(design: Design, data: Any, y: Any, counts: Any, weights: Any) ->
     rng, kinds = np.random.default_rng(0), column_kinds(design)
     keys, n_read = np.empty(0), 0
     kept: list[Array] = []
-    for block in open_rows(design, data, Asides(y, counts, weights), fitting=True).blocks:
+    for block in open_rows(design, data, RowMetadata(y, counts, weights), fitting=True).blocks:
         n_read += len(block.y)
         fresh = rng.random(len(block.y))
         rows = _least(fresh)

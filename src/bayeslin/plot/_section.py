@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, listing, suggestion
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, floats
+from bayeslin._base.wording import listing, suggestion
 from bayeslin._data.arrays import as_vector
-from bayeslin._data.batch import Kind
-from bayeslin._design.asides import Asides
+from bayeslin._data.batch import Kind, label
 from bayeslin._design.designs import ArrayDesign, FormulaDesign
 from bayeslin._design.expressions import Column
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._models.targets import targets_of
 from bayeslin.plot._columns import Fit
@@ -52,7 +53,7 @@ class Section:
         if isinstance(design, FormulaDesign) and self.kinds[name] == "label":
             for factor in design.categories:
                 if factor.node == Column(name):
-                    return design.levels[factor.text]
+                    return list(design.states[factor.text])
         if self.sample is None:
             raise BayeslinError(f"Pass the data, from which the values of {name!r} are taken.")
         return list(np.unique(self.sample.columns[name]))
@@ -99,7 +100,7 @@ class Section:
     def is_predictable(self) -> bool:
         """False where holding the others still is impossible, as when two columns repeat."""
         design, coordinates = self.fit._stats._design, self.fit._solution[0]
-        rows = open_rows(design, self.rows(self.span()), Asides(), fitting=False)
+        rows = open_rows(design, self.rows(self.span()), RowMetadata(), fitting=False)
         try:
             return not any(targets_of(coordinates, 0, block).gaps.n for block in rows.blocks)
         except BayeslinError:  # a term such as log(a - b) is undefined at the held values
@@ -124,8 +125,6 @@ def as_given(values: Any, kind: Kind) -> Array:
 def _as_sampled(values: Any, kind: Kind, what: str) -> Array:
     """The reverse of `as_given`, with checks."""
     if kind == "label":
-        from bayeslin._data.convert import label
-
         return np.array([label(value) for value in np.atleast_1d(values)], dtype=object)
     if kind == "date":
         try:

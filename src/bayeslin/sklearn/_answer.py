@@ -8,11 +8,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from bayeslin._base.errors import BayeslinError, counted, listing, warn
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
-from bayeslin._design.asides import Asides
+from bayeslin._base.wording import counted, listing
 from bayeslin._design.designs import without_spread
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._models.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._models.statistics import SufficientStats
@@ -77,6 +78,6 @@ def finite_targets(model: Fitted, X: Any, noise_multiple: float) -> Parts[Target
     coordinates = replace(model._solution[0], blind=None)
     design = model._stats._design
     rows = open_rows(
-        design if noise_multiple else without_spread(design), X, Asides(), fitting=False
+        design if noise_multiple else without_spread(design), X, RowMetadata(), fitting=False
     )
     return rows.blocks.map(partial(targets_of, coordinates, noise_multiple))

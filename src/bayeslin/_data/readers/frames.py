@@ -18,10 +18,6 @@ def is_pandas_frame(data: object) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns") and data.ndim == 2  # type: ignore[attr-defined]
 
 
-def is_dask(data: object) -> bool:
-    return hasattr(data, "__dask_graph__")
-
-
 def is_frame(data: object) -> bool:
     has_columns = not hasattr(data, "shape") or len(data.shape) == 2  # a series streams too
     is_stream = hasattr(data, "__arrow_c_stream__") and has_columns
@@ -53,18 +49,20 @@ class Frame(Table):
             names, self._columns, self.n = table.column_names, table.columns, table.num_rows
         self.names = [str(name) for name in names]
 
+    def _column(self, position: int) -> Any:
+        if position not in self._loaded:
+            self._loaded[position] = _stored(self._columns[position], self.n, self.names[position])
+        return self._loaded[position]
+
     def chunks(self, positions: Collection[int]) -> Iterable[slice]:
-        for position in positions:
-            if position not in self._loaded:
-                self._loaded[position] = _stored(
-                    self._columns[position], self.n, self.names[position]
-                )
+        for position in positions:  # now, so that the threads that load chunks do not each convert
+            self._column(position)
         return spans(self.n, _CHUNK_ROWS)
 
     def load(
         self, chunk: slice, positions: Collection[int], numeric: Collection[int] = ()
     ) -> Piece:
-        columns = {position: contiguous(self._loaded[position][chunk]) for position in positions}
+        columns = {position: contiguous(self._column(position)[chunk]) for position in positions}
         return Piece(chunk.stop - chunk.start, columns, partial(_place, self.label, chunk.start))
 
 

@@ -12,7 +12,7 @@ _BINS = 1 << 17
 
 
 @dataclass(frozen=True)
-class Rule:
+class GaussRule:
     """A Gauss rule: `size` weighted points with the column's moments up to order 2·size − 1."""
 
     size: int
@@ -21,16 +21,16 @@ class Rule:
     weights: Array
 
     @staticmethod
-    def of(x: Array, counts: Array, size: int) -> Rule:
+    def of(x: Array, counts: Array, size: int) -> GaussRule:
         origin = float(x[0]) if len(x) else 0.0
-        return Rule(size, origin, x - origin, counts)._compressed()
+        return GaussRule(size, origin, x - origin, counts)._compressed()
 
-    def __add__(self, other: Rule) -> Rule:
+    def __add__(self, other: GaussRule) -> GaussRule:
         if not len(self.points):
             return other
         points = np.concatenate([self.points, other.points + (other.origin - self.origin)])
         weights = np.concatenate([self.weights, other.weights])
-        return Rule(self.size, self.origin, points, weights)._compressed()
+        return GaussRule(self.size, self.origin, points, weights)._compressed()
 
     def recurrence(self) -> tuple[list[float], list[float]]:
         """Lanczos: a, b in b[k] p[k+1] = (x − a[k]) p[k] − b[k−1] p[k−1], for orthonormal p.
@@ -51,12 +51,12 @@ class Rule:
             b.append(norm)
             basis = np.vstack([basis, step / norm])
 
-    def _compressed(self) -> Rule:
+    def _compressed(self) -> GaussRule:
         if len(self.points) <= self.size:
             return self
         a, b = self.recurrence()
         points, vectors = np.linalg.eigh(np.diag(a) + np.diag(b, -1))
-        return Rule(self.size, self.origin, points, self.weights.sum() * vectors[0] ** 2)
+        return GaussRule(self.size, self.origin, points, self.weights.sum() * vectors[0] ** 2)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A stored column of any type → the numbers or labels that a formula asked for."""
 
-import re
-import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -11,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Kind, Labels, UnreadableCell
-from bayeslin._data.dates import days, parse_dates
-from bayeslin._data.notation import date_order, decimal_mark
-from bayeslin._data.numbers import parse_numbers
+from bayeslin._data.batch import Kind, Labels, UnreadableCell, label
+from bayeslin._data.parsing.dates import days, parse_dates
+from bayeslin._data.parsing.kinds import FLAGS, is_text, tidy
+from bayeslin._data.parsing.notation import date_order, decimal_mark
+from bayeslin._data.parsing.numbers import parse_numbers
 from bayeslin._data.table import Table
-from bayeslin._data.text import FLAGS, is_text, tidy
 
 
 def convert(
@@ -51,15 +49,6 @@ def convert(
 
 def is_date(values: Any) -> bool:
     return bool(pa.types.is_date(values.type) or pa.types.is_timestamp(values.type))
-
-
-def label(value: object) -> str:
-    """One spelling for each level, so that 2, 2.0 and "2" are the same in any file or frame."""
-    text = unicodedata.normalize("NFC", str(value).strip())
-    if text.casefold() in ("true", "false"):
-        return text.capitalize()
-    text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
-    return "0" if text == "-0" else text
 
 
 def _labels(values: Any, table: Table) -> Labels:

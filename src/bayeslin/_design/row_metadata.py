@@ -15,16 +15,15 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, check_length, generator, whole
-from bayeslin._data.arrays import as_vector
+from bayeslin._data.arrays import as_vector, is_dask
 from bayeslin._data.batch import Batch, Request
-from bayeslin._data.frames import is_dask
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.source import Source
 from bayeslin._data.table import Table, folded
-from bayeslin._design.blocks import aside, with_asides
+from bayeslin._design.blocks import role_key, with_roles
 
 
-class Asides:
+class RowMetadata:
     def __init__(
         self,
         y: Any = None,
@@ -73,7 +72,7 @@ class Asides:
         }
 
     def shared_out(self, partitions: Partitions) -> list[Any]:
-        """Lazy `Asides` for each partition."""
+        """Lazy `RowMetadata` for each partition."""
         bare = copy.copy(self)
         bare.arrays = {}
         starts = partitions.starts if self._n_folds else [0] * len(partitions.pieces)
@@ -81,7 +80,7 @@ class Asides:
         local = partial(bare._of_partition, list(self.arrays))
         return [task(local, *inputs) for inputs in zip(starts, *pieces, strict=True)]
 
-    def _of_partition(self, roles: list[str], first_row: int, *pieces: Any) -> Asides:
+    def _of_partition(self, roles: list[str], first_row: int, *pieces: Any) -> RowMetadata:
         local = copy.copy(self)
         local._first_row = first_row
         local.arrays = dict(zip(roles, map(_checked, pieces, roles), strict=True))
@@ -107,7 +106,7 @@ class Asides:
         self.compute()
         batches = source.batches([*requests, *self.named.values()], everything)
         if self.named:
-            batches = batches.map(partial(with_asides, self.named))
+            batches = batches.map(partial(with_roles, self.named))
         if self.arrays:
             numbered: Parts[tuple[int, Batch]] = Parts(partial(self._matched, batches))
             return numbered.map(self._attach)
@@ -124,14 +123,14 @@ class Asides:
 
     def _attach(self, numbered: tuple[int, Batch]) -> Batch:
         start, batch = numbered
-        added = {aside(role): v.astype(float) for role, v in self.slices(start, batch.n).items()}
+        added = {role_key(role): v.astype(float) for role, v in self.slices(start, batch.n).items()}
         return replace(batch, columns=batch.columns | added)
 
 
 def _partition_batches(
-    requests: Sequence[Request], everything: bool, table: Table, asides: Asides
+    requests: Sequence[Request], everything: bool, table: Table, metadata: RowMetadata
 ) -> Parts[Batch]:
-    return asides.batches(Source([table]), requests, everything)
+    return metadata.batches(Source([table]), requests, everything)
 
 
 def _checked(given: Any, role: str) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from bayeslin._data.dates import find_date_order
-from bayeslin._data.numbers import find_decimal
+from bayeslin._data.parsing.dates import find_date_order
+from bayeslin._data.parsing.kinds import is_text, tidy
+from bayeslin._data.parsing.numbers import find_decimal
 from bayeslin._data.table import Table
-from bayeslin._data.text import is_text, tidy
 
 
 def _column(table: Table, position: int) -> Iterator[Any]:

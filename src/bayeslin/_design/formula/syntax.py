@@ -7,12 +7,14 @@ import re
 from typing import Any
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import number
-from bayeslin._data.batch import Batch
+from bayeslin._base.wording import suggestion
+from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
-from bayeslin._design.factors import CONTRASTS, Coding, Factor
-from bayeslin._design.transforms import TRANSFORMS
+from bayeslin._design.terms.category import CONTRASTS, Category
+from bayeslin._design.terms.factor import Factor
+from bayeslin._design.transform import TRANSFORMS
 
 _WORDS = re.compile(
     r"""'[^']*'|"[^"]*"|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*\(|\s*=[^=])"""
@@ -68,7 +70,8 @@ class _Parser:
             raise BayeslinError("it names no column.")
         if coding is None and isinstance(node, ex.Column):
             return Factor(f"`{node.name}`", node)
-        return Factor(self._text(self._tree), node, coding)
+        text = self._text(self._tree)
+        return Factor(text, node) if coding is None else Category(text, node, *coding)
 
     def _node(self, tree: ast.expr, depth: int) -> ex.Node:
         if depth > _DEEPEST:
@@ -94,7 +97,7 @@ class _Parser:
         if not isinstance(column, ex.Column):
             raise BayeslinError("only a column can be compared with text.")
         return ex.Apply(
-            type(operator).__name__, (ex.HasLabel(column.name, _label(text)), ex.Constant(1))
+            type(operator).__name__, (ex.HasLabel(column.name, label(text)), ex.Constant(1))
         )
 
     def _operation(self, operator: ast.AST, operands: list[ast.expr], depth: int) -> ex.Node:
@@ -149,7 +152,7 @@ class _Parser:
             raise BayeslinError(f"{self._text(tree)!r} must be written out as a value.") from None
         return tuple(value) if isinstance(value, list) else value
 
-    def _coding(self, call: ast.Call) -> Coding:
+    def _coding(self, call: ast.Call) -> tuple[str, str | None, tuple[str, ...] | None]:
         options = self._options(call, ["contrasts", "levels"], skip=1)
         contrast, base, levels = "Treatment", None, None
         if (tree := options.get("contrasts")) is not None:
@@ -160,16 +163,10 @@ class _Parser:
             if isinstance(tree, ast.Call):
                 allowed = ["reference", "base"] if contrast == "Treatment" else []
                 for value in self._options(tree, allowed).values():
-                    base = _label(self._literal(value))
+                    base = label(self._literal(value))
         if "levels" in options:
             given = self._literal(options["levels"])
-            levels = tuple(map(_label, given)) if isinstance(given, tuple) else ()
+            levels = tuple(map(label, given)) if isinstance(given, tuple) else ()
             if not 0 < len(levels) == len(set(levels)):
                 raise BayeslinError("levels must be a list of different values.")
-        return Coding(contrast, base, levels)
-
-
-def _label(value: object) -> str:
-    from bayeslin._data.convert import label
-
-    return label(value)
+        return contrast, base, levels

@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError, counted
-from bayeslin._data.header import SEARCHED_ROWS, check_last_row, find_header, is_blank
-from bayeslin._data.numbers import find_decimal
-from bayeslin._data.records import CHUNK_BYTES, UnclosedQuote, split_records
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import counted
+from bayeslin._data.parsing.kinds import MISSING
+from bayeslin._data.parsing.numbers import find_decimal
+from bayeslin._data.readers.header import SEARCHED_ROWS, check_last_row, find_header, is_blank
+from bayeslin._data.readers.records import CHUNK_BYTES, UnclosedQuote, split_records
 from bayeslin._data.table import Piece, Table
-from bayeslin._data.text import MISSING
 
 _SEPARATORS = ",;\t|"
 _SHARE_BYTES = 64 << 20
@@ -32,6 +33,7 @@ class Delimited(Table):
 
     is_file = is_text = True
     _is_read = False  # to its end, at least once
+    _content: bytes | None = None  # of a file that fits in one chunk, which is then opened once
 
     def __init__(
         self, path: str, label: str, expected: Collection[str], encoding: str, decimal: str | None
@@ -39,8 +41,9 @@ class Delimited(Table):
         self.path, self.label, self.encoding = path, label, encoding
         with self._stream(0) as stream:
             head = stream.read(CHUNK_BYTES)
+            self._content = None if stream.read(1) else head
             lines = head.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-            text = [line.decode() for line in lines[: -1 if stream.read(1) else None][:500]]
+            text = [line.decode() for line in lines[: None if self._content else -1][:500]]
         if any("\0" in line for line in text):
             raise self._undecodable()
         readings = {separator: _first_rows(text, separator) for separator in _SEPARATORS}
@@ -61,6 +64,9 @@ class Delimited(Table):
     @contextmanager
     def _stream(self, offset: int) -> Iterator[Any]:
         """The file's bytes as UTF-8, decompressed if its name says so."""
+        if self._content is not None:
+            yield io.BytesIO(self._content[offset:])
+            return
         try:
             compression = "gzip" if self.path.endswith(".GZ") else "detect"
             with pa.input_stream(self.path, compression) as raw:
@@ -107,6 +113,7 @@ class Delimited(Table):
         return min(1.0, chunk[0] / os.path.getsize(self.path))
 
     def shares(self) -> list[Table]:
+        self._content = None  # workers read the file themselves
         with self._stream(0) as stream:
             if not stream.seekable() or self._has_broken_lines:
                 return [self]

@@ -1,0 +1,1 @@
+"""Stored cells → numbers, dates and labels."""

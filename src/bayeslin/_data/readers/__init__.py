@@ -1,0 +1,1 @@
+"""One kind of `Table` for each format."""

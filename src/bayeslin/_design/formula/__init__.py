@@ -1,0 +1,1 @@
+"""The text of a formula → checked factors and terms. Nothing in it is ever run."""

@@ -1,0 +1,119 @@
+"""A formula's text → its response and its terms."""
+
+from collections.abc import Iterable
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._design.expressions import columns_in
+from bayeslin._design.formula.syntax import parse_factor
+from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
+from bayeslin._design.terms.category import Category
+from bayeslin._design.terms.factor import Factor
+
+
+class Formula:
+    """A formula whose text has passed the guards. `.` is not yet expanded."""
+
+    def __init__(self, text: str, *, with_response: bool = True) -> None:
+
+        if len(text) > limits.FORMULA_CHARACTERS:
+            raise BayeslinError(
+                f"The formula is over {limits.FORMULA_CHARACTERS:,} characters long."
+            )
+        self.text = text
+        self.factors: dict[str, Factor] = {}
+        self._aliases: dict[str, str] = {}
+        try:
+            words = [self._word(*token) for token in tokens(text)]
+        except Unreadable as error:
+            raise self._unreadable(error) from None
+        left, tilde, self._right = " ".join(words).partition("~")
+        left_words = left.split()
+        if (
+            not tilde
+            or "~" in self._right
+            or not self._right.strip()
+            or bool(left_words) != with_response
+        ):
+            shape = "y ~ x + z" if with_response else "~ x + z"
+            raise BayeslinError(f"A formula looks like '{shape}', not {text[:80]!r}.")
+        self.response = self._response(left_words) if with_response else None
+
+    @property
+    def has_dot(self) -> bool:
+        return "." in self._right.split()
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the text mentions."""
+        names = (name for factor in self.factors.values() for name in columns_in(factor.node))
+        return list(dict.fromkeys(names))
+
+    def _word(self, kind: str, text: str, position: int) -> str:
+        if text == "." and self.text[position] != "`":
+            return text
+        if kind in ("name", "python"):
+            return self._alias(parse_factor(f"`{text}`" if kind == "name" else text))
+        if "|" in text:
+            raise BayeslinError(
+                "'|' is not supported in a formula. For a fixed effect, write + C(g)."
+            )
+        if (kind == "value" and not (text.isdecimal() and len(text) < 4)) or text in "[]":
+            raise BayeslinError(
+                f"{text} cannot stand alone in a formula. Put arithmetic inside I(), "
+                "and an unusual column name inside backticks."
+            )
+        if kind == "operator" and text != "in" and text.strip("~+-*/:^"):
+            raise BayeslinError(f"{text!r} is not allowed in a formula. Put arithmetic inside I().")
+        return "%in%" if text == "in" else text
+
+    def _alias(self, factor: Factor) -> str:
+        self.factors[factor.text] = factor
+        return self._aliases.setdefault(factor.text, f"f{len(self._aliases)}")
+
+    def _response(self, words: list[str]) -> Factor:
+        factor = next(iter(self.factors.values()), None)
+        if (
+            words != ["f0"]
+            or factor is None
+            or isinstance(factor, Category)
+            or len(factor.column_names({}, False)) > 1
+        ):
+            raise BayeslinError(
+                "The left of ~ must be one numeric response. Fit several responses one at a time, "
+                "put arithmetic inside I(), and a name with spaces inside backticks."
+            )
+        return factor
+
+    def _unreadable(self, error: Exception) -> BayeslinError:
+        reason = str(error).splitlines()[0]
+        for text, alias in self._aliases.items():
+            reason = reason.replace(f"`{alias}`", repr(self.factors[text].name))
+        return BayeslinError(
+            f"Cannot read the formula {self.text[:80]!r}. {reason.rstrip('.')}. "
+            "Terms are joined by +, and a name with spaces goes inside backticks."
+        )
+
+    def expand(self, others: Iterable[str]) -> list[Term]:
+        """The terms on the right, lowest order first. `.` stands for the columns `others`."""
+
+        others = others if self.has_dot else []
+        swept = [self._alias(parse_factor(f"`{name}`")) for name in others]
+        names = {alias: self.factors[text].name for text, alias in self._aliases.items()}
+        try:
+            parsed = multiplied_out(self._right, swept, names)
+        except Unreadable as error:
+            raise self._unreadable(error) from None
+        texts = {alias: text for text, alias in self._aliases.items()}
+        terms = []
+        for aliases in parsed:
+            if not set(aliases) <= set(texts):
+                raise BayeslinError("Put arithmetic in a formula inside I(), as in I(2*x).")
+            if len(aliases) > limits.INTERACTION_ORDER:
+                raise BayeslinError(
+                    f"An interaction may have at most {limits.INTERACTION_ORDER} factors."
+                )
+            terms.append(tuple(texts[alias] for alias in aliases))
+        if self.response and (self.response.text,) in terms:
+            raise BayeslinError(f"{self.response.name} is on both sides of the formula.")
+        return sorted(dict.fromkeys(terms), key=len)
