@@ -13,8 +13,8 @@ import numpy as np
 from bayeslin._analysis.decomposition import BiasVariance
 from bayeslin._base.values import Array, frozen
 from bayeslin._base.wording import counted
-from bayeslin._inference.penalised import Penalised
-from bayeslin._models.estimators import check_degrees_of_freedom
+from bayeslin._engines.penalised.problem import Penalised
+from bayeslin._fit.estimators import check_degrees_of_freedom
 from bayeslin._stats.moments import Moments, column_squares
 
 

@@ -12,7 +12,7 @@ from bayeslin._analysis.tallies import FITTED, find_groups, tally
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.wording import counted, percent
 from bayeslin._design.rows import Rows
-from bayeslin._models.display import Shown, Summary
+from bayeslin._present.display import Shown, Summary
 
 if TYPE_CHECKING:
     import pandas as pd

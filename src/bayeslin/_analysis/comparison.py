@@ -17,9 +17,9 @@ from bayeslin._base.values import Array
 from bayeslin._base.wording import counted, figure, listing, probability
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
-from bayeslin._inference.priors import Flat
-from bayeslin._models.display import Shown, Summary
-from bayeslin._models.posterior import Posterior
+from bayeslin._present.display import Shown, Summary
+from bayeslin._priors.flat import Flat
+from bayeslin._results.posterior import Posterior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +107,10 @@ def _check_same_rows(names: Sequence[str], values: Array) -> None:
 
 def _evidence(fits: Sequence[Posterior], same_weights: bool) -> tuple[Array, list[str]]:
     """An improper prior has an arbitrary constant, which cancels only if every model has it."""
-    improper = {(f._plan.has_flat_intercept, f._noise is None, f._noise == Flat()) for f in fits}
+    improper = {
+        (f._model.priors.has_flat_intercept, f._noise._sd is None, f._noise._sd == Flat())
+        for f in fits
+    }
     if any(fit.log_evidence is None for fit in fits):
         reason = "it needs a proper prior on every slope, such as Shrink(), and an exact posterior"
     elif len(improper) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._base.wording import figure
-from bayeslin._models.display import Shown, Summary
+from bayeslin._present.display import Shown, Summary
 
 if TYPE_CHECKING:
     import pandas as pd

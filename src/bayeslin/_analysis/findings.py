@@ -12,7 +12,8 @@ from scipy import special
 from bayeslin._analysis.tallies import FITTED, TAIL_PROBABILITIES, Groups, Tally
 from bayeslin._base.values import Array
 from bayeslin._base.wording import counted
-from bayeslin._inference.noise_models import StudentT
+from bayeslin._noise.base import Noise
+from bayeslin._noise.student_t import StudentT
 
 _FIFTHS = ["lowest fifth", "2nd fifth", "3rd fifth", "4th fifth", "top fifth"]
 _RANGES = ["lowest values", "low values", "middle values", "high values", "highest values"]
@@ -50,7 +51,7 @@ class Findings:
     groups: dict[str, Groups]
     level: float
     can_write_terms: bool  # the model has a formula
-    noise: object
+    noise: Noise
 
     def sentences(self) -> list[str]:
         uneven = self._uneven_spread()
@@ -130,7 +131,7 @@ class Findings:
             term = " + ".join(_term(other) for other in list(self.groups)[1:6])
         elif not isinstance(edges, list) and 0 < 5 * edges[0] < edges[-1]:
             term = f"log({term})"
-        present = getattr(self.noise, "spread", None)
+        present = self.noise._spread
         if present and name != FITTED and name in present and not isinstance(edges, list):
             term, present = f"poly({term}, 3)", None if present.strip("~ ") == term else present
         spread = f"{present} + {term}" if present else f"~ {term}"
@@ -146,7 +147,7 @@ class Findings:
         i = int(np.argmin(chances))
         if chances[i] > _CHANCE / 2:
             return []
-        spread = getattr(self.noise, "spread", None)
+        spread = self.noise._spread
         usual = f"{expected[i]:,.0f}" if expected[i] >= 10 else f"{expected[i]:.2g}"
         sentences = [
             f"Heavy tails or outliers: {counted(seen[i], 'row')} outside the "

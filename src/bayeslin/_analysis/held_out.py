@@ -14,21 +14,12 @@ from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
-from bayeslin._inference.elimination import eliminate
-from bayeslin._inference.exact import ExactLaw
-from bayeslin._inference.importance import leave_out_by_importance
-from bayeslin._inference.law import Query
-from bayeslin._inference.leave_out import LEVERAGE_ONE, Held, leave_out_exactly
-from bayeslin._inference.noise_law import NoiseLaw
-from bayeslin._inference.priors import Normal
-from bayeslin._inference.sampled import SampledLaw
-from bayeslin._inference.system import System
-from bayeslin._models.fitted import residual_squares
-from bayeslin._models.posterior import Posterior
-from bayeslin._stats.moments import column_squares
+from bayeslin._engines.gibbs.posterior import MOST_PARETO_SHAPE
+from bayeslin._engines.query import HeldOut, Query
+from bayeslin._linalg.system import residual_squares
+from bayeslin._results.posterior import Posterior
 
 _PIECE_VALUES = 1 << 17
-_MOST_PARETO_SHAPE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,25 +40,12 @@ class Scorer:
     def __init__(self, fit: Posterior, verb: str) -> None:
         if not isinstance(fit, Posterior):
             raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
-        self.fit, self.law = fit, fit._law
+        self.fit, self.joint = fit, fit._joint
         if fit.noise_sd == 0:
             raise BayeslinError(
                 "The model fits the rows exactly, so there is no noise to score them by."
             )
-        if isinstance(self.law, ExactLaw) and fit._noise is None and fit._plan.of(Normal):
-            scales = self.law.scales
-            if scales.dof - len(scales.spectrum.s) <= 1:
-                raise BayeslinError(
-                    "Without one row the others fit exactly, and the noise cannot be learnt. "
-                    "Give noise= a known sd or a proper prior."
-                )
-        if not isinstance(self.law, ExactLaw):
-            plan = fit._plan
-            system = System.of(fit._stats._moments, plan.intercept, plan.has_flat_intercept)
-            proper = (
-                np.concatenate([columns for _, columns in plan.groups]) if plan.groups else None
-            )
-            self._flat = eliminate(system, proper)
+        self._leave_out = self.joint.leave_one_out(fit._stats._moments, fit._model.priors)
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
         return open_rows(
@@ -75,22 +53,22 @@ class Scorer:
         )
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
-        coordinates, m = self.law.coordinates, len(block.X)
+        coordinates, m = self.joint.coordinates, len(block.X)
         counts, weights = (
             np.ones(m) if v is None else v.astype(float) for v in (block.counts, block.weights)
         )
         share = None if block.counts is None else np.minimum(counts, 1)
-        held = Held(
+        held = HeldOut(
             Query(coordinates.rows(block.X), 1 / weights, block.Z),
             block.y - coordinates.centre[-1],
             share,
         )
-        size = _PIECE_VALUES // max(self.law.size, len(self.law.theta) // 4)
+        size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
         pieces, unreliable = zip(
-            *(self._piece(held[rows], with_cdf) for rows in spans(m, size)), strict=True
+            *(self._leave_out(held[rows], with_cdf) for rows in spans(m, size)), strict=True
         )
         residual, logpdf, *cdf = (np.concatenate(values) for values in zip(*pieces, strict=True))
-        mass, misfit = counts * weights, held.y - held.query.times(self.law.theta)
+        mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
         fingerprint = np.array([counts.sum(), mass.sum(), mass @ misfit**2])
         return Scored(
             block,
@@ -102,20 +80,6 @@ class Scorer:
             sum(unreliable),
             fingerprint,
         )
-
-    def _piece(self, held: Held, with_cdf: bool) -> tuple[list[Array], int]:
-        if isinstance(self.law, ExactLaw):
-            return leave_out_exactly(self.law, held, with_cdf), 0
-        if isinstance(self.law, NoiseLaw):
-            forecast, is_unreliable = self.law.leave_out(held)
-        else:
-            assert isinstance(self.law, SampledLaw)
-            forecast, shape = leave_out_by_importance(self.law, held)
-            is_unreliable = shape > _MOST_PARETO_SHAPE
-        along = held.query.x[:, self._flat.kept] @ self._flat.inverse
-        is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
-        scores = [np.where(is_defined, values, np.nan) for values in forecast.scores(with_cdf)]
-        return scores, int(np.sum(is_unreliable & is_defined))
 
     def verify(self, fingerprint: Array) -> None:
         """Leaving out a row that was never in would give a plausible, wrong answer."""
@@ -142,6 +106,6 @@ def unreliable_rows(n: int) -> list[str]:
         return []
     return [
         f"The leave-one-out approximation is unreliable for {counted(n, 'row')} of great influence "
-        f"(for a sampled posterior, a Pareto shape over {_MOST_PARETO_SHAPE}), so the score may be "
+        f"(for a sampled posterior, a Pareto shape over {MOST_PARETO_SHAPE}), so the score may be "
         "far too good. Refit without such rows to check."
     ]

@@ -16,7 +16,7 @@ from bayeslin._base.values import Array, frozen
 from bayeslin._base.wording import counted, figure
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
-from bayeslin._models.display import Shown, Summary
+from bayeslin._present.display import Shown, Summary
 
 _KEPT_ROWS = 2_000_000  # beyond this, values for single rows are computed when they are asked for
 

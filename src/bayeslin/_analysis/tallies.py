@@ -19,7 +19,7 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.summaries import Histogram
-from bayeslin._inference.law import Query
+from bayeslin._engines.query import Query
 
 FITTED = "the fitted value"
 TAIL_PROBABILITIES = 10.0 ** -np.arange(2, 9)
@@ -94,7 +94,7 @@ def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
 
 
 def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block) -> Tally:
-    scored, law = scorer.score(True, block), scorer.law
+    scored, joint = scorer.score(True, block), scorer.joint
     assert scored.cdf is not None
     is_defined = ~np.isnan(scored.cdf)
     counts, cdf = scored.counts * is_defined, np.where(is_defined, scored.cdf, 0.5)
@@ -109,10 +109,10 @@ def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block)
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
     odd = np.flatnonzero(2 * tail < 0.005)
     query = Query(scored.query.x[odd])
-    misfit = block.y[odd] - law.coordinates.centre[-1] - query.times(law.theta)
+    misfit = block.y[odd] - joint.coordinates.centre[-1] - query.times(joint.theta)
     moved = scored.residual[odd] - misfit
     with np.errstate(all="ignore"):
-        distance = moved**2 / law.variance(query) / min(len(law.theta), scorer.fit.n)
+        distance = moved**2 / joint.variance(query) / min(len(joint.theta), scorer.fit.n)
     positions = odd if block.kept is None else block.kept[odd]
     influential = [
         (float(d), int(row)) for d, row in zip(distance, positions, strict=True) if d > 0.5

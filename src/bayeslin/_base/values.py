@@ -86,3 +86,11 @@ def frozen(array: Array) -> Array:
     """Results are values: a caller who writes into one gets an error, not a changed model."""
     array.flags.writeable = False
     return array
+
+
+def shaped(array: Array, *shape: int) -> Array:
+    """A saved array of finite floats, with the shape that it must have; -1 is any length."""
+    matches = all(want in (-1, have) for want, have in zip(shape, array.shape, strict=True))
+    if not matches or array.dtype.kind != "f" or not np.isfinite(array).all():
+        raise ValueError("An array does not fit the model.")
+    return array.astype(float, copy=False)

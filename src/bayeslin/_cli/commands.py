@@ -75,7 +75,7 @@ def fit(
     files: Files,
     method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
     prior: options.Prior = None,
-    noise: options.Noise = None,
+    noise: options.NoiseSd = None,
     spread: options.Spread = None,
     draws: Annotated[
         int | None,
@@ -185,15 +185,15 @@ def compare(
         list[str], Option("--formula", "-f", metavar="FORMULA", help="One for each model.")
     ],
     prior: options.Prior = None,
-    noise: options.Noise = None,
+    noise: options.NoiseSd = None,
     spread: options.Spread = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
     from bayeslin._cli.settings import parse_noise, parse_priors
-    from bayeslin._inference.noise_models import NoiseModel
-    from bayeslin._models.prior_spec import priors_for
+    from bayeslin._fit.binding import priors_for
+    from bayeslin._noise.constant import checked_noise
 
     priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread)
     fits, used = {}, {"*"}
@@ -203,7 +203,7 @@ def compare(
         if priors:
             stats = bl.sufficient_stats(**rows)
             own = priors_for(priors, stats._design)
-            if not isinstance(noise_model, NoiseModel):  # only that needs the rows again
+            if not checked_noise(noise_model)._needs_rows:
                 rows = {"model": stats}
         used |= set(own)
         fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)

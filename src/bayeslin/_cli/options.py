@@ -26,7 +26,7 @@ Prior = Annotated[
         "SCALE)', for all slopes or for one name. Repeatable.",
     ),
 ]
-Noise = Annotated[
+NoiseSd = Annotated[
     str | None,
     Option(
         metavar="SD|MODEL",

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,50 +12,50 @@ import pyarrow as pa
 
 from bayeslin._base.atomic import replacing
 from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, tails
 from bayeslin._base.wording import listing
 from bayeslin._cli.writing import csv_header, csv_rows
 from bayeslin._data.files import Files
 from bayeslin._data.table import folded
-from bayeslin._design.blocks import Block
-from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import open_rows
-from bayeslin._inference.law import Law
-from bayeslin._inference.priors import Flat
-from bayeslin._models.distribution import evaluate, standard_deviation
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.original_scale import Logarithm
-from bayeslin._models.posterior import Posterior
-from bayeslin._models.targets import Gaps, targets_of
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._fit.pipeline import solve
+from bayeslin._fit.recipe import Recipe
+from bayeslin._priors.flat import Flat
+from bayeslin._results.distribution import Distribution
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.original_scale import Logarithm
+from bayeslin._results.posterior import Posterior
+from bayeslin._results.predictions import Predictions
+from bayeslin._results.targets import Gaps, Targets
 
 
-def _law_of(model: Estimate | Posterior) -> Law | None:
+def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
     """The classical intervals of least squares are those of the flat prior."""
     if isinstance(model, Posterior):
-        return model._law
+        return model._joint
     has_intervals = model.stderr is not None and not np.isnan(model.noise_sd)
-    return Posterior._of(model._stats, Flat(), None)._law if has_intervals else None
+    recipe = Recipe("bayes", Flat())
+    return solve(recipe, model._stats).solved if has_intervals else None
 
 
-def _predictions(
-    model: Estimate | Posterior, law: Law | None, level: float, block: Block
-) -> tuple[dict[str, Array], Gaps]:
-    coordinates, theta = model._solution
-    targets = targets_of(coordinates, 1, block)
-    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(theta)
-    probabilities = np.array([*tails(level), 0.5] if logarithm else tails(level))
-    figures = np.full((len(targets.query.x), 1 + len(probabilities)), np.nan)
-    if law is not None:
-        figures[:, 0] = standard_deviation(law, targets.query)
-        figures[:, 1:] = evaluate(law, "quantile", targets.query, targets.offset, probabilities)
-    sd, lower, upper, *median = targets.spread_out(figures).T
+def _columns(
+    model: Estimate | Posterior, joint: JointPosterior | None, level: float, targets: Targets
+) -> dict[str, Array]:
+    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(model._solution[1])
+    sd = lower = upper = np.full(targets.n, np.nan)
+    median = mean
+    if joint is not None:  # the gaps are reported once, for all the rows
+        predictive = Distribution(joint, Parts.of([replace(targets, gaps=Gaps())]))
+        sd, (lower, upper) = predictive.sd, predictive.interval(level).T
+        median = predictive.median if logarithm else mean
     columns = {"prediction": mean, "sd": sd, "lower": lower, "upper": upper}
     if logarithm:
-        logs = {"median": mean if law is None else median[0], "lower": lower, "upper": upper}
+        logs = {"median": median, "lower": lower, "upper": upper}
         columns |= {
             f"{logarithm.column}_{name}": logarithm.undo(values) for name, values in logs.items()
         }
-    return columns, targets.gaps
+    return columns
 
 
 def _aligned(table: Any, names: list[str]) -> Any:
@@ -80,17 +81,21 @@ def write_predictions(
     suffix = "" if output is None else output.suffix.lower()
     if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
         raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
-    rows = open_rows(
-        model._stats._design, files, RowMetadata(weights=weights), fitting=False, everything=True
+    tails(level)
+    design, coordinates = model._stats._design, model._solution[0]
+    predictions = Predictions.of(
+        design, coordinates, files, noise=True, weights=weights, everything=True
     )
-    assert rows.source is not None
-    names, predictions = rows.source.names, partial(_predictions, model, _law_of(model), level)
+    assert predictions.rows.source is not None
+    names, columns = (
+        predictions.rows.source.names,
+        partial(_columns, model, _joint_of(model), level),
+    )
     is_parquet = suffix in (".parquet", ".pq")
 
-    def extended(block: Block) -> tuple[Any, bytes, Gaps]:
-        assert block.batch is not None
-        table, (added, gaps) = _aligned(block.batch.original, names), predictions(block)
-        for name, values in added.items():
+    def extended(targets: Targets) -> tuple[Any, bytes, Gaps]:
+        table, gaps = _aligned(targets.original, names), targets.gaps
+        for name, values in columns(targets).items():
             while name in table.column_names:
                 name += "_"
             table = table.append_column(name, pa.array(values, from_pandas=True))
@@ -99,7 +104,7 @@ def write_predictions(
         return table.schema.empty_table(), csv_rows(table), gaps
 
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as file:
-        gaps = _write(rows.blocks.map(extended), file, is_parquet)
+        gaps = _write(predictions.targets.map(extended), file, is_parquet)
         file.flush()
     if taken := [name for name in ("prediction", "sd", "lower", "upper") if name in names]:
         warn(f"The input already has {listing(taken)}, so the new columns' names end in _.")

@@ -4,8 +4,8 @@ import json
 import math
 from typing import Any
 
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.posterior import Posterior
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.posterior import Posterior
 
 
 def _defined(value: float) -> float | None:
@@ -17,7 +17,7 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
         return model._summary(level).text()
     keys = "estimate", "sd", "lower", "upper"
     result: dict[str, Any] = {
-        "method": model._recipe.method if isinstance(model, Estimate) else "bayes",
+        "method": model._model.recipe.method,
         "n": int(model.n) if model.n == round(model.n) else model.n,
         "n_dropped": model.n_dropped,
         "noise_sd": _defined(model.noise_sd),

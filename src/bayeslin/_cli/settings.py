@@ -4,20 +4,24 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import bayeslin as bl
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.settings import Setting
 from bayeslin._base.wording import suggestion
-from bayeslin._inference.noise_models import Gaussian, StudentT
-from bayeslin._inference.priors import Setting
+from bayeslin._noise.base import Noise
+from bayeslin._noise.gaussian import Gaussian
+from bayeslin._noise.reweighted import Reweighted
+from bayeslin._priors.base import Prior, ScalePrior
+from bayeslin._priors.flat import Flat
 
 _CALL = re.compile(
     r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 )
-_PRIORS = ["Flat", "Normal", "Laplace", "Shrink", "BayesianLasso", "Horseshoe"]
-_NOISES = ["Flat", "HalfNormal", "HalfCauchy", "Gaussian", "StudentT"]
 
 
-def _setting(text: str, allowed: list[str], example: str) -> tuple[str | None, Setting]:
-    kinds = {name.lower(): Setting._kinds[name] for name in allowed}
+def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting]:
+    public = (kind for name, kind in Setting._kinds.items() if name in bl.__all__)
+    kinds = {kind.__name__.lower(): kind for kind in public if issubclass(kind, allowed)}
     if not (call := _CALL.fullmatch(text)):
         raise BayeslinError(f"Cannot read {text!r}. Write it like {example}.")
     name = re.sub("[-_]", "", call["name"].lower())
@@ -39,7 +43,7 @@ def _setting(text: str, allowed: list[str], example: str) -> tuple[str | None, S
 def parse_priors(texts: list[str]) -> Any:
     priors: dict[str, Setting] = {}
     for text in texts:
-        key, prior = _setting(text, _PRIORS, "shrink or 'x=normal(2, 0.1)'")
+        key, prior = _setting(text, Prior, "shrink or 'x=normal(2, 0.1)'")
         if (key or "*") in priors:
             raise BayeslinError(f"--prior is given twice for {key or 'the slopes'}.")
         priors[key or "*"] = prior
@@ -56,9 +60,12 @@ def number_or_word(text: str | None, kind: type[int | float]) -> Any:
 def parse_noise(text: str | None, spread: str | None) -> Any:
     noise = number_or_word(text, float)
     if isinstance(noise, str):
-        noise = _setting(noise, _NOISES, "0.5, 'halfnormal(1)' or 'student-t(4)'")[1]
+        noise = _setting(
+            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)' or 'student-t(4)'"
+        )[1]
     if spread is None:
         return noise
-    if not isinstance(noise, Gaussian | StudentT | None):
+    if not isinstance(noise, Reweighted | None):
         raise BayeslinError("--spread learns the noise sd, so --noise can then only be student-t.")
-    return replace(noise or Gaussian(), spread=spread)
+    model: Any = noise or Gaussian()
+    return replace(model, spread=spread)

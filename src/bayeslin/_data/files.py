@@ -11,14 +11,13 @@ import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO
 
+from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
 
 if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
     from bayeslin._data.table import Table
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

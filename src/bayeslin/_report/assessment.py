@@ -7,10 +7,9 @@ from bayeslin._analysis.checking import Check
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._analysis.totals import NoRowPredictable
-from bayeslin._base.errors import BayeslinError, import_extra
-from bayeslin._inference.sampled import SampledLaw
-from bayeslin._models.display import Summary
-from bayeslin._models.posterior import Posterior
+from bayeslin._base.errors import BayeslinError
+from bayeslin._present.display import Summary
+from bayeslin._results.posterior import Posterior
 from bayeslin.plot._columns import Fit
 
 _CHECKED_LEVEL = 0.9
@@ -35,8 +34,7 @@ def assess(fit: Fit, data: Any, y: Any, counts: Any, weights: Any) -> tuple[Asse
         )
     try:
         scorer = Scorer(fit, "report")
-        if isinstance(fit._law, SampledLaw):
-            import_extra("arviz", "arviz")
+
     except BayeslinError as error:
         return None, str(error)
     rows = scorer.rows(data, y, counts, weights)

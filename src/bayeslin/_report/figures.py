@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from bayeslin import plot
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._models.estimate import Estimate
 from bayeslin._report.wording import LEVEL
+from bayeslin._results.estimate import Estimate
 from bayeslin.plot._coefficients import height_for
 from bayeslin.plot._columns import Fit, strongest_slopes
 from bayeslin.plot._curves import draw_curve, held_text

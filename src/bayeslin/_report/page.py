@@ -6,13 +6,12 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from bayeslin._base.atomic import replacing
+from bayeslin._base.atomic import PathLike, replacing
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.wording import percent
-from bayeslin._data.files import PathLike
-from bayeslin._models.posterior import Posterior
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
+from bayeslin._results.posterior import Posterior
 from bayeslin.plot._columns import Fit, response_name
 from bayeslin.plot._sample import sample_rows
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bayeslin._base.wording import counted, figure, percent
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
+from bayeslin._present.tables import r_squared
 from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 
@@ -126,7 +127,7 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
 def _accuracy(fit: Fit, checks: Assessment | None) -> str:
     response, moments, design = response_name(fit), fit._stats._moments, fit._stats._design
     if checks is None:
-        share = float(fit._r_squared().get("R²", -1))
+        share = float(r_squared(fit._model).get("R²", -1))
         if not (share >= 0 and design.slopes and design.intercept):
             return ""
         return (

@@ -13,7 +13,7 @@ from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import tails
-from bayeslin._models.posterior import Posterior
+from bayeslin._results.posterior import Posterior
 
 
 def loo(

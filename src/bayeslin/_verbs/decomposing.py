@@ -11,11 +11,11 @@ from bayeslin._analysis.decomposition import BiasVariance
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, positive
 from bayeslin._base.wording import counted
-from bayeslin._inference.priors import Shrink
-from bayeslin._models.estimators import Recipe
-from bayeslin._models.penalty_path import checked_penalties
-from bayeslin._models.reading import gather, statistics_like
-from bayeslin._models.statistics import SufficientStats
+from bayeslin._fit.reading import Data, gather, statistics_like
+from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._priors.shrink import Shrink
+from bayeslin._results.penalty_path import checked_penalties
 from bayeslin._verbs.fitting import fit
 
 
@@ -39,7 +39,7 @@ def exact_bias_variance(
     noise_sd = positive(noise, "The noise sd", or_zero=True)
     if (X_test is None) != (truth_test is None):
         raise BayeslinError("Pass both X_test and truth_test, or neither for the training inputs.")
-    stats, test = gather(X, _noiseless(truth, "truth", count_rows(X, "X")))[1], None
+    stats, test = gather(Data(X, _noiseless(truth, "truth", count_rows(X, "X"))))[1], None
     if X_test is not None:
         values = _noiseless(truth_test, "truth_test", count_rows(X_test, "X_test"))
         try:
@@ -66,7 +66,7 @@ def bias_variance(
     Args:
         penalties: As in `exact_bias_variance`. The other arguments are those of `fit`.
     """
-    stats = gather(model, data, intercept, counts, weights)[1]
+    stats = gather(Data(model, data, intercept, counts, weights))[1]
     grid, notes = _grid(stats, penalties), []
     noise_variance = grid.residual_variance()
     if noise_variance is None:

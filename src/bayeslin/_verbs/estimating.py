@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import scale
-from bayeslin._inference.priors import LearntPrior
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.estimators import Recipe, solve
-from bayeslin._models.prior_spec import PriorSpec, checked_prior, plan_for
-from bayeslin._models.reading import gather
+from bayeslin._fit.binding import PriorSpec, checked_prior
+from bayeslin._fit.pipeline import fit_model
+from bayeslin._fit.reading import Data
+from bayeslin._fit.recipe import Recipe
+from bayeslin._noise.constant import checked_noise
+from bayeslin._results.estimate import Estimate
 
 
 def mle(
@@ -18,8 +17,9 @@ def mle(
 
     The arguments are those of `fit`. Ill-conditioned rows are read again to refine the answer.
     """
-    rows, stats = gather(model, data, intercept, counts, weights)
-    return Estimate(stats, Recipe("mle"), solve(stats, Recipe("mle"), rows))._announced()
+    return Estimate(
+        fit_model(Recipe("mle"), Data(model, data, intercept, counts, weights))
+    )._announced()
 
 
 def map_estimate(
@@ -38,18 +38,5 @@ def map_estimate(
         prior: `Flat`, `Normal` or `Laplace`, or a dict of them, as in `fit`.
         noise: The known noise sd σ, which sets how much the prior counts against the data.
     """
-    recipe = Recipe(
-        "map", checked_prior(prior), None if noise is None else scale(noise, "The noise sd")
-    )
-    rows, stats = gather(model, data, intercept, counts, weights)
-    plan = plan_for(recipe.prior, stats._design)
-    if learnt := plan.of(LearntPrior):
-        raise BayeslinError(
-            f"{learnt[0][0]!r} learns its scale, and has no useful mode. Use fit()."
-        )
-    if plan.groups and noise is None:
-        raise BayeslinError(
-            "The mode depends on the noise sd: pass it as noise= (--noise), or use fit(), which "
-            "learns it."
-        )
-    return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()
+    recipe = Recipe("map", checked_prior(prior), checked_noise(noise))
+    return Estimate(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()

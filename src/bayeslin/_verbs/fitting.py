@@ -5,21 +5,22 @@ In every verb, `model, data` is a formula and a table; or X and y; or `Sufficien
 
 from typing import Any
 
+from bayeslin._base import archive
+from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed
-from bayeslin._data.files import PathLike
-from bayeslin._inference.noise_models import NoiseModel
-from bayeslin._inference.priors import Flat
-from bayeslin._inference.sampled import Sampling
-from bayeslin._inference.scales import Noise
-from bayeslin._models import archive
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.noise_fitting import gather_with_spread, solve_with_noise_model
-from bayeslin._models.posterior import Posterior
-from bayeslin._models.prior_spec import PriorSpec, checked_noise, checked_prior, plan_for
-from bayeslin._models.reading import gather, statistics_like
-from bayeslin._models.refinement import polished
-from bayeslin._models.statistics import SufficientStats
+from bayeslin._engines.joint import Sampling
+from bayeslin._fit.binding import PriorSpec, checked_prior
+from bayeslin._fit.pipeline import fit_model
+from bayeslin._fit.reading import Data, gather, statistics_like
+from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.saving import restore_model
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._noise.base import Noise
+from bayeslin._noise.constant import checked_noise
+from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.posterior import Posterior
 
 
 def sufficient_stats(
@@ -41,7 +42,7 @@ def sufficient_stats(
         weights: A row's noise variance is σ²/weight. An array, or a column's name.
     """
     if like is None:
-        return gather(model, data, intercept, counts, weights)[1]
+        return gather(Data(model, data, intercept, counts, weights))[1]
     if not isinstance(like, SufficientStats | Estimate | Posterior):
         raise BayeslinError(
             f"like must be statistics or a fitted model, not {type(like).__name__}."
@@ -61,7 +62,7 @@ def fit(
     data: Any = None,
     *,
     prior: PriorSpec = None,
-    noise: Noise | NoiseModel = None,
+    noise: NoiseSd | Noise = None,
     seed: Seed = 0,
     draws: int = 1000,
     chains: int = 4,
@@ -81,25 +82,17 @@ def fit(
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
     """
-    prior, noise = checked_prior(prior), checked_noise(noise)
-    sampling = Sampling.checked(draws, chains, seed)
-    if isinstance(noise, NoiseModel):
-        read, stats = gather_with_spread(model, data, noise, intercept, counts, weights)
-        plan = plan_for(prior, stats._design)
-        law = solve_with_noise_model(read, stats, plan, noise)
-        return Posterior(stats, prior, noise, sampling, plan, law)._announced()
-    rows, stats = gather(model, data, intercept, counts, weights)
-    if rows is not None and isinstance(prior, Flat | None):
-        stats = polished(rows, stats)
-    return Posterior._of(stats, prior, noise, sampling)._announced()
+    recipe = Recipe(
+        "bayes", checked_prior(prior), checked_noise(noise), Sampling.checked(draws, chains, seed)
+    )
+    return Posterior(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()
 
 
 def load(path: PathLike) -> Any:
     """The `SufficientStats`, `Estimate` or `Posterior` that was saved at `path`."""
-    kinds: dict[str, Any] = {
-        "statistics": SufficientStats,
-        "estimate": Estimate,
-        "posterior": Posterior,
-    }
     with archive.reading(path) as (metadata, arrays):
-        return kinds[metadata["kind"]]._restore(metadata, arrays)
+        stats = SufficientStats._restore(metadata, arrays)
+        if metadata["kind"] == "statistics":
+            return stats
+        result = {"estimate": Estimate, "posterior": Posterior}[metadata["kind"]]
+        return result(restore_model(metadata, arrays, stats))

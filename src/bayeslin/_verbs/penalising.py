@@ -1,18 +1,19 @@
 """Ridge and the lasso: at one penalty, at the one that cross-validation picks, or along a path."""
 
+import numbers
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed, number, positive
-from bayeslin._models.cross_validation import cross_validate
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.estimators import Recipe, solve
-from bayeslin._models.folds import gather_folds
-from bayeslin._models.penalty_path import PenaltyPath, checked_penalties, trace_path
-from bayeslin._models.reading import gather
+from bayeslin._fit.pipeline import fit_model
+from bayeslin._fit.reading import Data, gather
+from bayeslin._fit.recipe import Recipe
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.penalty_path import PenaltyPath, checked_penalties, trace_path
 
 
 def ridge(
@@ -32,7 +33,7 @@ def ridge(
     The arguments are those of `lasso`.
     """
     recipe = Recipe("ridge", standardize=bool(standardize))
-    return _estimate(recipe, penalty, folds, seed, model, data, intercept, counts, weights)
+    return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
 
 
 def lasso(
@@ -60,7 +61,7 @@ def lasso(
         l1_ratio: The a of the elastic net, whose penalty is λ Σ (a|wⱼ| + (1 − a)wⱼ²/2).
     """
     recipe = _lasso_recipe(standardize, l1_ratio)
-    return _estimate(recipe, penalty, folds, seed, model, data, intercept, counts, weights)
+    return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
 
 
 def ridge_path(
@@ -78,7 +79,7 @@ def ridge_path(
     The default is 100 log-spaced penalties, from almost total shrinkage down to almost none.
     """
     recipe, chosen = Recipe("ridge", standardize=bool(standardize)), checked_penalties(penalties)
-    return trace_path(gather(model, data, intercept, counts, weights)[1], recipe, chosen)
+    return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)
 
 
 def lasso_path(
@@ -98,7 +99,7 @@ def lasso_path(
     1e-4 of it, or to 1e-2 of it where rows do not outnumber slopes.
     """
     recipe, chosen = _lasso_recipe(standardize, l1_ratio), checked_penalties(penalties)
-    return trace_path(gather(model, data, intercept, counts, weights)[1], recipe, chosen)
+    return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)
 
 
 def _lasso_recipe(standardize: bool, l1_ratio: float) -> Recipe:
@@ -107,24 +108,12 @@ def _lasso_recipe(standardize: bool, l1_ratio: float) -> Recipe:
     return Recipe("lasso", standardize=bool(standardize), l1_ratio=float(l1_ratio))
 
 
-def _estimate(
-    recipe: Recipe,
-    penalty: object,
-    folds: Any,
-    seed: Seed,
-    model: Any,
-    data: Any,
-    intercept: bool,
-    counts: Any,
-    weights: Any,
-) -> Estimate:
+def _estimate(recipe: Recipe, penalty: object, data: Data) -> Estimate:
     if not isinstance(penalty, str):
         recipe = replace(recipe, penalty=positive(penalty, "penalty", or_zero=True))
-        rows, stats = gather(model, data, intercept, counts, weights)
-        return Estimate(stats, recipe, solve(stats, recipe, rows))._announced()
-    if penalty != "cv":
+        data = replace(data, folds=None)
+    elif penalty != "cv":
         raise BayeslinError(f"penalty must be a number or 'cv', not {penalty!r}.")
-    stats, parts = gather_folds(model, data, intercept, counts, weights, folds, seed)
-    curve = cross_validate(recipe.penalised(stats), parts)
-    recipe = replace(recipe, penalty=curve.best)
-    return Estimate(stats, recipe, solve(stats, recipe), curve)._announced()
+    elif not isinstance(data.folds, str | numbers.Number) and np.ndim(data.folds) != 1:
+        raise BayeslinError("folds must be a number, a column name, or one label for each row.")
+    return Estimate(fit_model(recipe, data))._announced()

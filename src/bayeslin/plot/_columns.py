@@ -8,8 +8,8 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._base.wording import suggestion
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.posterior import Posterior
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.posterior import Posterior
 
 Fit = Posterior | Estimate
 

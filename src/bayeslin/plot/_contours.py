@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, floats, tails
 from bayeslin._base.wording import counted, listing, percent
-from bayeslin._models.posterior import Posterior
+from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BESIDE, RED, canvas, legend, literal, note, require
 from bayeslin.plot._columns import positions
 

@@ -14,7 +14,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, Seed, tails, whole
 from bayeslin._base.wording import counted, percent
 from bayeslin._data.batch import Kind
-from bayeslin._models.posterior import Posterior
+from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BLUE, INK, PALETTE, canvas, dots, legend, literal, note, require
 from bayeslin.plot._columns import Fit, response_name
 from bayeslin.plot._section import Basis, Section, as_given, cut_section, read_sample

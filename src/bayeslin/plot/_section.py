@@ -13,9 +13,7 @@ from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Kind, label
 from bayeslin._design.designs import ArrayDesign, FormulaDesign
 from bayeslin._design.expressions import Column
-from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import open_rows
-from bayeslin._models.targets import targets_of
+from bayeslin._results.predictions import Predictions
 from bayeslin.plot._columns import Fit
 from bayeslin.plot._sample import Sample, column_kinds, sample_rows
 
@@ -100,9 +98,9 @@ class Section:
     def is_predictable(self) -> bool:
         """False where holding the others still is impossible, as when two columns repeat."""
         design, coordinates = self.fit._stats._design, self.fit._solution[0]
-        rows = open_rows(design, self.rows(self.span()), RowMetadata(), fitting=False)
+        targets = Predictions.of(design, coordinates, self.rows(self.span())).targets
         try:
-            return not any(targets_of(coordinates, 0, block).gaps.n for block in rows.blocks)
+            return not any(part.gaps.n for part in targets)
         except BayeslinError:  # a term such as log(a - b) is undefined at the held values
             return False
 

@@ -2,24 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from bayeslin._base.errors import BayeslinError, warn
-from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
 from bayeslin._base.wording import counted, listing
-from bayeslin._design.designs import without_spread
-from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import open_rows
-from bayeslin._models.fitted import Fitted, silent_on_dependent_columns
-from bayeslin._models.statistics import SufficientStats
-from bayeslin._models.targets import Targets, targets_of
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._results.fitted import Fitted, silent_on_dependent_columns
+from bayeslin._results.predictions import Predictions
 
-Model = TypeVar("Model", bound=Fitted)
+Result = TypeVar("Result", bound=Fitted[Any])
 
 
 class NoAnswer(BayeslinError, NotFittedError):  # type: ignore[misc]
@@ -27,15 +22,15 @@ class NoAnswer(BayeslinError, NotFittedError):  # type: ignore[misc]
 
 
 @dataclass
-class Answer(Generic[Model]):
+class Answer(Generic[Result]):
     """The statistics of the rows so far, and the verb that turns them into a model."""
 
     stats: SufficientStats
-    verb: Callable[..., Model]
-    solved: Model | None = None
+    verb: Callable[..., Result]
+    solved: Result | None = None
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Result:
         if self.solved is None:
             try:
                 self.solved = call_verb(self.verb, self.stats)
@@ -46,7 +41,7 @@ class Answer(Generic[Model]):
         return self.solved
 
 
-def call_verb(verb: Callable[..., Model], *data: Any, **options: Any) -> Model:
+def call_verb(verb: Callable[..., Result], *data: Any, **options: Any) -> Result:
     """The verb's model, with the warning about dependent columns put in an estimator's terms."""
     with silent_on_dependent_columns():
         model = verb(*data, **options)
@@ -73,11 +68,7 @@ def finite_coef(coef: Array) -> Array:
     return np.where(np.isnan(coef), 0.0, coef)
 
 
-def finite_targets(model: Fitted, X: Any, noise_multiple: float) -> Parts[Targets]:
-    """That model's quantities to predict: one for every row of X."""
-    coordinates = replace(model._solution[0], blind=None)
-    design = model._stats._design
-    rows = open_rows(
-        design if noise_multiple else without_spread(design), X, RowMetadata(), fitting=False
-    )
-    return rows.blocks.map(partial(targets_of, coordinates, noise_multiple))
+def finite_predictions(model: Fitted[Any], X: Any, noise: bool) -> Predictions:
+    """That model's predictions: one for every row of X."""
+    coordinates = replace(model._solution[0], null_space=None)
+    return Predictions.of(model._stats._design, coordinates, X, noise=noise)

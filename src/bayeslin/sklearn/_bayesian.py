@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from bayeslin._design.designs import Design
-from bayeslin._inference.noise_models import NoiseModel
-from bayeslin._inference.priors import Shrink
-from bayeslin._inference.scales import Noise
-from bayeslin._models.posterior import Posterior
-from bayeslin._models.prior_spec import PriorSpec, checked_noise, checked_prior, plan_for
+from bayeslin._fit.binding import PriorSpec, bind, checked_prior
+from bayeslin._noise.base import Noise
+from bayeslin._noise.constant import checked_noise
+from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._priors.shrink import Shrink
+from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import fit
 from bayeslin.sklearn._regressor import Regressor
 
@@ -23,7 +24,7 @@ class BayesianRegressor(Regressor):
     """
 
     def __init__(
-        self, prior: PriorSpec = None, noise: Noise | NoiseModel = None, fit_intercept: bool = True
+        self, prior: PriorSpec = None, noise: NoiseSd | Noise = None, fit_intercept: bool = True
     ) -> None:
         self.prior = prior
         self.noise = noise
@@ -40,12 +41,12 @@ class BayesianRegressor(Regressor):
         return partial(fit, prior=prior, noise=checked_noise(self.noise))
 
     def _check_settings(self, design: Design) -> None:
-        plan_for(checked_prior(self.prior), design)
+        bind(checked_prior(self.prior), design)
 
     def _can_stream(self) -> bool:
-        if isinstance(self.noise, NoiseModel) and checked_noise(self.noise) is not None:
+        if isinstance(self.noise, Noise) and (reason := checked_noise(self.noise)._needs_rows):
             raise AttributeError(
-                f"There is no partial_fit with {self.noise!r}: new rows change the weight of every "
-                "old row. Call fit() on all the rows."
+                f"There is no partial_fit with {self.noise!r}: it {reason}. Call fit() on all the "
+                "rows."
             )
         return True

@@ -11,9 +11,15 @@ from numpy.typing import ArrayLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import number, positive
 from bayeslin._design.designs import Design
-from bayeslin._inference.priors import Flat, Laplace, Normal, Prior
-from bayeslin._models.estimate import Estimate
-from bayeslin._models.posterior import Posterior
+from bayeslin._fit.pipeline import solve
+from bayeslin._fit.recipe import Recipe
+from bayeslin._noise.constant import ConstantNoise
+from bayeslin._priors.base import Prior
+from bayeslin._priors.flat import Flat
+from bayeslin._priors.laplace import Laplace
+from bayeslin._priors.normal import Normal
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.penalising import lasso, ridge
 from bayeslin.sklearn._answer import NoAnswer
 from bayeslin.sklearn._regressor import Regressor
@@ -92,9 +98,9 @@ class MAPRegressor(Regressor):
 
 def _posterior_around(estimate: Estimate) -> Posterior:
     """A penalty λ is a prior N(0, σ²/λ) or Laplace(0, σ²/λ) on the scaled slopes."""
-    stats, recipe, noise_sd = estimate._stats, estimate._recipe, estimate.noise_sd
+    stats, recipe, noise_sd = estimate._stats, estimate._model.recipe, estimate.noise_sd
     if not recipe.penalty:
-        return Posterior._of(stats, Flat(), None)
+        return Posterior(solve(Recipe("bayes", Flat()), stats))
     if 0 < recipe.l1_ratio < 1:
         raise BayeslinError(
             "No prior matches the elastic net. Use l1_ratio 0 or 1, or BayesianRegressor."
@@ -107,4 +113,4 @@ def _posterior_around(estimate: Estimate) -> Posterior:
         if recipe.l1_ratio
         else Normal(sd=noise_sd / (math.sqrt(recipe.penalty) * scales))
     )
-    return Posterior._of(stats, prior, noise_sd)
+    return Posterior(solve(Recipe("bayes", prior, ConstantNoise(noise_sd)), stats))

@@ -13,11 +13,15 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design
 from bayeslin._design.rows import NamedMatrix
-from bayeslin._models.distribution import Distribution
-from bayeslin._models.posterior import Posterior
-from bayeslin._models.targets import end_to_end
+from bayeslin._results.distribution import Distribution
+from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import sufficient_stats
-from bayeslin.sklearn._answer import Answer, call_verb, finite_coef, finite_targets
+from bayeslin.sklearn._answer import (
+    Answer,
+    call_verb,
+    finite_coef,
+    finite_predictions,
+)
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -81,10 +85,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The prediction for each row; with `return_std`, also the sd of a new response there."""
         model, X = self._model, self._checked_new(X)
-        theta = model._solution[1]
-        mean = end_to_end(
-            finite_targets(model, X, 0).map(lambda part: (part.mean(theta), part.gaps))
-        )
+        mean = finite_predictions(model, X, noise=False).means(model._solution[1])
         return (mean, self._predictive(X).sd.copy()) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Array:
@@ -114,7 +115,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _predictive(self, X: Any) -> Distribution:
         posterior = self.posterior_
-        return Distribution(posterior._solved, finite_targets(posterior, X, 1))
+        return finite_predictions(posterior, X, noise=True).distribution(posterior._joint)
 
     def _checked_rows(
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool

@@ -1,0 +1,1 @@
+"""Engines: statistics and priors become a posterior or a solution. Arrays only."""

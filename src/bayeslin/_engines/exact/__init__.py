@@ -1,0 +1,1 @@
+"""Gaussian priors, with at most one scale to integrate."""

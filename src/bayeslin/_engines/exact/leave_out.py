@@ -1,0 +1,114 @@
+"""What a posterior would predict for one of its own rows, had it not seen that row.
+
+Removing a share f of a row with weight w, leverage h and residual r multiplies the determinant of
+the precision by 1 − fh, turns the residual into r/(1 − fh), and lowers the sum of squares by
+fwr²/(1 − fh). That holds at each node of σ or τ, and also says how to reweight the nodes.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from bayeslin._base.values import EPS, Array
+from bayeslin._engines.exact.scales import Nodes, ScalePosterior
+from bayeslin._engines.query import LEVERAGE_ONE, Forecast, HeldOut
+from bayeslin._linalg.quadrature import integrate, log_sum_exp
+from bayeslin._linalg.student import Df
+from bayeslin._stats.moments import column_squares
+
+_AT_THE_EDGE = 1e-9  # of a row's posterior on the outermost node
+
+
+class Spectral(Protocol):
+    """What is needed of the posterior: a mixture over nodes, in one basis."""
+
+    theta: Array
+    basis: Array
+    scales: ScalePosterior
+    nodes: Nodes
+    weights: Array
+
+    @property
+    def mean_shift(self) -> Array: ...
+
+
+class _Removal:
+    """Leverage and residual as least squares plus what the prior holds back.
+
+    On wide data least squares has leverage 1 and no residual. Subtracting would lose the rest.
+    """
+
+    def __init__(self, joint: Spectral, held: HeldOut) -> None:
+        self.joint, self.held = joint, held
+        spectrum, along = joint.scales.spectrum, held.query.times(joint.basis)
+        flat = along.shape[1] - len(spectrum.s)
+        self.unit = along[:, flat:] / spectrum.s
+        self.flat_slack = 1 - held.mass * column_squares(along[:, :flat].T)
+        self.slack, self.residual = self.flat_slack, held.y - held.query.times(joint.theta)
+        if len(spectrum.s):
+            self.slack = self.slack - held.mass * column_squares(self.unit.T)
+            self.residual += self.unit @ (spectrum.s * joint.mean_shift - spectrum.b)
+            is_fitted = np.abs(self.slack) < LEVERAGE_ONE
+            self.slack[is_fitted] = self.residual[is_fitted | (spectrum.rss == 0)] = 0
+
+    def at(self, nodes: Nodes) -> tuple[Array, Forecast]:
+        """The log density of each node without each row, up to a constant; and the forecast."""
+        spectrum, held, mass = self.joint.scales.spectrum, self.held, self.held.mass[:, None]
+        slack, residual = self.slack[:, None], self.residual[:, None]
+        if len(spectrum.s):
+            withheld = nodes.ratio / (nodes.ratio + spectrum.s[:, None] ** 2)
+            slack = np.maximum(slack + mass * (self.unit**2 @ withheld), 1e-300)
+            residual = residual + (self.unit * spectrum.b) @ withheld
+        share = 1.0 if held.share is None else held.share[:, None]
+        error, noise = residual / slack, nodes.prior * nodes.ratio
+        squares = nodes.squares - mass * residual * error
+        if not isinstance(self.joint.scales.noise, float):
+            squares = np.maximum(squares, EPS * nodes.squares)
+        df: Df = nodes.df if nodes.df == math.inf else nodes.df - share
+        variance = noise if nodes.df == math.inf else squares / df
+        square = variance / mass * (1 / slack + (share - 1))
+        forecast = Forecast(None, error, square, df)
+        if len(self.joint.weights) == 1:
+            return np.zeros((1, 1)), forecast
+        if nodes.df == math.inf:
+            misfit = squares / noise - share * np.log(noise)
+        else:
+            misfit = df * np.log(squares)
+        return nodes.log_rest - (misfit + np.log(slack)) / 2, forecast
+
+
+@np.errstate(all="ignore")  # rows with no answer are set to NaN at the end
+def leave_out_exactly(joint: Spectral, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
+    removal = _Removal(joint, held)
+    logs, forecast = removal.at(joint.nodes)
+    is_defined = (removal.flat_slack > LEVERAGE_ONE) & (np.ravel(forecast.df) > 0)
+    if len(joint.weights) > 1:
+        logs += np.log(joint.weights) - joint.nodes.log_density  # the nodes' spacing
+        forecast = replace(forecast, log_weights=logs - log_sum_exp(logs)[:, None])
+    scores = forecast.scores(with_cdf)
+    if forecast.log_weights is not None:
+        is_cut_off = forecast.log_weights[:, [0, -1]].max(axis=1) > math.log(_AT_THE_EDGE)
+        for row in np.flatnonzero(is_cut_off & is_defined):
+            redone = _afresh(joint, held[row : row + 1]).scores(with_cdf)
+            for values, value in zip(scores, redone, strict=True):
+                values[row] = value[0]
+    if is_defined.all():
+        return scores, 0
+    return [np.where(is_defined, values, np.nan) for values in scores], 0
+
+
+def _afresh(joint: Spectral, row: HeldOut) -> Forecast:
+    """Without a gross outlier, σ or τ may lie where the full posterior has no nodes."""
+    removal = _Removal(joint, row)
+
+    def log_integrands(t: Array) -> Array:
+        """The density of the other rows, and that times the density of this one."""
+        nodes = joint.scales.at(t)
+        return np.fmax([removal.at(nodes)[0][0], nodes.log_density], -np.inf)
+
+    t, log_weights, _ = integrate(log_integrands, *joint.scales.bounds())
+    return replace(removal.at(joint.scales.at(t))[1], log_weights=log_weights[None])

@@ -1,0 +1,60 @@
+"""The Gaussian solve: flat priors beside stated Gaussian ones, or beside one that shrinks."""
+
+from functools import partial
+from typing import TypeAlias
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._engines.exact.closed_form import ClosedForm
+from bayeslin._engines.exact.posterior import ExactPosterior
+from bayeslin._engines.exact.scales import choose_scales
+from bayeslin._linalg.elimination import eliminate
+from bayeslin._linalg.gaussian import GaussianPrior, joined
+from bayeslin._linalg.spectrum import decompose
+from bayeslin._linalg.system import System
+from bayeslin._priors.base import ScalePrior
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._stats.moments import Moments
+
+
+def check_rows(moments: Moments, priors: PriorBlocks, noise: NoiseSd) -> None:
+    if moments.n > limits.ROWS:
+        raise BayeslinError(
+            f"The counts add up to {moments.n:g}, and the limit is {limits.ROWS:g}. "
+            "For relative precisions, use weights=."
+        )
+    is_proper = isinstance(noise, float | ScalePrior)
+    if not moments.rows and (priors.n_flat or priors.learns or not is_proper):
+        raise BayeslinError(
+            "There are no rows to fit. To start from the prior alone, give a Normal prior to every "
+            "coefficient, the Intercept included, and a known noise sd."
+        )
+
+
+GaussianPosterior: TypeAlias = ClosedForm | ExactPosterior
+
+
+def solve_exact(moments: Moments, priors: PriorBlocks, noise: NoiseSd) -> GaussianPosterior:
+    check_rows(moments, priors, noise)
+    system = System.of(moments, priors.intercept, priors.has_flat_intercept)
+    in_general = partial(solve_by_spectrum, moments, priors, noise)
+    return ClosedForm.of(system, moments, priors, noise, in_general) or in_general(system=system)
+
+
+def solve_by_spectrum(
+    moments: Moments,
+    priors: PriorBlocks,
+    noise: NoiseSd,
+    unit: GaussianPrior | None = None,
+    system: System | None = None,
+) -> ExactPosterior:
+    """The way that always works. `unit` fixes the scaling of a prior that shrinks."""
+    system = system or System.of(moments, priors.intercept, priors.has_flat_intercept)
+    prior = priors.gaussian or unit or joined([part for _, part in priors.learnt(moments)])
+    flat = eliminate(system, None if prior is None else prior.columns)
+    spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
+    scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
+    return ExactPosterior(
+        flat, prior, scales, None if priors.flat_slopes else moments.log_weight / 2
+    )

@@ -1,0 +1,125 @@
+"""What every posterior can answer, whichever route produced it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.values import Array, Seed, generator, whole
+from bayeslin._engines.query import (
+    LEVERAGE_ONE,
+    Draws,
+    Forecast,
+    HeldOut,
+    LeaveOut,
+    Marginals,
+    Query,
+)
+from bayeslin._linalg.elimination import Elimination, eliminate
+from bayeslin._linalg.system import Coordinates, System
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.moments import Moments, column_squares
+
+
+@dataclass(frozen=True)
+class Sampling:
+    draws: int = 1000
+    chains: int = 4
+    seed: int = 0
+
+    @staticmethod
+    def checked(draws: int, chains: int, seed: Seed) -> Sampling:
+        """The seed becomes a number, which can be saved and used again for an update."""
+        if not isinstance(seed, int | np.integer):
+            seed = int(generator(seed).integers(1 << 62))
+        return Sampling(
+            whole(draws, "draws", 4, 10**7), whole(chains, "chains", 1, 1000), whole(seed, "seed")
+        )
+
+
+class JointPosterior(ABC):
+    """The joint posterior of θ and the noise."""
+
+    coordinates: Coordinates
+    theta: Array  # the mean
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The numbers that `marginals` holds for each row."""
+
+    @property
+    @abstractmethod
+    def noise_sd(self) -> float: ...
+
+    @property
+    def log_evidence(self) -> float | None:
+        return None
+
+    @abstractmethod
+    def variance(self, query: Query) -> Array: ...
+
+    @abstractmethod
+    def covariance(self, x: Array) -> Array:
+        """Of the quantities x·θ."""
+
+    @abstractmethod
+    def marginals(self, query: Query) -> Marginals: ...
+
+    @abstractmethod
+    def draw(self, size: int, rng: np.random.Generator) -> Draws: ...
+
+    @abstractmethod
+    def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
+        """A function that scores the fit's own rows; or the reason why there is none."""
+
+    def chains(self, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
+        """θ, (chains, draws, k); and the other parameters by name. These are independent draws."""
+        shape = sampling.chains, sampling.draws
+        draws = self.draw(sampling.chains * sampling.draws, np.random.default_rng(sampling.seed))
+        others = {name: values.reshape(shape) for name, values in draws.others.items()}
+        return draws.theta.reshape(*shape, -1), others
+
+    @property
+    def convergence(self) -> Convergence | None:
+        """None unless it was sampled."""
+        return None
+
+    def to_arrays(self) -> dict[str, Any]:
+        """What cannot be computed again from the statistics."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """One figure for each coefficient, and then for each of the `others`."""
+
+    r_hat: Array
+    effective_size: Array
+    others: list[str]
+
+
+def approximately(
+    forecast: Callable[[HeldOut], tuple[Forecast, Array]], moments: Moments, priors: PriorBlocks
+) -> LeaveOut:
+    """From a forecast that marks the rows it is unsure of, but does not know of leverage 1."""
+    system = System.of(moments, priors.intercept, priors.has_flat_intercept)
+    return partial(_where_defined, forecast, eliminate(system, priors.proper))
+
+
+def _where_defined(
+    forecast: Callable[[HeldOut], tuple[Forecast, Array]],
+    flat: Elimination,
+    held: HeldOut,
+    with_cdf: bool,
+) -> tuple[list[Array], int]:
+    found, is_unreliable = forecast(held)
+    along = held.query.x[:, flat.kept] @ flat.inverse
+    is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
+    scores = [np.where(is_defined, values, np.nan) for values in found.scores(with_cdf)]
+    return scores, int(np.sum(is_unreliable & is_defined))

@@ -1,0 +1,65 @@
+"""The posterior's mode where some priors are `Laplace`, and the rest `Flat` or `Normal`.
+
+For given Laplace coefficients the others have a closed form. Taking them out leaves a lasso.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayeslin._base.values import Array
+from bayeslin._engines.penalised.lasso import Lasso
+from bayeslin._engines.penalised.problem import hat_trace
+from bayeslin._linalg.elimination import eliminate
+from bayeslin._linalg.gaussian import GaussianPrior, joined
+from bayeslin._linalg.system import Coordinates, System
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.moments import Moments, column_squares
+
+
+def laplace_mode(
+    moments: Moments, priors: PriorBlocks, noise_sd: float
+) -> tuple[Coordinates, Array, float]:
+    """The mode θ, its coordinates, and the effective number of coefficients."""
+    laplace = joined([part for _, part in priors.stated("laplace")])
+    assert laplace is not None
+    columns, mean, scale = laplace.columns, laplace.mean, laplace.root
+    normal = priors.gaussian or GaussianPrior(np.zeros(0, int), np.zeros(0), np.zeros(0))
+    proper, d = np.append(columns, normal.columns), len(columns)
+    flat = eliminate(System.of(moments, priors.intercept, priors.has_flat_intercept), proper)
+
+    # Measure from the priors' means. The Normal coefficients, as mean + root·v/σ, cost ½‖v‖².
+    theta = np.zeros(priors.k)
+    theta[proper] = np.append(mean, normal.mean)
+    is_seen = np.sqrt(column_squares(flat.rest[:, :-1])) > flat.tolerance()[:-1]
+    seen = flat.rest[:, :-1] * is_seen
+    A, z = seen[:, :d], flat.rest[:, -1] - seen @ theta[proper]
+    B = normal.times_root(seen[:, d:]) / noise_sd
+    rest, regression = _without_ridge(B, np.column_stack([A, z]))
+
+    lasso = Lasso(rest[:, :-1], rest[:, -1], np.sqrt(column_squares(rest[:, :-1])), 1 / scale)
+    shift = lasso.path(np.array([noise_sd**2]))[0]
+    v = regression @ np.append(-shift, 1)
+    theta[columns] += shift
+    theta[normal.columns] += normal.times_root(v, transposed=True) / noise_sd
+    theta[flat.kept] = flat.regression @ np.append(-theta[proper], 1)
+
+    free = np.linalg.qr(A[:, shift != 0])[0]
+    effective = len(flat.kept) + free.shape[1] + hat_trace(B - free @ (free.T @ B))
+    return flat.coordinates, theta, effective
+
+
+def _without_ridge(B: Array, T: Array) -> tuple[Array, Array]:
+    """`rest` and `regression`: for any t, the least ‖Tt − Bv‖² + ‖v‖² is ‖rest·t‖², at
+    v = regression·t. The decomposition is of B's shorter side."""
+    rows, width = B.shape
+    if not B.size:
+        return T, np.zeros((width, T.shape[1]))
+    if width > rows:
+        Q, R = np.linalg.qr(np.vstack([B.T, np.eye(rows)]))
+        rest = solve_triangular(R, T, trans="T")
+        return rest, Q[:width] @ rest
+    Q, R = np.linalg.qr(np.vstack([B, np.eye(width)]))
+    top = Q[:rows].T @ T
+    rest = -Q @ top
+    rest[:rows] += T
+    return rest, solve_triangular(R, top)

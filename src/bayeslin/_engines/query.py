@@ -1,0 +1,110 @@
+"""The questions that a posterior is asked, and the forms of its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._linalg.quadrature import log_sum_exp
+from bayeslin._linalg.student import Df, t_cdf, t_logpdf
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """m quantities x·θ, each plus its own noise if `noise` is given.
+
+    `x` is (m, k); or it is m positions, to ask about single elements of θ.
+    """
+
+    x: Array
+    noise: Array | None = None  # (m,) multiples of the noise variance: 1 / weight
+    spread: Array | None = None  # the columns of a noise model's spread formula
+
+    def __getitem__(self, rows: slice | Array) -> Query:
+        return Query(
+            self.x[rows], *(None if v is None else v[rows] for v in (self.noise, self.spread))
+        )
+
+    def times(self, matrix: Array) -> Array:
+        """x @ matrix."""
+        product: Array = matrix[self.x] if self.x.ndim == 1 else self.x @ matrix
+        return product
+
+
+class Marginals(Protocol):
+    def cdf(self, y: Array) -> Array: ...
+    def logpdf(self, y: Array) -> Array: ...
+    def quantile(self, q: Array) -> Array: ...
+    def cumulant(self, t: Array) -> Array:
+        """log E exp(t·value), for one t."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    theta: Array  # (size, k)
+    noise_sd: Array  # (size,)
+
+    @property
+    def others(self) -> dict[str, Array]:
+        """Every parameter but θ, by name."""
+        return {"noise_sd": self.noise_sd}
+
+    def noise(self, query: Query, rng: np.random.Generator) -> Array:
+        """(size, m) errors for the query's rows."""
+        assert query.noise is not None
+        errors = rng.standard_normal((len(query.x), len(self.theta))).T
+        result: Array = errors * self.noise_sd[:, None] * np.sqrt(query.noise)
+        return result
+
+
+LEVERAGE_ONE = 1e-9  # closer to 1 than this is 1
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows of the fit. y is measured from the coordinates' centre."""
+
+    query: Query  # its noise is 1 / weight
+    y: Array
+    share: Array | None  # how much of each is left out: one copy, or all of a smaller count
+
+    def __getitem__(self, rows: slice | Array) -> HeldOut:
+        return HeldOut(
+            self.query[rows], self.y[rows], None if self.share is None else self.share[rows]
+        )
+
+    @property
+    def mass(self) -> Array:
+        """What is left out: share × weight."""
+        assert self.query.noise is not None
+        return (1 if self.share is None else self.share) / self.query.noise
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """For each row, a mixture: y less each component's centre is `residual`. Columns are nodes."""
+
+    log_weights: Array | None  # normalised; None for a single node
+    residual: Array
+    square: Array
+    df: Df
+
+    def scores(self, with_cdf: bool) -> list[Array]:
+        """The mean residual, the log density at y, and, if asked for, the cdf at y."""
+        z = self.residual / np.sqrt(self.square)
+        logs = t_logpdf(self.df, z) - np.log(self.square) / 2
+        averaged = [self.residual, t_cdf(self.df, z)] if with_cdf else [self.residual]
+        if self.log_weights is None:
+            residual, *cdf = (values[:, 0] for values in averaged)
+            return [residual, logs[:, 0], *cdf]
+        weights = np.exp(self.log_weights)
+        residual, *cdf = (np.einsum("ij,ij->i", values, weights) for values in averaged)
+        return [residual, log_sum_exp(logs + self.log_weights), *cdf]
+
+
+# Rows, and whether their cdf is wanted → `Forecast.scores`, and how many are unreliable.
+LeaveOut: TypeAlias = Callable[[HeldOut, bool], tuple[list[Array], int]]

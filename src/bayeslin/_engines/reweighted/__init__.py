@@ -1,0 +1,1 @@
+"""Noise whose spread or tails change each row's weight, by repeated passes."""

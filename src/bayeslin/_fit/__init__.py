@@ -1,0 +1,1 @@
+"""The one pipeline from a verb's arguments to a solved model."""

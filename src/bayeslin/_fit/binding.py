@@ -1,0 +1,98 @@
+"""The `prior=` argument: checking it, and matching its names to a design's columns."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.wording import suggestion
+from bayeslin._design.designs import INTERCEPT, Design
+from bayeslin._priors.base import LearntPrior, Prior
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.flat import Flat
+
+Key: TypeAlias = str | tuple[str, ...]
+PriorSpec: TypeAlias = Prior | Mapping[Any, Prior] | None
+
+OTHERS = "*"
+
+
+def checked_prior(prior: object) -> PriorSpec:
+    """A private copy of the argument."""
+    if prior is None or isinstance(prior, Prior):
+        return prior
+    for value in prior.values() if isinstance(prior, Mapping) else [prior]:
+        if not isinstance(value, Prior):
+            raise BayeslinError(
+                "prior must be a prior such as Shrink() or Normal(0, 1), or a dict of them "
+                f"by coefficient, not {value!r}."
+            )
+    assert isinstance(prior, Mapping)
+    return {
+        tuple(map(str, key)) if isinstance(key, tuple) else str(key): p for key, p in prior.items()
+    }
+
+
+def entries(prior: PriorSpec) -> list[tuple[Key, Prior]]:
+    if prior is None:
+        return []
+    return [(OTHERS, prior)] if isinstance(prior, Prior) else list(prior.items())
+
+
+def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
+    """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
+    k = len(design.names)
+    if prior is None:
+        return PriorBlocks(k, design.intercept)
+    positions = {name: [i] for i, name in enumerate(design.names)}
+    located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
+    taken: dict[int, int] = {}
+    blocks: list[tuple[Prior, list[int]]] = []
+    for rank, columns, key, value in sorted(located, key=lambda entry: entry[0]):
+        for column in columns:
+            if taken.get(column) == rank or (isinstance(key, tuple) and columns.count(column) > 1):
+                raise BayeslinError(f"{design.names[column]!r} is given two priors.")
+        columns = [column for column in columns if column not in taken]
+        taken |= dict.fromkeys(columns, rank)
+        if not isinstance(value, Flat) and (columns or not blocks):
+            if not columns:
+                raise BayeslinError(
+                    f"The prior {value!r} covers nothing: a single prior is for the slopes, and "
+                    f"there are none. For the intercept, write prior={{'{INTERCEPT}': "
+                    "Normal(mean, sd)}."
+                )
+            noun = "slope" if key == OTHERS else "coefficient"
+            value._check(len(columns), noun, design.intercept and 0 in columns)
+            shared = [c for p, c in blocks if isinstance(value, LearntPrior) and p == value]
+            if shared:
+                shared[0].extend(columns)
+            else:
+                blocks.append((value, columns))
+    return PriorBlocks(
+        k, design.intercept, tuple((value, np.array(columns)) for value, columns in blocks)
+    )
+
+
+def priors_for(priors: Mapping[str, Prior], design: Design) -> dict[str, Prior]:
+    """The entries that cover something in this design."""
+    known = {name.replace(" ", "") for name in (*design.names, *design.term_columns)}
+    known |= {OTHERS} if design.slopes else set()
+    return {key: prior for key, prior in priors.items() if key.replace(" ", "") in known}
+
+
+def _locate(key: Key, positions: dict[str, list[int]], design: Design) -> tuple[int, list[int]]:
+    """How general a key is, and the columns that it names."""
+    if isinstance(key, tuple):
+        return 0, [column for name in key for column in _locate(name, positions, design)[1]]
+    if key == OTHERS:
+        return 2, list(range(design.intercept, len(design.names)))
+    for rank, known in enumerate([positions, design.term_columns]):
+        if key in known:
+            return rank, known[key]
+    for rank, known in enumerate([positions, design.term_columns]):
+        for name, columns in known.items():
+            if name.replace(" ", "") == str(key).replace(" ", "").strip("`"):
+                return rank, columns
+    hint = suggestion(str(key), [*design.term_columns, *design.names])
+    raise BayeslinError(f"The prior names {key!r}, which is not a coefficient or a term. {hint}")

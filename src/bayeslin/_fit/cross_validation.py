@@ -1,0 +1,93 @@
+"""Choosing a penalty by its error on held-out folds, from the folds' statistics alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.progress import progress
+from bayeslin._base.threads import ordered_map
+from bayeslin._base.values import Array, frozen, shaped, whole
+from bayeslin._base.wording import counted
+from bayeslin._engines.penalised.problem import Penalised
+from bayeslin._fit.folds import splits
+from bayeslin._stats.moments import Moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """The held-out error at each penalty. It is the `.cv` of an `Estimate`.
+
+    Attributes:
+        penalties: Falling, and on the scale of a fit to all the rows.
+        error: The weighted mean squared error on held-out rows.
+        stderr: Its standard error, from the spread between folds.
+        n_folds: The number of folds that had rows.
+    """
+
+    penalties: Array
+    error: Array
+    stderr: Array
+    n_folds: int
+
+    def __post_init__(self) -> None:
+        for array in self.penalties, self.error, self.stderr:
+            frozen(array)
+
+    @property
+    def best(self) -> float:
+        """The penalty with the least error; of equals, the largest."""
+        return float(self.penalties[np.argmin(self.error)])
+
+    @property
+    def one_se(self) -> float:
+        """The largest penalty whose error is within one standard error of the least."""
+        least = np.argmin(self.error)
+        return float(self.penalties[self.error <= self.error[least] + self.stderr[least]].max())
+
+    def __repr__(self) -> str:
+        return (
+            f"CrossValidation({counted(self.n_folds, 'fold')}, {len(self.penalties)} penalties; "
+            f"best={self.best:.6g}, one_se={self.one_se:.6g})"
+        )
+
+    def _contents(self) -> dict[str, Any]:
+        return {f"cv_{name}": value for name, value in vars(self).items()}
+
+    @staticmethod
+    def _restore(arrays: dict[str, Array]) -> CrossValidation | None:
+        if "cv_penalties" not in arrays:
+            return None
+        size = len(arrays["cv_penalties"])
+        return CrossValidation(
+            shaped(arrays["cv_penalties"], size),
+            shaped(arrays["cv_error"], size),
+            shaped(arrays["cv_stderr"], size),
+            whole(arrays["cv_n_folds"].item(), "The number of folds", 2),
+        )
+
+
+def cross_validate(problem: Penalised, folds: Sequence[Moments]) -> CrossValidation:
+    """`problem` has all the rows."""
+    penalties, rows = problem.default_penalties(), []
+    with progress("Cross-validating", len(folds)) as advance:
+        for row in ordered_map(partial(_held_out_error, problem, penalties), splits(folds)):
+            rows.append(row)
+            advance(1)
+    errors = np.array(rows)
+    share = np.array([fold.weight for fold in folds]) / problem.moments.weight
+    error = share @ errors
+    # These are squares already, and squaring them again could overflow.
+    spread = np.hypot.reduce(np.sqrt(share)[:, None] * (errors - error), axis=0)
+    return CrossValidation(penalties, error, spread / np.sqrt(len(folds) - 1), len(folds))
+
+
+def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, Moments]) -> Array:
+    training, held_out = split
+    refit = replace(problem, moments=training)
+    slopes = refit.slopes(penalties * (training.n / problem.moments.n))  # equal penalty per row
+    return refit.squared_errors(slopes, held_out) / held_out.weight

@@ -1,0 +1,122 @@
+"""Point estimates: maximum likelihood, and the posterior's mode under a penalty or a prior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array, shaped
+from bayeslin._base.wording import counted
+from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_exact
+from bayeslin._engines.penalised.laplace_mode import laplace_mode
+from bayeslin._engines.query import Query
+from bayeslin._fit.binding import bind
+from bayeslin._fit.recipe import Problem, require_rows
+from bayeslin._fit.refinement import is_worthwhile, refine
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.system import Coordinates, System, residual_squares
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.normal import Normal
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coordinates: Coordinates
+    theta: Array
+    coef: Array  # θ in natural coordinates; kept apart, as refinement knows it to more digits
+    noise_sd: float
+    dof: float  # the rows less the effective number of coefficients
+    stderr: Array | None = None
+
+    def to_arrays(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "coordinates"}
+        return own | self.coordinates.to_arrays()
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], priors: PriorBlocks) -> Solution:
+        k = priors.k
+        return Solution(
+            Coordinates.from_arrays(arrays, k, priors.intercept),
+            shaped(arrays["theta"], k),
+            arrays["coef"].reshape(k),
+            float(arrays["noise_sd"]),
+            float(arrays["dof"]),
+            arrays["stderr"].reshape(k) if "stderr" in arrays else None,
+        )
+
+
+def check_degrees_of_freedom(n: float, rank: int) -> None:
+    if n - rank < -1e-9:
+        raise BayeslinError(
+            f"The counts add up to {n:g}, which leaves no degrees of freedom for "
+            f"{counted(rank, 'coefficient')}. For relative precisions, use weights=."
+        )
+
+
+def noise_estimate(rss: float, dof: float) -> float:
+    return math.sqrt(rss / dof) if dof > 1e-9 else math.nan
+
+
+def elastic_net(problem: Problem) -> Solution:
+    stats, penalty = problem.stats, problem.recipe.penalty or 0.0
+    penalised = problem.recipe.penalised(stats)
+    slopes = penalised.slopes(np.array([penalty]))
+    effective = penalised.intercept + penalised.effective_slopes(slopes[0], penalty)
+    return _shrunk(stats, penalised.coordinates, penalised.theta(slopes)[0], effective)
+
+
+def ridge_mode(problem: Problem) -> Solution:
+    """A ridge penalty is a Gaussian prior with σ = 1."""
+    stats, recipe = problem.stats, problem.recipe
+    prior = Normal(sd=1 / (recipe.penalised(stats).scales * math.sqrt(recipe.penalty or 0)))
+    return gaussian_mode(replace(problem, priors=bind(prior, stats._design)))
+
+
+def _known_sd(problem: Problem) -> float:
+    sd = problem.recipe.noise._sd
+    return sd if isinstance(sd, float) else 1.0
+
+
+def gaussian_mode(problem: Problem) -> Solution:
+    moments, priors, noise_sd = problem.stats._moments, problem.priors, _known_sd(problem)
+    joint = solve_exact(moments, priors, noise_sd)
+    design_rows = System.of(moments, priors.intercept, priors.has_flat_intercept).matrix[:, :-1]
+    hat_trace = float(joint.variance(Query(design_rows)).sum()) / noise_sd**2
+    return _shrunk(problem.stats, joint.coordinates, joint.theta, hat_trace)
+
+
+def sparse_mode(problem: Problem) -> Solution:
+    stats = problem.stats
+    if problem.priors.n_flat:
+        require_rows(stats)
+    return _shrunk(stats, *laplace_mode(stats._moments, problem.priors, _known_sd(problem)))
+
+
+def _shrunk(
+    stats: SufficientStats, coordinates: Coordinates, theta: Array, effective: float
+) -> Solution:
+    dof, rss = stats.n - effective, residual_squares(stats._moments, coordinates, theta)
+    return Solution(coordinates, theta, coordinates.natural(theta), noise_estimate(rss, dof), dof)
+
+
+def least_squares(problem: Problem) -> Solution:
+    stats, rows = problem.stats, problem.rows
+    require_rows(stats)
+    check_rows(stats._moments, problem.priors, 1.0)
+    joint = solve_by_spectrum(stats._moments, problem.priors, 1.0)
+    coordinates, theta, rss = joint.coordinates, joint.theta, joint.scales.spectrum.rss
+    dof, coef = joint.scales.dof, coordinates.natural(theta)
+    check_degrees_of_freedom(stats.n, joint.basis.shape[1])
+    if rows is not None and is_worthwhile(stats._moments, joint):
+        refined, theta, refined_rss = refine(rows, joint)
+        coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
+    directions = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0))
+    loadings = directions.natural(joint.basis.T)
+    noise_sd = noise_estimate(rss, dof)
+    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef  # NaN where coef is
+    return Solution(coordinates, theta, coef, noise_sd, dof, stderr)

@@ -1,0 +1,76 @@
+"""Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
+
+from dataclasses import replace
+from typing import Any
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._design.rows import Rows
+from bayeslin._fit.binding import bind
+from bayeslin._fit.cross_validation import cross_validate
+from bayeslin._fit.reading import Data, explain_range, gather, updated
+from bayeslin._fit.recipe import Model, Problem, Recipe
+from bayeslin._fit.refinement import polished
+from bayeslin._fit.routes import choose_route
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.elimination import rank
+from bayeslin._linalg.system import System
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.shrink import Shrink
+from bayeslin._stats.summarise import OutOfRange
+
+
+def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
+    if (noise := recipe.noise)._needs_rows and isinstance(data.model, SufficientStats):
+        raise BayeslinError(
+            f"{noise!r} needs the rows themselves, and not their statistics: it "
+            f"{noise._needs_rows}."
+        )
+    rows, stats, folds = gather(data, noise._spread)
+    if not folds:
+        return solve(recipe, stats, rows)
+    cv = cross_validate(recipe.penalised(stats), folds)
+    return replace(solve(replace(recipe, penalty=cv.best), stats), cv=cv)
+
+
+def solve(
+    recipe: Recipe,
+    stats: SufficientStats,
+    rows: Rows | None = None,
+    priors: PriorBlocks | None = None,
+) -> Model[Any]:
+    problem = Problem(recipe, stats, priors or bound_priors(recipe, stats), rows)
+    route = choose_route(problem)
+    try:
+        solved = route.engine(problem)
+    except OutOfRange:
+        raise explain_range(rows) from None
+    if route.polishes and rows and (better := polished(rows, stats, solved)):
+        return solve(recipe, better, priors=problem.priors)
+    return Model(recipe, stats, problem.priors, solved)
+
+
+def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
+    is_default = recipe.prior is None and recipe.method == "bayes"
+    return bind(Shrink() if is_default and _needs_shrinking(stats) else recipe.prior, stats._design)
+
+
+def _needs_shrinking(stats: SufficientStats) -> bool:
+    """Whether the rows fail to outnumber the design's rank, so that `Flat` has no answer."""
+    design, moments = stats._design, stats._moments
+    if moments.n > len(design.names) or not design.slopes or not moments.rows:
+        return False
+    return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
+
+
+def update_model(
+    model: Model[Any], data: Any, y: Any, discount: float, counts: Any, weights: Any
+) -> Model[Any]:
+    recipe, priors = model.recipe, model.priors
+    if recipe.noise._needs_rows:
+        raise BayeslinError(
+            f"A model with {recipe.noise!r} cannot be updated: it {recipe.noise._needs_rows}, and "
+            "those are not kept. Fit again on all the rows."
+        )
+    stats = updated(model.stats, data, y, discount, counts, weights)
+    is_settled = recipe.prior is not None or (not priors.blocks and stats.n > priors.k)
+    return solve(recipe, stats, priors=priors if is_settled else None)

@@ -1,0 +1,150 @@
+"""The arguments of a verb → statistics, and the rows behind them while they are at hand."""
+
+from dataclasses import dataclass
+from functools import partial
+from operator import add, attrgetter
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import add_each
+from bayeslin._base.values import Array, Seed, number
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import Design
+from bayeslin._design.passes import formula_rows
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.rows import Rows, matrix_rows, open_rows
+from bayeslin._fit.folds import check_folds, reduce_by_fold
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._stats.moments import Moments
+from bayeslin._stats.summarise import OutOfRange, summarise
+
+
+def explain_range(rows: Rows | None) -> BayeslinError:
+    """The error for `OutOfRange`. Arrays are searched for the cause only once there is one."""
+    if rows is not None:
+        rows.blocks.map(attrgetter("n")).reduce(add)  # raises at a value that is not finite
+    return BayeslinError(
+        f"Some values are too large or too small to square: sizes must lie between "
+        f"{1 / limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}. Change the units."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A verb's arguments that say which rows to fit."""
+
+    model: Any  # a formula, X, or statistics
+    data: Any = None  # a table, or y
+    intercept: bool = True
+    counts: Any = None
+    weights: Any = None
+    folds: Any = None
+    seed: Seed = 0
+
+
+def _summarise(block: Block) -> tuple[Moments, int]:
+    return summarise(block.X, block.y, block.counts, block.weights), block.n_missing
+
+
+def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, list[Moments]], int]:
+    """The statistics of all the rows, and of each fold; and the number of rows dropped."""
+    folds: list[Moments] = []
+    try:
+        if by_fold:
+            moments, folds, n_dropped = reduce_by_fold(rows)
+        elif rows.whole is not None:
+            moments, n_dropped = _summarise(rows.whole)
+        else:
+            moments, n_dropped = rows.blocks.map(_summarise).reduce(add_each)
+    except OutOfRange:
+        raise explain_range(rows) from None
+    return (SufficientStats(moments, rows.design, n_dropped), folds), n_dropped
+
+
+def gather(
+    given: Data, spread: str | None = None
+) -> tuple[Rows | None, SufficientStats, list[Moments]]:
+    """The rows, their statistics, and those of each fold if folds were asked for."""
+    if isinstance(given.model, SufficientStats):
+        return None, _as_given(given), []
+    if given.data is None:
+        raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
+    is_formula, reduce = (
+        isinstance(given.model, str),
+        partial(_reduce, by_fold=given.folds is not None),
+    )
+    if is_formula and not given.intercept:
+        raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
+    y = None if is_formula else given.data
+    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed)
+    if is_formula:
+        rows, (stats, folds) = formula_rows(given.model, given.data, metadata, reduce, spread)
+    else:
+        rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
+        stats, folds = reduce(rows)[0]
+    if stats.n_dropped and not stats.n:
+        causes = rows.blocks.head().map(attrgetter("causes")).only()
+        raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
+    if given.folds is not None:
+        check_folds(folds, given.folds)
+    return rows, stats, folds
+
+
+def _as_given(given: Data) -> SufficientStats:
+    stats: SufficientStats = given.model
+    if given.folds is not None:
+        raise BayeslinError(
+            "Cross-validation needs folds, and sufficient statistics have none. Pass the rows "
+            "themselves, give a number as penalty=, or use fit() with prior=Shrink() or "
+            "BayesianLasso(), which learn the penalty from the statistics."
+        )
+    has_more = any(value is not None for value in (given.data, given.counts, given.weights))
+    if has_more or (stats._design.intercept and not given.intercept):
+        raise BayeslinError(
+            "Statistics already hold their data, intercept, counts and weights. "
+            "Pass those to sufficient_stats()."
+        )
+    return stats
+
+
+def statistics_like(
+    design: Design, data: Any, y: Any, counts: Any, weights: Any
+) -> SufficientStats:
+    """The statistics of more rows, in a design that is already learnt."""
+    if isinstance(data, SufficientStats):
+        return _as_given(Data(data, y, True, counts, weights))
+    return _reduce(open_rows(design, data, RowMetadata(y, counts, weights), fitting=True))[0][0]
+
+
+def updated(
+    stats: SufficientStats, data: Any, y: Any, discount: float, counts: Any, weights: Any
+) -> SufficientStats:
+    if not 0 <= (rate := number(discount, "discount")) <= 1:
+        raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
+    design, moments = stats._design, stats._moments.discounted(rate)
+    if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
+        return SufficientStats(moments + Moments.of_row(row), design, stats.n_dropped)
+    added = statistics_like(design, data, y, counts, weights)
+    return SufficientStats(moments, design, stats.n_dropped) + added
+
+
+def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:
+    """Whether an update added several rows. Row by row, warnings would be a flood."""
+    return after._moments.rows > (before._moments.rows if discount else 0) + 1
+
+
+def _plain_row(design: Design, x: Any, y: Any) -> Array | None:
+    """[x y], if they are one sound row of NumPy numbers. That skips the machinery for many rows."""
+    width = len(design.slopes)
+    if type(x) is not np.ndarray or x.shape not in ((width,), (1, width)) or x.dtype.kind != "f":
+        return None
+    if type(y) is np.ndarray and y.size == 1 and y.dtype.kind == "f":
+        y = y.item()
+    if not isinstance(y, float | int) or design.formula is not None:
+        return None
+    row = np.empty(width + 1)
+    row[:-1], row[-1] = x, y
+    return row if np.abs(row).max() < limits.MAGNITUDE else None

@@ -1,0 +1,63 @@
+"""What a verb was asked for, and what the pipeline makes of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._design.rows import Rows
+from bayeslin._engines.joint import Sampling
+from bayeslin._engines.penalised.problem import Penalised
+from bayeslin._fit.binding import PriorSpec
+from bayeslin._fit.cross_validation import CrossValidation
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._noise.base import Noise
+from bayeslin._noise.constant import ConstantNoise
+from bayeslin._priors.blocks import PriorBlocks
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Enough to fit again when rows are added."""
+
+    method: Literal["bayes", "mle", "map", "ridge", "lasso"]
+    prior: PriorSpec = None
+    noise: Noise = field(default_factory=ConstantNoise)
+    sampling: Sampling = field(default_factory=Sampling)
+    penalty: float | None = None
+    standardize: bool = False
+    l1_ratio: float = 0.0  # the share of the penalty that is on absolute values
+
+    def penalised(self, stats: SufficientStats) -> Penalised:
+        require_rows(stats)
+        return Penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
+
+
+def require_rows(stats: SufficientStats) -> None:
+    if not stats._moments.rows:
+        raise BayeslinError("There are no rows to fit.")
+
+
+@dataclass(eq=False)
+class Problem:
+    """What an engine is given."""
+
+    recipe: Recipe
+    stats: SufficientStats
+    priors: PriorBlocks
+    rows: Rows | None = None  # while they are at hand
+
+
+Solved = TypeVar("Solved")  # a `JointPosterior`, or a point `Solution`
+
+
+@dataclass(eq=False)
+class Model(Generic[Solved]):
+    """What a result is made from, and what is saved."""
+
+    recipe: Recipe
+    stats: SufficientStats
+    priors: PriorBlocks
+    solved: Solved
+    cv: CrossValidation | None = None

@@ -1,0 +1,119 @@
+"""Which engine serves which priors and noise. What no route serves is refused from this table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.progress import progress
+from bayeslin._base.settings import Setting
+from bayeslin._engines.exact.solve import solve_exact
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._fit.estimators import (
+    elastic_net,
+    gaussian_mode,
+    least_squares,
+    ridge_mode,
+    sparse_mode,
+)
+from bayeslin._fit.recipe import Problem
+from bayeslin._noise.base import Noise
+from bayeslin._priors.base import Prior
+
+
+@dataclass(frozen=True)
+class Route:
+    is_bayes: bool  # it gives a posterior, not a point
+    noises: str  # families, with spaces between
+    priors: str  # any mix of these families, beside flat priors
+    engine: Callable[[Problem], Any]
+    polishes: bool = False  # rows that are ill conditioned are read again
+
+
+def _exact(problem: Problem) -> JointPosterior:
+    return solve_exact(problem.stats._moments, problem.priors, problem.recipe.noise._sd)
+
+
+def _gibbs(problem: Problem) -> JointPosterior:
+    from bayeslin._engines.gibbs.sampler import solve_by_sampling  # only this route needs Numba
+
+    moments, recipe = problem.stats._moments, problem.recipe
+    with progress("Sampling", 1) as report:
+        return solve_by_sampling(moments, problem.priors, recipe.noise._sd, recipe.sampling, report)
+
+
+def _own(problem: Problem) -> JointPosterior:
+    return problem.recipe.noise._solve(problem.stats._moments, problem.priors, problem.rows)
+
+
+# The first that serves is taken.
+ROUTES = (
+    Route(True, "unknown known prior", "", _exact, polishes=True),
+    Route(True, "unknown known prior", "normal", _exact),
+    Route(True, "unknown known", "shrink", _exact),
+    Route(True, "unknown known prior", "normal laplace shrink horseshoe lasso", _gibbs),
+    Route(True, "reweighted", "normal", _own),
+    Route(True, "reweighted", "shrink", _own),
+    Route(False, "unknown known", "", least_squares),
+    Route(False, "known", "normal", gaussian_mode),
+    Route(False, "known", "normal laplace", sparse_mode),
+    Route(False, "unknown", "l2", ridge_mode),
+    Route(False, "unknown", "l1", elastic_net),
+)
+_NOISE_WORDS = {
+    "unknown": "no noise=",
+    "known": "a known noise sd (noise=, or --noise)",
+    "prior": "a prior on the noise sd",
+}
+
+
+@lru_cache
+def _find(is_bayes: bool, noise: str, families: frozenset[str]) -> Route | None:
+    routes = (r for r in ROUTES if r.is_bayes == is_bayes and noise in r.noises.split())
+    return next((route for route in routes if families <= set(route.priors.split())), None)
+
+
+def choose_route(problem: Problem) -> Route:
+    recipe, families = problem.recipe, problem.priors.families
+    if recipe.penalty and problem.stats._design.slopes:
+        families = frozenset(["l1" if recipe.l1_ratio else "l2"])
+    if route := _find(recipe.method == "bayes", recipe.noise._family, families):
+        return route
+    raise _refusal(problem)
+
+
+def _named(families: str, kind: type[Prior] | type[Noise]) -> list[str]:
+    kinds = (k for k in Setting._kinds.values() if issubclass(k, kind))
+    return [k.__name__ for k in kinds if getattr(k, "_family", None) in families.split()]
+
+
+def _refusal(problem: Problem) -> BayeslinError:
+    """Name the nearest combinations that are served: other priors, other noise, or `fit`."""
+    noise, families, is_bayes = (
+        problem.recipe.noise,
+        problem.priors.families,
+        problem.recipe.method == "bayes",
+    )
+    own = [route for route in ROUTES if route.is_bayes == is_bayes]
+    given = " and ".join(dict.fromkeys(repr(prior) for prior, _ in problem.priors.blocks))
+    words = [
+        f"There is no {'posterior' if is_bayes else 'mode'} for {given or 'Flat()'} with {noise!r}."
+    ]
+    if is_bayes and (usual := _find(True, "unknown", families)) and usual.engine is _gibbs:
+        words.append("Such priors are sampled from statistics that must stay fixed.")
+    mixes = {
+        " and ".join(["Flat", *_named(r.priors, Prior)])
+        for r in own
+        if noise._family in r.noises.split()
+    }
+    if widest := sorted(mix for mix in mixes if mix != "Flat") or sorted(mixes):
+        words.append(f"That noise works with {', or with '.join(widest)}.")
+    noises = " ".join(r.noises for r in own if families <= set(r.priors.split()))
+    if options := [text for name, text in _NOISE_WORDS.items() if name in noises.split()] + _named(
+        noises, Noise
+    ):
+        words.append(f"Those priors work with {' or '.join(options)}.")
+    if not is_bayes and _find(True, noise._family, families):
+        words.append("Or use fit(), which learns every scale.")
+    return BayeslinError(" ".join(words))

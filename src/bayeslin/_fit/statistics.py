@@ -1,0 +1,82 @@
+"""Sufficient statistics, together with the design that they belong to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from bayeslin._base import archive
+from bayeslin._base.atomic import PathLike
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array, positive, shaped
+from bayeslin._base.wording import counted, listing
+from bayeslin._design.designs import Design, design_from_json
+from bayeslin._stats.moments import Moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SufficientStats:
+    """Everything that a linear model needs to know about some rows.
+
+    Made by `sufficient_stats`. `a + b` is the statistics of both sets of rows, and every fitting
+    verb accepts statistics in place of data.
+    """
+
+    _moments: Moments
+    _design: Design
+    n_dropped: int = 0
+
+    @property
+    def n(self) -> float:
+        """The number of rows, or the sum of their counts."""
+        return self._moments.n
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients' names."""
+        return list(self._design.names)
+
+    def __add__(self, other: SufficientStats) -> SufficientStats:
+        if not isinstance(other, SufficientStats):
+            return NotImplemented
+        a, b = self._design, other._design
+        if a is not b and (a.names != b.names or a != b):
+            cause = "the same names, but another response, or transforms learnt from other rows"
+            if a.names != b.names:
+                cause = f"columns {listing(a.names)} against {listing(b.names)}"
+            raise BayeslinError(
+                f"These statistics have different designs: {cause}. "
+                "Make the second with sufficient_stats(..., like=first)."
+            )
+        return SufficientStats(self._moments + other._moments, a, self.n_dropped + other.n_dropped)
+
+    def __radd__(self, other: int) -> SufficientStats:
+        return self if other == 0 else NotImplemented  # so that sum() works
+
+    def __repr__(self) -> str:
+        return f"SufficientStats({counted(self.n, 'row')}; {listing(self.names)})"
+
+    def save(self, path: PathLike) -> None:
+        """Write a file for `load`. With no more rows than columns, it holds the rows themselves."""
+        archive.write(path, "statistics", *self._contents())
+
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        m = self._moments
+        totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
+        metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
+        return metadata, {"origin": m.origin, "offset": m.offset, "factor": m.factor}
+
+    @staticmethod
+    def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> SufficientStats:
+        design = design_from_json(metadata["design"])
+        width = len(design.slopes) + 1
+        moments = Moments(
+            positive(metadata["n"], "n", or_zero=True),
+            positive(metadata["weight"], "weight", or_zero=True),
+            float(metadata["log_weight"]),
+            int(metadata["rows"]),
+            shaped(arrays["origin"], width),
+            shaped(arrays["offset"], width),
+            shaped(arrays["factor"], -1, width),
+        )
+        return SufficientStats(moments, design, int(metadata["n_dropped"]))

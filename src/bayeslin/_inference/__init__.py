@@ -1,1 +1,0 @@
-"""Inference: statistics and a prior become numbers. Arrays only."""

@@ -1,0 +1,1 @@
+"""Least squares on the statistics, quadrature, and Student-t laws. Arrays only."""

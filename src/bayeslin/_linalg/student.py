@@ -1,0 +1,70 @@
+"""The standard Student-t law. Infinite `df` is the normal law."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from bayeslin._base.values import Array
+
+_TABLE_REACH = 32
+_TABLE_STEPS = 256  # to the unit: a cubic from the nearest entry is then good to 1e-12
+_WORTH_A_TABLE = 20_000
+Df = float | Array
+
+
+def _is_normal(df: Df) -> bool:
+    return np.ndim(df) == 0 and bool(df == np.inf)
+
+
+def t_cdf(df: Df, z: Array) -> Array:
+    result: Array = special.ndtr(z) if _is_normal(df) else special.stdtr(df, z)
+    return result
+
+
+def t_quantile(df: Df, q: float | Array) -> Array:
+    result: Array = special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q)
+    return result
+
+
+def mean_scale(df: float) -> float:
+    """E √(df/χ²): the mean of σ over its estimate."""
+    return 1.0 if df == math.inf else math.sqrt(df / 2) / float(special.poch((df - 1) / 2, 0.5))
+
+
+def t_logpdf(df: Df, z: Array) -> Array:
+    if _is_normal(df):
+        return np.asarray(-0.5 * (z * z + math.log(2 * math.pi)))
+    constant = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(np.pi * df)
+    result: Array = constant - (df + 1) / 2 * np.log1p(z * z / df)
+    return result
+
+
+def t_cdf_and_slopes(df: Df, z: Array) -> tuple[Array, Array, Array]:
+    """The cdf and its first two derivatives. Many values go by a table, which is far quicker."""
+    if z.size < _WORTH_A_TABLE or isinstance(df, np.ndarray) or _is_normal(df):
+        return _cdf_and_slopes(df, z)
+    nearest = np.rint(np.clip(z, -_TABLE_REACH, _TABLE_REACH) * _TABLE_STEPS)
+    index, h = nearest.astype(np.intp) + _TABLE_REACH * _TABLE_STEPS, z - nearest / _TABLE_STEPS
+    cdf, first, second, third = (column.take(index, mode="clip") for column in _table(df))
+    third *= h
+    cdf += h * (first + h * (second / 2 + third / 6))
+    first += h * (second + third / 2)
+    second += third
+    if (outside := ~(np.abs(z) < _TABLE_REACH)).any():
+        cdf[outside], first[outside], second[outside] = _cdf_and_slopes(df, z[outside])
+    return cdf, first, second
+
+
+def _cdf_and_slopes(df: Df, z: Array) -> tuple[Array, Array, Array]:
+    density = np.exp(t_logpdf(df, z))
+    return t_cdf(df, z), density, -density * z * (1 + 1 / df) / (1 + z * z / df)
+
+
+@lru_cache(maxsize=4)
+def _table(df: float) -> tuple[Array, ...]:
+    z = np.arange(-_TABLE_REACH * _TABLE_STEPS, _TABLE_REACH * _TABLE_STEPS + 1) / _TABLE_STEPS
+    cdf, first, second = _cdf_and_slopes(df, z)
+    third = first * (1 + 1 / df) * (z * z * (1 + 2 / df) - 1) / (1 + z * z / df) ** 2
+    return cdf, first, second, third

@@ -1,0 +1,27 @@
+"""Noise with heavy tails."""
+
+from dataclasses import dataclass
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import number
+from bayeslin._noise.reweighted import Reweighted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudentT(Reweighted):
+    """Heavy-tailed noise, σ·t(df), which discounts rows that lie far from the fit.
+
+    Args:
+        df: The degrees of freedom, at least 1. None learns them, under a Gamma(2, rate 0.1) prior.
+        spread: As for `Gaussian`.
+    """
+
+    df: float | None = None
+    spread: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.df is not None:
+            if number(self.df, "StudentT's df") < 1:
+                raise BayeslinError(f"StudentT's df must be at least 1, not {self.df!r}.")
+            object.__setattr__(self, "df", float(self.df))

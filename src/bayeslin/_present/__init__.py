@@ -1,0 +1,1 @@
+"""Solved models in words and tables."""

@@ -1,0 +1,139 @@
+"""What a reader of a fit should be told, in sentences."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._base.wording import listing
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._fit.estimators import Solution
+from bayeslin._fit.recipe import Model
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.elimination import eliminate
+from bayeslin._linalg.student import t_quantile
+from bayeslin._linalg.system import Coordinates, System
+
+_EXACT_FIT = (
+    "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
+    "noise. Check whether a predictor contains the response."
+)
+
+_MOST_R_HAT = 1.02
+_LEAST_EFFECTIVE = 200
+_UNEVEN = 30  # the ratio of column scales beyond which one penalty cannot suit them all
+_SURPRISE = 0.002  # how often data that agree with their priors are reported as conflicting
+
+
+def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
+    joint = model.solved
+    return [
+        *dependent_columns(model.stats, joint.coordinates),
+        *([_EXACT_FIT] if joint.noise_sd == 0 else []),
+        *_prior_conflicts(model),
+        *_poor_convergence(model),
+        *model.recipe.noise._warnings(joint),
+    ]
+
+
+def estimate_warnings(model: Model[Solution]) -> list[str]:
+    solved = model.solved
+    messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
+    if model.cv is not None and not model.recipe.standardize:
+        messages += _uneven_scales(model.stats)
+    if solved.stderr is not None and np.isnan(solved.noise_sd):
+        messages.append(
+            "No degrees of freedom are left for the noise, so there are no standard errors."
+        )
+    if solved.stderr is not None and solved.noise_sd == 0:
+        messages.append(_EXACT_FIT)
+    return messages
+
+
+def _poor_convergence(model: Model[JointPosterior]) -> list[str]:
+    if (found := model.solved.convergence) is None:
+        return []
+    r_hat, size = found.r_hat, found.effective_size
+    badness = np.maximum((r_hat - 1) / (_MOST_R_HAT - 1), _LEAST_EFFECTIVE / size)
+    worst = int(np.nanargmax(badness))
+    if badness[worst] <= 1:
+        return []
+    return [
+        f"The chains have not mixed well: {[*model.stats.names, *found.others][worst]!r} has R-hat "
+        f"{r_hat[worst]:.3f} and effective sample size {size[worst]:,.0f}, where at most "
+        f"{_MOST_R_HAT} and at least {_LEAST_EFFECTIVE} are wanted. Take more draws, such as "
+        f"draws={5 * model.recipe.sampling.draws}."
+    ]
+
+
+def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[str]:
+    if coordinates.dropped is None:
+        return []
+    names = [stats._design.names[column] for column in coordinates.dropped]
+    remedy = "Remove the repetition, or give a Normal prior."
+    if stats._moments.rows <= len(stats.names):
+        remedy = "With so few rows for the columns, use prior=Shrink()."
+    return [
+        f"No estimate for {listing(names)}: constant, or dependent on earlier columns. "
+        f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
+        f"are those of the model without. {remedy}"
+    ]
+
+
+def _uneven_scales(stats: SufficientStats) -> list[str]:
+    """A warning, if the columns' units would decide which of them a penalty shrinks."""
+    scales = stats._moments.scales(stats._design.intercept)[:-1]
+    live = np.flatnonzero(scales)
+    if not len(live):
+        return []
+    small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]
+    if scales[large] <= _UNEVEN * scales[small]:
+        return []
+    names = stats._design.slopes
+    return [
+        f"The columns differ widely in scale, from {scales[small]:.3g} for {names[small]!r} to "
+        f"{scales[large]:.3g} for {names[large]!r}, so the penalty falls mostly on those of small "
+        "scale. Unless that is meant, pass standardize=True (--standardize)."
+    ]
+
+
+def _prior_conflicts(model: Model[Any]) -> list[str]:
+    """Compare each fixed prior with least squares, which the prior cannot have bent."""
+    stats, priors, moments = model.stats, model.priors, model.stats._moments
+    if not (stated := priors.stated()) or moments.rows < priors.k:
+        return []
+    tail = _SURPRISE / 2 / max(1, priors.k - priors.n_flat)
+    columns = np.concatenate([part.columns for _, part in stated])
+    prior_mean = np.concatenate([part.mean for _, part in stated])
+    prior_sd, reach = np.hstack([np.outer(prior._reach(tail), part.sd) for prior, part in stated])
+    noise_sd = sd if isinstance(sd := model.recipe.noise._sd, float) else None
+    flat = eliminate(System.of(moments, priors.intercept, priors.intercept))
+    df = math.inf if noise_sd else moments.n - len(flat.kept)
+    if df <= 0:
+        return []
+    x = np.eye(priors.k)[columns]
+    offset = np.zeros(len(columns))
+    for i in np.flatnonzero(columns == 0):
+        x[i], offset[i] = flat.coordinates.combination(x[i])
+    estimate: Array = offset + x[:, flat.kept] @ flat.regression[:, -1]
+    stderr = np.linalg.norm(x[:, flat.kept] @ flat.inverse, axis=1)
+    stderr *= noise_sd or np.linalg.norm(flat.rest) / math.sqrt(df)
+    allowed = np.hypot(t_quantile(df, tail) * stderr, reach)
+    excess = np.where(flat.coordinates.undetermined(x), 0, np.abs(estimate - prior_mean) / allowed)
+    worst = [i for i in np.argsort(-excess) if excess[i] > 1]
+    if not worst:
+        return []
+    cases = "; ".join(
+        f"for {stats._design.names[columns[i]]!r} the prior says {prior_mean[i]:.4g} ± "
+        f"{prior_sd[i]:.2g}, the data alone say {_to_precision(estimate[i], stderr[i])} ± "
+        f"{stderr[i]:.2g}"
+        for i in worst[:3]
+    )
+    more = f"; and {len(worst) - 3} more" if len(worst) > 3 else ""
+    return [f"The prior contradicts the data: {cases}{more}. Check its units, or widen it."]
+
+
+def _to_precision(value: float, sd: float) -> str:
+    digits = math.log10(abs(value) / sd) + 1.5 if value and sd else 4
+    return f"{value:.{min(max(3, int(digits)), 10)}g}"

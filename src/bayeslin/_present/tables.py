@@ -1,0 +1,150 @@
+"""What a posterior and an estimate print. `figures` has each coefficient's centre, sd and ends."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.values import Array, tails
+from bayeslin._base.wording import figure, percent, probability
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._fit.binding import OTHERS, PriorSpec, entries
+from bayeslin._fit.cross_validation import CrossValidation
+from bayeslin._fit.estimators import Solution
+from bayeslin._fit.recipe import Model, Recipe
+from bayeslin._linalg.system import residual_squares
+from bayeslin._present.display import Summary
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.flat import Flat
+from bayeslin._priors.shrink import Shrink
+
+_FEW_ROWS_PER_SLOPE = 10
+
+
+def posterior_summary(
+    model: Model[JointPosterior], figures: Array, positive: Array, level: float
+) -> Summary:
+    joint, noise, sd = model.solved, model.recipe.noise, figures[:, 1]
+    precision = np.where(np.isinf(sd), (figures[:, 3] - figures[:, 2]) / 4, sd)
+    header = ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"]
+    rows = [
+        [name, *(figure(value, digits) for value in values), probability(chance)]
+        for name, values, digits, chance in zip(
+            model.stats.names, figures, precision, positive, strict=True
+        )
+    ]
+    prior, advice = _prior_and_advice(model)
+    facts = {
+        "Rows": _rows_used(model),
+        "Prior": prior,
+        **noise._facts(joint, level),
+        **r_squared(model),
+    }
+    if found := joint.convergence:
+        facts["Draws"] = (
+            f"{model.recipe.sampling.chains} × {model.recipe.sampling.draws:,} by Gibbs sampling; "
+            f"R-hat at most {np.nanmax(found.r_hat):.3f}, "
+            f"effective sample size at least {np.nanmin(found.effective_size):,.0f}"
+        )
+        header += ["R-hat", "ESS"]
+        for row, r_hat, size in zip(rows, found.r_hat, found.effective_size, strict=False):
+            row += [f"{r_hat:.3f}", f"{size:.0f}"]
+    notes = [*advice, *noise._remarks(joint)]
+    return Summary(_title(model), facts, header, rows, notes)
+
+
+def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Summary:
+    recipe, solved, facts = model.recipe, model.solved, {"Rows": _rows_used(model)}
+    if recipe.penalty is not None:
+        facts["Penalty"] = f"{recipe.penalty:.6g} {penalty_target(recipe)}"
+        if model.cv is not None:
+            facts["Chosen by"] = _cross_validation(model.cv)
+        if recipe.l1_ratio:
+            slopes = np.nan_to_num(solved.coef[int(model.priors.intercept) :])
+            facts["Slopes"] = f"{np.count_nonzero(slopes):,} of {len(slopes):,} are non-zero"
+    else:
+        given = f", with noise sd {recipe.noise._sd:.6g}" if recipe.noise._sd else ""
+        facts["Prior"] = _describe_prior(recipe.prior, model.priors) + given
+    facts["Noise"] = f"sd {figure(solved.noise_sd)}, from the residuals"
+    width = 1 if solved.stderr is None else 4
+    rows = [
+        [name, *(figure(value, values[1]) for value in values[:width])]
+        for name, values in zip(model.stats.names, figures, strict=True)
+    ]
+    header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
+    return Summary(_title(model), facts | r_squared(model), header, rows)
+
+
+def method_name(recipe: Recipe) -> str:
+    if recipe.l1_ratio:
+        return "Lasso" if recipe.l1_ratio == 1 else "Elastic net"
+    names = {"bayes": "Bayesian linear regression", "mle": "Least squares", "map": "Posterior mode"}
+    return names.get(recipe.method, "Ridge regression")
+
+
+def penalty_target(recipe: Recipe) -> str:
+    slopes = "standardised slopes" if recipe.standardize else "slopes"
+    mix = f", with l1_ratio {recipe.l1_ratio:g}" if 0 < recipe.l1_ratio < 1 else ""
+    return f"on the {slopes}{mix}"
+
+
+def _title(model: Model[Any]) -> str:
+    formula, method = model.stats._design.formula, method_name(model.recipe)
+    return method if formula is None else f"{method}: {' '.join(formula.split())}"
+
+
+def _rows_used(model: Model[Any]) -> str:
+    n, n_dropped = model.stats.n, model.stats.n_dropped
+    reason = " for missing values" if n_dropped else ""
+    return f"{n:,.{0 if n == round(n) else 2}f} used, {n_dropped:,} dropped{reason}"
+
+
+def r_squared(model: Model[Any]) -> dict[str, str]:
+    """About the mean; or about zero where there is no intercept."""
+    moments, solved = model.stats._moments, model.solved
+    total = float(np.sum(moments.root(model.priors.intercept)[:, -1] ** 2))
+    if not total:
+        return {}
+    share = 1 - residual_squares(moments, solved.coordinates, solved.theta) / total
+    digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
+    return {"R²": f"{round(share, digits) + 0.0:.{digits}f}"}
+
+
+def _cross_validation(cv: CrossValidation) -> str:
+    least = np.argmin(cv.error)
+    edge = ", at the smallest penalty tried" if least == len(cv.error) - 1 else ""
+    return (
+        f"{cv.n_folds}-fold cross-validation: mean squared error {cv.error[least]:.4g} ± "
+        f"{cv.stderr[least]:.2g}{edge}. The largest penalty within one standard error is "
+        f"{cv.one_se:.6g}"
+    )
+
+
+def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
+    prior, priors, n = model.recipe.prior, model.priors, model.stats.n
+    if prior is None and priors.blocks:
+        reason = "Shrink() was chosen because the rows do not outnumber the columns."
+        return _describe_prior(Shrink(), priors), [reason]
+    advice, flat_slopes = [], priors.flat_slopes
+    if flat_slopes > 1 and n < _FEW_ROWS_PER_SLOPE * flat_slopes:
+        advice.append(
+            f"There are only {n / flat_slopes:.2g} rows for each slope. "
+            "For better predictions, try prior=Shrink() (--prior shrink)."
+        )
+    return _describe_prior(prior, priors), advice
+
+
+def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:
+    proper = [(key, value) for key, value in entries(prior) if not isinstance(value, Flat)]
+    if not proper:
+        return "flat on every coefficient"
+    words = []
+    for key, value in proper:
+        if key == OTHERS:
+            subject = "the slopes" if len(entries(prior)) == 1 else "the other slopes"
+        else:
+            subject = key if isinstance(key, str) else f"({', '.join(key)})"
+        words.append(value._describe(subject))
+    if priors.n_flat:
+        words.append("flat on the rest" if priors.flat_slopes else "flat on the intercept")
+    return "; ".join(words)

@@ -1,0 +1,83 @@
+"""What a prior must say about itself."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.settings import Setting
+from bayeslin._base.values import Array, scale
+from bayeslin._base.wording import counted
+from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._stats.moments import Moments
+
+
+class Prior(Setting):
+    """A prior on some coefficients: w = mean + root·u, where its family gives the law of u."""
+
+    _family: ClassVar[str]  # as the table of routes names it
+
+    def _check(self, n: int, noun: str, has_intercept: bool) -> None:
+        """Refuse coefficients that it cannot cover."""
+
+    def _describe(self, subject: str) -> str:
+        return f"{self!r} on {subject}"
+
+
+class StatedPrior(Prior):
+    """A prior in the coefficients' own units. u is standard "normal", or standard "laplace"."""
+
+    def _bind(self, columns: Array) -> GaussianPrior:
+        raise NotImplementedError
+
+    def _reach(self, tail: float) -> tuple[float, float]:
+        """The sd of u, and the value that has probability `tail` above it."""
+        return 1.0, -NormalDist().inv_cdf(tail)
+
+    def _check(self, n: int, noun: str, has_intercept: bool) -> None:
+        for name, value in vars(self).items():
+            if np.ndim(value) and len(value) != n:
+                raise BayeslinError(
+                    f"The prior's {name} has length {len(value)}, but it covers {counted(n, noun)}."
+                )
+
+
+class LearntPrior(Prior):
+    """A prior that learns its scale τ from the data, and so does not depend on units.
+
+    u is στ times a standard variable: normal for the family "shrink".
+    """
+
+    def _bind(self, columns: Array, moments: Moments, intercept: bool) -> GaussianPrior:
+        """Variance 1/d for each of d columns at unit sd. Those of zero scale are left out."""
+        scales = moments.scales(intercept)[columns - intercept]
+        columns, scales = columns[scales > 0], scales[scales > 0]
+        return GaussianPrior(
+            columns, np.zeros(len(columns)), 1 / (scales * math.sqrt(len(columns)))
+        )
+
+    def _check(self, n: int, noun: str, has_intercept: bool) -> None:
+        if has_intercept:
+            raise BayeslinError(
+                f"{self!r} is for slopes. Give the Intercept a Normal prior, or none."
+            )
+
+    def _describe(self, subject: str) -> str:
+        return f"{self!r} on {subject}, with its strength learnt from the data"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalePrior(Setting):
+    """A proper prior on an sd."""
+
+    scale: float
+    _tail: ClassVar[float]  # the density falls as σ to the minus this
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", scale(self.scale, f"{type(self).__name__}'s scale"))
+
+    def _log_density(self, sd: Array) -> Array:
+        raise NotImplementedError

@@ -1,0 +1,35 @@
+"""The lasso's prior, with a learnt penalty."""
+
+import math
+from dataclasses import dataclass, replace
+
+from bayeslin._base.values import Array, positive
+from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._priors.base import LearntPrior
+from bayeslin._stats.moments import Moments
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BayesianLasso(LearntPrior):
+    """Park and Casella's prior: on columns of unit length, wⱼ ~ Laplace(0, σ/ℓ), ℓ² ~ Gamma.
+
+    Args:
+        shape: The Gamma's shape.
+        rate: The Gamma's rate. Default: the number of rows over 100, so that the prior on effects
+            does not tighten as rows arrive.
+    """
+
+    shape: float = 1.0
+    rate: float | None = None
+
+    _family = "lasso"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", positive(self.shape, "BayesianLasso's shape"))
+        if self.rate is not None:
+            object.__setattr__(self, "rate", positive(self.rate, "BayesianLasso's rate"))
+
+    def _bind(self, columns: Array, moments: Moments, intercept: bool) -> GaussianPrior:
+        """Columns of unit length, and no 1/d."""
+        unit = super()._bind(columns, moments, intercept)
+        return replace(unit, root=unit.root * math.sqrt(len(unit.columns) / moments.n))

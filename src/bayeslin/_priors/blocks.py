@@ -1,0 +1,82 @@
+"""Which prior covers which columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._linalg.gaussian import GaussianPrior, joined
+from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
+from bayeslin._stats.moments import Moments, upper
+
+
+@dataclass(frozen=True, eq=False)
+class PriorBlocks:
+    """Priors for k coefficients, of which the first may be an intercept. The rest are flat."""
+
+    k: int
+    intercept: bool
+    blocks: tuple[tuple[Prior, Array], ...] = ()
+
+    @cached_property
+    def families(self) -> frozenset[str]:
+        return frozenset(prior._family for prior, _ in self.blocks)
+
+    @property
+    def learns(self) -> bool:
+        return any(isinstance(prior, LearntPrior) for prior, _ in self.blocks)
+
+    @property
+    def proper(self) -> Array | None:
+        """The columns that are not flat, if there are any."""
+        return np.concatenate([columns for _, columns in self.blocks]) if self.blocks else None
+
+    @cached_property
+    def has_flat_intercept(self) -> bool:
+        return self.intercept and not any(0 in columns for _, columns in self.blocks)
+
+    @cached_property
+    def n_flat(self) -> int:
+        return self.k - sum(len(columns) for _, columns in self.blocks)
+
+    @property
+    def flat_slopes(self) -> int:
+        return self.n_flat - self.has_flat_intercept
+
+    def stated(self, family: str | None = None) -> list[tuple[StatedPrior, GaussianPrior]]:
+        """The priors that do not learn, each bound to its columns."""
+        return [
+            (prior, prior._bind(columns))
+            for prior, columns in self.blocks
+            if isinstance(prior, StatedPrior) and family in (None, prior._family)
+        ]
+
+    def learnt(self, moments: Moments) -> list[tuple[LearntPrior, GaussianPrior]]:
+        """The others, scaled by these rows. One whose columns are all constant is left out."""
+        bound = (
+            (prior, prior._bind(columns, moments, self.intercept))
+            for prior, columns in self.blocks
+            if isinstance(prior, LearntPrior)
+        )
+        return [pair for pair in bound if len(pair[1].columns)]
+
+    @cached_property
+    def gaussian(self) -> GaussianPrior | None:
+        """All the stated Gaussian priors as one."""
+        return joined([part for _, part in self.stated("normal")])
+
+    @cached_property
+    def gaussian_rows(self) -> Array:
+        """A (k + 1)² triangle with the cross-products of `gaussian.as_rows`."""
+        assert self.gaussian is not None
+        rows = self.gaussian.as_rows(self.k)
+        triangle = np.zeros((self.k + 1,) * 2, order="F")
+        if self.gaussian.root.ndim == 1:
+            triangle[self.gaussian.columns] = rows
+        else:
+            order = np.append(np.sort(self.gaussian.columns), self.k)
+            triangle[np.ix_(order[:-1], order)] = upper(rows[:, order])
+        return triangle

@@ -1,0 +1,40 @@
+"""The prior whose mode is the lasso."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._priors.base import StatedPrior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Laplace(StatedPrior):
+    """The density exp(−|w − mean|/scale), in the coefficients' own units, independent of σ.
+
+    Its mode is the lasso with penalty σ²/scale. Each argument is one number, or one for each
+    coefficient covered.
+    """
+
+    mean: ArrayLike = 0.0
+    scale: ArrayLike | None = None
+
+    _family = "laplace"
+
+    def __post_init__(self) -> None:
+        if self.scale is None:
+            raise BayeslinError("Laplace needs scale=. To learn the scale, use BayesianLasso().")
+        self._keep("mean")
+        self._keep("scale", above_zero=True)
+
+    def _bind(self, columns: Array) -> GaussianPrior:
+        return GaussianPrior(
+            columns, np.full(len(columns), self.mean), np.full(len(columns), self.scale)
+        )
+
+    def _reach(self, tail: float) -> tuple[float, float]:
+        return math.sqrt(2), -math.log(2 * tail)

@@ -1,0 +1,59 @@
+"""A Gaussian prior that the user states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._base.wording import counted
+from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._priors.base import StatedPrior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Normal(StatedPrior):
+    """A Gaussian prior in the coefficients' own units, independent of σ.
+
+    Args:
+        mean: One number, or one for each coefficient covered.
+        sd: One number, or one for each coefficient covered.
+        cov: Their covariance matrix, in place of `sd`.
+    """
+
+    mean: ArrayLike = 0.0
+    sd: ArrayLike | None = None
+    cov: ArrayLike | None = None
+
+    _family = "normal"
+
+    def __post_init__(self) -> None:
+        if (self.sd is None) == (self.cov is None):
+            raise BayeslinError("Normal needs either sd= or cov=, and not both.")
+        self._keep("mean")
+        if self.cov is None:
+            self._keep("sd", above_zero=True)
+        else:
+            self._keep("cov", ndim=2)
+            self._cholesky()
+
+    def _check(self, n: int, noun: str, has_intercept: bool) -> None:
+        if self.cov is not None and not np.ndim(self.cov) and n > 1:
+            raise BayeslinError(f"The prior's cov has length 1, but it covers {counted(n, noun)}.")
+        super()._check(n, noun, has_intercept)
+
+    def _bind(self, columns: Array) -> GaussianPrior:
+        root = np.full(len(columns), self.sd) if self.cov is None else self._cholesky()
+        return GaussianPrior(columns, np.full(len(columns), self.mean), root)
+
+    def _cholesky(self) -> Array:
+        cov = np.atleast_2d(np.asarray(self.cov, float))
+        try:
+            root = np.linalg.cholesky(cov)
+            sd = np.sqrt(cov.diagonal())
+            if np.all(np.abs(cov - cov.T) <= 1e-8 * np.outer(sd, sd)):
+                return root
+        except np.linalg.LinAlgError:
+            pass
+        raise BayeslinError("Normal's cov must be a square, symmetric, positive definite matrix.")

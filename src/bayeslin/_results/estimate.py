@@ -1,0 +1,70 @@
+"""A point estimate of a linear model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeslin._base.values import Array, frozen, tails
+from bayeslin._fit.cross_validation import CrossValidation
+from bayeslin._fit.estimators import Solution
+from bayeslin._linalg.student import t_quantile
+from bayeslin._present.display import Summary
+from bayeslin._present.notes import estimate_warnings
+from bayeslin._present.tables import estimate_summary
+from bayeslin._results.fitted import Fitted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Fitted[Solution]):
+    """One value for each of k coefficients, from `mle`, `map_estimate`, `ridge` or `lasso`."""
+
+    @property
+    def coef(self) -> Array:
+        """Shape (k,), in the columns' own units. NaN for a dependent column with no penalty."""
+        return frozen(self._model.solved.coef)
+
+    @property
+    def stderr(self) -> Array | None:
+        """The classical standard errors of least squares; None under a penalty or a prior."""
+        return None if self._model.solved.stderr is None else frozen(self._model.solved.stderr)
+
+    @property
+    def noise_sd(self) -> float:
+        """√(residual sum of squares / residual degrees of freedom); NaN if there are none."""
+        return self._model.solved.noise_sd
+
+    @property
+    def penalty(self) -> float | None:
+        """The penalty λ that was used, if there is one."""
+        return self._model.recipe.penalty
+
+    @property
+    def cv(self) -> CrossValidation | None:
+        """The curve that chose the penalty. None if it was given, and after `update`."""
+        return self._model.cv
+
+    def table(self) -> pd.DataFrame:
+        """A frame of each coefficient's estimate and stderr."""
+        return self._frame(
+            estimate=self.coef, stderr=np.nan if self.stderr is None else self.stderr
+        )
+
+    def _figures(self, level: float) -> Array:
+        """Each coefficient's estimate, standard error and classical interval, or NaN."""
+        stderr = np.full(len(self.coef), np.nan) if self.stderr is None else self.stderr
+        reach = stderr * t_quantile(self._model.solved.dof, tails(level)[1])
+        return np.column_stack([self.coef, stderr, self.coef - reach, self.coef + reach])
+
+    @cached_property
+    def _warnings(self) -> list[str]:
+        return estimate_warnings(self._model)
+
+    def _table(self, level: float) -> Summary:
+        return estimate_summary(self._model, self._figures(level), level)

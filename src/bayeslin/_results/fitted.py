@@ -1,0 +1,132 @@
+"""What estimates and posteriors have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from bayeslin._base.atomic import PathLike
+from bayeslin._base.errors import warn
+from bayeslin._base.values import Array
+from bayeslin._fit.pipeline import update_model
+from bayeslin._fit.reading import is_batch
+from bayeslin._fit.recipe import Model, Solved
+from bayeslin._fit.saving import save_model
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.system import Coordinates
+from bayeslin._present import notes
+from bayeslin._present.display import Shown, Summary
+from bayeslin._results.predictions import Predictions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+_ANNOUNCES_DEPENDENT = ContextVar("announces_dependent", default=True)
+
+
+@contextmanager
+def silent_on_dependent_columns() -> Iterator[None]:
+    """For a caller that reports them in its own words. Other threads are not affected."""
+    token = _ANNOUNCES_DEPENDENT.set(False)
+    try:
+        yield
+    finally:
+        _ANNOUNCES_DEPENDENT.reset(token)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Shown, Generic[Solved]):
+    _model: Model[Solved]
+
+    @property
+    def _stats(self) -> SufficientStats:
+        return self._model.stats
+
+    @property
+    def _solution(self) -> tuple[Coordinates, Array]:
+        """The coordinates, and the coefficients in them."""
+        solved: Any = self._model.solved
+        return solved.coordinates, solved.theta
+
+    @property
+    @abstractmethod
+    def _warnings(self) -> list[str]: ...
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients' names. An intercept comes first."""
+        return self._stats.names
+
+    @property
+    def n(self) -> float:
+        """The number of rows used, or the sum of their counts."""
+        return self._stats.n
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows dropped for missing values."""
+        return self._stats.n_dropped
+
+    def predict(self, new: Any) -> Array:
+        """The expected response for each row of `new`, shape (m,). NaN where it cannot be had.
+
+        For a Dask collection, a lazy Dask array.
+        """
+        coordinates, theta = self._solution
+        return Predictions.of(self._stats._design, coordinates, new).means(theta)
+
+    def update(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        discount: float = 1.0,
+        counts: Any = None,
+        weights: Any = None,
+    ) -> Self:
+        """A new model, equal to one fit on the old rows and these. A penalty stays as it is.
+
+        Args:
+            data: A table, X, or `SufficientStats`. Levels and transforms stay the first fit's.
+            y: The response, for a model fitted to arrays.
+            discount: Multiplies the old rows' counts first, to forget. The prior never decays.
+            counts, weights: Of the new rows, as in `sufficient_stats`.
+        """
+        result = type(self)(update_model(self._model, data, y, discount, counts, weights))
+        return result._announced() if is_batch(self._stats, result._stats, discount) else result
+
+    def save(self, path: PathLike) -> None:
+        """Write a file for `load`. An existing file is replaced only once the new one is whole."""
+        save_model(self._model, path)
+
+    @abstractmethod
+    def _figures(self, level: float) -> Array:
+        """Each coefficient's centre, sd and interval, with NaN for what there is not."""
+
+    @abstractmethod
+    def _table(self, level: float) -> Summary: ...
+
+    def _summary(self, level: float = 0.95) -> Summary:
+        table = self._table(level)
+        return replace(
+            table, notes=[*(f"Warning: {text}" for text in self._warnings), *table.notes]
+        )
+
+    def _announced(self) -> Self:
+        withheld = []
+        if not _ANNOUNCES_DEPENDENT.get():
+            withheld = notes.dependent_columns(self._stats, self._solution[0])
+        for message in self._warnings:
+            if message not in withheld:
+                warn(message)
+        return self
+
+    def _frame(self, **columns: Any) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(columns, index=pd.Index(self.names, name="name"))

@@ -1,0 +1,212 @@
+"""The posterior of a linear model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, import_extra
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array, Seed, frozen, generator, whole
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._engines.query import Query
+from bayeslin._noise.base import Noise
+from bayeslin._present.display import Summary
+from bayeslin._present.notes import posterior_warnings
+from bayeslin._present.tables import posterior_summary
+from bayeslin._results.contrasts import linear_form, negative_part
+from bayeslin._results.distribution import Distribution, standard_deviation
+from bayeslin._results.fitted import Fitted
+from bayeslin._results.original_scale import in_original_units
+from bayeslin._results.predictions import Predictions
+from bayeslin._results.targets import Gaps, Targets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEW = 32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fitted[JointPosterior]):
+    """What the data and the prior say about k coefficients and the noise. Made by `fit`."""
+
+    @property
+    def _joint(self) -> JointPosterior:
+        return self._model.solved
+
+    @property
+    def _noise(self) -> Noise:
+        return self._model.recipe.noise
+
+    @cached_property
+    def coef(self) -> Array:
+        """The posterior mean, shape (k,). NaN for a dependent column under a flat prior."""
+        return frozen(self._joint.coordinates.natural(self._joint.theta))
+
+    def _unit_rows(self, count: int) -> tuple[Array, Array]:
+        """x and offsets for the first `count` coefficients. Only the intercept differs from θ."""
+        x, offset = np.eye(count, len(self.coef)), np.zeros(count)
+        x[0], offset[0] = self._joint.coordinates.combination(x[0])
+        return x, offset
+
+    def _coefficient_targets(self) -> list[Targets]:
+        """The slopes go by position, which spares a wide model its k × k identity."""
+        first, k = int(self._joint.coordinates.intercept), len(self.coef)
+        kept = np.flatnonzero(~np.isnan(self.coef[first:]))
+        slopes = Targets(k - first, Query(kept + first), kept=kept)
+        if not first:
+            return [slopes]
+        x, offset = self._unit_rows(1)
+        return [Targets(1, Query(x), offset[0]), slopes]
+
+    @cached_property
+    def _coefficients(self) -> Distribution:
+        return Distribution(self._joint, Parts.of(self._coefficient_targets(), is_light=True))
+
+    @cached_property
+    def sd(self) -> Array:
+        """The posterior standard deviation, shape (k,)."""
+        if len(self.coef) <= _FEW:  # one query is quicker than two
+            variance = self._joint.variance(Query(self._unit_rows(len(self.coef))[0]))
+            return frozen(np.where(np.isnan(self.coef), np.nan, np.sqrt(variance)))
+        parts = [
+            t.spread_out(standard_deviation(self._joint, t.query))
+            for t in self._coefficient_targets()
+        ]
+        return frozen(np.concatenate(parts))
+
+    @cached_property
+    def cov(self) -> Array:
+        """The posterior covariance, shape (k, k)."""
+        cov = self._joint.covariance(self._unit_rows(len(self.coef))[0])
+        cov[np.isnan(self.coef)] = cov[:, np.isnan(self.coef)] = np.nan
+        return frozen(cov)
+
+    def interval(self, level: float = 0.95) -> Array:
+        """The central credible interval of each coefficient, shape (k, 2)."""
+        return self._coefficients.interval(level)
+
+    @property
+    def noise_sd(self) -> float:
+        """The posterior mean of σ."""
+        return self._joint.noise_sd
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log p(y), counting a flat intercept and p(σ) ∝ 1/σ with density constant 1.
+
+        None where a slope has a flat prior, or the posterior is sampled or approximate.
+        """
+        return self._joint.log_evidence
+
+    def predictive(
+        self,
+        new: Any,
+        include_noise: bool = True,
+        weights: Any = 1,
+        *,
+        original_scale: bool = False,
+    ) -> Distribution:
+        """The distribution of the response at each row of `new`.
+
+        Args:
+            new: Rows in any form that `fit` accepts, without the response.
+            include_noise: If false, the distribution of the expected response.
+            weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
+            original_scale: For a response such as `log(price)`, the distribution of `price`. Its
+                centre is `median`.
+        """
+        design, joint = self._stats._design, self._joint
+        predictions = Predictions.of(
+            design, joint.coordinates, new, noise=bool(include_noise), weights=weights
+        )
+        result = predictions.distribution(joint)
+        return (
+            in_original_units(result, design, self._noise._family == "known")
+            if original_scale
+            else result
+        )
+
+    def contrast(self, expression: str) -> Distribution:
+        """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
+        return self._combination(linear_form(expression, self.names))
+
+    def prob(self, comparison: str) -> float:
+        """The posterior probability of a linear comparison, such as `"a > b"`."""
+        return float(self._combination(negative_part(comparison, self.names)).cdf(0)[0])
+
+    def _combination(self, form: Array) -> Distribution:
+        coordinates = self._joint.coordinates
+        if not form[:-1].any() or not np.isfinite(form).all():
+            raise BayeslinError("The expression must be finite, and depend on a coefficient.")
+        x, offset = coordinates.combination(form[:-1])
+        targets = Targets(1, Query(x[None]), offset + form[-1])
+        if form[:-1][np.isnan(self.coef)].any() and coordinates.undetermined(x[None])[0]:
+            gaps = Gaps(1, frozenset(["a dependent column, whose coefficient has no estimate"]))
+            targets = replace(targets, query=targets.query[:0], kept=np.zeros(0, int), gaps=gaps)
+        return Distribution(self._joint, Parts.of([targets]))
+
+    def sample(self, size: int, seed: Seed = None) -> Array:
+        """Draws of the coefficients, shape (size, k)."""
+        draws = self._joint.draw(whole(size, "size"), generator(seed))
+        return self._joint.coordinates.natural(draws.theta)
+
+    @property
+    def draws(self) -> dict[str, Array]:
+        """Name → (chains, draws), for each coefficient, `noise_sd` and any other parameter.
+
+        On a route without sampling, these are independent draws from the posterior.
+        """
+        theta, others = self._joint.chains(self._model.recipe.sampling)
+        coefficients = np.moveaxis(self._joint.coordinates.natural(theta), 2, 0)
+        result = dict(zip(self.names, coefficients, strict=True))
+        for name, values in others.items():
+            result[f"{name}_" if name in result else name] = values
+        return {name: frozen(values) for name, values in result.items()}
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ `InferenceData`. Needs the `arviz` extra."""
+        return import_extra("arviz", "arviz").from_dict(posterior=self.draws)
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A frame of mean, sd, lower, upper and prob_positive; if sampled, also r_hat and ess."""
+        columns = dict(zip(["mean", "sd", "lower", "upper"], self._figures(level).T, strict=True))
+        columns["prob_positive"] = self._positive
+        if found := self._joint.convergence:
+            k = len(self.coef)
+            columns |= {"r_hat": found.r_hat[:k], "ess": found.effective_size[:k]}
+        return self._frame(**columns)
+
+    def noise_table(self, level: float = 0.95) -> pd.DataFrame:
+        """For a noise model, a frame of mean, sd, lower and upper: log σ's coefficients, and df."""
+        import pandas as pd
+
+        rows = self._noise._parameters(self._joint, level)
+        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "lower", "upper"])
+
+    @property
+    def discounted(self) -> dict[int, float]:
+        """Under `StudentT`, position → weight for the rows that count less than a quarter.
+
+        Positions count the rows of the data from 0. The lowest weights come first, 1,000 at most.
+        """
+        return self._noise._discounted(self._joint)
+
+    @property
+    def _positive(self) -> Array:
+        return 1 - self._coefficients.cdf(0)
+
+    @cached_property
+    def _warnings(self) -> list[str]:
+        return posterior_warnings(self._model)
+
+    def _figures(self, level: float) -> Array:
+        """Each coefficient's mean, sd and interval."""
+        return np.column_stack([self.coef, self.sd, self.interval(level)])
+
+    def _table(self, level: float) -> Summary:
+        return posterior_summary(self._model, self._figures(level), self._positive, level)

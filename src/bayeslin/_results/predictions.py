@@ -1,0 +1,78 @@
+"""The one way from new rows to predictions, whoever asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array, positive
+from bayeslin._data.arrays import is_dask
+from bayeslin._data.partitions import Partitioned
+from bayeslin._design.designs import Design, without_spread
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.rows import Rows, open_rows
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._linalg.system import Coordinates
+from bayeslin._results.distribution import Distribution
+from bayeslin._results.lazy import LazyDistribution
+from bayeslin._results.targets import Gaps, Targets, targets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    rows: Rows
+    targets: Parts[Targets]
+    is_lazy: bool  # the rows are a Dask collection, so the answers are too
+
+    @staticmethod
+    def of(
+        design: Design,
+        coordinates: Coordinates,
+        new: Any,
+        *,
+        noise: bool = False,
+        weights: Any = None,
+        everything: bool = False,
+    ) -> Predictions:
+        """With `noise`, of new responses. With `everything`, the targets keep their input."""
+        weight, weights = _single_weight(weights)
+        design = design if noise else without_spread(design)
+        rows = open_rows(
+            design, new, RowMetadata(weights=weights), fitting=False, everything=everything
+        )
+        targets = rows.blocks.map(partial(targets_of, coordinates, noise / weight))
+        return Predictions(rows, targets, is_dask(new))
+
+    def means(self, theta: Array) -> Array:
+        results = self.targets.map(partial(_mean, theta))
+        if self.is_lazy and isinstance(results, Partitioned):
+            return cast(Array, results.lazily(_end_to_end, ()))
+        return _end_to_end(results)
+
+    def distribution(self, joint: JointPosterior) -> Distribution:
+        if self.is_lazy and isinstance(self.targets, Partitioned):
+            return LazyDistribution(joint, self.targets)
+        return Distribution(joint, self.targets)
+
+
+def _mean(theta: Array, targets: Targets) -> tuple[Array, Gaps]:
+    return targets.mean(theta), targets.gaps
+
+
+def _end_to_end(results: Iterable[tuple[Array, Gaps]]) -> Array:
+    """Put the blocks' results end to end, and warn once about their gaps."""
+    values, gaps = zip(*results, strict=True)
+    sum(gaps, Gaps()).report()
+    return np.concatenate(values)
+
+
+def _single_weight(weights: Any) -> tuple[float, Any]:
+    """`weights=` of a prediction, as one number for all rows and what is left for each row."""
+    if weights is None or isinstance(weights, str) or np.ndim(weights):
+        return 1.0, weights
+    return positive(np.asarray(weights).item(), "weights"), None
