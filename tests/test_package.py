@@ -36,3 +36,20 @@ def test_errors_and_warnings_are_standard_kinds():
 
 def test_package_is_typed():
     assert resources.files("bayeslin").joinpath("py.typed").is_file()
+
+
+def test_a_small_file_is_opened_once_and_solved_once(monkeypatch):
+    import pyarrow
+
+    from bayeslin._linalg.system import System
+    from support import PENGUINS
+
+    calls = []
+
+    def counting(name, function):
+        return lambda *arguments: calls.append(name) or function(*arguments)
+
+    monkeypatch.setattr(pyarrow, "input_stream", counting("open", pyarrow.input_stream))
+    monkeypatch.setattr(System, "of", counting("solve", System.of))
+    str(bl.fit("body_mass_g ~ flipper_length_mm + species + sex", PENGUINS))
+    assert calls == ["open", "solve"]

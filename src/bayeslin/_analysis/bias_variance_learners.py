@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -23,8 +23,7 @@ def trainer(learner: Any, rng: np.random.Generator) -> Trainer:
     if not hasattr(learner, "fit"):
         if not callable(learner):
             raise BayeslinError(f"learner must be {_LEARNER}, not {type(learner).__name__}.")
-        function: Trainer = learner
-        return function
+        return cast(Trainer, learner)
     if isinstance(learner, type):
         raise BayeslinError(f"learner is a class. Pass an instance: {learner.__name__}().")
 

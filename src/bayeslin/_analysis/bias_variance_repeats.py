@@ -14,9 +14,8 @@ from bayeslin._analysis.bias_variance_learners import (
     trainer,
 )
 from bayeslin._analysis.decomposition import BiasVariance
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, Seed, generator, positive, whole
-from bayeslin._base.wording import counted
 
 _TEST_INPUTS = 1000
 _LEAST_REPEATS = 3  # the jackknife needs a variance with one repeat left out

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslin._analysis.decomposition import BiasVariance
+from bayeslin._base.errors import counted
 from bayeslin._base.values import Array, frozen
-from bayeslin._base.wording import counted
 from bayeslin._engines.penalised.problem import Penalised
 from bayeslin._fit.estimators import check_degrees_of_freedom
 from bayeslin._stats.moments import Moments, column_squares
@@ -74,13 +74,11 @@ class RidgeGrid:
         return self._result(bias2, unit_variance, noise_variance, title, facts, [caveat, *notes])
 
     def _denominators(self) -> Array:
-        sums: Array = self.problem.spectrum.s**2 + self.penalties[:, None]
-        return sums
+        return np.asarray(self.problem.spectrum.s**2 + self.penalties[:, None])
 
     def _lost(self) -> Array:
         """λ/(s² + λ): a row for each penalty and a column for each direction."""
-        shares: Array = self.penalties[:, None] / self._denominators()
-        return shares
+        return np.asarray(self.penalties[:, None] / self._denominators())
 
     def _training_variance(self) -> Array:
         """tr(H²)/n, which is the variance for σ = 1."""
@@ -94,8 +92,7 @@ class RidgeGrid:
         gap = own.gap_to(test)
         centred = np.vstack([math.sqrt(test.n) * gap, test.factor])[:, :-1]
         spread = column_squares(centred @ spectrum.V) / test.n
-        variance: Array = 1 / own.n + (spectrum.s / self._denominators()) ** 2 @ spread
-        return variance
+        return np.asarray(1 / own.n + (spectrum.s / self._denominators()) ** 2 @ spread)
 
     def _result(
         self,
@@ -110,13 +107,7 @@ class RidgeGrid:
             return float(values[0]) if self.is_scalar else frozen(values)
 
         variance, noise = noise_variance * unit_variance, np.full(len(bias2), noise_variance)
-        return BiasVariance(
-            shaped(bias2),
-            shaped(variance),
-            shaped(noise),
-            shaped(bias2 + variance + noise),
-            shaped(self.penalties),
-            title,
-            facts,
-            tuple(notes),
+        b, v, e, total, penalties = map(
+            shaped, (bias2, variance, noise, bias2 + variance + noise, self.penalties)
         )
+        return BiasVariance(b, v, e, total, penalties, title, facts, tuple(notes))

@@ -10,7 +10,8 @@ from bayeslin._analysis.findings import Findings, fifths
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.tallies import FITTED, find_groups, tally
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
-from bayeslin._base.wording import counted, percent
+from bayeslin._base.errors import counted
+from bayeslin._base.figures import percent
 from bayeslin._design.rows import Rows
 from bayeslin._present.display import Shown, Summary
 
@@ -30,7 +31,7 @@ class Check(Shown):
     def __init__(self, scorer: Scorer, rows: Rows, level: float) -> None:
         groups = find_groups(scorer, rows)
         total = rows.blocks.map(partial(tally, scorer, groups, level)).reduce(operator.add)
-        scorer.verify(total.fingerprint)
+        n_undefined, n_unreliable = scorer.verify(total.audit)
         self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
         check_some_defined(self._n)
         self.level, self.coverage = level, inside / self._n
@@ -39,7 +40,7 @@ class Check(Shown):
         ).sentences()
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
         self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}
-        self._notes = undefined_rows(total.n_undefined) + unreliable_rows(total.n_unreliable)
+        self._notes = undefined_rows(n_undefined) + unreliable_rows(n_unreliable)
 
     def table(self) -> pd.DataFrame:
         """A frame of along, group, rows and coverage: by fifths of a number, or by level."""

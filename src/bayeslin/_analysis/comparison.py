@@ -6,15 +6,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
-from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.errors import BayeslinError, counted, listing, warn
+from bayeslin._base.figures import figure, probability
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted, figure, listing, probability
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
 from bayeslin._present.display import Shown, Summary
@@ -47,19 +47,11 @@ class Comparison(Shown):
 
     def _summary(self) -> Summary:
         width = 5 if np.isnan(self._values[0, 4]) else 7
+        tenths = "{:.1f}".format
+        forms = tenths, tenths, tenths, figure, tenths, probability
         rows = [
-            [
-                name,
-                f"{elpd:.1f}",
-                f"{gap:.1f}",
-                f"{se:.1f}",
-                figure(rmse),
-                f"{evidence:.1f}",
-                probability(p),
-            ][:width]
-            for name, (elpd, gap, se, rmse, evidence, p) in zip(
-                self.names, self._values, strict=True
-            )
+            [name, *(form(value) for form, value in zip(forms, values, strict=True))][:width]
+            for name, values in zip(self.names, self._values, strict=True)
         ]
         header = ["", "log score", "difference", "± se", "RMSE", "log evidence", "probability"]
         title = f"Leave-one-out comparison over {counted(self._n, 'row')}, best first"
@@ -67,14 +59,13 @@ class Comparison(Shown):
 
 
 def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
-    """For each row read: y, count, weight, residual and log density. And the block's totals."""
+    """For each row read: y, count, weight, residual and log density. And the block's audit."""
     scored = scorer.score(False, block)
     assert scored.query.noise is not None
     values = np.column_stack(
         [block.y, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
     )
-    totals = np.append(scored.fingerprint, scored.n_unreliable)
-    return spread_out(values, block.kept, block.n), totals
+    return spread_out(values, block.kept, block.n), scored.audit
 
 
 def _in_step(streams: Sequence[Iterator[Array]]) -> Iterator[Array]:
@@ -124,14 +115,15 @@ def _evidence(fits: Sequence[Posterior], same_weights: bool) -> tuple[Array, lis
 
 def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> Comparison:
     names, count = list(scorers), len(scorers)
-    totals: dict[str, Any] = dict.fromkeys(names, 0)
+    n_unreliable: dict[str, int] = {}
 
     def stream(name: str) -> Iterator[Array]:
-        for values, total in rows[name].blocks.map(partial(_columns, scorers[name])):
-            totals[name] += total
+        audit = np.zeros(5)
+        for values, more in rows[name].blocks.map(partial(_columns, scorers[name])):
+            audit += more
             yield values
         try:
-            scorers[name].verify(totals[name][:-1])
+            n_unreliable[name] = scorers[name].verify(audit)[1]
         except BayeslinError as error:
             raise BayeslinError(f"For {name!r}: {error}") from None
 
@@ -160,7 +152,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
     ]
     table = np.column_stack([figures, evidence, odds / odds.sum()])[order]
     for name in names:
-        for message in unreliable_rows(int(totals[name][-1])):
+        for message in unreliable_rows(n_unreliable[name]):
             warn(f"For {name!r}: {message}")
     advice = ["A difference within about two standard errors may be chance."] if count > 1 else []
     return Comparison(

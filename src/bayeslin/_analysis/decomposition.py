@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayeslin._base.figures import figure
 from bayeslin._base.values import Array
-from bayeslin._base.wording import figure
 from bayeslin._present.display import Shown, Summary
 
 if TYPE_CHECKING:

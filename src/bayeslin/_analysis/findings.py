@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from bayeslin._analysis.tallies import FITTED, TAIL_PROBABILITIES, Groups, Tally
+from bayeslin._base.errors import counted
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._noise.base import Noise
 from bayeslin._noise.student_t import StudentT
 

@@ -1,16 +1,13 @@
 """A posterior's own rows, block by block, each with its leave-one-out forecast."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
@@ -32,8 +29,7 @@ class Scored:
     residual: Array
     logpdf: Array
     cdf: Array | None
-    n_unreliable: int
-    fingerprint: Array  # Σc, Σcw and Σcw·r², with r the residual of the full fit
+    audit: Array  # for `Scorer.verify`. Audits add
 
 
 class Scorer:
@@ -58,37 +54,33 @@ class Scorer:
             np.ones(m) if v is None else v.astype(float) for v in (block.counts, block.weights)
         )
         share = None if block.counts is None else np.minimum(counts, 1)
-        held = HeldOut(
-            Query(coordinates.rows(block.X), 1 / weights, block.Z),
-            block.y - coordinates.centre[-1],
-            share,
-        )
+        query = Query(coordinates.rows(block.X), 1 / weights, block.Z)
+        held = HeldOut(query, block.y - coordinates.centre[-1], share)
         size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
         pieces, unreliable = zip(
             *(self._leave_out(held[rows], with_cdf) for rows in spans(m, size)), strict=True
         )
         residual, logpdf, *cdf = (np.concatenate(values) for values in zip(*pieces, strict=True))
         mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
-        fingerprint = np.array([counts.sum(), mass.sum(), mass @ misfit**2])
-        return Scored(
-            block,
-            held.query,
-            counts,
-            residual,
-            logpdf,
-            cdf[0] if cdf else None,
+        audit = [
+            counts.sum(),
+            mass.sum(),
+            mass @ misfit**2,
+            np.isnan(logpdf).sum(),
             sum(unreliable),
-            fingerprint,
+        ]
+        return Scored(
+            block, query, counts, residual, logpdf, cdf[0] if cdf else None, np.array(audit)
         )
 
-    def verify(self, fingerprint: Array) -> None:
-        """Leaving out a row that was never in would give a plausible, wrong answer."""
+    def verify(self, audit: Array) -> tuple[int, int]:
+        """Refuse rows that were never in the fit. Count those with no score, and an unsure one."""
         moments, (coordinates, theta) = self.fit._stats._moments, self.fit._solution
         squares = residual_squares(moments, coordinates, theta)
         combination = np.append(theta[int(coordinates.intercept) :], 1)
         sizes = np.abs(combination) @ moments.scales(centred=False)
         rounding = 1e-12 * sizes * moments.n**0.5
-        n, weight, found = fingerprint
+        n, weight, found, n_undefined, n_unreliable = audit
         if not np.allclose([n, weight], [moments.n, moments.weight], 1e-7, 0) or (
             abs(found**0.5 - squares**0.5) > 1e-7 * squares**0.5 + rounding
         ):
@@ -99,6 +91,7 @@ class Scorer:
                 f"These are not the rows that the model was fitted to: {cause}. Pass the same "
                 "rows, counts and weights. To score new rows, use predictive(new).logpdf(y)."
             )
+        return int(n_undefined), int(n_unreliable)
 
 
 def unreliable_rows(n: int) -> list[str]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from bayeslin._analysis.held_out import Scored, Scorer, unreliable_rows
 from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
-from bayeslin._base.errors import warn
+from bayeslin._base.errors import counted, warn
+from bayeslin._base.figures import figure
 from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, frozen
-from bayeslin._base.wording import counted, figure
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._design.rows import Rows
 from bayeslin._present.display import Shown, Summary
@@ -27,16 +28,14 @@ def _by_row(scored: Scored) -> Array:
     return spread_out(values.T, scored.block.kept, scored.block.n)
 
 
-def _tally(
-    scorer: Scorer, keep_rows: bool, block: Block
-) -> tuple[Total, Total, int, int, Array, list[Array]]:
+def _tally(scorer: Scorer, keep_rows: bool, block: Block) -> tuple[Any, ...]:
     scored = scorer.score(False, block)
     is_defined = ~np.isnan(scored.logpdf)
     rows = slice(None) if is_defined.all() else is_defined
     score = Total.of(scored.logpdf[rows], scored.counts[rows])
     squares = Total.of(scored.residual[rows] ** 2, scored.counts[rows])
     kept = [_by_row(scored)] if keep_rows else []
-    return score, squares, int(np.sum(~is_defined)), scored.n_unreliable, scored.fingerprint, kept
+    return score, squares, scored.audit, kept
 
 
 class LeaveOneOut(Shown):
@@ -55,8 +54,8 @@ class LeaveOneOut(Shown):
         self._scorer, self._blocks = scorer, rows.blocks
         keep_rows = scorer.fit._stats._moments.rows <= _KEPT_ROWS and rows.blocks.is_local
         tally = rows.blocks.map(partial(_tally, scorer, keep_rows)).reduce(add_each)
-        score, squares, self.n_undefined, self._n_unreliable, fingerprint, self._kept = tally
-        scorer.verify(fingerprint)
+        score, squares, audit, self._kept = tally
+        self.n_undefined, self._n_unreliable = scorer.verify(audit)
         check_some_defined(score.n)
         self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
         self._n = score.n

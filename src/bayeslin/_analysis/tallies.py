@@ -38,21 +38,13 @@ class Tally:
     beyond: Array  # counts beyond each of TAIL_PROBABILITIES, on either side
     influential: list[tuple[float, int]]  # Cook's distance, and the position among the rows read
     n_read: int
-    n_undefined: int
-    n_unreliable: int
-    fingerprint: Array
+    audit: Array
 
     def __add__(self, other: Tally) -> Tally:
         later = [(distance, self.n_read + row) for distance, row in other.influential]
-        return Tally(
-            _add_by_name(self.sums, other.sums),
-            self.beyond + other.beyond,
-            sorted(self.influential + later, reverse=True)[:5],
-            self.n_read + other.n_read,
-            self.n_undefined + other.n_undefined,
-            self.n_unreliable + other.n_unreliable,
-            self.fingerprint + other.fingerprint,
-        )
+        sums, worst = _add_by_name(self.sums, other.sums), sorted(self.influential + later)[:-6:-1]
+        n_read = self.n_read + other.n_read
+        return Tally(sums, self.beyond + other.beyond, worst, n_read, self.audit + other.audit)
 
 
 def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
@@ -118,16 +110,7 @@ def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block)
         (float(d), int(row)) for d, row in zip(distance, positions, strict=True) if d > 0.5
     ]
     beyond = (2 * tail < TAIL_PROBABILITIES[:, None]) @ counts
-    influential = sorted(influential, reverse=True)[:5]
-    return Tally(
-        sums,
-        beyond,
-        influential,
-        block.n,
-        int(np.sum(~is_defined)),
-        scored.n_unreliable,
-        scored.fingerprint,
-    )
+    return Tally(sums, beyond, sorted(influential)[:-6:-1], block.n, scored.audit)
 
 
 def _tenth(edges: Array, x: Array) -> Array:

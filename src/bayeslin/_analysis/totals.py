@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 
 
 @dataclass(frozen=True)

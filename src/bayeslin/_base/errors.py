@@ -1,9 +1,11 @@
-"""The one error and the one warning."""
+"""The one error and the one warning, and the wording they share."""
 
+import difflib
 import importlib
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 from types import FrameType, ModuleType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -39,3 +41,30 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module}, which is not installed. "
             f'In a clone of bayeslin, run: pip install ".[{extra}]"'
         ) from error
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names, and count the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    if close:
+        return f"Did you mean {folded[close[0]]!r}?"
+    return f"The choices are {listing(folded.values(), 12)}." if folded else "There are none."
+
+
+def counted(number: float, noun: str) -> str:
+    """`1 row`, `1,200 rows`, `2.5 rows`."""
+    text = f"{number:,.0f}" if number == round(number) else f"{number:,.6g}"
+    return f"{text} {noun}{'' if number == 1 else 's'}"
+
+
+def backticked(name: str) -> str:
+    """A column's name as a formula must write it."""
+    return name if name.isidentifier() else f"`{name}`"

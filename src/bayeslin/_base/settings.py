@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import floats, frozen, scale
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass_transform(frozen_default=True)
 class Setting:
-    """A prior or a noise model. Its class's name is how it is saved, and spelt in a command."""
+    """A frozen dataclass. Its class's name is how it is saved, and how a command spells it."""
 
     _kinds: ClassVar[dict[str, type[Setting]]] = {}
 
     _kind: ClassVar[type[Setting]]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("bayeslin."):  # a user's subclass is saved as its parent
+            dataclass(frozen=True, eq=False, repr=False)(cls)
             cls._kind = Setting._kinds[cls.__name__] = cls
 
     def _to_json(self) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 import bayeslin as bl
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import listing
+from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._cli import options
 from bayeslin._cli.reading import reads_files
 from bayeslin._data.files import Files
@@ -75,30 +74,15 @@ def fit(
     files: Files,
     method: Annotated[Method, Option(help="A posterior, or a point estimate.")] = Method.bayes,
     prior: options.Prior = None,
-    noise: options.NoiseSd = None,
+    noise: options.Noise = None,
     spread: options.Spread = None,
-    draws: Annotated[
-        int | None,
-        Option(
-            metavar="N", help="Draws for each chain, if the prior needs sampling. [default: 1000]"
-        ),
-    ] = None,
-    chains: Annotated[int | None, Option(metavar="N", help="Chains. [default: 4]")] = None,
-    seed: Annotated[
-        int | None, Option(metavar="N", help="For sampling and folds. [default: 0]")
-    ] = None,
-    penalty: Annotated[
-        str | None, Option(metavar="L|cv", help="For ridge and lasso. [default: cv]")
-    ] = None,
-    folds: Annotated[
-        str | None, Option(metavar="N|COLUMN", help="For --penalty cv. [default: 10]")
-    ] = None,
-    l1_ratio: Annotated[
-        float | None, Option(metavar="A", help="Below 1, the lasso is an elastic net.")
-    ] = None,
-    standardize: Annotated[
-        bool, Option("--standardize", help="Penalise columns at unit sd.")
-    ] = False,
+    draws: options.Draws = None,
+    chains: options.Chains = None,
+    seed: options.Seed = None,
+    penalty: options.Penalty = None,
+    folds: options.Folds = None,
+    l1_ratio: options.L1Ratio = None,
+    standardize: options.Standardize = False,
     counts: options.Counts = None,
     weights: options.Weights = None,
     level: options.Level = 0.95,
@@ -109,18 +93,10 @@ def fit(
     from bayeslin._cli.settings import number_or_word, parse_noise, parse_priors
 
     verb, allowed = _METHODS[method]
-    given = {
-        "prior": parse_priors(prior or []),
-        "noise": noise,
-        "spread": spread,
-        "draws": draws,
-        "chains": chains,
-        "seed": seed,
-        "penalty": number_or_word(penalty, float),
-        "folds": number_or_word(folds, int),
-        "l1_ratio": l1_ratio,
-        "standardize": standardize or None,
-    }
+    given: dict[str, Any] = {"prior": parse_priors(prior or []), "noise": noise, "spread": spread}
+    given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
+    given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
+    given |= {"standardize": standardize or None}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
@@ -139,10 +115,7 @@ def predict(
     files: Files,
     level: options.Level = 0.95,
     weights: options.Weights = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="OUT", help="A CSV or .parquet file. Default: print CSV."),
-    ] = None,
+    output: options.Predictions = None,
 ) -> None:
     """Write each row with its prediction, sd, lower and upper."""
     from bayeslin._cli.predicting import write_predictions
@@ -156,9 +129,7 @@ def predict(
 def update(
     model: options.Model,
     files: Files,
-    discount: Annotated[
-        float, Option(metavar="R", help="Multiply the old rows' counts by this.")
-    ] = 1.0,
+    discount: options.Discount = 1.0,
     counts: options.Counts = None,
     weights: options.Weights = None,
     level: options.Level = 0.95,
@@ -181,11 +152,9 @@ def show(model: options.Model, level: options.Level = 0.95, json: options.Json =
 @reads_files
 def compare(
     files: Files,
-    formula: Annotated[
-        list[str], Option("--formula", "-f", metavar="FORMULA", help="One for each model.")
-    ],
+    formula: options.Formulas,
     prior: options.Prior = None,
-    noise: options.NoiseSd = None,
+    noise: options.Noise = None,
     spread: options.Spread = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
@@ -214,11 +183,7 @@ def compare(
 
 @app.command()
 @reads_files
-def report(
-    model: options.Model,
-    files: Files,
-    output: Annotated[Path, Option("--output", "-o", metavar="HTML", help="The file to write.")],
-) -> None:
+def report(model: options.Model, files: Files, output: options.Page) -> None:
     """Write one HTML page on a model and the data that it was fitted to."""
     _check_output(output, files, model)
     bl.report(_load(model), files, output)

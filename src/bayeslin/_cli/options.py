@@ -1,40 +1,48 @@
-"""Arguments and options that several commands share."""
+"""The commands' arguments and options."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+
+def _option(metavar: str, help_: str, *flags: str) -> Any:
+    return Option(*flags, metavar=metavar, help=help_)
+
+
+def _output(metavar: str, help_: str) -> Any:
+    return _option(metavar, help_, "--output", "-o")
+
+
+_PRIOR = (
+    "Such as flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or "
+    "'laplace(MEAN, SCALE)', for all slopes or for one name. Repeatable."
+)
+_NOISE = (
+    "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
+    "student-t or 'student-t(DF)'."
+)
+Text = str | None
+Whole = int | None
+
 Formula = Annotated[str, Argument(metavar="FORMULA", help="Such as 'y ~ x + log(z) + group'.")]
+Formulas = Annotated[list[str], _option("FORMULA", "One for each model.", "--formula", "-f")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-Level = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
+Level = Annotated[float, _option("P", "The probability inside each interval.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
-SavedModel = Annotated[
-    Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
-]
-Counts = Annotated[
-    str | None, Option(metavar="COLUMN", help="A row stands for this many observations.")
-]
-Weights = Annotated[
-    str | None, Option(metavar="COLUMN", help="A row's noise variance is divided by this.")
-]
-Prior = Annotated[
-    list[str] | None,
-    Option(
-        metavar="[NAME=]PRIOR",
-        help="flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or 'laplace(MEAN, "
-        "SCALE)', for all slopes or for one name. Repeatable.",
-    ),
-]
-NoiseSd = Annotated[
-    str | None,
-    Option(
-        metavar="SD|MODEL",
-        help="A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or heavy tails: "
-        "student-t, 'student-t(DF)'.",
-    ),
-]
-Spread = Annotated[
-    str | None,
-    Option(metavar="FORMULA", help="Let log sd depend on these terms, as in '~ log(x)'."),
-]
+SavedModel = Annotated[Path | None, _output("MODEL", "Save the model here.")]
+Predictions = Annotated[Path | None, _output("OUT", "A CSV or .parquet file. Default: print CSV.")]
+Page = Annotated[Path, _output("HTML", "The file to write.")]
+Counts = Annotated[Text, _option("COLUMN", "A row stands for this many observations.")]
+Weights = Annotated[Text, _option("COLUMN", "A row's noise variance is divided by this.")]
+Prior = Annotated[list[str] | None, _option("[NAME=]PRIOR", _PRIOR)]
+Noise = Annotated[Text, _option("SD|MODEL", _NOISE)]
+Spread = Annotated[Text, _option("FORMULA", "Let log sd depend on these terms, as in '~ log(x)'.")]
+Draws = Annotated[Whole, _option("N", "For each chain, if the prior is sampled. [default: 1000]")]
+Chains = Annotated[Whole, _option("N", "Chains. [default: 4]")]
+Seed = Annotated[Whole, _option("N", "For sampling and folds. [default: 0]")]
+Penalty = Annotated[Text, _option("L|cv", "For ridge and lasso. [default: cv]")]
+Folds = Annotated[Text, _option("N|COLUMN", "For --penalty cv. [default: 10]")]
+L1Ratio = Annotated[float | None, _option("A", "Below 1, the lasso is an elastic net.")]
+Standardize = Annotated[bool, Option("--standardize", help="Penalise columns at unit sd.")]
+Discount = Annotated[float, _option("R", "Multiply the old rows' counts by this.")]

@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from bayeslin._base.atomic import replacing
-from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, tails
-from bayeslin._base.wording import listing
 from bayeslin._cli.writing import csv_header, csv_rows
 from bayeslin._data.files import Files
 from bayeslin._data.table import folded

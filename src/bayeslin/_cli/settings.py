@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import bayeslin as bl
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.settings import Setting
-from bayeslin._base.wording import suggestion
 from bayeslin._noise.base import Noise
 from bayeslin._noise.gaussian import Gaussian
 from bayeslin._noise.reweighted import Reweighted

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import backticked
+from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Batch, Request, UnreadableCell
 from bayeslin._data.table import Piece, Table
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -144,8 +144,7 @@ class Partitioned(Parts[T]):
         while len(level) > 1:
             groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
             level = [task(partial(merge_as_tree, merge), group) for group in groups]
-        result: T = self.partitions.compute(level)[0]
-        return result
+        return cast(T, self.partitions.compute(level)[0])
 
     def __iter__(self) -> Iterator[T]:
         tasks = self._tasks(list)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import suggestion
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._data.batch import Request
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, backticked, listing
 from bayeslin._base.values import Array
-from bayeslin._base.wording import backticked, listing
 from bayeslin._data.batch import Batch, Labels, Request, check_finite
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.category import Category

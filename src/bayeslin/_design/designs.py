@@ -166,14 +166,8 @@ def design_from_json(saved: dict[str, Any]) -> Design:
     factors = {text: parse_factor(text) for ps in terms.values() for p in ps for text, _ in p}
     factors |= {text: as_category(factors[text]) for text in saved["levels"]}
     response = saved["response"] and parse_factor(saved["response"])
+    learnt = saved["kinds"], saved["levels"] | saved["states"]
+    intercept = bool(saved["intercept"])
     return FormulaDesign(
-        saved["formula"],
-        response,
-        bool(saved["intercept"]),
-        terms,
-        factors,
-        saved["kinds"],
-        saved["levels"] | saved["states"],
-        roles,
-        spread,
+        saved["formula"], response, intercept, terms, factors, *learnt, roles, spread
     )

@@ -52,8 +52,7 @@ class Column:
     name: str
 
     def evaluate(self, scope: Scope) -> Array:
-        values: Array = scope.batch.columns[self.name, scope.kinds[self.name]]
-        return values
+        return np.asarray(scope.batch.columns[self.name, scope.kinds[self.name]])
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,7 @@ class HasLabel:
     def evaluate(self, scope: Scope) -> Array:
         labels: Labels = scope.batch.columns[self.name, "label"]
         matches = np.array([level == self.label for level in labels.levels], dtype=float)
-        result: Array = matches[labels.codes]
-        return result
+        return np.asarray(matches[labels.codes])
 
 
 @dataclass(frozen=True)

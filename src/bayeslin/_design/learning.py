@@ -1,7 +1,5 @@
 """Learn a design's category levels and transforms from the rows, in constant memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._base.parts import Parts, add_each
-from bayeslin._base.wording import listing
 from bayeslin._data.batch import Batch, Request
 from bayeslin._design.blocks import role_key, usable_rows
 from bayeslin._design.designs import FormulaDesign

@@ -65,8 +65,14 @@ class JointPosterior(ABC):
     def variance(self, query: Query) -> Array: ...
 
     @abstractmethod
+    def covariance_root(self, x: Array) -> Array:
+        """A factor of the covariance of the quantities x·θ, less any part that is infinite."""
+
     def covariance(self, x: Array) -> Array:
-        """Of the quantities x·θ."""
+        root, infinite = self.covariance_root(x), np.isinf(self.variance(Query(x)))
+        covariance: Array = root @ root.T
+        covariance[infinite] = covariance[:, infinite] = np.inf
+        return covariance
 
     @abstractmethod
     def marginals(self, query: Query) -> Marginals: ...

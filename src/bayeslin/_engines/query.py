@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -31,8 +31,7 @@ class Query:
 
     def times(self, matrix: Array) -> Array:
         """x @ matrix."""
-        product: Array = matrix[self.x] if self.x.ndim == 1 else self.x @ matrix
-        return product
+        return matrix[self.x] if self.x.ndim == 1 else self.x @ matrix
 
 
 class Marginals(Protocol):
@@ -57,8 +56,7 @@ class Draws:
         """(size, m) errors for the query's rows."""
         assert query.noise is not None
         errors = rng.standard_normal((len(query.x), len(self.theta))).T
-        result: Array = errors * self.noise_sd[:, None] * np.sqrt(query.noise)
-        return result
+        return cast(Array, errors * self.noise_sd[:, None] * np.sqrt(query.noise))
 
 
 LEVERAGE_ONE = 1e-9  # closer to 1 than this is 1

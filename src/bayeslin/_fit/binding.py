@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import suggestion
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._design.designs import INTERCEPT, Design
 from bayeslin._priors.base import LearntPrior, Prior
 from bayeslin._priors.blocks import PriorBlocks

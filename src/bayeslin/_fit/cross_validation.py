@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._base.errors import counted
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import ordered_map
 from bayeslin._base.values import Array, frozen, shaped, whole
-from bayeslin._base.wording import counted
 from bayeslin._engines.penalised.problem import Penalised
 from bayeslin._fit.folds import splits
 from bayeslin._stats.moments import Moments

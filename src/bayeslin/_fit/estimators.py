@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, shaped
-from bayeslin._base.wording import counted
 from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_exact
 from bayeslin._engines.penalised.laplace_mode import laplace_mode
 from bayeslin._engines.query import Query

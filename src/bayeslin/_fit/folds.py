@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.threads import serial_blas, spans
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._stats.moments import Moments

@@ -1,7 +1,5 @@
 """What a verb was asked for, and what the pipeline makes of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 

@@ -90,11 +90,8 @@ def _named(families: str, kind: type[Prior] | type[Noise]) -> list[str]:
 
 def _refusal(problem: Problem) -> BayeslinError:
     """Name the nearest combinations that are served: other priors, other noise, or `fit`."""
-    noise, families, is_bayes = (
-        problem.recipe.noise,
-        problem.priors.families,
-        problem.recipe.method == "bayes",
-    )
+    noise, families = problem.recipe.noise, problem.priors.families
+    is_bayes = problem.recipe.method == "bayes"
     own = [route for route in ROUTES if route.is_bayes == is_bayes]
     given = " and ".join(dict.fromkeys(repr(prior) for prior, _ in problem.priors.blocks))
     words = [

@@ -44,13 +44,8 @@ def restore_model(
     recipe = Recipe(**saved)
     priors = bound_priors(recipe, stats)
     if recipe.method != "bayes":
-        return Model(
-            recipe,
-            stats,
-            priors,
-            Solution.from_arrays(arrays, priors),
-            CrossValidation._restore(arrays),
-        )
+        cv = CrossValidation._restore(arrays)
+        return Model(recipe, stats, priors, Solution.from_arrays(arrays, priors), cv)
     joint = recipe.noise._restore(arrays, priors, stats._design)
     if joint is None and "theta" in arrays:
         joint = SampledPosterior.from_arrays(arrays, priors, recipe.sampling)

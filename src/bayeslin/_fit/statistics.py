@@ -7,9 +7,8 @@ from typing import Any
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
-from bayeslin._base.wording import counted, listing
 from bayeslin._design.designs import Design, design_from_json
 from bayeslin._stats.moments import Moments
 

@@ -85,17 +85,8 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
         rest = matrix[:, others] - basis.T @ top
         if len(kept) < f:
             coordinates = _with_dropped(system, kept, np.setdiff1d(flat, kept), inverse @ basis)
-    max_rank = system.max_rank - len(kept)
-    return Elimination(
-        kept,
-        inverse,
-        inverse @ top,
-        rest,
-        tolerance[others],
-        tolerance[kept],
-        max_rank,
-        coordinates,
-    )
+    tolerances, max_rank = (tolerance[others], tolerance[kept]), system.max_rank - len(kept)
+    return Elimination(kept, inverse, inverse @ top, rest, *tolerances, max_rank, coordinates)
 
 
 def rank(system: System) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
@@ -19,8 +20,7 @@ class GaussianPrior:
 
     def times_root(self, matrix: Array, *, transposed: bool = False) -> Array:
         root = self.root.T if transposed else self.root
-        product: Array = matrix * root if root.ndim == 1 else matrix @ root
-        return product
+        return matrix * root if root.ndim == 1 else matrix @ root
 
     @cached_property
     def sd(self) -> Array:
@@ -36,8 +36,7 @@ class GaussianPrior:
         rows[np.arange(len(rows)), self.columns], rows[:, k] = 1, self.mean
         if self.root.ndim == 1:
             return rows / self.root[:, None]
-        solved: Array = solve_triangular(self.root, rows, lower=True)
-        return solved
+        return cast(Array, solve_triangular(self.root, rows, lower=True))
 
 
 def joined(parts: list[GaussianPrior]) -> GaussianPrior | None:

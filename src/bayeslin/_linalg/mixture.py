@@ -26,10 +26,13 @@ class Mixture:
     df: Df
     tolerance: float = 1e-6  # the error in a quantile, in sds, up to which one t may stand in
 
+    @staticmethod
+    def single(centre: Array, square: Array, df: Df) -> Mixture:
+        return Mixture(np.ones(1), centre, np.zeros((len(centre), 1)), square[:, None], df)
+
     @cached_property
     def _scale(self) -> Array:
-        scale: Array = np.sqrt(self.square)
-        return scale
+        return np.asarray(np.sqrt(self.square))
 
     def _standardised(self, y: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -37,8 +40,7 @@ class Mixture:
             return np.where((gap == 0) & (self.square == 0), np.inf, gap / self._scale)
 
     def cdf(self, y: Array) -> Array:
-        result: Array = np.minimum(t_cdf(self.df, self._standardised(y)) @ self.weights, 1)
-        return result
+        return np.asarray(np.minimum(t_cdf(self.df, self._standardised(y)) @ self.weights, 1))
 
     def logpdf(self, y: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -51,16 +53,14 @@ class Mixture:
         """For normal components."""
         t = t.reshape(-1, 1)
         logs = np.log(self.weights) + t * self.shift + t * t * self.square / 2
-        result: Array = t[:, 0] * self.centre + log_sum_exp(logs)
-        return result
+        return np.asarray(t[:, 0] * self.centre + log_sum_exp(logs))
 
     def quantile(self, q: Array) -> Array:
         """`q` is one probability, or one for each row; strictly between 0 and 1."""
         df = self.df
         z = t_quantile(np.exp(np.log(df) @ self.weights) if isinstance(df, np.ndarray) else df, q)
         if len(self.weights) == 1:
-            result: Array = self.centre + z * self._scale[:, 0]
-            return result
+            return np.asarray(self.centre + z * self._scale[:, 0])
         scale, skew, spread, cubic = self._matched
         offset = z * scale
         error = skew * (1 + z * z) + (spread + cubic) * np.abs(z) * (1 + z * z)
@@ -117,5 +117,4 @@ class Mixture:
                 break
             live, shift, scale = live[go_on], shift[go_on], scale[go_on]
             df = df[go_on] if isinstance(df, np.ndarray) else df
-        result: Array = x * sign
-        return result
+        return np.asarray(x * sign)

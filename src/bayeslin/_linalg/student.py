@@ -19,13 +19,11 @@ def _is_normal(df: Df) -> bool:
 
 
 def t_cdf(df: Df, z: Array) -> Array:
-    result: Array = special.ndtr(z) if _is_normal(df) else special.stdtr(df, z)
-    return result
+    return np.asarray(special.ndtr(z) if _is_normal(df) else special.stdtr(df, z))
 
 
 def t_quantile(df: Df, q: float | Array) -> Array:
-    result: Array = special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q)
-    return result
+    return np.asarray(special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q))
 
 
 def mean_scale(df: float) -> float:
@@ -37,8 +35,7 @@ def t_logpdf(df: Df, z: Array) -> Array:
     if _is_normal(df):
         return np.asarray(-0.5 * (z * z + math.log(2 * math.pi)))
     constant = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(np.pi * df)
-    result: Array = constant - (df + 1) / 2 * np.log1p(z * z / df)
-    return result
+    return np.asarray(constant - (df + 1) / 2 * np.log1p(z * z / df))
 
 
 def t_cdf_and_slopes(df: Df, z: Array) -> tuple[Array, Array, Array]:

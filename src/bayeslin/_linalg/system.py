@@ -59,8 +59,7 @@ class Coordinates:
         if self.null_space is None:
             return np.zeros(len(x), bool)
         allowed = 1e-8 * (np.abs(x) @ np.abs(self.null_space)) + self.null_tolerance
-        result: Array = (np.abs(x @ self.null_space) > allowed).any(axis=1)
-        return result
+        return np.asarray((np.abs(x @ self.null_space) > allowed).any(axis=1))
 
     def to_arrays(self) -> dict[str, Array | None]:
         null = {"dropped": self.dropped, "blind": self.null_space, "slack": self.null_tolerance}

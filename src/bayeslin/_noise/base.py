@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.figures import figure
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import Array
-from bayeslin._base.wording import figure
 from bayeslin._design.designs import Design
 from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import JointPosterior
@@ -20,7 +20,7 @@ from bayeslin._stats.moments import Moments
 class Noise(Setting):
     """The posterior that `_solve` returns is the one that the other methods are given."""
 
-    _family: str  # as the table of routes names it
+    _family: ClassVar[str]  # as the table of routes names it
     _needs_rows: ClassVar[str] = ""  # why the statistics are not enough, if they are not
 
     @property

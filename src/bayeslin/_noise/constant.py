@@ -1,20 +1,18 @@
 """Independent Gaussian noise with one sd: what `noise=` means unless it is a noise model."""
 
 import numbers
-from dataclasses import dataclass
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.figures import figure
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import scale
-from bayeslin._base.wording import figure
 from bayeslin._noise.base import Noise
 from bayeslin._priors.base import ScalePrior
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.noise_sd import NoiseSd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ConstantNoise(Noise):
     sd: NoiseSd = None
 

@@ -1,22 +1,17 @@
 """Noise whose spread varies from row to row."""
 
 import math
-from dataclasses import dataclass
 
 from bayeslin._noise.base import Noise
 from bayeslin._noise.constant import ConstantNoise
 from bayeslin._noise.reweighted import Reweighted
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Gaussian(Reweighted):
     """Gaussian noise, with log σ linear in the terms of `spread`, such as `"~ log(x)"`."""
 
     spread: str | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "df", math.inf)
+    df = math.inf
 
     def _simplified(self) -> Noise:
         return ConstantNoise() if self.spread is None else self

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted, listing
+from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, tails
-from bayeslin._base.wording import counted, figure, listing
 from bayeslin._design.designs import Design
 from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import JointPosterior
@@ -23,8 +25,9 @@ _TOO_UNSURE = 0.45  # the sd of log σ from a group of three rows is 0.5
 
 
 class Reweighted(Noise):
-    spread: str | None
-    df: float | None
+    if TYPE_CHECKING:  # each subclass has its own order of arguments
+        spread: str | None = field(init=False)
+        df: float | None = field(init=False)
 
     _family = "reweighted"
     _needs_rows = "weighs each row by its residual, which new rows change for all the old rows"

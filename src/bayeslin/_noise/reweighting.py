@@ -7,9 +7,8 @@ from operator import add
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._engines.reweighted.newton import NoiseFit
@@ -64,16 +63,8 @@ def _standardiser(rows: Rows) -> Standardiser:
 def _sums(standardiser: Standardiser, point: Point, block: Block) -> Sums:
     m = len(block.X)
     positions = np.arange(m) if block.kept is None else block.kept
-    return sum_rows(
-        point,
-        block.X,
-        block.y,
-        standardiser(block.Z, m),
-        block.counts,
-        block.weights,
-        positions,
-        block.n,
-    )
+    z = standardiser(block.Z, m)
+    return sum_rows(point, block.X, block.y, z, block.counts, block.weights, positions, block.n)
 
 
 def _trial(fit: NoiseFit, start: Point, block: Block) -> Point:

@@ -1,13 +1,10 @@
 """Noise with heavy tails."""
 
-from dataclasses import dataclass
-
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import number
 from bayeslin._noise.reweighted import Reweighted
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class StudentT(Reweighted):
     """Heavy-tailed noise, σ·t(df), which discounts rows that lie far from the fit.
 

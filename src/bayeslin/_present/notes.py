@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
-from bayeslin._base.wording import listing
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import Solution
 from bayeslin._fit.recipe import Model

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._base.figures import figure, percent, probability
 from bayeslin._base.values import Array, tails
-from bayeslin._base.wording import figure, percent, probability
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.binding import OTHERS, PriorSpec, entries
 from bayeslin._fit.cross_validation import CrossValidation

@@ -1,16 +1,14 @@
 """What a prior must say about itself."""
 
 import math
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import Array, scale
-from bayeslin._base.wording import counted
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._stats.moments import Moments
 
@@ -69,7 +67,6 @@ class LearntPrior(Prior):
         return f"{self!r} on {subject}, with its strength learnt from the data"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ScalePrior(Setting):
     """A proper prior on an sd."""
 

@@ -1,7 +1,7 @@
 """The lasso's prior, with a learnt penalty."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from bayeslin._base.values import Array, positive
 from bayeslin._linalg.gaussian import GaussianPrior
@@ -9,7 +9,6 @@ from bayeslin._priors.base import LearntPrior
 from bayeslin._stats.moments import Moments
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class BayesianLasso(LearntPrior):
     """Park and Casella's prior: on columns of unit length, wⱼ ~ Laplace(0, σ/ℓ), ℓ² ~ Gamma.
 

@@ -1,7 +1,5 @@
 """Which prior covers which columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -12,5 +12,4 @@ class HalfCauchy(ScalePrior):
     _tail = 2.0
 
     def _log_density(self, sd: Array) -> Array:
-        result: Array = np.log(2 / (np.pi * self.scale)) - np.log1p((sd / self.scale) ** 2)
-        return result
+        return np.asarray(np.log(2 / (np.pi * self.scale)) - np.log1p((sd / self.scale) ** 2))

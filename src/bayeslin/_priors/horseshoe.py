@@ -1,11 +1,8 @@
 """A prior for a few strong slopes among many."""
 
-from dataclasses import dataclass
-
 from bayeslin._priors.base import LearntPrior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Horseshoe(LearntPrior):
     """Leave strong slopes alone, and pull the others hard towards zero.
 

@@ -1,7 +1,6 @@
 """The prior whose mode is the lasso."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,6 @@ from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import StatedPrior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Laplace(StatedPrior):
     """The density exp(−|w − mean|/scale), in the coefficients' own units, independent of σ.
 

@@ -1,18 +1,14 @@
 """A Gaussian prior that the user states."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import StatedPrior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Normal(StatedPrior):
     """A Gaussian prior in the coefficients' own units, independent of σ.
 

@@ -1,11 +1,8 @@
 """Ridge with a learnt strength."""
 
-from dataclasses import dataclass
-
 from bayeslin._priors.base import LearntPrior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Shrink(LearntPrior):
     """Pull the slopes towards zero, by an amount that is learnt from the data.
 

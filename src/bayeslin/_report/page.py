@@ -8,7 +8,7 @@ from jinja2 import Environment, StrictUndefined
 
 from bayeslin._base.atomic import PathLike, replacing
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import percent
+from bayeslin._base.figures import percent
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
 from bayeslin._results.posterior import Posterior

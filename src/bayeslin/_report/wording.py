@@ -5,7 +5,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from bayeslin._base.wording import counted, figure, percent
+from bayeslin._base.errors import counted
+from bayeslin._base.figures import figure, percent
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
 from bayeslin._present.tables import r_squared

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
-from bayeslin._base.wording import suggestion
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 

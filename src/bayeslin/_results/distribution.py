@@ -1,7 +1,5 @@
 """The posterior of some quantities: predictions, contrasts or coefficients."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.figures import figure
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array, Seed, floats, frozen, generator, tails, whole
-from bayeslin._base.wording import counted, figure
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Draws, Query
 from bayeslin._present.display import Shown, Summary

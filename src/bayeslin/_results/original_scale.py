@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, Seed, floats
-from bayeslin._base.wording import counted, figure
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Apply, Column, Constant
 from bayeslin._present.display import Summary
@@ -97,8 +97,7 @@ class OriginalScale(Distribution):
     def logpdf(self, y: ArrayLike) -> Array:
         logs, rate = self._log(y), self._logarithm.rate
         stretch: Array = np.where(np.isneginf(logs), 0, logs) + math.log(rate)
-        density: Array = self._logs.logpdf(logs / rate) - stretch
-        return density
+        return self._logs.logpdf(logs / rate) - stretch
 
     def sample(self, size: int, seed: Seed = None) -> Array:
         return self._logarithm.undo(self._logs.sample(size, seed))

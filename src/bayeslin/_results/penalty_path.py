@@ -1,14 +1,12 @@
 """The coefficients at each of many penalties."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, floats, frozen
-from bayeslin._base.wording import figure
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.statistics import SufficientStats

@@ -125,11 +125,8 @@ class Posterior(Fitted[JointPosterior]):
             design, joint.coordinates, new, noise=bool(include_noise), weights=weights
         )
         result = predictions.distribution(joint)
-        return (
-            in_original_units(result, design, self._noise._family == "known")
-            if original_scale
-            else result
-        )
+        is_known = self._noise._family == "known"
+        return in_original_units(result, design, is_known) if original_scale else result
 
     def contrast(self, expression: str) -> Distribution:
         """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import warn
+from bayeslin._base.errors import counted, warn
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._engines.query import Query
 from bayeslin._linalg.system import Coordinates
@@ -60,13 +59,8 @@ def targets_of(coordinates: Coordinates, noise_multiple: float, block: Block) ->
     if noise_multiple:
         noise = noise_multiple / (np.ones(len(block.X)) if block.weights is None else block.weights)
     query = Query(coordinates.rows(block.X), noise, block.Z)
-    targets = Targets(
-        block.n,
-        query,
-        coordinates.centre[-1],
-        block.kept,
-        original=block.batch and block.batch.original,
-    )
+    original = block.batch and block.batch.original
+    targets = Targets(block.n, query, coordinates.centre[-1], block.kept, original=original)
     if block.kept is not None:
         n_gaps, causes = block.n - len(block.X), block.causes
         if n_gaps > block.n_missing:

@@ -63,8 +63,7 @@ class Moments:
 
     def gap_to(self, other: Moments) -> Array:
         """The other's mean less this one's, with no digits lost to a large origin."""
-        gap: Array = (other.origin - self.origin) + (other.offset - self.offset)
-        return gap
+        return np.asarray((other.origin - self.origin) + (other.offset - self.offset))
 
     def discounted(self, rate: float) -> Moments:
         """Every row's count multiplied by `rate`."""
@@ -85,13 +84,11 @@ class Moments:
         """Each column's root mean square, with divisor n. A column of mere rounding has zero."""
         squares = column_squares(self.root(centred))
         squares[squares <= (2e-16 * self.origin) ** 2 * self.weight] = 0
-        result: Array = np.sqrt(squares / (self.n or 1))
-        return result
+        return np.asarray(np.sqrt(squares / (self.n or 1)))
 
 
 def column_squares(matrix: Array) -> Array:
-    squares: Array = np.einsum("ij,ij->j", matrix, matrix)
-    return squares
+    return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
 
 
 def settled(origin: Array, offset: Array) -> tuple[Array, Array]:
@@ -106,8 +103,7 @@ def stacked(factor: Array, rows: Array) -> Array:
     if len(factor) < width:
         check_size(len(factor) + len(rows), width)
         return compressed(np.concatenate([factor, rows]))
-    triangle: Array = lapack.dtpqrt(0, min(width, 8 if width < 100 else 32), factor, rows)[0]
-    return triangle
+    return np.asarray(lapack.dtpqrt(0, min(width, 8 if width < 100 else 32), factor, rows)[0])
 
 
 def compressed(rows: Array) -> Array:

@@ -4,8 +4,6 @@ Each piece is √(cw)·[1, X − shift, y − shift], with the shift near the me
 of those columns has the mean's offset in its first row, and the centred factor below it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from bayeslin._analysis.bias_variance_learners import count_rows, finite_vector
 from bayeslin._analysis.bias_variance_ridge import RidgeGrid
 from bayeslin._analysis.decomposition import BiasVariance
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, positive
-from bayeslin._base.wording import counted
 from bayeslin._fit.reading import Data, gather, statistics_like
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.statistics import SufficientStats

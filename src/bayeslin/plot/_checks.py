@@ -7,8 +7,8 @@ from scipy.stats import binom
 
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, tails
-from bayeslin._base.wording import percent
 from bayeslin.plot._canvas import BLUE, GREY, INK, RED, canvas, dots, legend, note, require
 
 _MOST_DOTS, _MOST_COUNTED = 3000, 20_000

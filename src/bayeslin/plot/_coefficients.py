@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from bayeslin._base.figures import percent
 from bayeslin._base.values import tails, whole
-from bayeslin._base.wording import percent
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
 

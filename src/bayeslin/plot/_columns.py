@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
-from bayeslin._base.wording import suggestion
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior

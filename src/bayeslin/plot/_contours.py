@@ -7,9 +7,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted, listing
+from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, floats, tails
-from bayeslin._base.wording import counted, listing, percent
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BESIDE, RED, canvas, legend, literal, note, require
 from bayeslin.plot._columns import positions
@@ -83,5 +83,4 @@ def _ellipse(fit: Posterior, names: Sequence[str], level: float) -> Array:
         root = np.linalg.qr(gaps / distance[:, None], mode="r") * np.sqrt(2 / _DRAWS)
     radius = np.quantile(np.linalg.norm(np.linalg.solve(root.T, gaps.T), axis=0), level)
     angle = np.linspace(0, 2 * np.pi, 241)
-    outline: Array = centre + radius * np.column_stack([np.cos(angle), np.sin(angle)]) @ root
-    return outline
+    return np.asarray(centre + radius * np.column_stack([np.cos(angle), np.sin(angle)]) @ root)

@@ -10,9 +10,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, Seed, tails, whole
-from bayeslin._base.wording import counted, percent
 from bayeslin._data.batch import Kind
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BLUE, INK, PALETTE, canvas, dots, legend, literal, note, require

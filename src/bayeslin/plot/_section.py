@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.values import Array, floats
-from bayeslin._base.wording import listing, suggestion
 from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Kind, label
 from bayeslin._design.designs import ArrayDesign, FormulaDesign

@@ -7,9 +7,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted, listing
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._results.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._results.predictions import Predictions

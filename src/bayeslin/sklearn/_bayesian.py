@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from bayeslin._design.designs import Design
 from bayeslin._fit.binding import PriorSpec, bind, checked_prior
@@ -33,8 +34,7 @@ class BayesianRegressor(Regressor):
     @property
     def posterior_(self) -> Posterior:
         """The whole posterior. Unlike `coef_`, it has NaN for what the data do not determine."""
-        posterior: Posterior = self._model
-        return posterior
+        return cast(Posterior, self._model)
 
     def _verb(self) -> Callable[..., Posterior]:
         prior = Shrink() if self.prior is None else checked_prior(self.prior)

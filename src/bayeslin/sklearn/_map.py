@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 from weakref import WeakKeyDictionary
 
 from numpy.typing import ArrayLike
@@ -56,8 +56,7 @@ class MAPRegressor(Regressor):
     @property
     def estimate_(self) -> Estimate:
         """The whole estimate. Unlike `coef_`, it has NaN for what the data do not determine."""
-        estimate: Estimate = self._model
-        return estimate
+        return cast(Estimate, self._model)
 
     @property
     def penalty_(self) -> float:

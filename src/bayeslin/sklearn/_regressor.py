@@ -16,12 +16,7 @@ from bayeslin._design.rows import NamedMatrix
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import sufficient_stats
-from bayeslin.sklearn._answer import (
-    Answer,
-    call_verb,
-    finite_coef,
-    finite_predictions,
-)
+from bayeslin.sklearn._answer import Answer, call_verb, finite_coef, finite_predictions
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]

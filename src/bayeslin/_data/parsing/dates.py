@@ -27,8 +27,7 @@ def days(values: Any) -> Array:
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("ms"))
     ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
-    result: Array = ticks.to_numpy(zero_copy_only=False) / _PER_DAY[values.type.unit]
-    return result
+    return np.asarray(ticks.to_numpy(zero_copy_only=False) / _PER_DAY[values.type.unit])
 
 
 def find_date_order(columns: Iterable[Any]) -> str | None:
@@ -55,8 +54,7 @@ def parse_dates(cells: Any, order: Callable[[], str | None]) -> Array:
             values.append(_parse(word, order))
         except ValueError as error:
             raise UnreadableCell(pc.index(cells, word).as_py(), word, str(error)) from None
-    result: Array = np.array([*values, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
-    return result
+    return np.asarray(np.array([*values, np.nan])[encoded.indices.fill_null(-1).to_numpy()])
 
 
 def _parse(word: str, order: Callable[[], str | None]) -> float:

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
-from bayeslin._base.wording import counted
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._data.parsing.kinds import MISSING
 from bayeslin._data.parsing.numbers import find_decimal
 from bayeslin._data.readers.header import SEARCHED_ROWS, check_last_row, find_header, is_blank

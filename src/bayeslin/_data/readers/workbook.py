@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.threads import spans
-from bayeslin._base.wording import listing, suggestion
 from bayeslin._data.readers.header import SEARCHED_ROWS, check_last_row, find_header
 from bayeslin._data.table import Piece, Table
 

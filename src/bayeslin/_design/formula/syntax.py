@@ -7,9 +7,8 @@ import re
 from typing import Any
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import number
-from bayeslin._base.wording import suggestion
 from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
 from bayeslin._design.terms.category import CONTRASTS, Category

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
-from bayeslin._base.wording import suggestion
 from bayeslin._data.batch import Kind, Labels, Request, check_finite, label
 from bayeslin._design.expressions import Column, Scope
 from bayeslin._design.formulaic_adapter import coding_matrix
@@ -79,8 +78,7 @@ class Category(Factor):
 
     def labels(self, scope: Scope) -> Labels:
         if isinstance(self.node, Column):
-            labels: Labels = scope.batch.columns[self.node.name, "label"]
-            return labels
+            return cast(Labels, scope.batch.columns[self.node.name, "label"])
         values, codes = np.unique(self.node.evaluate(scope), return_inverse=True)
         return Labels(codes, [label(value) for value in values.tolist()])
 
@@ -98,8 +96,7 @@ class Category(Factor):
     def columns(self, scope: Scope, reduced: bool) -> Array:
         levels, codes = tuple(scope.states[self.text]), self.codes(scope)
         if not reduced:
-            indicators: Array = np.arange(len(levels))[:, None] == codes
-            return indicators
+            return np.asarray(np.arange(len(levels))[:, None] == codes)
         return _coding(self.contrast, self.base, levels)[0].take(codes, axis=1)
 
     def meanings(

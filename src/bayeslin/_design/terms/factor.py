@@ -1,7 +1,5 @@
 """What a formula multiplies together. A plain factor is a number, or a basis of one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol

@@ -1,7 +1,7 @@
 """`center(x)` and `scale(x)`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, whole
@@ -18,8 +18,7 @@ class Center(Transform, spelt="center"):
         return {"origin": summary.origin, "offset": summary.recurrence()[0][0], "sd": 1.0}
 
     def apply(self, x: Array, state: Any) -> Array:
-        result: Array = (x - state["origin"] - state["offset"]) / state["sd"]
-        return result
+        return cast(Array, (x - state["origin"] - state["offset"]) / state["sd"])
 
 
 @dataclass(frozen=True)

@@ -102,8 +102,7 @@ class BSpline(_Spline, spelt="bs"):
 
         padded = np.pad(knots, self.degree, "edge")
         identity = np.eye(len(knots) + self.degree - 1)
-        basis: Array = interpolate.BSpline(padded, identity, self.degree)(x)
-        return basis
+        return np.asarray(interpolate.BSpline(padded, identity, self.degree)(x))
 
 
 @dataclass(frozen=True)
@@ -121,8 +120,7 @@ class NaturalSpline(_Spline, spelt="cr cs"):
 
         spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
         inside = np.clip(x, knots[0], knots[-1])
-        basis: Array = spline(inside) + (x - inside)[:, None] * spline(inside, 1)
-        return basis
+        return np.asarray(spline(inside) + (x - inside)[:, None] * spline(inside, 1))
 
 
 @dataclass(frozen=True)

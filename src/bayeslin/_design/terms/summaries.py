@@ -110,5 +110,4 @@ class Histogram:
             values[inside][np.searchsorted(ends[:-1], side, "right")]
             for side in (np.floor(position), np.ceil(position))
         )
-        quantiles: Array = below + (above - below) * (position % 1)
-        return quantiles
+        return np.asarray(below + (above - below) * (position % 1))

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -94,17 +95,10 @@ class ClosedForm(JointPosterior):
         return self._squares(query) / (1 - 2 / self.df)
 
     def covariance_root(self, x: Array) -> Array:
-        root: Array = x @ self.basis * (self.sd / math.sqrt(1 - 2 / self.df))
-        return root
-
-    def covariance(self, x: Array) -> Array:
-        root = self.covariance_root(x)
-        covariance: Array = root @ root.T
-        return covariance
+        return cast(Array, x @ self.basis * (self.sd / math.sqrt(1 - 2 / self.df)))
 
     def marginals(self, query: Query) -> Mixture:
-        squares = self._squares(query)[:, None]
-        return Mixture(_ONE, query.times(self.theta), 0 * squares, squares, self.df)
+        return Mixture.single(query.times(self.theta), self._squares(query), self.df)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         df = self.df

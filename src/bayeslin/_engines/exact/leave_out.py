@@ -5,8 +5,6 @@ the precision by 1 − fh, turns the residual into r/(1 − fh), and lowers the 
 fwr²/(1 − fh). That holds at each node of σ or τ, and also says how to reweight the nodes.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Protocol

@@ -3,8 +3,6 @@
 At each node, θ = base + basis·(shift + √variance·ε) + the prior's part that the data do not see.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cached_property, partial
 
@@ -61,13 +59,11 @@ class ExactPosterior(JointPosterior):
     @cached_property
     def _raw_shifts(self) -> Array:
         s, b = self.scales.spectrum.s, self.scales.spectrum.b
-        shifts: Array = s * b / (self.nodes.ratio[:, None] + s * s)
-        return shifts
+        return np.asarray(s * b / (self.nodes.ratio[:, None] + s * s))
 
     @cached_property
     def mean_shift(self) -> Array:
-        shift: Array = self.weights @ self._raw_shifts
-        return shift
+        return np.asarray(self.weights @ self._raw_shifts)
 
     @cached_property
     def _node_moments(self) -> tuple[Array, Array]:
@@ -96,8 +92,7 @@ class ExactPosterior(JointPosterior):
     @cached_property
     def _between(self) -> Array:
         """A factor of the covariance of the nodes' means, along the basis."""
-        root: Array = self._node_moments[0] * np.sqrt(self.weights)[:, None]
-        return root
+        return np.asarray(self._node_moments[0] * np.sqrt(self.weights)[:, None])
 
     @property
     def size(self) -> int:
@@ -167,7 +162,7 @@ class ExactPosterior(JointPosterior):
         return variance
 
     def covariance_root(self, x: Array) -> Array:
-        """A factor of the covariance of x·θ, less any part that is infinite."""
+
         along, expected = x @ self.basis, np.nan_to_num(self._expected, posinf=0)
         parts = [along * np.sqrt(expected[:-2])]
         if self.size > 1:
@@ -176,24 +171,11 @@ class ExactPosterior(JointPosterior):
             parts.append(self._unseen(x) * np.sqrt(expected[-2]))
         return np.hstack(parts)
 
-    def covariance(self, x: Array) -> Array:
-        root = self.covariance_root(x)
-        covariance: Array = root @ root.T
-        if np.isinf(self._expected).any():
-            infinite = np.isinf(self.variance(Query(x)))
-            covariance[infinite] = covariance[:, infinite] = np.inf
-        return covariance
-
     def marginals(self, query: Query) -> Mixture:
         shifts, variances = self._node_moments
         along, loads = self._loads(query)
-        return Mixture(
-            self.weights,
-            query.times(self.theta),
-            along @ shifts.T,
-            loads @ variances.T,
-            self.nodes.df,
-        )
+        centre, squares = query.times(self.theta), loads @ variances.T
+        return Mixture(self.weights, centre, along @ shifts.T, squares, self.nodes.df)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         nodes, df = self.nodes, self.nodes.df

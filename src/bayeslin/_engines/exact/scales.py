@@ -6,8 +6,6 @@ Q(ρ) = rss + Σ b²ρ/(ρ + s²) and D(ρ) = Σ log(1 + s²/ρ), with ν = rows
     log p(y | σ, ρ) = −ν/2 · log(2πσ²) − D/2 − Q/(2σ²) + a constant.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,9 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
-from bayeslin._base.wording import counted
 from bayeslin._linalg.quadrature import integrate
 from bayeslin._linalg.spectrum import Spectrum
 from bayeslin._priors.base import ScalePrior

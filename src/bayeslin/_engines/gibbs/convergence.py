@@ -38,8 +38,7 @@ def r_hat(values: Array) -> Array:
         whole / within
         for within, whole in (_variances(_normal_scores(v)) for v in (halves, folded))
     ]
-    result: Array = np.sqrt(np.maximum(*ratios))
-    return result
+    return np.asarray(np.sqrt(np.maximum(*ratios)))
 
 
 def effective_size(values: Array) -> Array:
@@ -53,5 +52,4 @@ def effective_size(values: Array) -> Array:
     # Geyer: sums of neighbouring lags count while they stay positive, and may not rise.
     pairs = correlation[:, : n - 1 : 2] + correlation[:, 1::2]
     time = 2 * np.minimum.accumulate(np.maximum(pairs, 0), axis=1).sum(axis=1) - 1
-    result: Array = total / np.maximum(time, 1 / np.log10(total))
-    return result
+    return np.asarray(total / np.maximum(time, 1 / np.log10(total)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,10 +47,8 @@ class SampledPosterior(JointPosterior):
         variance: Array = np.einsum("ij,ij->i", deviations, deviations) / (self.size - 1)
         return variance if query.noise is None else variance + query.noise * np.mean(self._sds**2)
 
-    def covariance(self, x: Array) -> Array:
-        deviations = x @ self._deviations
-        covariance: Array = deviations @ deviations.T / (self.size - 1)
-        return covariance
+    def covariance_root(self, x: Array) -> Array:
+        return np.asarray(x @ self._deviations / math.sqrt(self.size - 1))
 
     def marginals(self, query: Query) -> Marginals:
         centre, deviations = query.times(self.theta), query.times(self._deviations)
@@ -141,5 +140,4 @@ class _Empirical:
         below, above = (
             self._sorted[rows, side(position).astype(int)] for side in (np.floor, np.ceil)
         )
-        result: Array = self.centre + below + (above - below) * (position % 1)
-        return result
+        return np.asarray(self.centre + below + (above - below) * (position % 1))

@@ -21,8 +21,7 @@ def dual_newton(
     """
 
     def shrunk(correlation: Array) -> Array:
-        u: Array = (correlation - np.clip(correlation, -threshold, threshold)) / ridge
-        return u
+        return np.asarray((correlation - np.clip(correlation, -threshold, threshold)) / ridge)
 
     r = z - A @ start
     correlation = r @ A

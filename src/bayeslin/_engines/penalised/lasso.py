@@ -1,7 +1,5 @@
 """The lasso along a path of penalties: screening, working sets and the check of optimality."""
 
-from __future__ import annotations
-
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -43,24 +41,20 @@ class Lasso:
     @cached_property
     def cost(self) -> Array:
         """What multiplies λ|u|."""
-        cost: Array = self.l1_ratio * self.scales / np.where(self.lengths > 0, self.lengths, 1)
-        return cost
+        return np.asarray(self.l1_ratio * self.scales / np.where(self.lengths > 0, self.lengths, 1))
 
     @cached_property
     def ridge(self) -> Array:
         """What multiplies λu²/2."""
-        ridge: Array = (1 - self.l1_ratio) * (self.scales * self.unit) ** 2
-        return ridge
+        return np.asarray((1 - self.l1_ratio) * (self.scales * self.unit) ** 2)
 
     @cached_property
     def products(self) -> Array:
-        products: Array = self.z @ self.A * self.unit
-        return products
+        return np.asarray(self.z @ self.A * self.unit)
 
     @cached_property
     def unit_columns(self) -> Array:
-        columns: Array = self.A * self.unit
-        return columns
+        return np.asarray(self.A * self.unit)
 
     @cached_property
     def largest_penalty(self) -> float:

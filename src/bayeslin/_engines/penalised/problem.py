@@ -1,7 +1,5 @@
 """Ridge, the lasso and the elastic net on the slopes of some statistics, at many penalties."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,8 +65,7 @@ class Penalised:
         if self.l1_ratio:
             return self._lasso.path(penalties)
         s, b, V = self.spectrum.s, self.spectrum.b, self.spectrum.V
-        slopes: Array = (s * b / (s * s + penalties[:, None])) @ V.T / self.scales
-        return slopes
+        return np.asarray((s * b / (s * s + penalties[:, None])) @ V.T / self.scales)
 
     @property
     def coordinates(self) -> Coordinates:
@@ -94,8 +91,7 @@ class Penalised:
         """For each row of slopes, the weighted residual sum of squares on other rows."""
         gap = self.moments.gap_to(other) if self.intercept else other.mean
         rows = np.vstack([math.sqrt(other.weight) * gap, other.factor])
-        squares: Array = np.sum((slopes @ rows[:, :-1].T - rows[:, -1]) ** 2, axis=1)
-        return squares
+        return np.asarray(np.sum((slopes @ rows[:, :-1].T - rows[:, -1]) ** 2, axis=1))
 
 
 def hat_trace(columns: Array) -> float:

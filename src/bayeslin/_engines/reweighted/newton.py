@@ -5,8 +5,6 @@ the curvature that EM ignores. That turns the step into a Newton step in θ and 
 the end into their joint covariance.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

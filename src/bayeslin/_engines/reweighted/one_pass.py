@@ -81,8 +81,7 @@ class Sums:
 
 
 def _lowest(rows: Array) -> Array:
-    lowest: Array = rows[np.argsort(rows[:, 1], kind="stable")[:MOST_REPORTED]]
-    return lowest
+    return np.asarray(rows[np.argsort(rows[:, 1], kind="stable")[:MOST_REPORTED]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +106,7 @@ class RowTerms:
 
     def slope_in_df(self, nu: float) -> Array:
         constant = special.digamma((nu + 1) / 2) - special.digamma(nu / 2) - 1 / nu
-        slope: Array = (constant + self.discount * self.e / nu + np.log(self.damping)) / 2
-        return slope
+        return np.asarray((constant + self.discount * self.e / nu + np.log(self.damping)) / 2)
 
 
 def sum_rows(

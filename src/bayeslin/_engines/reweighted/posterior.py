@@ -73,8 +73,7 @@ class NoiseDraws(Draws):
             else rng.standard_normal(shape)
         )
         sd = np.exp(self.standardiser(query.spread, shape[0]) @ self.gamma.T)
-        result: Array = (errors * sd * np.sqrt(query.noise)[:, None]).T
-        return result
+        return np.asarray((errors * sd * np.sqrt(query.noise)[:, None]).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +153,7 @@ class ReweightedPosterior(JointPosterior):
 
     def _fit_inflation(self, query: Query) -> Array:
         """Variance over squared scale. γ's prior is proper, so there is a variance at any df."""
-        inflation: Array = 1 / (1 - 2 / np.maximum(self._fit_df(query), 2.5))
-        return inflation
+        return np.asarray(1 / (1 - 2 / np.maximum(self._fit_df(query), 2.5)))
 
     @property
     def _nu(self) -> float:
@@ -171,10 +169,8 @@ class ReweightedPosterior(JointPosterior):
         variance += squares / (1 - 2 / self._nu) if self._nu > 2 else np.inf
         return variance
 
-    def covariance(self, x: Array) -> Array:
-        root = x @ self._theta_root * np.sqrt(self._fit_inflation(Query(x)))[:, None]
-        covariance: Array = root @ root.T
-        return covariance
+    def covariance_root(self, x: Array) -> Array:
+        return np.asarray(x @ self._theta_root * np.sqrt(self._fit_inflation(Query(x)))[:, None])
 
     def _with_noise(self, query: Query, fit: Array, eta: Array) -> tuple[Array, Df]:
         """A Gaussian plus a t, as one t whose tails thin out as the Gaussian takes over."""
@@ -185,13 +181,7 @@ class ReweightedPosterior(JointPosterior):
     def marginals(self, query: Query) -> Mixture:
         centre, fit = query.times(self.theta), self._fit_squares(query)
         if query.noise is None:
-            return Mixture(
-                np.ones(1),
-                centre,
-                np.zeros((len(fit), 1)),
-                fit[:, None],
-                self._fit_df(query)[:, None],
-            )
+            return Mixture.single(centre, fit, self._fit_df(query)[:, None])
         squares, df = self._with_noise(query, fit, self.eta[None])
         return Mixture(self._nodes[2], centre, np.zeros(squares.shape), squares, df)
 
@@ -201,14 +191,8 @@ class ReweightedPosterior(JointPosterior):
         if self.sensitivity is not None:
             deviations = self.sensitivity.stretched(deviations, eta[:, : self._q])
         df = 1 + np.exp(eta[:, -1]) if self.df is None else np.full(size, self.df)
-        return NoiseDraws(
-            self.theta + deviations,
-            np.exp(eta[:, 0]),
-            eta[:, : self._q],
-            df,
-            self.standardiser,
-            self.df is None,
-        )
+        noise = np.exp(eta[:, 0]), eta[:, : self._q], df, self.standardiser, self.df is None
+        return NoiseDraws(self.theta + deviations, *noise)
 
     @np.errstate(all="ignore")
     def _forecast(self, held: HeldOut) -> tuple[Forecast, Array]:

@@ -26,8 +26,7 @@ class Sensitivity:
         along = query.times(self.root)
         gradient = np.array([np.einsum("ij,ij->i", along @ slope, along) for slope in self.slopes])
         gradient /= column_squares(along.T) + 1e-300
-        df: Array = np.clip(0.5 / (column_squares(gamma_root.T @ gradient) + 1e-300), 1, 1e6)
-        return df
+        return np.asarray(np.clip(0.5 / (column_squares(gamma_root.T @ gradient) + 1e-300), 1, 1e6))
 
     def stretched(self, deviations: Array, gammas: Array) -> Array:
         """Draws of θ's deviation at `gamma` → draws at each row of `gammas`."""
@@ -38,5 +37,4 @@ class Sensitivity:
             )
             turned = np.einsum("nij,ni->nj", vectors, units[rows]) * np.exp(values)
             units[rows] = np.einsum("nij,nj->ni", vectors, turned)
-        result: Array = units @ self.root.T
-        return result
+        return np.asarray(units @ self.root.T)
