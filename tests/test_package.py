@@ -41,7 +41,7 @@ def test_package_is_typed():
 def test_a_small_file_is_opened_once_and_solved_once(monkeypatch):
     import pyarrow
 
-    from bayeslin._linalg.system import System
+    from bayeslin._engines.exact.closed_form import ClosedForm
     from support import PENGUINS
 
     calls = []
@@ -50,6 +50,6 @@ def test_a_small_file_is_opened_once_and_solved_once(monkeypatch):
         return lambda *arguments: calls.append(name) or function(*arguments)
 
     monkeypatch.setattr(pyarrow, "input_stream", counting("open", pyarrow.input_stream))
-    monkeypatch.setattr(System, "of", counting("solve", System.of))
+    monkeypatch.setattr(ClosedForm, "of", counting("solve", ClosedForm.of))
     str(bl.fit("body_mass_g ~ flipper_length_mm + species + sex", PENGUINS))
     assert calls == ["open", "solve"]

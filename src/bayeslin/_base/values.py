@@ -74,6 +74,8 @@ def floats(values: object, name: str) -> Array:
 
 
 def generator(seed: Seed) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):

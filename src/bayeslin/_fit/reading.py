@@ -6,6 +6,7 @@ from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
@@ -147,4 +148,4 @@ def _plain_row(design: Design, x: Any, y: Any) -> Array | None:
         return None
     row = np.empty(width + 1)
     row[:-1], row[-1] = x, y
-    return row if np.abs(row).max() < limits.MAGNITUDE else None
+    return row if blas.dnrm2(row) < limits.MAGNITUDE else None

@@ -89,12 +89,8 @@ class System:
     def of(moments: Moments, intercept: bool, centred: bool) -> System:
         """Only a flat intercept may be `centred`: moving it would tilt any other prior."""
         root, factor = math.sqrt(moments.weight), moments.factor
-        level = root * (moments.offset if centred else moments.mean)
-        if intercept:
-            matrix = np.zeros((len(factor) + 1, len(level) + 1), order="F")
-            matrix[0, 0], matrix[0, 1:], matrix[1:, 1:] = root, level, factor
-        else:
-            matrix = stacked(factor, level[None])
+        matrix = system_rows(moments, intercept, centred)
+        matrix = matrix if intercept else stacked(factor, matrix[:1])
         # The values were rounded as they stood, before they were centred; and a level that is
         # left in gets rounded again.
         tolerance = np.full(matrix.shape[1], 8 * EPS * root + 1e-300)
@@ -103,10 +99,19 @@ class System:
             + np.abs(moments.origin) * ((1 if centred else 8) * EPS * root)
             + 1e-300
         )
-        centre = moments.origin if centred else np.zeros(len(level))
+        centre = moments.origin if centred else np.zeros(len(moments.origin))
         return System(
             matrix, tolerance, moments.rows, moments.weight, Coordinates(intercept, centre)
         )
+
+
+def system_rows(moments: Moments, intercept: bool, centred: bool) -> Array:
+    """The mean as one row, above the centred factor. With an intercept, that is a triangle."""
+    root, first = math.sqrt(moments.weight), int(intercept)
+    rows = np.zeros((len(moments.factor) + 1, len(moments.origin) + first), order="F")
+    rows[0, 0], rows[1:, first:] = root, moments.factor
+    rows[0, first:] = root * (moments.offset if centred else moments.mean)
+    return rows
 
 
 def residual_squares(moments: Moments, coordinates: Coordinates, theta: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
-from bayeslin._stats.moments import Moments, upper
+from bayeslin._stats.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +67,8 @@ class PriorBlocks:
         return joined([part for _, part in self.stated("normal")])
 
     @cached_property
-    def gaussian_rows(self) -> Array:
-        """A (k + 1)² triangle with the cross-products of `gaussian.as_rows`."""
+    def gaussian_gram(self) -> Array:
+        """The cross-products of rows [x y] with unit noise that say what `gaussian` says."""
         assert self.gaussian is not None
         rows = self.gaussian.as_rows(self.k)
-        triangle = np.zeros((self.k + 1,) * 2, order="F")
-        if self.gaussian.root.ndim == 1:
-            triangle[self.gaussian.columns] = rows
-        else:
-            order = np.append(np.sort(self.gaussian.columns), self.k)
-            triangle[np.ix_(order[:-1], order)] = upper(rows[:, order])
-        return triangle
+        return np.asfortranarray(rows.T @ rows)

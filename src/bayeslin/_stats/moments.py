@@ -39,7 +39,7 @@ class Moments:
 
     @staticmethod
     def of_row(row: Array) -> Moments:
-        return Moments(1.0, 1.0, 0.0, 1, row, np.zeros(len(row)), np.zeros((0, len(row))))
+        return Moments(1.0, 1.0, 0.0, 1, row, np.zeros(len(row)), np.empty((0, len(row))))
 
     @property
     def mean(self) -> Array:

@@ -13,21 +13,21 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
-from bayeslin._base.values import Array
+from bayeslin._base.values import EPS, Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Draws, LeaveOut, Query
-from bayeslin._linalg.elimination import safe_inverse
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.student import mean_scale
-from bayeslin._linalg.system import Coordinates, System
+from bayeslin._linalg.system import Coordinates, system_rows
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._stats.moments import Moments, column_squares, stacked
 
 _ALWAYS_SQUARE = 200  # up to this many coefficients, a k × k factor costs nothing
-_WELL_CONDITIONED = 1e3  # errors grow as its square
-_ONE = np.ones(1)
+_MOST_INFLATION = 1e6  # of the variances, summed over the columns; errors grow with it
+_ROUNDING = (100 * EPS) ** 2 * _MOST_INFLATION
 
 
 @dataclass(eq=False)
@@ -45,32 +45,44 @@ class ClosedForm(JointPosterior):
 
     @staticmethod
     def of(
-        system: System,
         moments: Moments,
         priors: PriorBlocks,
         noise: NoiseSd,
         in_general: Callable[[], JointPosterior],
     ) -> ClosedForm | None:
-        matrix, k, is_known = system.matrix, priors.k, isinstance(noise, float)
-        if isinstance(noise, float) and priors.families == {"normal"}:
-            if k > max(_ALWAYS_SQUARE, 2 * len(matrix)):
-                return None
-            matrix = stacked(priors.gaussian_rows * noise, matrix)
-        elif (
-            priors.blocks
-            or not (is_known or noise is None)
-            or min(len(matrix), moments.rows, moments.n - 2) <= k
-        ):
+        k, is_known, is_centred = priors.k, isinstance(noise, float), priors.has_flat_intercept
+        if priors.blocks:
+            is_covered = is_known and priors.families == {"normal"}
+            is_covered &= k <= max(_ALWAYS_SQUARE, 2 * len(moments.factor))
+        else:
+            is_tall = min(len(moments.factor) + priors.intercept, moments.rows, moments.n - 2) > k
+            is_covered = is_tall and (is_known or noise is None)
+        if not is_covered:
             return None
-        checked = matrix[:k, :k] if is_known else matrix  # an unknown σ needs a residual too
-        floor = np.sqrt(column_squares(checked)) / _WELL_CONDITIONED
-        if (inverse := safe_inverse(checked, floor + system.tolerance[: len(floor)])) is None:
+        matrix, failed = system_rows(moments, priors.intercept, is_centred), 0
+        if priors.blocks and isinstance(noise, float):
+            gram = blas.dsyrk(1.0, matrix, noise**2, priors.gaussian_gram, trans=1)
+            gram[k, k] = 2 * gram[k, k] + 1  # the residual is not needed, and may be 0
+            squares, (matrix, failed) = (
+                gram.diagonal().copy(),
+                lapack.dpotrf(gram, overwrite_a=True),
+            )
+        else:
+            squares = column_squares(matrix)
+            matrix = matrix if priors.intercept else stacked(matrix[1:], matrix[:1])
+        if is_centred:  # a column may be no more than the rounding of its values
+            squares[1:] += moments.origin**2 * (_ROUNDING * moments.weight)
+        checked = k if is_known else k + 1  # an unknown σ needs a residual too
+        inverse, is_singular = lapack.dtrtri(matrix[:checked, :checked])
+        inflation = blas.ddot(squares[:checked], column_squares(inverse.T))
+        if failed or is_singular or not inflation < _MOST_INFLATION:
             return None
         inverse, df = inverse[:k, :k], math.inf if is_known else moments.n - k
         sd = noise if isinstance(noise, float) else abs(float(matrix[k, k])) / math.sqrt(df)
         # With the signs of a Cholesky factor, a seed gives the same draws however rows arrived.
-        basis = inverse * np.sign(inverse.diagonal())
-        return ClosedForm(system.coordinates, inverse @ matrix[:k, k], basis, sd, df, in_general)
+        basis = inverse if priors.blocks else inverse * np.sign(inverse.diagonal())
+        coordinates = Coordinates(priors.intercept, moments.origin * is_centred)
+        return ClosedForm(coordinates, inverse @ matrix[:k, k], basis, sd, df, in_general)
 
     @cached_property
     def _general(self) -> JointPosterior:
@@ -102,8 +114,10 @@ class ClosedForm(JointPosterior):
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         df = self.df
-        sd = self.sd * (
-            np.sqrt(df / rng.chisquare(df, size)) if df < math.inf else _ONE.repeat(size)
+        sd = (
+            self.sd * np.sqrt(df / rng.chisquare(df, size))
+            if df < math.inf
+            else np.full(size, self.sd)
         )
         errors = rng.standard_normal((size, len(self.theta))) * sd[:, None]
         return Draws(self.theta + errors @ self.basis.T, sd)

@@ -37,20 +37,15 @@ GaussianPosterior: TypeAlias = ClosedForm | ExactPosterior
 
 def solve_exact(moments: Moments, priors: PriorBlocks, noise: NoiseSd) -> GaussianPosterior:
     check_rows(moments, priors, noise)
-    system = System.of(moments, priors.intercept, priors.has_flat_intercept)
     in_general = partial(solve_by_spectrum, moments, priors, noise)
-    return ClosedForm.of(system, moments, priors, noise, in_general) or in_general(system=system)
+    return ClosedForm.of(moments, priors, noise, in_general) or in_general()
 
 
 def solve_by_spectrum(
-    moments: Moments,
-    priors: PriorBlocks,
-    noise: NoiseSd,
-    unit: GaussianPrior | None = None,
-    system: System | None = None,
+    moments: Moments, priors: PriorBlocks, noise: NoiseSd, unit: GaussianPrior | None = None
 ) -> ExactPosterior:
     """The way that always works. `unit` fixes the scaling of a prior that shrinks."""
-    system = system or System.of(moments, priors.intercept, priors.has_flat_intercept)
+    system = System.of(moments, priors.intercept, priors.has_flat_intercept)
     prior = priors.gaussian or unit or joined([part for _, part in priors.learnt(moments)])
     flat = eliminate(system, None if prior is None else prior.columns)
     spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
