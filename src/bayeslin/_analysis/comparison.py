@@ -118,7 +118,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
     n_unreliable: dict[str, int] = {}
 
     def stream(name: str) -> Iterator[Array]:
-        audit = np.zeros(5)
+        audit = np.zeros(6)
         for values, more in rows[name].blocks.map(partial(_columns, scorers[name])):
             audit += more
             yield values

@@ -1,5 +1,6 @@
 """A posterior's own rows, block by block, each with its leave-one-out forecast."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from bayeslin._engines.gibbs.posterior import MOST_PARETO_SHAPE
 from bayeslin._engines.query import HeldOut, Query
 from bayeslin._linalg.system import residual_squares
 from bayeslin._results.posterior import Posterior
+from bayeslin._results.targets import query_of
 
 _PIECE_VALUES = 1 << 17
 
@@ -54,7 +56,7 @@ class Scorer:
             np.ones(m) if v is None else v.astype(float) for v in (block.counts, block.weights)
         )
         share = None if block.counts is None else np.minimum(counts, 1)
-        query = Query(coordinates.rows(block.X), 1 / weights, block.Z)
+        query = query_of(self.fit._model, block, 1 / weights)
         held = HeldOut(query, block.y - coordinates.centre[-1], share)
         size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
         pieces, unreliable = zip(
@@ -62,13 +64,11 @@ class Scorer:
         )
         residual, logpdf, *cdf = (np.concatenate(values) for values in zip(*pieces, strict=True))
         mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
-        audit = [
-            counts.sum(),
-            mass.sum(),
-            mass @ misfit**2,
-            np.isnan(logpdf).sum(),
-            sum(unreliable),
-        ]
+        effects = (
+            self.joint.mean(query) - query.times(self.joint.theta) if query.groups else 0 * mass
+        )
+        audit = [counts.sum(), mass.sum(), mass @ misfit**2, mass @ (effects * held.y)]
+        audit += [np.isnan(logpdf).sum(), sum(unreliable)]
         return Scored(
             block, query, counts, residual, logpdf, cdf[0] if cdf else None, np.array(audit)
         )
@@ -80,11 +80,15 @@ class Scorer:
         combination = np.append(theta[int(coordinates.intercept) :], 1)
         sizes = np.abs(combination) @ moments.scales(centred=False)
         rounding = 1e-12 * sizes * moments.n**0.5
-        n, weight, found, n_undefined, n_unreliable = audit
+        n, weight, found, checksum, n_undefined, n_unreliable = audit
+        if self.joint.groups and not np.isclose(
+            checksum, self.joint.groups.checksum, 1e-6, 1e-9 * squares
+        ):
+            found = math.inf
         if not np.allclose([n, weight], [moments.n, moments.weight], 1e-7, 0) or (
             abs(found**0.5 - squares**0.5) > 1e-7 * squares**0.5 + rounding
         ):
-            cause = "their values or weights differ"
+            cause = f"their values{', groups' * bool(self.joint.groups)} or weights differ"
             if not np.isclose(n, moments.n, 1e-7, 0):
                 cause = f"it has {counted(moments.n, 'row')}, and the data have {n:,.10g}"
             raise BayeslinError(

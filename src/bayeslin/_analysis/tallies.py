@@ -5,7 +5,7 @@ Residuals are normal scores, Φ⁻¹ of the leave-one-out cdf: standard normal i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -19,7 +19,6 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.summaries import Histogram
-from bayeslin._engines.query import Query
 
 FITTED = "the fitted value"
 TAIL_PROBABILITIES = 10.0 ** -np.arange(2, 9)
@@ -100,11 +99,12 @@ def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block)
 
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
     odd = np.flatnonzero(2 * tail < 0.005)
-    query = Query(scored.query.x[odd])
-    misfit = block.y[odd] - joint.coordinates.centre[-1] - query.times(joint.theta)
+    query, levels = replace(scored.query[odd], noise=None), scorer.fit._stats._groups
+    misfit = block.y[odd] - joint.coordinates.centre[-1] - joint.mean(query)
+    size = len(joint.theta) + sum(map(len, levels.labels if levels else ()))
     moved = scored.residual[odd] - misfit
     with np.errstate(all="ignore"):
-        distance = moved**2 / joint.variance(query) / min(len(joint.theta), scorer.fit.n)
+        distance = moved**2 / joint.variance(query) / min(size, scorer.fit.n)
     positions = odd if block.kept is None else block.kept[odd]
     influential = [
         (float(d), int(row)) for d, row in zip(distance, positions, strict=True) if d > 0.5

@@ -12,13 +12,13 @@ from bayeslin._base.atomic import PathLike, replacing
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
-VERSION = 1
+VERSION = 2  # the newest. A file's metadata name the oldest that can hold it
 
 
 def write(
     path: PathLike, kind: str, metadata: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    text = json.dumps({"format": "bayeslin", "version": VERSION, "kind": kind, **metadata})
+    text = json.dumps({"format": "bayeslin", "version": 1, "kind": kind, **metadata})
     present = {name: array for name, array in arrays.items() if array is not None}
     with replacing(path) as file:
         np.savez(

@@ -33,7 +33,7 @@ class Method(StrEnum):
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
     Method.bayes: ("fit", ["prior", "noise", "spread", "draws", "chains", "seed"]),
-    Method.mle: ("mle", []),
+    Method.mle: ("mle", ["reml", "noise"]),
     Method.map: ("map_estimate", ["prior", "noise"]),
     Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
     Method.lasso: ("lasso", ["penalty", "standardize", "folds", "seed", "l1_ratio"]),
@@ -83,6 +83,7 @@ def fit(
     folds: options.Folds = None,
     l1_ratio: options.L1Ratio = None,
     standardize: options.Standardize = False,
+    reml: options.Reml = False,
     counts: options.Counts = None,
     weights: options.Weights = None,
     level: options.Level = 0.95,
@@ -96,7 +97,7 @@ def fit(
     given: dict[str, Any] = {"prior": parse_priors(prior or []), "noise": noise, "spread": spread}
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
     given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
-    given |= {"standardize": standardize or None}
+    given |= {"standardize": standardize or None, "reml": reml or None}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
@@ -115,13 +116,14 @@ def predict(
     files: Files,
     level: options.Level = 0.95,
     weights: options.Weights = None,
+    groups: options.Groups = "known",
     output: options.Predictions = None,
 ) -> None:
     """Write each row with its prediction, sd, lower and upper."""
     from bayeslin._cli.predicting import write_predictions
 
     _check_output(output, None, model)  # the data may be replaced: every column is kept
-    write_predictions(_load(model), files, level, weights, output)
+    write_predictions(_load(model), files, level, weights, groups, output)
 
 
 @app.command()

@@ -34,6 +34,7 @@ def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
     if isinstance(model, Posterior):
         return model._joint
     has_intervals = model.stderr is not None and not np.isnan(model.noise_sd)
+    has_intervals &= not any(group.terms for group in model._model.priors.groups)
     recipe = Recipe("bayes", Flat())
     return solve(recipe, model._stats).solved if has_intervals else None
 
@@ -41,7 +42,7 @@ def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
 def _columns(
     model: Estimate | Posterior, joint: JointPosterior | None, level: float, targets: Targets
 ) -> dict[str, Array]:
-    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(model._solution[1])
+    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(model._model.solved)
     sd = lower = upper = np.full(targets.n, np.nan)
     median = mean
     if joint is not None:  # the gaps are reported once, for all the rows
@@ -75,15 +76,15 @@ def write_predictions(
     files: Files,
     level: float,
     weights: str | None,
+    groups: str,
     output: Path | None,
 ) -> None:
     suffix = "" if output is None else output.suffix.lower()
     if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
         raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
     tails(level)
-    design, coordinates = model._stats._design, model._solution[0]
     predictions = Predictions.of(
-        design, coordinates, files, noise=True, weights=weights, everything=True
+        model._model, files, noise=True, weights=weights, groups=groups, everything=True
     )
     assert predictions.rows.source is not None
     names, columns = (

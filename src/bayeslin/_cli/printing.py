@@ -4,6 +4,9 @@ import json
 import math
 from typing import Any
 
+import numpy as np
+
+from bayeslin._base.values import Array
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -26,4 +29,14 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
             for name, values in zip(model.names, model._figures(level), strict=True)
         ],
     }
+    if groups := model._model.solved.groups:
+        result["groups"] = [
+            {"name": name, **dict(zip(keys, map(_defined, _four(values)), strict=True))}
+            for name, values in groups.scale_table(level).items()
+        ]
     return json.dumps(result, indent=2)
+
+
+def _four(values: Array) -> Array:
+    """The centre, the sd and the interval of a group's sd or correlation."""
+    return np.delete(values, 2) if len(values) > 1 else np.append(values, [np.nan] * 3)

@@ -42,7 +42,7 @@ def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting
 def parse_priors(texts: list[str]) -> Any:
     priors: dict[str, Setting] = {}
     for text in texts:
-        key, prior = _setting(text, Prior, "shrink or 'x=normal(2, 0.1)'")
+        key, prior = _setting(text, Prior | ScalePrior, "shrink or 'x=normal(2, 0.1)'")
         if (key or "*") in priors:
             raise BayeslinError(f"--prior is given twice for {key or 'the slopes'}.")
         priors[key or "*"] = prior

@@ -12,7 +12,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
 # Dates become days since 1970-01-01, and flags (yes/no, true/false) become 1 or 0.
-Kind: TypeAlias = Literal["number", "date", "flag", "label"]
+Kind: TypeAlias = Literal["number", "date", "flag", "label", "group"]
 Request: TypeAlias = tuple[str, Kind]
 
 
@@ -21,7 +21,7 @@ class Labels:
     """A category column: row i holds `levels[codes[i]]`, or is missing where the code is -1."""
 
     codes: Array
-    levels: list[str]
+    levels: Any  # a list of text; for a grouping, an Arrow array
     ordered: bool = False  # the data gave the levels their order
 
     def __getitem__(self, rows: slice | Array) -> "Labels":

@@ -35,6 +35,10 @@ def _column(table: Table, piece: Piece, request: Request, numeric: Collection[in
     from bayeslin._data.parsing.convert import convert
 
     try:
+        if kind == "group":
+            from bayeslin._data.group_labels import read_labels
+
+            return read_labels(values, table.is_text)
         return convert(values, kind, table, position, numeric)
     except UnreadableCell as cell:
         problem = cell.problem.replace("{column}", backticked(name))

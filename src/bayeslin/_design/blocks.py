@@ -1,6 +1,6 @@
 """Batches of named columns → blocks of numbers, with incomplete rows set aside."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -30,6 +30,7 @@ class Block:
     causes: frozenset[str] = frozenset()  # of those, in words
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
     Z: Array | None = None  # the columns of a spread formula
+    groups: tuple[tuple[Labels | None, Array], ...] = ()  # each grouping's labels, and its slopes
 
     def usable_batch(self) -> Batch | None:
         """The usable rows as they were read, unless they came from plain arrays."""
@@ -43,6 +44,7 @@ class Block:
             name: getattr(self, name) for name in ("X", "y", "counts", "weights", "folds", "Z")
         }
         taken = {name: values[rows] for name, values in arrays.items() if values is not None}
+        taken["groups"] = tuple((labels and labels[rows], Z[rows]) for labels, Z in self.groups)
         return replace(self, **taken, kept=rows if self.kept is None else self.kept[rows])
 
 
@@ -117,7 +119,15 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
     counts, weights, folds = (rows.columns.get(role_key(r)) for r in ("counts", "weights", "folds"))
     if isinstance(folds, Labels):
         folds = np.array(folds.levels, dtype=str)[folds.codes]
-    return Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
+    block = Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
+    return replace(block, groups=tuple(_groups(design, rows))) if design.groupings else block
+
+
+def _groups(design: Any, rows: Batch) -> Iterator[tuple[Labels | None, Array]]:
+    for grouping in design.groupings:
+        slopes = design.matrix(rows, grouping)
+        check_finite(slopes, design.varying(grouping.products), rows)
+        yield grouping.labels(rows), slopes
 
 
 def _unknown_level(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Product
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.grouping import Grouping, as_products
 
 INTERCEPT = "Intercept"
 
@@ -30,6 +31,7 @@ class ArrayDesign:
     roles: dict[str, str] = field(default_factory=dict, compare=False)  # counts, weights → column
     spread: FormulaDesign | None = None
     formula = None
+    groupings: ClassVar[tuple[Grouping, ...]] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -68,6 +70,7 @@ class FormulaDesign:
     states: dict[str, Any]  # what each transform and category learnt, by its text
     roles: dict[str, str] = field(compare=False)  # counts, weights → column
     spread: FormulaDesign | None = None  # the noise model's own formula
+    groupings: tuple[Grouping, ...] = ()
 
     def _product_names(self, product: Product) -> list[str]:
         parts = [self.factors[t].column_names(self.states, r) for t, r in product]
@@ -104,6 +107,7 @@ class FormulaDesign:
     @cached_property
     def _requests(self) -> list[Request]:
         own = [request for factor in self.factors.values() for request in self.needs(factor)]
+        own += [request for grouping in self.groupings for request in grouping.requests()]
         return list(dict.fromkeys(own + (self.spread.requests() if self.spread else [])))
 
     def requests(self) -> list[Request]:
@@ -113,11 +117,16 @@ class FormulaDesign:
     def scope(self, batch: Batch) -> Scope:
         return Scope(batch, self.kinds, self.states)
 
-    def matrix(self, batch: Batch) -> Array:
-        """The slopes' columns, for rows that are complete and hold known levels."""
+    def varying(self, products: Iterable[Product]) -> list[str]:
+        """The names of some columns of a grouping."""
+        return [name for product in products for name in self._product_names(product)]
+
+    def matrix(self, batch: Batch, grouping: Grouping | None = None) -> Array:
+        """The slopes' columns, or a grouping's, for complete rows that hold known levels."""
         scope, filled = self.scope(batch), 0
-        transposed = np.empty((len(self.slopes), batch.n))
-        for product in itertools.chain(*self.terms.values()):
+        products = grouping.products if grouping else itertools.chain(*self.terms.values())
+        transposed = np.empty((len(self.varying(products) if grouping else self.slopes), batch.n))
+        for product in products:
             block, *others = (
                 self.factors[text].columns(scope, reduced) for text, reduced in product
             )
@@ -140,6 +149,7 @@ class FormulaDesign:
             "states": {text: state for text, state in self.states.items() if text not in levels},
             "roles": self.roles,
             "spread": self.spread and self.spread.to_json(),
+            **({"groupings": [g.to_json() for g in self.groupings]} if self.groupings else {}),
         }
 
 
@@ -151,6 +161,22 @@ def without_spread(design: Design) -> Design:
     return design if design.spread is None else replace(design, spread=None)
 
 
+def factors_in(terms: Mapping[str, Sequence[Product]], groupings: Iterable[Grouping]) -> list[str]:
+    products = itertools.chain(*terms.values(), *(grouping.products for grouping in groupings))
+    return list(dict.fromkeys(text for product in products for text, _ in product))
+
+
+def without_labels(design: Design, *, keep_terms: bool = False) -> Design:
+    """For questions about no group in particular, which need none of the groupings' columns."""
+    if not isinstance(design, FormulaDesign) or not design.groupings:
+        return design
+    groupings = tuple(
+        replace(g, is_labelled=False, terms=g.terms if keep_terms else ()) for g in design.groupings
+    )
+    factors = {text: design.factors[text] for text in factors_in(design.terms, groupings)}
+    return replace(design, factors=factors, groupings=groupings)
+
+
 def design_from_json(saved: dict[str, Any]) -> Design:
     """Saved text passes the same guards as typed text."""
     roles = {role: str(name) for role, name in saved.get("roles", {}).items()}
@@ -159,15 +185,13 @@ def design_from_json(saved: dict[str, Any]) -> Design:
         return ArrayDesign(
             tuple(map(str, saved["columns"])), bool(saved["intercept"]), roles, spread
         )
-    terms = {
-        term: [tuple((text, bool(reduced)) for text, reduced in product) for product in products]
-        for term, products in saved["terms"].items()
-    }
-    factors = {text: parse_factor(text) for ps in terms.values() for p in ps for text, _ in p}
+    terms = {term: list(as_products(products)) for term, products in saved["terms"].items()}
+    groupings = tuple(map(Grouping.from_json, saved.get("groupings", ())))
+    factors = {text: parse_factor(text) for text in factors_in(terms, groupings)}
     factors |= {text: as_category(factors[text]) for text in saved["levels"]}
     response = saved["response"] and parse_factor(saved["response"])
     learnt = saved["kinds"], saved["levels"] | saved["states"]
     intercept = bool(saved["intercept"])
     return FormulaDesign(
-        saved["formula"], response, intercept, terms, factors, *learnt, roles, spread
+        saved["formula"], response, intercept, terms, factors, *learnt, roles, spread, groupings
     )

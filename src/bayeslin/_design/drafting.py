@@ -1,5 +1,6 @@
 """A formula and a table's columns → a design that has yet to learn its levels and transforms."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -9,13 +10,14 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.source import Source
-from bayeslin._design.designs import FormulaDesign
+from bayeslin._design.designs import FormulaDesign, factors_in
 from bayeslin._design.expressions import Column, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formulaic_adapter import full_rank_products
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.grouping import draft_groupings
 
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
@@ -23,21 +25,36 @@ _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0
 def draft(
     formula: Formula, source: Source, metadata: RowMetadata, reserved: Sequence[str] = ()
 ) -> FormulaDesign:
-    """`.` leaves out the columns that serve as counts, weights or folds, and the `reserved`."""
+    """`.` leaves out the columns that serve as counts, weights, folds or groups, and `reserved`."""
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
         raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
     written = {source.spelling(name): name for name in formula.columns}
     response = formula.response
+    labels = [name for bar in formula.bars for name in formula.grouping(bar)]
     taken = {
         source.spelling(name)
-        for name in [*metadata.columns, *reserved, *(columns_in(response.node) if response else [])]
+        for name in [
+            *metadata.columns,
+            *labels,
+            *reserved,
+            *(columns_in(response.node) if response else []),
+        ]
     }
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken
     )
+    varying = [None if bar.terms is None else formula.expand((), bar) for bar in formula.bars]
+    if is_absorbed := None in varying:  # categories are coded as beside an intercept
+        terms = list(dict.fromkeys([(), *terms]))
+    if is_absorbed and len(terms) == 1:
+        raise BayeslinError(
+            "There is no slope to estimate beside the absorbed levels. For the levels "
+            "themselves, write (1 | g) or C(g)."
+        )
     if not terms:
         raise BayeslinError(f"The formula {formula.text!r} has no terms and no intercept.")
-    factors = {text: formula.factors[text] for term in terms for text in term}
+    every_term = itertools.chain(terms, *filter(None, varying))
+    factors = {text: formula.factors[text] for term in every_term for text in term}
 
     bare = [
         name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
@@ -58,18 +75,23 @@ def draft(
         name: "number" if kind == "label" else kind for name, kind in found.items()
     }
 
-    products = full_rank_products(terms, {t for t, f in factors.items() if f.spans_intercept})
+    categorical = {text for text, factor in factors.items() if factor.spans_intercept}
+    products, bars = full_rank_products(terms, categorical), zip(formula.bars, varying, strict=True)
+    groupings = draft_groupings(
+        [(formula.grouping(b), b.is_correlated, t) for b, t in bars], categorical
+    )
     named = {
         ":".join(factors[text].name for text in t): p
         for t, p in zip(terms, products, strict=True)
         if t
     }
-    factors = {text: factors[text] for ps in named.values() for p in ps for text, _ in p}
+    factors = {text: factors[text] for text in factors_in(named, groupings)}
     levels = {
         t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
     }
+    intercept, roles = () in terms and not is_absorbed, metadata.roles
     design = FormulaDesign(
-        formula.text, response, () in terms, named, factors, kinds, levels, metadata.roles
+        formula.text, response, intercept, named, factors, kinds, levels, roles, None, groupings
     )
     for name in sorted(set(bare) - set(written.values())):
         _check_not_identifier(factors[f"`{name}`"], design, source)

@@ -79,6 +79,12 @@ def _check_columns(design: FormulaDesign) -> None:
             f"The formula makes {width:,} columns, and the limit is {limits.COLUMNS:,}. "
             "Drop an interaction, or group rare levels."
         )
+    for grouping in design.groupings:
+        if (size := 1 + len(design.varying(grouping.products))) > limits.GROUP_COLUMNS:
+            raise BayeslinError(
+                f"{size:,} effects vary by {grouping.name}, and the limit is "
+                f"{limits.GROUP_COLUMNS}. For a category c, write (1 | {grouping.name}/c)."
+            )
     if len(set(design.names)) < len(design.names):
         twice = next(name for name in design.names if design.names.count(name) > 1)
         raise BayeslinError(f"Two coefficients would both be named {twice!r}. Rename the column.")

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -42,11 +42,49 @@ class Sampling:
         )
 
 
-class JointPosterior(ABC):
-    """The joint posterior of θ and the noise."""
+class Solved:
+    """What a posterior and a point estimate share."""
 
     coordinates: Coordinates
-    theta: Array  # the mean
+    theta: Array  # the mean, or the estimate
+
+    def mean(self, query: Query) -> Array:
+        return query.times(self.theta)
+
+    def undetermined(self, query: Query) -> Array:
+        """Whether each row depends on something that the data do not fix."""
+        return self.coordinates.undetermined(query.x)
+
+    @property
+    def groups(self) -> GroupEffects | None:
+        return None
+
+
+class GroupEffects(Protocol):
+    """What a grouped model knows of its groups."""
+
+    @property
+    def joint(self) -> JointPosterior:
+        """For a point estimate, this is given its scales."""
+
+    @property
+    def nestings(self) -> list[tuple[int, int]]:
+        """The pairs of groupings of which the first is nested in the second."""
+
+    @property
+    def checksum(self) -> float:
+        """Σ weight · (y − centre) · mean effect over the fitted rows."""
+
+    @property
+    def effective_nodes(self) -> float:
+        """Infinite unless the scales were integrated by importance sampling."""
+
+    def scale_table(self, level: float) -> dict[str, Array]:
+        """For each sd and correlation: mean, sd, median, lower and upper; or the estimate."""
+
+
+class JointPosterior(Solved, ABC):
+    """The joint posterior of θ and the noise."""
 
     @property
     @abstractmethod

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._linalg.quadrature import log_sum_exp
 from bayeslin._linalg.student import Df, t_cdf, t_logpdf
+
+
+@dataclass(frozen=True, eq=False)
+class GroupRows:
+    """For each of m rows and each grouping: a level, and the columns that multiply its effects."""
+
+    levels: Array  # -1 for a fresh effect; or, of an absorbed grouping, for the average one
+    Z: Array  # (m, groupings, width), in natural units, and with the ones
+    labels: Array  # which rows share a fresh effect
+
+    def __getitem__(self, rows: slice | Array) -> GroupRows:
+        return GroupRows(self.levels[rows], self.Z[rows], self.labels[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +35,13 @@ class Query:
     x: Array
     noise: Array | None = None  # (m,) multiples of the noise variance: 1 / weight
     spread: Array | None = None  # the columns of a noise model's spread formula
+    groups: GroupRows | None = None  # group effects to add
 
     def __getitem__(self, rows: slice | Array) -> Query:
-        return Query(
-            self.x[rows], *(None if v is None else v[rows] for v in (self.noise, self.spread))
+        parts: Any = (
+            None if v is None else v[rows] for v in (self.noise, self.spread, self.groups)
         )
+        return Query(self.x[rows], *parts)
 
     def times(self, matrix: Array) -> Array:
         """x @ matrix."""
@@ -51,6 +65,10 @@ class Draws:
     def others(self) -> dict[str, Array]:
         """Every parameter but θ, by name."""
         return {"noise_sd": self.noise_sd}
+
+    def expected(self, query: Query) -> Array:
+        """(m, size) values for the query's rows, without noise."""
+        return query.times(self.theta.T)
 
     def noise(self, query: Query, rng: np.random.Generator) -> Array:
         """(size, m) errors for the query's rows."""

@@ -1,5 +1,6 @@
 """The `prior=` argument: checking it, and matching its names to a design's columns."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._design.designs import INTERCEPT, Design
-from bayeslin._priors.base import LearntPrior, Prior
+from bayeslin._priors.base import LearntPrior, Prior, ScalePrior
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.flat import Flat
+from bayeslin._priors.groups import GroupPrior, Varying, sd_name
 
 Key: TypeAlias = str | tuple[str, ...]
-PriorSpec: TypeAlias = Prior | Mapping[Any, Prior] | None
+PriorSpec: TypeAlias = Prior | Mapping[Any, Any] | None
 
 OTHERS = "*"
 
@@ -22,7 +24,7 @@ def checked_prior(prior: object) -> PriorSpec:
     if prior is None or isinstance(prior, Prior):
         return prior
     for value in prior.values() if isinstance(prior, Mapping) else [prior]:
-        if not isinstance(value, Prior):
+        if not isinstance(value, Prior | ScalePrior) or value is prior:
             raise BayeslinError(
                 "prior must be a prior such as Shrink() or Normal(0, 1), or a dict of them "
                 f"by coefficient, not {value!r}."
@@ -36,14 +38,19 @@ def checked_prior(prior: object) -> PriorSpec:
 def entries(prior: PriorSpec) -> list[tuple[Key, Prior]]:
     if prior is None:
         return []
-    return [(OTHERS, prior)] if isinstance(prior, Prior) else list(prior.items())
+    return (
+        [(OTHERS, prior)]
+        if isinstance(prior, Prior)
+        else [(key, value) for key, value in prior.items() if isinstance(value, Prior)]
+    )
 
 
 def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
     k = len(design.names)
+    groups = _bind_groups(prior, design)
     if prior is None:
-        return PriorBlocks(k, design.intercept)
+        return PriorBlocks(k, design.intercept, (), groups)
     positions = {name: [i] for i, name in enumerate(design.names)}
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken: dict[int, int] = {}
@@ -69,13 +76,50 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     return PriorBlocks(
-        k, design.intercept, tuple((value, np.array(columns)) for value, columns in blocks)
+        k, design.intercept, tuple((value, np.array(columns)) for value, columns in blocks), groups
     )
+
+
+def _bind_groups(prior: PriorSpec, design: Any) -> tuple[GroupPrior, ...]:
+    """A prior on an sd goes by the name that `group_table` gives it."""
+    given = prior.items() if isinstance(prior, Mapping) else ()
+    left = {str(key).replace(" ", ""): (key, p) for key, p in given if isinstance(p, ScalePrior)}
+    groups = []
+    for grouping in design.groupings:
+        terms, column = [], itertools.count(1)
+        for term in grouping.terms:
+            slopes = design.varying(term.products)
+            names, columns = (
+                (*[INTERCEPT] * term.intercept, *slopes),
+                (*[0] * term.intercept, *(next(column) for _ in slopes)),
+            )
+            keys = (sd_name(name, grouping.name).replace(" ", "") for name in names)
+            terms.append(
+                Varying(columns, names, tuple(left.pop(key, (None, None))[1] for key in keys))
+            )
+        groups.append(GroupPrior(grouping.name, grouping.is_absorbed, tuple(terms)))
+    for key, value in left.values():
+        raise BayeslinError(
+            f"{value!r} is a prior on a group's sd, and there is no {key!r}. "
+            f"{suggestion(str(key), sd_names(design))}"
+        )
+    return tuple(groups)
+
+
+def sd_names(design: Any) -> list[str]:
+    return [
+        sd_name(name, group.name)
+        for group in _bind_groups(None, design)
+        for term in group.terms
+        for name in term.names
+    ]
 
 
 def priors_for(priors: Mapping[str, Prior], design: Design) -> dict[str, Prior]:
     """The entries that cover something in this design."""
-    known = {name.replace(" ", "") for name in (*design.names, *design.term_columns)}
+    known = {
+        name.replace(" ", "") for name in (*design.names, *design.term_columns, *sd_names(design))
+    }
     known |= {OTHERS} if design.slopes else set()
     return {key: prior for key, prior in priors.items() if key.replace(" ", "") in known}
 
@@ -93,5 +137,7 @@ def _locate(key: Key, positions: dict[str, list[int]], design: Design) -> tuple[
         for name, columns in known.items():
             if name.replace(" ", "") == str(key).replace(" ", "").strip("`"):
                 return rank, columns
+    if key.replace(" ", "") in (name.replace(" ", "") for name in sd_names(design)):
+        raise BayeslinError(f"{key} is positive, so its prior is HalfNormal or HalfCauchy.")
     hint = suggestion(str(key), [*design.term_columns, *design.names])
     raise BayeslinError(f"The prior names {key!r}, which is not a coefficient or a term. {hint}")

@@ -12,6 +12,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_exact
+from bayeslin._engines.joint import GroupEffects, JointPosterior, Solved
 from bayeslin._engines.penalised.laplace_mode import laplace_mode
 from bayeslin._engines.query import Query
 from bayeslin._fit.binding import bind
@@ -24,12 +25,12 @@ from bayeslin._priors.normal import Normal
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(Solved):
     coordinates: Coordinates
     theta: Array
     coef: Array  # θ in natural coordinates; kept apart, as refinement knows it to more digits
     noise_sd: float
-    dof: float  # the rows less the effective number of coefficients
+    dof: Any  # the rows less the effective number of coefficients; with groups, one for each
     stderr: Array | None = None
 
     def to_arrays(self) -> dict[str, Any]:
@@ -47,6 +48,24 @@ class Solution:
             float(arrays["dof"]),
             arrays["stderr"].reshape(k) if "stderr" in arrays else None,
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupedSolution(Solution):
+    at_peak: JointPosterior
+
+    def mean(self, query: Query) -> Array:
+        return self.at_peak.mean(query)
+
+    def undetermined(self, query: Query) -> Array:
+        return self.at_peak.undetermined(query)
+
+    @property
+    def groups(self) -> GroupEffects | None:
+        return self.at_peak.groups
+
+    def to_arrays(self) -> dict[str, Any]:
+        return {}
 
 
 def check_degrees_of_freedom(n: float, rank: int) -> None:
@@ -114,8 +133,22 @@ def least_squares(problem: Problem) -> Solution:
     if rows is not None and is_worthwhile(stats._moments, joint):
         refined, theta, refined_rss = refine(rows, joint)
         coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
-    directions = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0))
-    loadings = directions.natural(joint.basis.T)
+    loadings = coordinates.loadings(joint.basis)
     noise_sd = noise_estimate(rss, dof)
     stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef  # NaN where coef is
     return Solution(coordinates, theta, coef, noise_sd, dof, stderr)
+
+
+def grouped_likelihood(problem: Problem) -> Solution:
+    from bayeslin._engines.grouped.solve import maximise_groups
+
+    stats, recipe = problem.stats, problem.recipe
+    assert stats._groups is not None
+    joint, dof = maximise_groups(
+        stats._moments, stats._groups.moments, problem.priors, recipe.noise._sd, recipe.reml
+    )
+    coordinates, coef = joint.coordinates, joint.coordinates.natural(joint.theta)
+    stderr = joint.noise_sd * np.linalg.norm(coordinates.loadings(joint.given.root[0]), axis=0)
+    return GroupedSolution(
+        coordinates, joint.theta, coef, joint.noise_sd, dof, stderr, at_peak=joint
+    )

@@ -26,7 +26,7 @@ def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
             f"{noise._needs_rows}."
         )
     rows, stats, folds = gather(data, noise._spread)
-    if not folds:
+    if data.folds is None:
         return solve(recipe, stats, rows)
     cv = cross_validate(recipe.penalised(stats), folds)
     return replace(solve(replace(recipe, penalty=cv.best), stats), cv=cv)

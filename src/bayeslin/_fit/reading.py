@@ -1,5 +1,6 @@
 """The arguments of a verb → statistics, and the rows behind them while they are at hand."""
 
+import functools
 from dataclasses import dataclass
 from functools import partial
 from operator import add, attrgetter
@@ -10,7 +11,7 @@ from scipy.linalg import blas
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.parts import add_each
+from bayeslin._base.parts import Parts, add_each
 from bayeslin._base.values import Array, Seed, number
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
@@ -18,6 +19,7 @@ from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
 from bayeslin._fit.folds import check_folds, reduce_by_fold
+from bayeslin._fit.group_statistics import GroupStats, pending
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._stats.moments import Moments
 from bayeslin._stats.summarise import OutOfRange, summarise
@@ -50,11 +52,31 @@ def _summarise(block: Block) -> tuple[Moments, int]:
     return summarise(block.X, block.y, block.counts, block.weights), block.n_missing
 
 
+def summarise_grouped(block: Block) -> tuple[Moments, int, list[GroupStats]]:
+    return *_summarise(block), [GroupStats.of_block(block)] if block.groups else []
+
+
+def merge_grouped(a: Any, b: Any) -> tuple[Moments, int, list[GroupStats]]:
+    return a[0] + b[0], a[1] + b[1], pending(a[2], b[2])
+
+
+def _reduce_grouped(blocks: Parts[Block]) -> tuple[Moments, int, GroupStats]:
+    """In one line, not a tree, which would hold every level once for each of its depths."""
+    parts = blocks.map(summarise_grouped)
+    total = (
+        functools.reduce(merge_grouped, parts) if parts.is_local else parts.reduce(merge_grouped)
+    )
+    return total[0], total[1], GroupStats.merged(total[2])
+
+
 def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, list[Moments]], int]:
     """The statistics of all the rows, and of each fold; and the number of rows dropped."""
     folds: list[Moments] = []
+    groups = None
     try:
-        if by_fold:
+        if rows.design.groupings:
+            moments, n_dropped, groups = _reduce_grouped(rows.blocks)
+        elif by_fold:
             moments, folds, n_dropped = reduce_by_fold(rows)
         elif rows.whole is not None:
             moments, n_dropped = _summarise(rows.whole)
@@ -62,7 +84,7 @@ def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, l
             moments, n_dropped = rows.blocks.map(_summarise).reduce(add_each)
     except OutOfRange:
         raise explain_range(rows) from None
-    return (SufficientStats(moments, rows.design, n_dropped), folds), n_dropped
+    return (SufficientStats(moments, rows.design, n_dropped, groups), folds), n_dropped
 
 
 def gather(
@@ -89,7 +111,7 @@ def gather(
     if stats.n_dropped and not stats.n:
         causes = rows.blocks.head().map(attrgetter("causes")).only()
         raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
-    if given.folds is not None:
+    if given.folds is not None and not stats._groups:
         check_folds(folds, given.folds)
     return rows, stats, folds
 
@@ -129,7 +151,8 @@ def updated(
     if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
         return SufficientStats(moments + Moments.of_row(row), design, stats.n_dropped)
     added = statistics_like(design, data, y, counts, weights)
-    return SufficientStats(moments, design, stats.n_dropped) + added
+    groups = stats._groups and stats._groups.discounted(rate)
+    return SufficientStats(moments, design, stats.n_dropped, groups) + added
 
 
 def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:

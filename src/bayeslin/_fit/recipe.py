@@ -5,7 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._design.rows import Rows
-from bayeslin._engines.joint import Sampling
+from bayeslin._engines.joint import Sampling, Solved
 from bayeslin._engines.penalised.problem import Penalised
 from bayeslin._fit.binding import PriorSpec
 from bayeslin._fit.cross_validation import CrossValidation
@@ -26,8 +26,14 @@ class Recipe:
     penalty: float | None = None
     standardize: bool = False
     l1_ratio: float = 0.0  # the share of the penalty that is on absolute values
+    reml: bool = False
 
     def penalised(self, stats: SufficientStats) -> Penalised:
+        if stats._groups:
+            raise BayeslinError(
+                "Ridge and the lasso take no group terms. Use fit() with prior=Shrink(), which "
+                "learns the penalty, or write C(g) for a few levels."
+            )
         require_rows(stats)
         return Penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
 
@@ -47,15 +53,15 @@ class Problem:
     rows: Rows | None = None  # while they are at hand
 
 
-Solved = TypeVar("Solved")  # a `JointPosterior`, or a point `Solution`
+SolvedT = TypeVar("SolvedT", bound=Solved)  # a `JointPosterior`, or a point `Solution`
 
 
 @dataclass(eq=False)
-class Model(Generic[Solved]):
+class Model(Generic[SolvedT]):
     """What a result is made from, and what is saved."""
 
     recipe: Recipe
     stats: SufficientStats
     priors: PriorBlocks
-    solved: Solved
+    solved: SolvedT
     cv: CrossValidation | None = None

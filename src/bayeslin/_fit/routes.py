@@ -13,6 +13,7 @@ from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import (
     elastic_net,
     gaussian_mode,
+    grouped_likelihood,
     least_squares,
     ridge_mode,
     sparse_mode,
@@ -29,6 +30,7 @@ class Route:
     priors: str  # any mix of these families, beside flat priors
     engine: Callable[[Problem], Any]
     polishes: bool = False  # rows that are ill conditioned are read again
+    is_grouped: bool = False
 
 
 def _exact(problem: Problem) -> JointPosterior:
@@ -36,11 +38,19 @@ def _exact(problem: Problem) -> JointPosterior:
 
 
 def _gibbs(problem: Problem) -> JointPosterior:
-    from bayeslin._engines.gibbs.sampler import solve_by_sampling  # only this route needs Numba
+    from bayeslin._engines.gibbs.sampler import solve_by_sampling  # which needs Numba
 
     moments, recipe = problem.stats._moments, problem.recipe
     with progress("Sampling", 1) as report:
         return solve_by_sampling(moments, problem.priors, recipe.noise._sd, recipe.sampling, report)
+
+
+def _grouped(problem: Problem) -> JointPosterior:
+    from bayeslin._engines.grouped.solve import integrate_groups  # likewise
+
+    stats, noise = problem.stats, problem.recipe.noise
+    assert stats._groups is not None
+    return integrate_groups(stats._moments, stats._groups.moments, problem.priors, noise._sd)
 
 
 def _own(problem: Problem) -> JointPosterior:
@@ -55,6 +65,8 @@ ROUTES = (
     Route(True, "unknown known prior", "normal laplace shrink horseshoe lasso", _gibbs),
     Route(True, "reweighted", "normal", _own),
     Route(True, "reweighted", "shrink", _own),
+    Route(True, "unknown known prior", "normal shrink", _grouped, is_grouped=True),
+    Route(False, "unknown known", "", grouped_likelihood, is_grouped=True),
     Route(False, "unknown known", "", least_squares),
     Route(False, "known", "normal", gaussian_mode),
     Route(False, "known", "normal laplace", sparse_mode),
@@ -68,17 +80,27 @@ _NOISE_WORDS = {
 }
 
 
+def _routes(is_bayes: bool, is_grouped: bool) -> list[Route]:
+    return [
+        route for route in ROUTES if (route.is_bayes, route.is_grouped) == (is_bayes, is_grouped)
+    ]
+
+
 @lru_cache
-def _find(is_bayes: bool, noise: str, families: frozenset[str]) -> Route | None:
-    routes = (r for r in ROUTES if r.is_bayes == is_bayes and noise in r.noises.split())
+def _find(is_bayes: bool, is_grouped: bool, noise: str, families: frozenset[str]) -> Route | None:
+    routes = (route for route in _routes(is_bayes, is_grouped) if noise in route.noises.split())
     return next((route for route in routes if families <= set(route.priors.split())), None)
 
 
 def choose_route(problem: Problem) -> Route:
     recipe, families = problem.recipe, problem.priors.families
+    if recipe.penalty and problem.priors.groups:
+        recipe.penalised(problem.stats)  # which says why not
     if recipe.penalty and problem.stats._design.slopes:
         families = frozenset(["l1" if recipe.l1_ratio else "l2"])
-    if route := _find(recipe.method == "bayes", recipe.noise._family, families):
+    if route := _find(
+        recipe.method == "bayes", bool(problem.priors.groups), recipe.noise._family, families
+    ):
         return route
     raise _refusal(problem)
 
@@ -91,13 +113,18 @@ def _named(families: str, kind: type[Prior] | type[Noise]) -> list[str]:
 def _refusal(problem: Problem) -> BayeslinError:
     """Name the nearest combinations that are served: other priors, other noise, or `fit`."""
     noise, families = problem.recipe.noise, problem.priors.families
-    is_bayes = problem.recipe.method == "bayes"
-    own = [route for route in ROUTES if route.is_bayes == is_bayes]
+    is_bayes, is_grouped = problem.recipe.method == "bayes", bool(problem.priors.groups)
+    own, beside = _routes(is_bayes, is_grouped), " and group terms" * is_grouped
     given = " and ".join(dict.fromkeys(repr(prior) for prior, _ in problem.priors.blocks))
     words = [
-        f"There is no {'posterior' if is_bayes else 'mode'} for {given or 'Flat()'} with {noise!r}."
+        f"There is no {'posterior' if is_bayes else 'mode'} for {given or 'Flat()'} with "
+        f"{noise!r}{beside}."
     ]
-    if is_bayes and (usual := _find(True, "unknown", families)) and usual.engine is _gibbs:
+    if (
+        is_bayes
+        and (usual := _find(True, is_grouped, "unknown", families))
+        and usual.engine is _gibbs
+    ):
         words.append("Such priors are sampled from statistics that must stay fixed.")
     mixes = {
         " and ".join(["Flat", *_named(r.priors, Prior)])
@@ -111,6 +138,8 @@ def _refusal(problem: Problem) -> BayeslinError:
         noises, Noise
     ):
         words.append(f"Those priors work with {' or '.join(options)}.")
-    if not is_bayes and _find(True, noise._family, families):
+    if not is_bayes and _find(True, is_grouped, noise._family, families):
         words.append("Or use fit(), which learns every scale.")
+    if is_grouped and _find(is_bayes, False, noise._family, families):
+        words.append("Or write C(g) in place of a group term, if the levels are few.")
     return BayeslinError(" ".join(words))

@@ -28,6 +28,7 @@ def save_model(model: Model[Any], path: PathLike) -> None:
         )
     else:
         own = {name: value for name, value in vars(recipe).items() if name != "sampling"}
+        own = own if model.priors.groups else {name: own[name] for name in own if name != "reml"}
         archive.write(path, "estimate", metadata | {"recipe": own | settings}, arrays)
 
 
@@ -43,6 +44,8 @@ def restore_model(
     saved["noise"] = checked_noise(setting_from_json(saved["noise"]))
     recipe = Recipe(**saved)
     priors = bound_priors(recipe, stats)
+    if priors.groups:
+        return solve(recipe, stats, priors=priors)
     if recipe.method != "bayes":
         cv = CrossValidation._restore(arrays)
         return Model(recipe, stats, priors, Solution.from_arrays(arrays, priors), cv)

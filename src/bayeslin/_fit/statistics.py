@@ -9,7 +9,8 @@ from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
-from bayeslin._design.designs import Design, design_from_json
+from bayeslin._design.designs import Design, FormulaDesign, design_from_json
+from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Moments
 
 
@@ -24,6 +25,7 @@ class SufficientStats:
     _moments: Moments
     _design: Design
     n_dropped: int = 0
+    _groups: GroupStats | None = None
 
     @property
     def n(self) -> float:
@@ -47,7 +49,9 @@ class SufficientStats:
                 f"These statistics have different designs: {cause}. "
                 "Make the second with sufficient_stats(..., like=first)."
             )
-        return SufficientStats(self._moments + other._moments, a, self.n_dropped + other.n_dropped)
+        groups = self._groups and other._groups and GroupStats.merged([self._groups, other._groups])
+        n_dropped = self.n_dropped + other.n_dropped
+        return SufficientStats(self._moments + other._moments, a, n_dropped, groups)
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -63,7 +67,10 @@ class SufficientStats:
         m = self._moments
         totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
-        return metadata, {"origin": m.origin, "offset": m.offset, "factor": m.factor}
+        arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
+        if self._groups:  # any other file stays one that the first release can read
+            return metadata | {"version": 2}, arrays | self._groups.to_arrays()
+        return metadata, arrays
 
     @staticmethod
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> SufficientStats:
@@ -78,4 +85,7 @@ class SufficientStats:
             shaped(arrays["offset"], width),
             shaped(arrays["factor"], -1, width),
         )
-        return SufficientStats(moments, design, int(metadata["n_dropped"]))
+        groups = None
+        if isinstance(design, FormulaDesign) and design.groupings:
+            groups = GroupStats.from_arrays(arrays, design)
+        return SufficientStats(moments, design, int(metadata["n_dropped"]), groups)

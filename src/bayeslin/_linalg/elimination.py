@@ -80,7 +80,7 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
         top, rest = matrix[:f, others], matrix[f:, others]
     else:
         flat = kept
-        kept, basis, inverse = _orthogonalise(system, flat)
+        kept, basis, inverse = orthogonalise(system, flat)
         top = basis @ matrix[:, others]
         rest = matrix[:, others] - basis.T @ top
         if len(kept) < f:
@@ -91,10 +91,10 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
 
 def rank(system: System) -> int:
     """Of all the coefficients' columns."""
-    return len(_orthogonalise(system, np.arange(system.matrix.shape[1] - 1))[0])
+    return len(orthogonalise(system, np.arange(system.matrix.shape[1] - 1))[0])
 
 
-def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
+def orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
     """Gram–Schmidt in order: the columns kept, an orthonormal basis as rows, and R⁻¹."""
     most = min(len(columns), len(system.matrix), system.max_rank)
     basis, inverse = np.zeros((most, len(system.matrix))), np.zeros((most, most))

@@ -65,3 +65,8 @@ def _table(df: float) -> tuple[Array, ...]:
     cdf, first, second = _cdf_and_slopes(df, z)
     third = first * (1 + 1 / df) * (z * z * (1 + 2 / df) - 1) / (1 + z * z / df) ** 2
     return cdf, first, second, third
+
+
+def log_half_cauchy(log_scale: Array) -> Array:
+    """A half-Cauchy(0, 1) scale's log density, as one of its logarithm."""
+    return np.asarray(-np.log(np.pi * np.cosh(log_scale)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,8 +32,8 @@ class Coordinates:
 
     def rows(self, X: Array) -> Array:
         """Rows x with E[y] = centre[-1] + x·θ."""
-        if not self.intercept:
-            return X
+        if not self.intercept:  # beside absorbed levels, the columns are still centred
+            return X - self.centre[:-1] if self.centre.any() else X
         x = np.empty((len(X), X.shape[1] + 1), order="F" if X.flags.f_contiguous else "C")
         x[:, 0] = 1
         np.subtract(X, self.centre[:-1], out=x[:, 1:])
@@ -53,6 +53,11 @@ class Coordinates:
         if self.dropped is not None:
             w[..., self.dropped] = np.nan
         return w
+
+    def loadings(self, root: Array) -> Array:
+        """A factor of θ's covariance, (..., k, j) → the coefficients', as (..., j, k)."""
+        directions = replace(self, centre=np.append(self.centre[:-1], 0))
+        return directions.natural(np.swapaxes(root, -1, -2))
 
     def undetermined(self, x: Array) -> Array:
         """Whether each x·θ depends on a direction that the data do not fix."""

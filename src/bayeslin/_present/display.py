@@ -17,6 +17,7 @@ class Summary:
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()  # each begins with its name
     notes: Sequence[str] = ()
+    last_rows: Sequence[Sequence[str]] = ()  # shown however many the others are
 
     def shortened(self) -> "Summary":
         if len(self.rows) <= _MOST_ROWS:
@@ -31,7 +32,7 @@ class Summary:
         ]
         parts = ["\n".join([self.title, *facts])]
         if self.rows:
-            names, *figures = zip(*self.rows, strict=True)
+            names, *figures = zip(*self.rows, *self.last_rows, strict=True)
             width = max(map(len, [self.header[0], *names]))
             columns = [[name.ljust(width) for name in (self.header[0], *names)]]
             columns += map(_aligned, self.header[1:], figures)
@@ -49,7 +50,7 @@ class Summary:
         facts = "".join(
             f"<br><b>{html.escape(k)}</b>: {html.escape(v)}" for k, v in self.facts.items()
         )
-        body = "".join(row(cells, "td") for cells in self.rows)
+        body = "".join(row(cells, "td") for cells in (*self.rows, *self.last_rows))
         table = ""
         if body:
             table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"

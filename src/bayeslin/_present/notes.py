@@ -14,6 +14,7 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.student import t_quantile
 from bayeslin._linalg.system import Coordinates, System
+from bayeslin._present.groups import group_warnings
 
 _EXACT_FIT = (
     "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
@@ -33,6 +34,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *([_EXACT_FIT] if joint.noise_sd == 0 else []),
         *_prior_conflicts(model),
         *_poor_convergence(model),
+        *group_warnings(model),
         *model.recipe.noise._warnings(joint),
     ]
 
@@ -72,10 +74,14 @@ def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[
         return []
     names = [stats._design.names[column] for column in coordinates.dropped]
     remedy = "Remove the repetition, or give a Normal prior."
+    absorbed = ""
+    if levels := [grouping.name for grouping in stats._design.groupings if grouping.is_absorbed]:
+        absorbed = f" and the absorbed levels of {listing(levels)}"
+        remedy = f"To estimate what is constant within a level, pool the levels: (1 | {levels[0]})."
     if stats._moments.rows <= len(stats.names):
         remedy = "With so few rows for the columns, use prior=Shrink()."
     return [
-        f"No estimate for {listing(names)}: constant, or dependent on earlier columns. "
+        f"No estimate for {listing(names)}: constant, or dependent on earlier columns{absorbed}. "
         f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
         f"are those of the model without. {remedy}"
     ]
@@ -101,7 +107,7 @@ def _uneven_scales(stats: SufficientStats) -> list[str]:
 def _prior_conflicts(model: Model[Any]) -> list[str]:
     """Compare each fixed prior with least squares, which the prior cannot have bent."""
     stats, priors, moments = model.stats, model.priors, model.stats._moments
-    if not (stated := priors.stated()) or moments.rows < priors.k:
+    if not (stated := priors.stated()) or moments.rows < priors.k or priors.groups:
         return []
     tail = _SURPRISE / 2 / max(1, priors.k - priors.n_flat)
     columns = np.concatenate([part.columns for _, part in stated])

@@ -14,8 +14,10 @@ from bayeslin._fit.estimators import Solution
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.system import residual_squares
 from bayeslin._present.display import Summary
+from bayeslin._present.groups import group_facts, group_remarks, group_rows
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.flat import Flat
+from bayeslin._priors.groups import sd_name
 from bayeslin._priors.shrink import Shrink
 
 _FEW_ROWS_PER_SLOPE = 10
@@ -36,6 +38,7 @@ def posterior_summary(
     prior, advice = _prior_and_advice(model)
     facts = {
         "Rows": _rows_used(model),
+        **group_facts(model),
         "Prior": prior,
         **noise._facts(joint, level),
         **r_squared(model),
@@ -49,12 +52,13 @@ def posterior_summary(
         header += ["R-hat", "ESS"]
         for row, r_hat, size in zip(rows, found.r_hat, found.effective_size, strict=False):
             row += [f"{r_hat:.3f}", f"{size:.0f}"]
-    notes = [*advice, *noise._remarks(joint)]
-    return Summary(_title(model), facts, header, rows, notes)
+    notes = [*advice, *noise._remarks(joint), *group_remarks(model)]
+    return Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
 
 
 def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Summary:
     recipe, solved, facts = model.recipe, model.solved, {"Rows": _rows_used(model)}
+    facts |= group_facts(model)
     if recipe.penalty is not None:
         facts["Penalty"] = f"{recipe.penalty:.6g} {penalty_target(recipe)}"
         if model.cv is not None:
@@ -72,7 +76,10 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
         for name, values in zip(model.stats.names, figures, strict=True)
     ]
     header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
-    return Summary(_title(model), facts | r_squared(model), header, rows)
+    facts |= r_squared(model)
+    return Summary(
+        _title(model), facts, header, rows, group_remarks(model), group_rows(model, level)
+    )
 
 
 def method_name(recipe: Recipe) -> str:
@@ -90,6 +97,8 @@ def penalty_target(recipe: Recipe) -> str:
 
 def _title(model: Model[Any]) -> str:
     formula, method = model.stats._design.formula, method_name(model.recipe)
+    if model.recipe.method == "mle" and any(group.terms for group in model.priors.groups):
+        method = "REML" if model.recipe.reml else "Maximum likelihood"
     return method if formula is None else f"{method}: {' '.join(formula.split())}"
 
 
@@ -103,7 +112,7 @@ def r_squared(model: Model[Any]) -> dict[str, str]:
     """About the mean; or about zero where there is no intercept."""
     moments, solved = model.stats._moments, model.solved
     total = float(np.sum(moments.root(model.priors.intercept)[:, -1] ** 2))
-    if not total:
+    if not total or model.priors.groups:
         return {}
     share = 1 - residual_squares(moments, solved.coordinates, solved.theta) / total
     digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
@@ -131,7 +140,14 @@ def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
             f"There are only {n / flat_slopes:.2g} rows for each slope. "
             "For better predictions, try prior=Shrink() (--prior shrink)."
         )
-    return _describe_prior(prior, priors), advice
+    stated = (
+        f"; {own!r} on {sd_name(name, group.name)}"
+        for group in priors.groups
+        for term in group.terms
+        for name, own in zip(term.names, term.sd_priors, strict=True)
+        if own
+    )
+    return _describe_prior(prior, priors) + "".join(stated), advice
 
 
 def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:

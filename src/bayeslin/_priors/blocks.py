@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
+from bayeslin._priors.groups import GroupPrior
 from bayeslin._stats.moments import Moments
 
 
@@ -18,6 +19,7 @@ class PriorBlocks:
     k: int
     intercept: bool
     blocks: tuple[tuple[Prior, Array], ...] = ()
+    groups: tuple[GroupPrior, ...] = ()
 
     @cached_property
     def families(self) -> frozenset[str]:

@@ -32,9 +32,9 @@ class Distribution(Shown):
         self._joint, self._targets = joint, targets
         kept: list[Targets] = []
         means, size, gaps = [], 0, Gaps()
-        for part, mean in targets.map(partial(_with_mean, joint.theta)):
+        for part, mean in targets.map(partial(_with_mean, joint)):
             means.append(mean)
-            size, gaps = size + part.query.x.size, gaps + part.gaps
+            size, gaps = size + part.query.x.size + len(part.query.x), gaps + part.gaps
             if size <= _KEPT_VALUES:
                 kept.append(replace(part, query=part.query[np.arange(len(part.query.x))]))
         self._is_kept = size <= _KEPT_VALUES
@@ -50,7 +50,7 @@ class Distribution(Shown):
             start, part = numbered
             rows = slice(start, start + part.n)
             if not self._is_kept and not np.array_equal(
-                part.mean(self._joint.theta), self._centre[rows], equal_nan=True
+                part.mean(self._joint), self._centre[rows], equal_nan=True
             ):
                 raise BayeslinError(
                     "The rows have changed since predictive() was called. Call it again."
@@ -134,7 +134,7 @@ class Distribution(Shown):
     def _sample(self, draws: Draws, rng: np.random.Generator) -> Array:
         parts = []
         for part in self._targets:
-            values = part.offset + part.query.times(draws.theta.T)
+            values = part.offset + draws.expected(part.query)
             if part.query.noise is not None:
                 values += draws.noise(part.query, rng).T
             parts.append(part.spread_out(values))
@@ -151,8 +151,8 @@ class Distribution(Shown):
         return Summary(f"Distribution of {counted(m, 'value')}", {}, header, rows, notes)
 
 
-def _with_mean(theta: Array, part: Targets) -> tuple[Targets, Array]:
-    return part, part.mean(theta)
+def _with_mean(joint: JointPosterior, part: Targets) -> tuple[Targets, Array]:
+    return part, part.mean(joint)
 
 
 def _pieces(joint: JointPosterior, query: Query) -> list[slice]:

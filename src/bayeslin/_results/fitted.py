@@ -14,12 +14,13 @@ from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
 from bayeslin._fit.pipeline import update_model
 from bayeslin._fit.reading import is_batch
-from bayeslin._fit.recipe import Model, Solved
+from bayeslin._fit.recipe import Model, SolvedT
 from bayeslin._fit.saving import save_model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
+from bayeslin._results.groups import group_effects, group_table
 from bayeslin._results.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -40,8 +41,8 @@ def silent_on_dependent_columns() -> Iterator[None]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(Shown, Generic[Solved]):
-    _model: Model[Solved]
+class Fitted(Shown, Generic[SolvedT]):
+    _model: Model[SolvedT]
 
     @property
     def _stats(self) -> SufficientStats:
@@ -72,13 +73,32 @@ class Fitted(Shown, Generic[Solved]):
         """The number of rows dropped for missing values."""
         return self._stats.n_dropped
 
-    def predict(self, new: Any) -> Array:
+    def predict(self, new: Any, *, groups: str = "known") -> Array:
         """The expected response for each row of `new`, shape (m,). NaN where it cannot be had.
 
         For a Dask collection, a lazy Dask array.
+
+        Args:
+            groups: "known" adds a fitted level's own effect. "new" treats every pooled level as
+                new. "none" leaves the group effects out, and needs none of their columns.
         """
-        coordinates, theta = self._solution
-        return Predictions.of(self._stats._design, coordinates, new).means(theta)
+        return Predictions.of(self._model, new, groups=groups).means(self._model.solved)
+
+    def group_table(self, level: float = 0.95) -> pd.DataFrame:
+        """A frame of the groups' sds and correlations: mean, sd, median, lower and upper.
+
+        For an estimate it has the one column `estimate`.
+        """
+        return group_table(self._model, level)
+
+    def group_effects(self, grouping: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """A frame of level, term, mean, sd, lower and upper: how each level departs from the rest.
+
+        Args:
+            grouping: As the formula names it, such as "school" or "school:class". It may be left
+                out if there is only one.
+        """
+        return group_effects(self._model, grouping, level)
 
     def update(
         self,

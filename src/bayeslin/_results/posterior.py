@@ -110,6 +110,7 @@ class Posterior(Fitted[JointPosterior]):
         weights: Any = 1,
         *,
         original_scale: bool = False,
+        groups: str = "known",
     ) -> Distribution:
         """The distribution of the response at each row of `new`.
 
@@ -119,10 +120,11 @@ class Posterior(Fitted[JointPosterior]):
             weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
             original_scale: For a response such as `log(price)`, the distribution of `price`. Its
                 centre is `median`.
+            groups: As in `predict`. A new level gets a fresh effect, which its rows share.
         """
         design, joint = self._stats._design, self._joint
         predictions = Predictions.of(
-            design, joint.coordinates, new, noise=bool(include_noise), weights=weights
+            self._model, new, noise=bool(include_noise), weights=weights, groups=groups
         )
         result = predictions.distribution(joint)
         is_known = self._noise._family == "known"

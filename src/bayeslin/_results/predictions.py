@@ -9,18 +9,21 @@ from typing import Any, cast
 
 import numpy as np
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, positive
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.partitions import Partitioned
-from bayeslin._design.designs import Design, without_spread
+from bayeslin._design.designs import without_labels, without_spread
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
-from bayeslin._engines.joint import JointPosterior
-from bayeslin._linalg.system import Coordinates
+from bayeslin._engines.joint import JointPosterior, Solved
+from bayeslin._fit.recipe import Model
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.lazy import LazyDistribution
 from bayeslin._results.targets import Gaps, Targets, targets_of
+
+ANY_GROUP = "\0any"  # for plots: the rows are of one new group, and need no labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,25 +34,29 @@ class Predictions:
 
     @staticmethod
     def of(
-        design: Design,
-        coordinates: Coordinates,
+        model: Model[Any],
         new: Any,
         *,
         noise: bool = False,
         weights: Any = None,
+        groups: str = "known",
         everything: bool = False,
+        finite: bool = False,
     ) -> Predictions:
         """With `noise`, of new responses. With `everything`, the targets keep their input."""
+        if groups not in ("known", "new", "none", ANY_GROUP):
+            raise BayeslinError(f"groups must be 'known', 'new' or 'none', not {groups!r}.")
         weight, weights = _single_weight(weights)
-        design = design if noise else without_spread(design)
-        rows = open_rows(
-            design, new, RowMetadata(weights=weights), fitting=False, everything=everything
-        )
-        targets = rows.blocks.map(partial(targets_of, coordinates, noise / weight))
+        design = model.stats._design if noise else without_spread(model.stats._design)
+        if groups in ("none", ANY_GROUP):
+            design = without_labels(design, keep_terms=groups == ANY_GROUP)
+        metadata = RowMetadata(weights=weights)
+        rows = open_rows(design, new, metadata, fitting=False, everything=everything)
+        targets = rows.blocks.map(partial(targets_of, model, noise / weight, groups, finite))
         return Predictions(rows, targets, is_dask(new))
 
-    def means(self, theta: Array) -> Array:
-        results = self.targets.map(partial(_mean, theta))
+    def means(self, solved: Solved) -> Array:
+        results = self.targets.map(partial(_mean, solved))
         if self.is_lazy and isinstance(results, Partitioned):
             return cast(Array, results.lazily(_end_to_end, ()))
         return _end_to_end(results)
@@ -60,8 +67,8 @@ class Predictions:
         return Distribution(joint, self.targets)
 
 
-def _mean(theta: Array, targets: Targets) -> tuple[Array, Gaps]:
-    return targets.mean(theta), targets.gaps
+def _mean(solved: Solved, targets: Targets) -> tuple[Array, Gaps]:
+    return targets.mean(solved), targets.gaps
 
 
 def _end_to_end(results: Iterable[tuple[Array, Gaps]]) -> Array:

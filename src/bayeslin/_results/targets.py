@@ -8,8 +8,9 @@ import numpy as np
 from bayeslin._base.errors import counted, warn
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block, spread_out
-from bayeslin._engines.query import Query
-from bayeslin._linalg.system import Coordinates
+from bayeslin._engines.joint import Solved
+from bayeslin._engines.query import GroupRows, Query
+from bayeslin._fit.recipe import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,26 +50,72 @@ class Targets:
         """The reverse of `spread_out`."""
         return values if self.kept is None else values[self.kept]
 
-    def mean(self, theta: Array) -> Array:
-        return self.spread_out(self.offset + self.query.times(theta))
+    def mean(self, solved: Solved) -> Array:
+        return self.spread_out(self.offset + solved.mean(self.query))
 
 
-def targets_of(coordinates: Coordinates, noise_multiple: float, block: Block) -> Targets:
-    """Each row gets this multiple of the noise variance, over its weight."""
+def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool = False) -> Query:
+    """With `are_new`, each pooled level gets a fresh effect even if it was fitted."""
+    x, stats = model.solved.coordinates.rows(block.X), model.stats
+    if stats._groups is None:
+        return Query(x, noise, block.Z)
+    from bayeslin._data.group_labels import label_texts, positions_among
+
+    shape, width = (len(x), len(block.groups)), 1 + max(Z.shape[1] for _, Z in block.groups)
+    rows = GroupRows(np.full(shape, -1), np.zeros((*shape, width)), np.full(shape, "", object))
+    for k, (labels, slopes) in enumerate(block.groups):
+        rows.Z[:, k, 0], rows.Z[:, k, 1 : 1 + slopes.shape[1]] = 1, slopes
+        if labels is None:
+            continue
+        if model.priors.groups[k].is_absorbed or not are_new:
+            rows.levels[:, k] = positions_among(labels, stats._groups.labels[k])
+        if (is_fresh := rows.levels[:, k] < 0).any():
+            fresh, codes = np.unique(labels.codes[is_fresh], return_inverse=True)
+            rows.labels[is_fresh, k] = np.array(label_texts(labels.levels.take(fresh)), object)[
+                codes
+            ]
+    return Query(x, noise, block.Z, rows)
+
+
+def targets_of(
+    model: Model[Any], noise_multiple: float, groups: str, finite: bool, block: Block
+) -> Targets:
+    """Each row gets this multiple of the noise variance, over its weight.
+
+    If `finite`, what the data do not determine is predicted by the model without it.
+    """
     noise = None
     if noise_multiple:
         noise = noise_multiple / (np.ones(len(block.X)) if block.weights is None else block.weights)
-    query = Query(coordinates.rows(block.X), noise, block.Z)
+    query, solved = query_of(model, block, noise, groups == "new"), model.solved
+    if groups == "none" and query.groups is not None:
+        query.groups.Z[:] = 0
     original = block.batch and block.batch.original
-    targets = Targets(block.n, query, coordinates.centre[-1], block.kept, original=original)
+    targets = Targets(block.n, query, solved.coordinates.centre[-1], block.kept, original=original)
     if block.kept is not None:
         n_gaps, causes = block.n - len(block.X), block.causes
         if n_gaps > block.n_missing:
             causes |= {"a weight of 0"}
         targets = replace(targets, gaps=Gaps(n_gaps, causes))
-    if coordinates.null_space is None or not (unknown := coordinates.undetermined(query.x)).any():
+    for k, group in enumerate(model.priors.groups):
+        if (
+            group.is_absorbed
+            and (rows := targets.query.groups)
+            and (is_new := rows.labels[:, k] != "").any()
+        ):
+            targets = _without(
+                targets, is_new, f"the unseen level {rows.labels[is_new, k][0]!r} of {group.name!r}"
+            )
+    if finite or not (is_unknown := solved.undetermined(targets.query)).any():
         return targets
-    cause = "values that break a dependence between columns, which the data do not determine"
-    gaps = targets.gaps + Gaps(int(unknown.sum()), frozenset([cause]))
-    kept = targets.pick(np.arange(block.n))[~unknown]
-    return replace(targets, query=query[~unknown], kept=kept, gaps=gaps)
+    return _without(
+        targets,
+        is_unknown,
+        "values that break a dependence between columns, which the data do not determine",
+    )
+
+
+def _without(targets: Targets, is_gap: Array, cause: str) -> Targets:
+    gaps = targets.gaps + Gaps(int(is_gap.sum()), frozenset([cause]))
+    kept = targets.pick(np.arange(targets.n))[~is_gap]
+    return replace(targets, query=targets.query[~is_gap], kept=kept, gaps=gaps)

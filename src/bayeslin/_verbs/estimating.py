@@ -11,15 +11,25 @@ from bayeslin._results.estimate import Estimate
 
 
 def mle(
-    model: Any, data: Any = None, *, intercept: bool = True, counts: Any = None, weights: Any = None
+    model: Any,
+    data: Any = None,
+    *,
+    reml: bool = False,
+    noise: float | None = None,
+    intercept: bool = True,
+    counts: Any = None,
+    weights: Any = None,
 ) -> Estimate:
     """Maximum likelihood: argmin ‖y − Xw‖², with classical standard errors.
 
-    The arguments are those of `fit`. Ill-conditioned rows are read again to refine the answer.
+    Ill-conditioned rows are read again to refine the answer.
+
+    Args:
+        reml: With group terms, estimate their sds by restricted maximum likelihood, as lme4 does.
+        noise: The noise sd, if it is known. The other arguments are those of `fit`.
     """
-    return Estimate(
-        fit_model(Recipe("mle"), Data(model, data, intercept, counts, weights))
-    )._announced()
+    recipe = Recipe("mle", noise=checked_noise(noise), reml=bool(reml))
+    return Estimate(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()
 
 
 def map_estimate(

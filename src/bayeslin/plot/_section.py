@@ -96,8 +96,7 @@ class Section:
 
     def is_predictable(self) -> bool:
         """False where holding the others still is impossible, as when two columns repeat."""
-        design, coordinates = self.fit._stats._design, self.fit._solution[0]
-        targets = Predictions.of(design, coordinates, self.rows(self.span())).targets
+        targets = Predictions.of(self.fit._model, self.rows(self.span()), groups="none").targets
         try:
             return not any(part.gaps.n for part in targets)
         except BayeslinError:  # a term such as log(a - b) is undefined at the held values

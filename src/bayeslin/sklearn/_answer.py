@@ -1,7 +1,7 @@
 """What an estimator has learnt. It is solved on first use, and is finite where a verb gives NaN."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -69,5 +69,4 @@ def finite_coef(coef: Array) -> Array:
 
 def finite_predictions(model: Fitted[Any], X: Any, noise: bool) -> Predictions:
     """That model's predictions: one for every row of X."""
-    coordinates = replace(model._solution[0], null_space=None)
-    return Predictions.of(model._stats._design, coordinates, X, noise=noise)
+    return Predictions.of(model._model, X, noise=noise, finite=True)

@@ -80,7 +80,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The prediction for each row; with `return_std`, also the sd of a new response there."""
         model, X = self._model, self._checked_new(X)
-        mean = finite_predictions(model, X, noise=False).means(model._solution[1])
+        mean = finite_predictions(model, X, noise=False).means(model._model.solved)
         return (mean, self._predictive(X).sd.copy()) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Array:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
-from bayeslin._design.expressions import columns_in
+from bayeslin._design.expressions import Column, columns_in
+from bayeslin._design.formula.bars import Bar, split_bars
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
 from bayeslin._design.terms.category import Category
@@ -38,6 +39,12 @@ class Formula:
             shape = "y ~ x + z" if with_response else "~ x + z"
             raise BayeslinError(f"A formula looks like '{shape}', not {text[:80]!r}.")
         self.response = self._response(left_words) if with_response else None
+        self.bars: list[Bar] = []
+        if "|" in self._right:
+            if not with_response:
+                raise BayeslinError("A spread has no group terms. For one by level, write C(g).")
+            rest, self.bars = split_bars(self._right.split())
+            self._right = " ".join(rest)
 
     @property
     def has_dot(self) -> bool:
@@ -54,16 +61,12 @@ class Formula:
             return text
         if kind in ("name", "python"):
             return self._alias(parse_factor(f"`{text}`" if kind == "name" else text))
-        if "|" in text:
-            raise BayeslinError(
-                "'|' is not supported in a formula. For a fixed effect, write + C(g)."
-            )
         if (kind == "value" and not (text.isdecimal() and len(text) < 4)) or text in "[]":
             raise BayeslinError(
                 f"{text} cannot stand alone in a formula. Put arithmetic inside I(), "
                 "and an unusual column name inside backticks."
             )
-        if kind == "operator" and text != "in" and text.strip("~+-*/:^"):
+        if kind == "operator" and text != "in" and text.strip("~+-*/:^|"):
             raise BayeslinError(f"{text!r} is not allowed in a formula. Put arithmetic inside I().")
         return "%in%" if text == "in" else text
 
@@ -94,14 +97,22 @@ class Formula:
             "Terms are joined by +, and a name with spaces goes inside backticks."
         )
 
-    def expand(self, others: Iterable[str]) -> list[Term]:
-        """The terms on the right, lowest order first. `.` stands for the columns `others`."""
+    def grouping(self, bar: Bar) -> tuple[str, ...]:
+        """The names of its columns."""
+        texts = {alias: text for text, alias in self._aliases.items()}
+        factors = [self.factors[texts[alias]] for alias in bar.grouping]
+        if odd := [factor.name for factor in factors if not isinstance(factor.node, Column)]:
+            raise BayeslinError(f"A grouping is a column, not {odd[0]}. Add it to the data as one.")
+        return tuple(name for factor in factors for name in columns_in(factor.node))
+
+    def expand(self, others: Iterable[str], bar: Bar | None = None) -> list[Term]:
+        """The terms on the right, or in a bar, lowest order first. `.` stands for `others`."""
 
         others = others if self.has_dot else []
         swept = [self._alias(parse_factor(f"`{name}`")) for name in others]
         names = {alias: self.factors[text].name for text, alias in self._aliases.items()}
         try:
-            parsed = multiplied_out(self._right, swept, names)
+            parsed = multiplied_out((bar and bar.terms) or self._right, swept, names)
         except Unreadable as error:
             raise self._unreadable(error) from None
         texts = {alias: text for text, alias in self._aliases.items()}

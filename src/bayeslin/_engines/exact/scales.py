@@ -17,8 +17,9 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array
 from bayeslin._linalg.quadrature import integrate
 from bayeslin._linalg.spectrum import Spectrum
+from bayeslin._linalg.student import log_half_cauchy
 from bayeslin._priors.base import ScalePrior
-from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._priors.noise_sd import NoiseSd, log_noise_prior
 
 _SAME = 1e-9  # counts are floats, so "as many rows as the rank" needs a little room
 _ONE = np.ones(1)
@@ -145,10 +146,7 @@ class _OverNoise(ScalePosterior):
 
     def at(self, t: Array) -> Nodes:
         variance = np.exp(2 * t)
-        log_prior = 0.0 if self.noise is None else t
-        if isinstance(self.noise, ScalePrior):
-            log_prior = log_prior + self.noise._log_density(np.exp(t))
-        return self._given(variance, variance, log_prior)
+        return self._given(variance, variance, log_noise_prior(self.noise, t))
 
     def bounds(self) -> tuple[float, float]:
         spectrum, stated = self.spectrum, getattr(self.noise, "scale", 0)
@@ -168,7 +166,7 @@ class _OverShrinkage(ScalePosterior):
 
     def at(self, t: Array) -> Nodes:
         known = np.full(len(t), self.noise**2) if isinstance(self.noise, float) else None
-        log_prior = -np.log(np.pi * np.cosh(t))  # half-Cauchy, as a density of log τ
+        log_prior = log_half_cauchy(t)
         return self._given(np.exp(-2 * t), known, log_prior)
 
     def bounds(self) -> tuple[float, float]:

@@ -1,0 +1,268 @@
+"""Integrate the group effects out of some columns C, given each grouping's Λ.
+
+With V = I + ZΛΛᵀZᵀ, that leaves CᵀV⁻¹C and log |V|. An absorbed intercept is the limit of a large
+Λ: it has Λ = 1 and no penalty. Those that repeat others are held at zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from bayeslin._base.threads import cores, ordered_map, spans
+from bayeslin._base.values import Array
+from bayeslin._engines.grouped import kernel
+from bayeslin._engines.grouped.layout import EffectLayout
+
+_REDUNDANT = 1e-10  # of an absorbed level's weight, left once the others are taken out
+
+
+@dataclass(frozen=True, eq=False)
+class _Stage:
+    """What is left once some groupings are eliminated."""
+
+    key: bytes
+    S: Array  # ZᵀZ of the remaining effects
+    B: Array  # their ZᵀC
+    gram: Array
+    half_log: float
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """Given C's coefficients c and σ = 1, the effects have mean regression·c."""
+
+    layout: kernel.Layout
+    F: Array
+    V: Array
+    crossed: Array  # the covariance of the crossed effects
+    regression: Array
+
+    def variances(self, effects: Array, values: Array) -> Array:
+        return kernel.effect_variances(self.layout, self.F, self.V, self.crossed, effects, values)
+
+    @cached_property
+    def _crossed_root(self) -> Array:
+        values, vectors = np.linalg.eigh(self.crossed)
+        return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
+
+    def deviations(self, normals: Array) -> Array:
+        """Standard normal (effects, draws) → draws of the effects less their mean."""
+        result, n_nested = np.zeros(normals.shape), len(normals) - len(self.crossed)
+        result[n_nested:] = self._crossed_root @ normals[n_nested:]
+        kernel.back_substitute(self.layout, self.F, self.V, normals, result)
+        return result
+
+
+class Effects:
+    def __init__(
+        self,
+        layout: EffectLayout,
+        is_absorbed: Sequence[bool],
+        centre: Array,
+        ones: Array,
+        columns: Array,
+    ) -> None:
+        """C is ones + ([X y] − centre)·columns."""
+        self.layout, self.is_absorbed, self._C = (
+            layout,
+            np.array(is_absorbed),
+            (centre, ones, columns),
+        )
+        first = layout.nested[0]
+        within = layout.groups.levels[first].within @ columns
+        self._R, self._rows, self._within = (
+            layout.triangles(first),
+            self._level_rows(first),
+            within.T @ within,
+        )
+        self._stages: list[_Stage] = []
+        self.is_live = np.ones(layout.n_effects, bool)
+        self._is_flat = self.is_absorbed.copy()
+        for k in [k for k in layout.nested if self.is_absorbed[k]][1:]:
+            self._is_flat[k], self.is_live[layout.span(k)][:: layout.q[k]] = False, False
+        self.rank = sum(layout.sizes[k] for k in layout.nested if self._is_flat[k])
+        self._hold_redundant()
+
+    @property
+    def nothing(self) -> Array:
+        """Each grouping's Λ, where no pooled effect varies."""
+        return np.zeros((len(self.is_absorbed), self.layout.width, self.layout.width))
+
+    def _level_rows(self, k: int) -> Array:
+        """QᵀC for each level."""
+        level, (centre, ones, columns) = self.layout.groups.levels[k], self._C
+        matrix = np.zeros((len(level.origin), len(ones)))
+        matrix[0], matrix[level.q :] = ones + (level.origin[level.q :] - centre) @ columns, columns
+        return np.asarray(
+            (level.triangles.reshape(-1, len(matrix)) @ matrix).reshape(-1, level.q, len(ones))
+        )
+
+    @cached_property
+    def products(self) -> Array:
+        """ZᵀC."""
+        layout, products = self.layout, np.empty((self.layout.n_effects, len(self._within)))
+        for k in range(len(layout.sizes)):
+            rows = self._rows if k == layout.nested[0] else self._level_rows(k)
+            np.einsum(
+                "gab,gac->gbc",
+                layout.triangles(k),
+                rows,
+                out=products[layout.span(k)].reshape(rows.shape),
+            )
+        return products
+
+    def _hold_redundant(self) -> None:
+        """Among crossed absorbed levels. For two groupings, that is one in each connected set."""
+        layout = self.layout
+        own = [
+            np.arange(layout.n_effects)[layout.span(k)][:: layout.q[k]]
+            for k in layout.crossed
+            if self.is_absorbed[k]
+        ]
+        if own:
+            flat = np.concatenate(own) - layout.n_nested
+            self._stages = [self._nested_stage(*self._with_flat(self.nothing, True))]
+            scale = layout.crossed_part.diagonal()[flat] ** -0.5
+            S = self._stages[0].S[np.ix_(flat, flat)] * scale * scale[:, None]
+            _, order, rank, _ = lapack.dpstrf(S.T, _REDUNDANT, overwrite_a=True)
+            rank = (
+                rank
+                if self._stages[0].S.diagonal()[flat] @ scale**2 > _REDUNDANT * len(flat)
+                else 0
+            )
+            self.is_live[layout.n_nested + flat[order[rank:] - 1]], self.rank = (
+                False,
+                self.rank + rank,
+            )
+
+    def _with_flat(self, roots: Array, absorbs: bool) -> tuple[Array, Array]:
+        roots, penalties = roots.copy(), np.ones(roots.shape[:2])
+        if absorbs:
+            roots[self._is_flat, 0, 0], penalties[self._is_flat, 0] = 1, 0
+        return roots, penalties
+
+    def first_grams(self, roots: Array, absorbs: bool = True) -> tuple[Array, Array]:
+        """As `grams`, with only the largest grouping taken out."""
+        k, q = self.layout.nested[0], self._R.shape[1]
+        own, skip = np.ascontiguousarray(roots[:, k, :q, :q]), int(absorbs and self.is_absorbed[k])
+        shares = spans(
+            len(self._R), -(-len(self._R) // (cores() if self._rows.size > 200_000 else 1))
+        )
+        parts = list(
+            ordered_map(
+                lambda s: kernel.whitened_grams(self._R[s], self._rows[s], own, skip), shares
+            )
+        )
+        return self._within + sum(gram for gram, _ in parts), np.sum(
+            [log for _, log in parts], axis=0
+        )
+
+    def grams(self, roots: Array, absorbs: bool = True) -> tuple[Array, Array]:
+        """CᵀV⁻¹C and ½ log |V| for each of J sets of Λ; NaN where rounding has won."""
+        if len(self.layout.sizes) == 1:
+            return self.first_grams(roots, absorbs)
+        grams, half_logs = np.empty((len(roots), *self._within.shape)), np.empty(len(roots))
+        order = self.layout.nested + self.layout.crossed
+        for j in np.lexsort(roots[:, order].reshape(len(roots), -1).T[::-1]):
+            last = self._last_stage(*self._with_flat(roots[j], absorbs))
+            grams[j], half_logs[j] = last.gram, last.half_log
+        return grams, half_logs
+
+    def _last_stage(self, roots: Array, penalties: Array) -> _Stage:
+        """Neighbouring nodes share their first scales, and so the dearest stages."""
+        stages = self._stages
+        for i, own in enumerate([self.layout.nested, *([k] for k in self.layout.crossed)]):
+            if len(stages) <= i or stages[i].key != _key(roots[own], penalties[own]):
+                del stages[i:]
+                stages.append(
+                    self._crossed_stage(stages[-1], own[0], roots, penalties)
+                    if i
+                    else self._nested_stage(roots, penalties)
+                )
+        return stages[-1]
+
+    def forget(self) -> None:
+        self._stages = []
+
+    def _eliminated(
+        self, roots: Array, penalties: Array
+    ) -> tuple[Array, Array, Array, Array, float]:
+        layout, *own = self.layout.nested_part
+        F, V, B, S = (array.copy() for array in (*own, self.products, self.layout.crossed_part))
+        return F, V, B, S, kernel.eliminate_levels(layout, roots, penalties, F, V, B, S)
+
+    def _nested_stage(self, roots: Array, penalties: Array) -> _Stage:
+        layout, first = self.layout, self.layout.nested[0]
+        (gram,), (half_log,) = self.first_grams(roots[None], not penalties[first, 0])
+        _, _, B, S, later_log = self._eliminated(roots, penalties)
+        parents = B[layout.span(first).stop : layout.n_nested]
+        key = _key(roots[layout.nested], penalties[layout.nested])
+        return _Stage(
+            key, S, B[layout.n_nested :], gram - parents.T @ parents, half_log + later_log
+        )
+
+    def _loaded(self, ks: Sequence[int], roots: Array, matrix: Array) -> Array:
+        """Λᵀ·matrix, for rows that are the effects of these groupings."""
+        loaded, layout = np.empty(matrix.shape), self.layout
+        for k in ks:
+            own, q, base = layout.span(k), layout.q[k], layout.base[ks[0]]
+            rows = slice(own.start - base, own.stop - base)
+            if q == 1:
+                np.multiply(
+                    matrix[rows], roots[k, 0, 0] * self.is_live[own, None], out=loaded[rows]
+                )
+            else:
+                product = roots[k, :q, :q].T @ matrix[rows].reshape(layout.sizes[k], q, -1)
+                loaded[rows] = product.reshape(loaded[rows].shape) * self.is_live[own, None]
+        return loaded
+
+    def _factor(self, ks: Sequence[int], roots: Array, penalties: Array, loaded: Array) -> Array:
+        """The Cholesky factor of ΛᵀSΛ + diag(penalty), from ΛᵀS."""
+        layout, M = self.layout, self._loaded(ks, roots, loaded.T)
+        own = (
+            np.tile(penalties[k, : layout.q[k]], layout.sizes[k]) + ~self.is_live[layout.span(k)]
+            for k in ks
+        )
+        M.flat[:: len(M) + 1] += np.concatenate(list(own))
+        factor, failed = lapack.dpotrf(M.T, lower=True, overwrite_a=True, clean=False)
+        return np.asarray(factor * np.nan if failed else factor)
+
+    def _crossed_stage(self, before: _Stage, k: int, roots: Array, penalties: Array) -> _Stage:
+        n = self.layout.sizes[k] * self.layout.q[k]
+        L = self._factor([k], roots, penalties, self._loaded([k], roots, before.S[:n, :n]))
+        right = self._loaded([k], roots, np.hstack([before.S[:n, n:], before.B[:n]]))
+        T = lapack.dtrtrs(L, right, lower=True)[0]
+        taken, m = T.T @ T, len(before.S) - n
+        left = (
+            before.S[n:, n:] - taken[:m, :m],
+            before.B[n:] - taken[:m, m:],
+            before.gram - taken[m:, m:],
+        )
+        return _Stage(
+            _key(roots[k], penalties[k]), *left, before.half_log + np.log(L.diagonal()).sum()
+        )
+
+    def conditional(self, roots: Array, columns: Array, held: Array | None = None) -> Conditional:
+        """The regression is for the columns C·columns, with any redundant levels `held` there."""
+        layout, (roots, penalties) = self.layout, self._with_flat(roots, True)
+        F, V, B, S, _ = self._eliminated(roots, penalties)
+        B, covariance = B @ columns, S
+        regression = np.zeros(B.shape) if held is None else held * ~self.is_live[:, None]
+        if ks := layout.crossed:
+            L = self._factor(ks, roots, penalties, self._loaded(ks, roots, S))
+            root = solve_triangular(
+                L, self._loaded(ks, roots, np.eye(len(S))), lower=True, check_finite=False
+            )
+            covariance, own = root.T @ root, regression[layout.n_nested :]
+            own += covariance @ (B[layout.n_nested :] - S @ own)
+        kernel.back_substitute(layout.nested_part[0], F, V, B, regression)
+        return Conditional(layout.nested_part[0], F, V, covariance, regression)
+
+
+def _key(roots: Array, penalties: Array) -> bytes:
+    return roots.tobytes() + penalties.tobytes()

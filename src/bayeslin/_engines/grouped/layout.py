@@ -1,0 +1,141 @@
+"""The order in which group effects are eliminated, and ZᵀZ in that order.
+
+First comes the largest grouping, and then the chain of those that it is nested in. All of those
+stay block diagonal. The others are crossed with them, and are held densely.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError, listing
+from bayeslin._base.values import Array
+from bayeslin._engines.grouped import kernel
+from bayeslin._stats.groups import GroupMoments, LevelMoments, shift_matrix
+from bayeslin._stats.moments import column_squares
+
+
+class EffectLayout:
+    """Slopes are centred and at unit sd, so that the natural Z times `to_standard[k]` is used."""
+
+    def __init__(self, groups: GroupMoments, names: Sequence[str]) -> None:
+        self.groups, levels = groups, groups.levels
+        self.sizes, self.q = [len(v.triangles) for v in levels], [v.q for v in levels]
+        order = sorted(range(len(levels)), key=lambda k: -self.sizes[k] * self.q[k])
+        self.nested = order[:1]
+        for k in order[1:]:
+            if self.is_nested(self.nested[-1], k):
+                self.nested.append(k)
+        self.crossed = [k for k in order if k not in self.nested]
+        self.base, self.n_effects = [0] * len(levels), 0
+        for k in self.nested + self.crossed:
+            self.base[k], self.n_effects = (
+                self.n_effects,
+                self.n_effects + self.sizes[k] * self.q[k],
+            )
+        self.n_crossed = sum(self.sizes[k] * self.q[k] for k in self.crossed)
+        self.n_nested, self.width = self.n_effects - self.n_crossed, max(self.q)
+        if self.n_crossed > limits.CROSSED_EFFECTS:
+            raise BayeslinError(
+                f"{listing(names[k] for k in self.crossed)} would hold {self.n_crossed:,} effects "
+                f"that are crossed with {names[order[0]]!r}, and the limit is "
+                f"{limits.CROSSED_EFFECTS:,}. Merge rare levels, or leave a grouping out. If the "
+                "levels are nested, write a/b."
+            )
+        self.means, self.sds = zip(*map(_mean_and_sd, levels), strict=True)
+
+    def is_nested(self, inner: int, outer: int) -> bool:
+        """Whether each level of one grouping lies in a single level of the other."""
+        return (
+            len(self.groups.links[min(inner, outer), max(inner, outer)].first) == self.sizes[inner]
+        )
+
+    def span(self, k: int) -> slice:
+        return slice(self.base[k], self.base[k] + self.sizes[k] * self.q[k])
+
+    def to_standard(self, k: int, origin: Array | None = None) -> Array:
+        """From the columns measured at `origin`, which is zero by default."""
+        origin = np.zeros(self.q[k]) if origin is None else origin[: self.q[k]]
+        return np.asarray(
+            shift_matrix(origin, self.means[k]) / np.where(self.sds[k] > 0, self.sds[k], 1)
+        )
+
+    def triangles(self, k: int) -> Array:
+        """Each level's triangle, (levels, q, q)."""
+        level, q = self.groups.levels[k], self.q[k]
+        rows = level.triangles[:, :, :q].reshape(-1, q) @ self.to_standard(k, level.origin)
+        return np.asarray(rows.reshape(-1, q, q))
+
+    def _blocks(self, k: int) -> Array:
+        R = self.triangles(k)
+        return np.asarray(np.einsum("gab,gac->gbc", R, R))
+
+    def _links(self, a: int, b: int) -> tuple[Array, Array, Array]:
+        """a's levels, the effects of b that they link to, and the (q of a) values of each link."""
+        links = self.groups.links[a, b] if a < b else self.groups.links[b, a].transposed()
+        links = links.changed(*(self.to_standard(k, self.groups.levels[k].origin) for k in (a, b)))
+        effects = (
+            self.base[b] + links.second[:, None] * self.q[b] + np.arange(self.q[b], dtype=np.int32)
+        )
+        values = links.blocks.transpose(1, 0, 2).reshape(self.q[a], -1)
+        return np.repeat(links.first, self.q[b]), effects.ravel(), values
+
+    @cached_property
+    def nested_part(self) -> tuple[kernel.Layout, Array, Array]:
+        """The kernel's layout; and its blocks A and links V, padded to the widest grouping."""
+        kind = np.repeat(self.nested, [self.sizes[k] for k in self.nested])
+        widths, order = np.array(self.q)[kind], self.nested + self.crossed
+        A = np.zeros((len(kind), self.width, self.width))
+        levels, effects, values = (
+            [np.zeros(0, np.int32)],
+            [np.zeros(0, np.int32)],
+            [np.zeros((self.width, 0))],
+        )
+        for place, a in enumerate(self.nested):
+            first = sum(self.sizes[k] for k in self.nested[:place])
+            A[first : first + self.sizes[a], : self.q[a], : self.q[a]] = self._blocks(a)
+            for b in order[place + 1 :]:
+                own, linked, V = self._links(a, b)
+                levels.append(first + own)
+                effects.append(linked)
+                values.append(np.pad(V, ((0, self.width - len(V)), (0, 0))))
+        where = np.concatenate(levels), np.concatenate(effects)
+        pattern = sparse.csr_array((np.arange(len(where[0])), where), (len(kind), self.n_effects))
+        start, owner = np.append(0, np.cumsum(widths)), np.repeat(np.arange(len(kind)), widths)
+        layout = (
+            kind,
+            start,
+            owner,
+            pattern.indptr.astype(np.int64),
+            pattern.indices.astype(np.int32, copy=False),
+        )
+        return layout, A, np.hstack(values).take(pattern.data, axis=1)
+
+    @cached_property
+    def crossed_part(self) -> Array:
+        """ZᵀZ of the crossed effects. Only its upper triangle is whole."""
+        S = np.zeros((self.n_crossed, self.n_crossed))
+        for place, a in enumerate(self.crossed):
+            own = (np.arange(self.n_effects)[self.span(a)] - self.n_nested).reshape(-1, self.q[a])
+            S[own[:, :, None], own[:, None]] = self._blocks(a)
+            for b in self.crossed[place + 1 :]:
+                levels, effects, values = self._links(a, b)
+                S[own[levels].T, effects - self.n_nested] = values
+        return S
+
+
+def _mean_and_sd(level: LevelMoments) -> tuple[Array, Array]:
+    """Of Z's columns over the rows, but 0 and 1 for the ones. Mere rounding has an sd of 0."""
+    rows = level.triangles[:, :, : level.q].reshape(-1, level.q)
+    weight = rows[:, 0] @ rows[:, 0]
+    offset = np.append(0, rows[:, 0] @ rows[:, 1:] / weight)
+    sd, mean = (
+        np.sqrt(column_squares(rows - rows[:, :1] * offset) / weight),
+        level.origin[: level.q] + offset,
+    )
+    return mean, np.append(1, np.where(sd > 1e-14 * np.abs(mean), sd, 0)[1:])

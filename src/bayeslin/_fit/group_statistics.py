@@ -1,0 +1,90 @@
+"""The statistics of grouped rows, with their levels' labels. They merge by label."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.values import Array, shaped
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import FormulaDesign
+from bayeslin._stats.groups import GroupMoments, LevelMoments, Links, merge_groups
+
+_PENDING_VALUES = 1 << 22  # blocks' statistics wait until they hold this many numbers
+
+
+@dataclass(frozen=True, eq=False)
+class GroupStats:
+    labels: tuple[Any, ...]  # for each grouping, its levels that have rows
+    moments: GroupMoments
+
+    @staticmethod
+    def of_block(block: Block) -> GroupStats:
+        """Only `merged` puts these in their final form."""
+        labels, groupings = [], []
+        for own, slopes in block.groups:
+            assert own is not None
+            is_used = np.bincount(own.codes, minlength=len(own.levels)) > 0
+            codes = own.codes if is_used.all() else (np.cumsum(is_used) - 1)[own.codes]
+            labels.append(own.levels.filter(is_used))
+            groupings.append((codes, len(labels[-1]), slopes))
+        factors = [factor for factor in (block.counts, block.weights) if factor is not None]
+        mass = np.prod(factors, axis=0) if factors else None
+        return GroupStats(tuple(labels), GroupMoments.of_rows(groupings, block.X, block.y, mass))
+
+    @staticmethod
+    def merged(parts: Sequence[GroupStats]) -> GroupStats:
+        from bayeslin._data.group_labels import union
+
+        sets = zip(*(part.labels for part in parts), strict=True)
+        labels, codes = zip(*map(union, sets), strict=True)
+        moments = merge_groups([part.moments for part in parts], [*map(len, labels)], codes)
+        return GroupStats(labels, moments)
+
+    def discounted(self, rate: float) -> GroupStats:
+        labels = self.labels if rate else tuple(own[:0] for own in self.labels)
+        return self if rate == 1 else GroupStats(labels, self.moments.discounted(rate))
+
+    def to_arrays(self) -> dict[str, Array]:
+        from bayeslin._data.group_labels import labels_to_array
+
+        arrays: dict[str, Array] = {}
+        for k, (labels, level) in enumerate(zip(self.labels, self.moments.levels, strict=True)):
+            own = vars(level) | {"labels": labels_to_array(labels)}
+            arrays |= {f"group{k}_{name}": value for name, value in own.items()}
+        for (a, b), links in self.moments.links.items():
+            arrays |= {f"links{a}{b}_{name}": value for name, value in vars(links).items()}
+        return arrays
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], design: FormulaDesign) -> GroupStats:
+        from bayeslin._data.group_labels import labels_from_array
+
+        labels, levels, links, m = [], [], {}, len(design.slopes) + 1
+        for k, grouping in enumerate(design.groupings):
+            labels.append(labels_from_array(arrays[f"group{k}_labels"]))
+            q = 1 + len(design.varying(grouping.products))
+            shapes = {"origin": [q + m], "triangles": [len(labels[k]), q, q + m], "within": [-1, m]}
+            levels.append(
+                LevelMoments(*(shaped(arrays[f"group{k}_{n}"], *s) for n, s in shapes.items()))
+            )
+        for a, b in itertools.combinations(range(len(levels)), 2):
+            first, second, blocks = (
+                arrays[f"links{a}{b}_{n}"] for n in ("first", "second", "blocks")
+            )
+            # Compiled loops check no bounds, so a damaged code must fail here.
+            first, second = np.arange(len(labels[a]))[first], np.arange(len(labels[b]))[second]
+            blocks = shaped(blocks, len(first), levels[a].q, levels[b].q)
+            links[a, b] = Links.summed(first, second, blocks)
+        return GroupStats(tuple(labels), GroupMoments(tuple(levels), links))
+
+
+def pending(a: list[GroupStats], b: list[GroupStats]) -> list[GroupStats]:
+    """A merge that waits for a batch of work, so that not every block handles every level."""
+    sizes = [part.moments.size for part in a + b]
+    is_due = sum(sizes) - max(sizes, default=0) > max([_PENDING_VALUES, *sizes])
+    return [GroupStats.merged(a + b)] if is_due else a + b

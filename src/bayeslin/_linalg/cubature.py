@@ -1,0 +1,204 @@
+"""Nodes and weights for a posterior over a few scales, around its peak.
+
+In coordinates z that make the curvature the identity, an axis that is nearly Gaussian takes a few
+Gauss–Hermite nodes, and any other a trapezoid rule that spreads out in the tails. Where the product
+of those is too large, Sobol points from a Student-t are weighted by importance. No seed enters.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from numpy.polynomial.hermite_e import hermegauss
+from scipy import special
+
+from bayeslin._base.values import Array
+from bayeslin._linalg.peak import Peak
+from bayeslin._linalg.quadrature import log_sum_exp
+
+# (J, d) points → their log densities, and (J, c) other values to keep.
+Integrand: TypeAlias = Callable[[Array], tuple[Array, Array]]
+
+_DEPTH = 20.0  # how far the log density must have fallen at the end of an axis
+_STRETCH = 2.0  # z = stretch·sinh(t/stretch), for evenly spaced t
+_ALWAYS_AFFORDED = 400
+_FINE_POINTS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Cubature:
+    peak: Peak
+    z: Array
+    logs: Array  # the log density at each node
+    values: Array
+    log_volumes: Array
+    axes: list[Array] | None  # of a product rule, whose last axis varies fastest
+
+    @cached_property
+    def points(self) -> Array:
+        return _points(self.peak, self.z)
+
+    @cached_property
+    def weights(self) -> Array:
+        logs = self.logs + self.log_volumes
+        return np.asarray(np.exp(logs - log_sum_exp(logs)))
+
+    @property
+    def log_integral(self) -> float:
+        stretch = np.linalg.slogdet(self.peak.covariance)[1] / 2
+        return float(log_sum_exp(self.logs + self.log_volumes) + stretch)
+
+    @property
+    def effective_size(self) -> float:
+        """Infinite unless the weights are those of importance sampling."""
+        return math.inf if self.axes is not None else float(1 / (self.weights @ self.weights))
+
+    def fine(self, value: Array) -> tuple[Array, Array, Array, Array]:
+        """Points close enough for quantiles; their weights, this value there, and nearest nodes."""
+        value = np.where(self.weights > 0, value, value[np.argmax(self.weights)])
+        if not self.axes:
+            nearest = np.repeat(np.arange(len(self.z)), max(1, _FINE_POINTS // len(self.z)))
+            weights = self.weights[nearest]
+            return self.points[nearest], weights / weights.sum(), value[nearest], nearest
+        from scipy.interpolate import CubicSpline
+
+        shape, count = [*map(len, self.axes)], int(_FINE_POINTS ** (1 / len(self.axes))) + 4
+        # Few nodes say how the density departs from a Gaussian. Many say what it is.
+        is_few = np.array(shape) <= 5
+        logs = np.maximum(self.logs, self.logs.max() - 3 * _DEPTH) + self.z**2 @ is_few / 2
+        grid, axes, nearest_on_axis = np.column_stack([logs, value]).reshape(*shape, 2), [], []
+        for i, axis in enumerate(self.axes):
+            t = np.arcsinh(axis / _STRETCH)
+            mass = np.moveaxis(self.weights.reshape(shape), i, 0).reshape(len(t), -1).sum(axis=1)
+            low, high = (-1.55, 1.55) if is_few[i] else t[mass > 1e-8][[0, -1]]
+            fine = np.linspace(low, high, count)
+            axes.append(_STRETCH * np.sinh(fine))
+            grid = CubicSpline(axis if is_few[i] else t, grid, i)(axes[i] if is_few[i] else fine)
+            nearest_on_axis.append(np.searchsorted((t[1:] + t[:-1]) / 2, fine))
+        z, (logs, value) = _product(axes), grid.reshape(-1, 2).T
+        logs = logs - z**2 @ is_few / 2 + np.log(np.hypot(z, _STRETCH)).sum(axis=1)
+        nearest = np.ravel_multi_index(tuple(_product(nearest_on_axis).T), shape)
+        weights = np.exp(logs - logs.max()) * (self.weights[nearest] > 0)
+        return _points(self.peak, z), weights / weights.sum(), value, nearest
+
+    def thinned(self, most: int) -> tuple[Array, Array]:
+        """At most this many of the nodes, and new weights for them (Carathéodory's theorem).
+
+        They keep the means of the values, and of as many polynomials in the scales as fit.
+        """
+        live = np.flatnonzero(self.weights > 1e-16)
+        weights, d = self.weights[live], self.z.shape[1]
+        if len(live) <= most:
+            return live, weights / weights.sum()
+        from scipy.optimize import nnls
+
+        z = self.z[live] - weights @ self.z[live]
+        basis = chebvander(np.tanh(z / np.sqrt(weights @ z**2) / 3), most)
+        terms = (
+            t for n in range(most) for t in itertools.combinations_with_replacement(range(d), n)
+        )
+        powers = [np.bincount(np.array(t, int), minlength=d) for t in itertools.islice(terms, most)]
+        columns = [basis[:, np.arange(d), power].prod(axis=1) for power in powers]
+        features = [*columns[: d + 1], *self.values[live].T[: most // 2], *columns[d + 1 :]][:most]
+        scaled = np.array(features) * np.sqrt(weights)
+        scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-300
+        _, sizes, rows = np.linalg.svd(scaled, full_matrices=False)
+        rows = rows[sizes > 1e-8]
+        thin = nnls(rows, rows @ np.sqrt(weights), maxiter=100 * len(live))[0] * np.sqrt(weights)
+        return live[thin > 0], thin[thin > 0] / thin.sum()
+
+
+def _points(peak: Peak, z: Array) -> Array:
+    """The root is lower triangular, so nodes that differ in later axes share the first scales."""
+    return np.asarray(peak.point + z @ np.linalg.cholesky(peak.covariance).T)
+
+
+def _product(axes: Sequence[Array]) -> Array:
+    if not axes:
+        return np.zeros((1, 0))
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
+
+
+def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
+    """`affordable` is about how many evaluations take a moment."""
+    d = len(peak.point)
+
+    def falls(z: Array) -> Array:
+        return np.asarray(peak.value - integrand(_points(peak, z))[0])
+
+    def rule(z: Array, log_volumes: Array, axes: list[Array] | None) -> Cubature:
+        return Cubature(peak, z, *integrand(_points(peak, z)), log_volumes, axes)
+
+    def product(axes: list[tuple[Array, Array]]) -> Cubature:
+        nodes = [z for z, _ in axes]
+        return rule(_product(nodes), _product([logs for _, logs in axes]).sum(axis=1), nodes)
+
+    if not d:
+        return product([])
+    both_ways = np.vstack([-np.eye(d), np.eye(d)])
+    departure = np.abs(falls(3 * both_ways) - 4.5).reshape(2, d).max(axis=0)
+    # From the most exact rule to the cheapest: the departure that 3 and 5 nodes may take; the step.
+    for three, five, step in (0.1, 0.1, 0.5), (0.3, 1, 0.5), (0.7, 1.5, 0.7):
+        sizes = np.where(departure < three, 3, np.where(departure < five, 5, 11 / step))
+        if sizes.prod() <= (affordable if step < 0.7 else max(affordable, _ALWAYS_AFFORDED)):
+            break
+    else:
+        return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30)
+    is_wide = np.tile(departure >= five, 2)
+    reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
+    while is_open.any():
+        is_open[is_open] = falls(both_ways[is_open] * reach[is_open, None]) < _DEPTH
+        is_open &= reach < 200
+        reach[is_open] *= 1.6
+    ends = _STRETCH * np.arcsinh(reach.reshape(2, d).T / _STRETCH)
+    while True:
+        found = product(
+            [_trapezoid(ends[i], step) if is_wide[i] else _hermite(int(sizes[i])) for i in range(d)]
+        )
+        is_dear = len(found.z) * 2 ** is_wide[:d].sum() > affordable
+        if is_dear or _alternation(found, is_wide[:d]) < 1e-4:
+            return found
+        step /= 2
+
+
+def _hermite(size: int) -> tuple[Array, Array]:
+    z, weights = hermegauss(size)
+    return z, np.log(weights) + z * z / 2
+
+
+def _trapezoid(ends: Array, step: float) -> tuple[Array, Array]:
+    t = step * np.arange(-math.ceil(ends[0] / step), math.ceil(ends[1] / step) + 1) / _STRETCH
+    return _STRETCH * np.sinh(t), np.log(step * np.cosh(t))
+
+
+def _alternation(rule: Cubature, is_wide: Array) -> float:
+    """The most by which every other node of an axis gives another integral."""
+    grid = rule.weights.reshape([len(axis) for axis in rule.axes or ()])
+    halves = (np.moveaxis(grid, i, 0)[::2].sum() for i in np.flatnonzero(is_wide))
+    return float(max((abs(2 * half - 1) for half in halves), default=0))
+
+
+def _by_importance(
+    rule: Callable[[Array, Array, None], Cubature], d: int, affordable: int, df: int
+) -> Cubature:
+    """Each round fits the Student-t to the weighted nodes of the one before."""
+    from scipy.stats import multivariate_t, qmc
+
+    power = int(np.clip(math.log2(affordable), 8, 14))
+    centre, shape = np.zeros(d), np.eye(d)
+    for size in [power - 2, power - 2, power] if df < 30 else [power]:
+        u = qmc.Sobol(d + 1, seed=0).random_base2(size - 1).clip(1e-9, 1 - 1e-9)
+        t = special.ndtri(u[:, 1:]) * np.sqrt(df / special.chdtri(df, u[:, :1]))
+        z = centre + np.vstack([t, -t]) @ np.linalg.cholesky(shape).T
+        found = rule(z, -multivariate_t.logpdf(z, centre, shape, df) - math.log(len(z)), None)
+        trust, mean = found.effective_size / (found.effective_size + 2 * d), found.weights @ z
+        centre = centre + trust * (mean - centre)
+        shape = trust * ((z - mean).T * found.weights) @ (z - mean) + (1 - trust) * shape
+    return found

@@ -1,0 +1,66 @@
+"""A fit's groups, in the printed table."""
+
+from typing import Any
+
+from bayeslin._base.errors import counted, listing
+from bayeslin._base.figures import figure
+from bayeslin._fit.recipe import Model
+
+_FEW_LEVELS = 5
+_LEAST_NODES = 100
+
+
+def group_facts(model: Model[Any]) -> dict[str, str]:
+    if (groups := model.solved.groups) is None or model.stats._groups is None:
+        return {}
+    priors, words = model.priors.groups, []
+    for k, (prior, labels) in enumerate(zip(priors, model.stats._groups.labels, strict=True)):
+        parts = [counted(len(labels), "level"), *["absorbed"] * prior.is_absorbed]
+        outer = [priors[b].name for a, b in groups.nestings if a == k]
+        others = [priors[j].name for j in range(k) if not {(j, k), (k, j)} & set(groups.nestings)]
+        parts += [
+            f"{how} {' and '.join(names)}"
+            for how, names in (("within", outer), ("crossed with", others))
+            if names
+        ]
+        words.append(f"{prior.name} ({', '.join(parts)})")
+    return {"Groups": "; ".join(words)}
+
+
+def group_rows(model: Model[Any], level: float) -> list[list[str]]:
+    """The sds and correlations, to stand under the coefficients."""
+    table = model.solved.groups.scale_table(level) if model.solved.groups else {}
+    if model.recipe.method != "bayes":
+        return [[name, figure(values[0]), "", "", ""] for name, values in table.items()]
+    return [
+        [name, *(figure(value, min(sd, upper - lower)) for value in (mean, sd, lower, upper)), ""]
+        for name, (mean, sd, _, lower, upper) in table.items()
+    ]
+
+
+def group_remarks(model: Model[Any]) -> list[str]:
+    if (groups := model.solved.groups) is None or model.stats._groups is None:
+        return []
+    if model.recipe.method != "bayes":
+        table = groups.scale_table(0.5).items()
+        edge = [n for n, (v,) in table if (v == 0 if n.startswith("sd(") else abs(v) > 1 - 1e-6)]
+        return [
+            f"The likelihood peaks at the edge for {listing(edge)}. The standard errors take that "
+            "as known, and may be too small: fit() allows for other values."
+        ] * bool(edge)
+    return [
+        f"With only {len(labels)} levels of {prior.name!r}, the intervals lean on the prior of "
+        "its sd, and the posterior sds are rough."
+        for prior, labels in zip(model.priors.groups, model.stats._groups.labels, strict=True)
+        if prior.terms and len(labels) < _FEW_LEVELS
+    ]
+
+
+def group_warnings(model: Model[Any]) -> list[str]:
+    if model.solved.groups is None or (size := model.solved.groups.effective_nodes) >= _LEAST_NODES:
+        return []
+    return [
+        f"The integral over the groups' sds and correlations rests on about {size:.0f} points, so "
+        f"the results may be off by {size**-0.5:.1g} sd. Use fewer correlations, as in (1 + x || "
+        "g)."
+    ]

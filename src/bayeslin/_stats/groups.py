@@ -1,0 +1,193 @@
+"""The statistics of grouped rows, by level code. Nothing is found by subtracting sums.
+
+Each grouping has the columns Z = [1, its slopes], whether or not its intercept varies.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin._base import limits
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.threads import ordered_map, spans
+from bayeslin._base.values import Array
+from bayeslin._stats.moments import compressed
+from bayeslin._stats.summarise import summarise
+
+
+@dataclass(frozen=True, eq=False)
+class LevelMoments:
+    """For one grouping, a QR decomposition of [Z X y] − origin, with Z repeated for each level.
+
+    `triangles[g]` is level g's q rows: R, and then Qᵀ[X y]. `within` is a factor of the rest.
+    """
+
+    origin: Array  # 0 for the column of ones
+    triangles: Array  # (levels, q, q + m)
+    within: Array
+
+    @property
+    def q(self) -> int:
+        return int(self.triangles.shape[1])
+
+    @staticmethod
+    def of_rows(
+        origin: Array, size: int, q: int, pieces: Iterable[tuple[Array, Array]], within: Array
+    ) -> LevelMoments:
+        """From pieces of codes and rows, which are overwritten. Triangles may serve as rows."""
+        from bayeslin._stats.rotations import rotate_in  # only grouped models need Numba
+
+        if size * q * len(origin) > limits.FACTOR_ENTRIES:
+            raise BayeslinError(
+                f"The statistics of {size:,} levels and {len(origin) - q - 1:,} columns would "
+                f"hold over {limits.FACTOR_ENTRIES:,} numbers, which is the limit. Use fewer "
+                "columns."
+            )
+        triangles = np.zeros((size, q, len(origin)))
+        for codes, rows in pieces:
+            rest = rows[: rotate_in(triangles, codes.astype(np.int64), rows), q:]
+            root = summarise(rest[:, :-1], rest[:, -1]).root(centred=False)
+            within = compressed(np.vstack([within, root]))
+        return LevelMoments(origin, triangles, within)
+
+    def moved(self, origin: Array, levels: slice = slice(None)) -> Array:
+        """A copy of some triangles, about another origin. Only a first row holds a mean."""
+        triangles = self.triangles[levels].copy()
+        triangles[:, 0] += triangles[:, 0, :1] * (self.origin - origin)
+        return triangles
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """ZᵀZ between two groupings: a block for each pair of levels that share a row.
+
+    Once `summed`, each pair stands once, and they are in order.
+    """
+
+    first: Array
+    second: Array
+    blocks: Array  # (pairs, q of the first, q of the second)
+
+    @staticmethod
+    def summed(first: Array, second: Array, blocks: Array) -> Links:
+        shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
+        pairs = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
+        columns = blocks.reshape(len(blocks), math.prod(blocks.shape[1:])).T
+        # Zeros are kept, so every element of the blocks has the same pattern.
+        sums = [sparse.csr_array((values, pairs), shape) for values in columns]
+        first = np.repeat(np.arange(shape[0], dtype=np.int32), np.diff(sums[0].indptr))
+        summed = np.column_stack([matrix.data for matrix in sums]).reshape(-1, *blocks.shape[1:])
+        return Links(first, sums[0].indices, summed)
+
+    def changed(self, left: Array, right: Array) -> Links:
+        """For the columns Z·left and Z·right, which keep the ones."""
+        if self.blocks.shape[1:] == (1, 1):
+            return self
+        return replace(
+            self, blocks=np.einsum("ai,eab,bj->eij", left, self.blocks, right, optimize=True)
+        )
+
+    def transposed(self) -> Links:
+        return Links(self.second, self.first, self.blocks.transpose(0, 2, 1))
+
+
+def shift_matrix(old: Array, new: Array) -> Array:
+    """T with (Z − new) = (Z − old)·T."""
+    matrix = np.eye(len(old))
+    matrix[0] += old - new
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMoments:
+    levels: tuple[LevelMoments, ...]
+    links: dict[tuple[int, int], Links]  # for each pair of groupings
+
+    @staticmethod
+    def of_rows(
+        groupings: Sequence[tuple[Array, int, Array]], X: Array, y: Array, mass: Array | None
+    ) -> GroupMoments:
+        """Each grouping gives its codes, its number of levels, and its slopes."""
+        levels, columns = [], []
+        for codes, size, slopes in groupings:
+            q = 1 + slopes.shape[1]
+            origin = np.zeros(q + X.shape[1] + 1)
+            if len(y):
+                origin[1:] = *slopes[0], *X[0], y[0]
+            rows = np.empty((len(y), len(origin)))
+            rows[:, 0], rows[:, 1:q], rows[:, q:-1], rows[:, -1] = 1, slopes, X, y
+            rows -= origin
+            if mass is not None:
+                rows *= np.sqrt(mass)[:, None]
+            columns.append(rows[:, :q].copy())
+            nothing = np.zeros((0, len(origin) - q))
+            levels.append(LevelMoments.of_rows(origin, size, q, [(codes, rows)], nothing))
+        links = {
+            (a, b): Links(
+                groupings[a][0], groupings[b][0], columns[a][:, :, None] * columns[b][:, None]
+            )
+            for a, b in itertools.combinations(range(len(levels)), 2)
+        }
+        return GroupMoments(tuple(levels), links)
+
+    @property
+    def size(self) -> int:
+        """The numbers that it holds."""
+        own = sum(level.triangles.size for level in self.levels)
+        return own + sum(links.blocks.size + len(links.blocks) for links in self.links.values())
+
+    def discounted(self, rate: float) -> GroupMoments:
+        """A rate of 0 leaves no levels."""
+        root, kept = math.sqrt(rate), slice(None if rate else 0)
+        levels = (
+            LevelMoments(v.origin, v.triangles[kept] * root, v.within * root) for v in self.levels
+        )
+        links = {
+            pair: Links(v.first[kept], v.second[kept], v.blocks[kept] * rate)
+            for pair, v in self.links.items()
+        }
+        return GroupMoments(tuple(levels), links)
+
+
+def merge_groups(
+    parts: Sequence[GroupMoments], sizes: Sequence[int], codes: Sequence[Sequence[Array]]
+) -> GroupMoments:
+    """`codes[k][i]` says where part i's levels of grouping k stand among its `sizes[k]`."""
+    lead = max(parts, key=lambda part: len(part.levels[0].triangles) > 0)
+
+    def pieces(k: int) -> Iterator[tuple[Array, Array]]:
+        for part, own in zip(parts, codes[k], strict=True):
+            level = part.levels[k]
+            for span in spans(len(own), (1 << 18) // len(level.origin)):
+                rows = level.moved(lead.levels[k].origin, span).reshape(-1, len(level.origin))
+                yield np.repeat(own[span], level.q), rows
+
+    def merged_levels(k: int) -> LevelMoments:
+        first, within = lead.levels[k], np.vstack([part.levels[k].within for part in parts])
+        return LevelMoments.of_rows(first.origin, sizes[k], first.q, pieces(k), within)
+
+    def shift(part: GroupMoments, k: int) -> Array:
+        q = part.levels[k].q
+        return shift_matrix(part.levels[k].origin[:q], lead.levels[k].origin[:q])
+
+    def merged_links(a: int, b: int) -> Links:
+        first, second, blocks = [], [], []
+        for i, part in enumerate(parts):
+            links = part.links[a, b].changed(shift(part, a), shift(part, b))
+            first.append(codes[a][i][links.first])
+            second.append(codes[b][i][links.second])
+            blocks.append(links.blocks)
+        return Links.summed(np.concatenate(first), np.concatenate(second), np.concatenate(blocks))
+
+    jobs: list[Callable[[], Any]] = [partial(merged_links, *pair) for pair in lead.links]
+    done = list(ordered_map(call, jobs + [partial(merged_levels, k) for k in range(len(sizes))]))
+    return GroupMoments(tuple(done[len(jobs) :]), dict(zip(lead.links, done, strict=False)))
