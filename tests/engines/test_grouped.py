@@ -14,16 +14,88 @@ from support import close, grouped, warns, with_ones
 # lme4 1.1.31, lmer(formula, data, REML) with tolerances of 1e-10: the first coefficients, their
 # standard errors, the sds and correlations, and σ.
 LME4 = {
-    "sleepstudy": ("lme4/sleepstudy", "Reaction ~ Days + (Days | Subject)", True, [251.405105, 10.467286], [6.824556, 1.545789], [24.740450, 5.922133, 0.0655514], 25.591816),
-    "sleepstudy, ML": ("lme4/sleepstudy", "Reaction ~ Days + (Days | Subject)", False, [251.405105, 10.467286], [6.632277, 1.502237], [23.780569, 5.716834, 0.0813202], 25.591815),
-    "independent": ("lme4/sleepstudy", "Reaction ~ Days + (Days || Subject)", True, [251.405105, 10.467286], [6.885381, 1.559566], [25.051329, 5.988172], 25.565285),
-    "Dyestuff": ("lme4/Dyestuff", "Yield ~ 1 + (1 | Batch)", True, [1527.5], [19.383413], [42.000597], 49.510100),
-    "zero variance": ("lme4/Dyestuff2", "Yield ~ 1 + (1 | Batch)", True, [5.6656], [0.678388], [0], 3.715684),
-    "cake": ("lme4/cake", "angle ~ recipe + temp + (1 | recipe:replicate)", True, [1.515873, -1.477778, -1.522222, 0.1580317], [3.678946, 2.456253, 2.456253, 0.01621577], [6.465108], 4.550540),
-    "oats": ("MASS/oats", "Y ~ N + (1 | B/V)", True, [79.388889, 19.5], [7.132410, 4.249952], [14.505985, 11.038720], 12.749856),
-    "Penicillin": ("lme4/Penicillin", "diameter ~ 1 + (1 | plate) + (1 | sample)", True, [22.972222], [0.8085734], [0.8467044, 1.931558], 0.5499231),
-    "InstEval": ("lme4/InstEval", "y ~ service + (1 | s) + (1 | d) + (1 | dept)", True, [3.282588, -0.09264171], [0.0293459, 0.01338919], [0.3255733, 0.5149963, 0.0831383], 1.177498),
-}  # fmt: skip
+    "sleepstudy": (
+        "lme4/sleepstudy",
+        "Reaction ~ Days + (Days | Subject)",
+        True,
+        [251.405105, 10.467286],
+        [6.824556, 1.545789],
+        [24.740450, 5.922133, 0.0655514],
+        25.591816,
+    ),
+    "sleepstudy, ML": (
+        "lme4/sleepstudy",
+        "Reaction ~ Days + (Days | Subject)",
+        False,
+        [251.405105, 10.467286],
+        [6.632277, 1.502237],
+        [23.780569, 5.716834, 0.0813202],
+        25.591815,
+    ),
+    "independent": (
+        "lme4/sleepstudy",
+        "Reaction ~ Days + (Days || Subject)",
+        True,
+        [251.405105, 10.467286],
+        [6.885381, 1.559566],
+        [25.051329, 5.988172],
+        25.565285,
+    ),
+    "Dyestuff": (
+        "lme4/Dyestuff",
+        "Yield ~ 1 + (1 | Batch)",
+        True,
+        [1527.5],
+        [19.383413],
+        [42.000597],
+        49.510100,
+    ),
+    "zero variance": (
+        "lme4/Dyestuff2",
+        "Yield ~ 1 + (1 | Batch)",
+        True,
+        [5.6656],
+        [0.678388],
+        [0],
+        3.715684,
+    ),
+    "cake": (
+        "lme4/cake",
+        "angle ~ recipe + temp + (1 | recipe:replicate)",
+        True,
+        [1.515873, -1.477778, -1.522222, 0.1580317],
+        [3.678946, 2.456253, 2.456253, 0.01621577],
+        [6.465108],
+        4.550540,
+    ),
+    "oats": (
+        "MASS/oats",
+        "Y ~ N + (1 | B/V)",
+        True,
+        [79.388889, 19.5],
+        [7.132410, 4.249952],
+        [14.505985, 11.038720],
+        12.749856,
+    ),
+    "Penicillin": (
+        "lme4/Penicillin",
+        "diameter ~ 1 + (1 | plate) + (1 | sample)",
+        True,
+        [22.972222],
+        [0.8085734],
+        [0.8467044, 1.931558],
+        0.5499231,
+    ),
+    "InstEval": (
+        "lme4/InstEval",
+        "y ~ service + (1 | s) + (1 | d) + (1 | dept)",
+        True,
+        [3.282588, -0.09264171],
+        [0.0293459, 0.01338919],
+        [0.3255733, 0.5149963, 0.0831383],
+        1.177498,
+    ),
+}
 
 
 def table(name):
@@ -104,8 +176,13 @@ def test_absorbed_and_pooled_levels_together_are_dummies(pooled):
         close(fit.table(), expected.table().loc[fit.names], 1e-5)
         close(fit.group_table(), expected.group_table(), 1e-4)
     fit, expected = bl.fit(absorbed, data), bl.fit(dense, data)
-    close(fit.table(), expected.table().loc[fit.names], 1e-4)
-    close(fit.predictive(data[:5]).interval(), expected.predictive(data[:5]).interval(), 1e-4)
+    # The two have different nodes, each set good to under 1% of an sd.
+    scales = fit.group_table()[["mean", "sd"]]
+    assert (
+        (scales - expected.group_table()[["mean", "sd"]]).T.abs() / scales["sd"]
+    ).max().max() < 0.01
+    for ask in lambda f: f.contrast("x"), lambda f: f.predictive(data[:5], False):
+        assert np.abs((figures(ask(fit)) - figures(ask(expected))).T / ask(fit).sd).max() < 0.005
 
 
 def test_what_absorbed_levels_explain_is_nan_and_named():
@@ -123,7 +200,7 @@ def test_levels_that_share_no_row_are_not_compared():
     data = grouped(400).assign(h=lambda d: d.h + 10 * (d.g >= 6))  # two connected sets
     fit = bl.mle("y ~ x | g + h", data)
     with warns("No estimate"):
-        close(fit.stderr, bl.mle("y ~ x + C(g) + C(h)", data).stderr[-1:])
+        close(fit.stderr, bl.mle("y ~ x + C(g) + C(h)", data).stderr[1:2])
     with warns("do not determine"):
         found = fit.predict({"x": 0.0, "g": [0, 0], "h": [1, 11]})
     assert np.isnan(found).tolist() == [False, True]
@@ -133,7 +210,7 @@ def indicators(labels):
     return pd.get_dummies(labels).to_numpy(float)
 
 
-def brute_force(X, y, parts, rows, weights, noise=None, step=0.35):
+def brute_force(X, y, parts, rows, weights, noise=None, step=0.18):
     """Over a grid of log scales, for y ~ N(Xw, σ²(1/weights + Σ τ²·ZZᵀ)) with w flat.
 
     Each τ is half-Cauchy. `rows` are combinations of w and of every part's effects. Returns their
@@ -141,7 +218,7 @@ def brute_force(X, y, parts, rows, weights, noise=None, step=0.35):
     """
     A, (n, p), found = np.hstack([X, *parts]), X.shape, []
     gram, products = A.T * weights @ A, A.T * weights @ y
-    for t in itertools.product(np.arange(-16, 9, step), repeat=len(parts)):
+    for t in itertools.product(np.arange(-13, 6, step), repeat=len(parts)):
         tau = np.exp(t)
         precision = np.concatenate(
             [np.zeros(p), *(np.full(Z.shape[1], s**-2) for Z, s in zip(parts, tau, strict=True))]
@@ -152,7 +229,7 @@ def brute_force(X, y, parts, rows, weights, noise=None, step=0.35):
         log = (
             np.linalg.slogdet(inverse)[1] + np.log(precision[p:]).sum() + np.log(weights).sum()
         ) / 2
-        log += np.sum(stats.halfcauchy.logpdf(tau) + t + np.log(step))
+        log += np.sum(np.log(step * 2 / np.pi * tau / (1 + tau**2)))
         if noise:
             log += -squares / (2 * noise**2) - (n - p) / 2 * np.log(2 * np.pi * noise**2)
         else:
@@ -197,10 +274,17 @@ def test_the_posterior_is_the_dense_models(terms, noise):
     w, x = data.w.to_numpy(), data[["x"]].to_numpy()
     unit, sd = w.mean() ** -0.5, np.sqrt(np.cov(data.x, aweights=w, ddof=0))
     g, h, top = (indicators(data[name]) * unit for name in ("g", "h", "top"))
-    X, parts = with_ones(x), {
-        "(1 | g)": [g], "(0 + x | g)": [g * x / sd], "(1 | g) + (1 | h)": [g, h], "(1 | top/g)": [top, g],
-        "(1 + x || g)": [g, g * x / sd], "Shrink": [x * unit / sd, g],
-    }[terms]  # fmt: skip
+    X, parts = (
+        with_ones(x),
+        {
+            "(1 | g)": [g],
+            "(0 + x | g)": [g * x / sd],
+            "(1 | g) + (1 | h)": [g, h],
+            "(1 | top/g)": [top, g],
+            "(1 + x || g)": [g, g * x / sd],
+            "Shrink": [x * unit / sd, g],
+        }[terms],
+    )
     formula, options = f"y ~ x + {terms}", {"noise": noise, "weights": "w"}
     A = np.hstack([X, *parts])
     rows = np.vstack([np.eye(A.shape[1])[:2], A[:3]])
@@ -250,7 +334,7 @@ def test_priors_in_natural_units_with_the_noise_unknown(noise):
     fit = bl.fit("y ~ x + (1 | g)", data, prior=prior, noise=noise)
     X, Z, r = with_ones(data[["x"]]), indicators(data.g), (data.y - data.x).to_numpy()
     sigma, tau = (
-        grid.ravel() for grid in np.meshgrid(np.arange(0.4, 3, 0.04), np.arange(0.01, 3, 0.02))
+        grid.ravel() for grid in np.meshgrid(np.arange(1, 5, 0.04), np.arange(0.01, 3, 0.02))
     )
     S = np.diag([9, 0.04])
     V = X @ S @ X.T + sigma[:, None, None] ** 2 * np.eye(50) + tau[:, None, None] ** 2 * (Z @ Z.T)

@@ -35,6 +35,8 @@ class Scored:
 
 
 class Scorer:
+    title = "Leave-one-out"
+
     def __init__(self, fit: Posterior, verb: str) -> None:
         if not isinstance(fit, Posterior):
             raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
@@ -58,20 +60,26 @@ class Scorer:
         share = None if block.counts is None else np.minimum(counts, 1)
         query = query_of(self.fit._model, block, 1 / weights)
         held = HeldOut(query, block.y - coordinates.centre[-1], share)
-        size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
-        pieces, unreliable = zip(
-            *(self._leave_out(held[rows], with_cdf) for rows in spans(m, size)), strict=True
-        )
-        residual, logpdf, *cdf = (np.concatenate(values) for values in zip(*pieces, strict=True))
+        (residual, logpdf, *cdf), n_unreliable = self._scores(block, held, with_cdf)
         mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
         effects = (
             self.joint.mean(query) - query.times(self.joint.theta) if query.groups else 0 * mass
         )
         audit = [counts.sum(), mass.sum(), mass @ misfit**2, mass @ (effects * held.y)]
-        audit += [np.isnan(logpdf).sum(), sum(unreliable)]
+        audit += [np.isnan(logpdf).sum(), n_unreliable]
         return Scored(
             block, query, counts, residual, logpdf, cdf[0] if cdf else None, np.array(audit)
         )
+
+    def _scores(self, block: Block, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
+        size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
+        found = (self._leave_out(held[rows], with_cdf) for rows in spans(len(held.y), size))
+        pieces, unreliable = zip(*found, strict=True)
+        return [np.concatenate(values) for values in zip(*pieces, strict=True)], sum(unreliable)
+
+    def by_group(self, scored: Scored) -> Array:
+        """The block's share in each group's log score, if groups are left out together."""
+        return np.zeros(0)
 
     def verify(self, audit: Array) -> tuple[int, int]:
         """Refuse rows that were never in the fit. Count those with no score, and an unsure one."""

@@ -35,7 +35,7 @@ def _tally(scorer: Scorer, keep_rows: bool, block: Block) -> tuple[Any, ...]:
     score = Total.of(scored.logpdf[rows], scored.counts[rows])
     squares = Total.of(scored.residual[rows] ** 2, scored.counts[rows])
     kept = [_by_row(scored)] if keep_rows else []
-    return score, squares, scored.audit, kept
+    return score, squares, scored.audit, scorer.by_group(scored), kept
 
 
 class LeaveOneOut(Shown):
@@ -54,10 +54,12 @@ class LeaveOneOut(Shown):
         self._scorer, self._blocks = scorer, rows.blocks
         keep_rows = scorer.fit._stats._moments.rows <= _KEPT_ROWS and rows.blocks.is_local
         tally = rows.blocks.map(partial(_tally, scorer, keep_rows)).reduce(add_each)
-        score, squares, audit, self._kept = tally
+        score, squares, audit, by_group, self._kept = tally
         self.n_undefined, self._n_unreliable = scorer.verify(audit)
         check_some_defined(score.n)
         self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
+        if len(by_group):  # a group's rows err together
+            self.se = Total.of(by_group, np.ones(len(by_group))).stderr
         self._n = score.n
         for message in unreliable_rows(self._n_unreliable):
             warn(message)
@@ -102,7 +104,7 @@ class LeaveOneOut(Shown):
         score = " ± ".join(figure(value, 10 * self.se) for value in (self.elpd, self.se))
         facts = {"Log score": f"{score} (higher is better)", "RMSE": figure(self.rmse)}
         notes = undefined_rows(self.n_undefined) + unreliable_rows(self._n_unreliable)
-        return Summary(f"Leave-one-out, over {counted(self._n, 'row')}", facts, notes=notes)
+        return Summary(f"{self._scorer.title}, over {counted(self._n, 'row')}", facts, notes=notes)
 
 
 def _every(scorer: Scorer, step: int, block: Block) -> Array:

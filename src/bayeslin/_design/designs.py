@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -175,6 +176,17 @@ def without_labels(design: Design, *, keep_terms: bool = False) -> Design:
     )
     factors = {text: design.factors[text] for text in factors_in(design.terms, groupings)}
     return replace(design, factors=factors, groupings=groupings)
+
+
+def grouping_position(design: Design, name: object) -> int | None:
+    """Of the grouping with this name, whose columns may be in any order."""
+    columns = set(re.split(r"\s*[:^]\s*", name)) if isinstance(name, str) else None
+    found = (
+        k
+        for k, g in enumerate(design.groupings)
+        if columns and (name == g.name or columns == set(g.columns))
+    )
+    return next(found, None)
 
 
 def design_from_json(saved: dict[str, Any]) -> Design:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from bayeslin._stats.summarise import summarise
 
 _Tally: TypeAlias = tuple[dict[Any, Moments], int]  # by fold label; and the rows dropped
 
+T = TypeVar("T", bound=Any)  # statistics, which add
 _PIECE_VALUES = 1 << 21  # the most that is copied out of an array at once
 
 
@@ -49,9 +50,7 @@ def check_folds(parts: Sequence[Moments], asked: object) -> None:
         )
 
 
-def splits(
-    folds: Sequence[Moments], others: Moments | None = None
-) -> Iterator[tuple[Moments, Moments]]:
+def splits(folds: Sequence[T], others: T | None = None) -> Iterator[tuple[T, T]]:
     """For each fold, all the other rows and its own. Halving takes k log k merges, not k².
 
     Subtracting a fold from the total would be quicker still, but cancels digits.

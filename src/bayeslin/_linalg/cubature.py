@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -33,8 +33,24 @@ _FINE_POINTS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
+class _Frame:
+    """z → scales. The map is triangular, so nodes that differ in later axes share the first ones.
+
+    A ridge levels off where an sd nears 0. So a wide axis moves the later scales only so far.
+    """
+
+    centre: Array
+    root: Array
+    is_wide: Array
+
+    def points(self, z: Array) -> Array:
+        shear = np.where(self.is_wide, 4 * np.tanh(z / 4), z) @ np.tril(self.root, -1).T
+        return np.asarray(self.centre + z * self.root.diagonal() + shear)
+
+
+@dataclass(frozen=True, eq=False)
 class Cubature:
-    peak: Peak
+    frame: _Frame
     z: Array
     logs: Array  # the log density at each node
     values: Array
@@ -43,7 +59,7 @@ class Cubature:
 
     @cached_property
     def points(self) -> Array:
-        return _points(self.peak, self.z)
+        return self.frame.points(self.z)
 
     @cached_property
     def weights(self) -> Array:
@@ -52,7 +68,7 @@ class Cubature:
 
     @property
     def log_integral(self) -> float:
-        stretch = np.linalg.slogdet(self.peak.covariance)[1] / 2
+        stretch = np.log(self.frame.root.diagonal()).sum()
         return float(log_sum_exp(self.logs + self.log_volumes) + stretch)
 
     @property
@@ -86,7 +102,7 @@ class Cubature:
         logs = logs - z**2 @ is_few / 2 + np.log(np.hypot(z, _STRETCH)).sum(axis=1)
         nearest = np.ravel_multi_index(tuple(_product(nearest_on_axis).T), shape)
         weights = np.exp(logs - logs.max()) * (self.weights[nearest] > 0)
-        return _points(self.peak, z), weights / weights.sum(), value, nearest
+        return self.frame.points(z), weights / weights.sum(), value, nearest
 
     def thinned(self, most: int) -> tuple[Array, Array]:
         """At most this many of the nodes, and new weights for them (Carathéodory's theorem).
@@ -115,11 +131,6 @@ class Cubature:
         return live[thin > 0], thin[thin > 0] / thin.sum()
 
 
-def _points(peak: Peak, z: Array) -> Array:
-    """The root is lower triangular, so nodes that differ in later axes share the first scales."""
-    return np.asarray(peak.point + z @ np.linalg.cholesky(peak.covariance).T)
-
-
 def _product(axes: Sequence[Array]) -> Array:
     if not axes:
         return np.zeros((1, 0))
@@ -129,12 +140,13 @@ def _product(axes: Sequence[Array]) -> Array:
 def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
     """`affordable` is about how many evaluations take a moment."""
     d = len(peak.point)
+    frame = _Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
 
     def falls(z: Array) -> Array:
-        return np.asarray(peak.value - integrand(_points(peak, z))[0])
+        return np.asarray(peak.value - integrand(frame.points(z))[0])
 
     def rule(z: Array, log_volumes: Array, axes: list[Array] | None) -> Cubature:
-        return Cubature(peak, z, *integrand(_points(peak, z)), log_volumes, axes)
+        return Cubature(frame, z, *integrand(frame.points(z)), log_volumes, axes)
 
     def product(axes: list[tuple[Array, Array]]) -> Cubature:
         nodes = [z for z, _ in axes]
@@ -151,7 +163,7 @@ def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
             break
     else:
         return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30)
-    is_wide = np.tile(departure >= five, 2)
+    frame, is_wide = replace(frame, is_wide=departure >= five), np.tile(departure >= five, 2)
     reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
     while is_open.any():
         is_open[is_open] = falls(both_ways[is_open] * reach[is_open, None]) < _DEPTH
@@ -162,8 +174,15 @@ def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
         found = product(
             [_trapezoid(ends[i], step) if is_wide[i] else _hermite(int(sizes[i])) for i in range(d)]
         )
+        grid = found.weights.reshape([len(axis) for axis in found.axes or ()])
+        edges = np.array(
+            [np.moveaxis(grid, i, 0)[[0, -1]].reshape(2, -1).sum(axis=1) for i in range(d)]
+        )
+        if (is_cut := (edges > 1e-6) & is_wide[:d, None] & (ends < 11)).any():
+            ends += 1.5 * is_cut
+            continue
         is_dear = len(found.z) * 2 ** is_wide[:d].sum() > affordable
-        if is_dear or _alternation(found, is_wide[:d]) < 1e-4:
+        if is_dear or _alternation(grid, is_wide[:d]) < 1e-4:
             return found
         step /= 2
 
@@ -178,9 +197,9 @@ def _trapezoid(ends: Array, step: float) -> tuple[Array, Array]:
     return _STRETCH * np.sinh(t), np.log(step * np.cosh(t))
 
 
-def _alternation(rule: Cubature, is_wide: Array) -> float:
+def _alternation(grid: Array, is_wide: Array) -> float:
     """The most by which every other node of an axis gives another integral."""
-    grid = rule.weights.reshape([len(axis) for axis in rule.axes or ()])
+
     halves = (np.moveaxis(grid, i, 0)[::2].sum() for i in np.flatnonzero(is_wide))
     return float(max((abs(2 * half - 1) for half in halves), default=0))
 
@@ -191,7 +210,7 @@ def _by_importance(
     """Each round fits the Student-t to the weighted nodes of the one before."""
     from scipy.stats import multivariate_t, qmc
 
-    power = int(np.clip(math.log2(affordable), 8, 14))
+    power = int(np.clip(math.log2(affordable) + 1.5, 8, 14))
     centre, shape = np.zeros(d), np.eye(d)
     for size in [power - 2, power - 2, power] if df < 30 else [power]:
         u = qmc.Sobol(d + 1, seed=0).random_base2(size - 1).clip(1e-9, 1 - 1e-9)

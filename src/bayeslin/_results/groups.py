@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array, tails
-from bayeslin._design.designs import INTERCEPT
+from bayeslin._design.designs import INTERCEPT, grouping_position
 from bayeslin._engines.joint import GroupEffects
 from bayeslin._engines.query import GroupRows, Query
 from bayeslin._fit.recipe import Model
@@ -45,11 +44,8 @@ def find_grouping(model: Model[Any], name: str | None) -> int:
     names = [group.name for group in model.priors.groups]
     if name is None and len(names) > 1:
         raise BayeslinError(f"Name one of the groupings {listing(names)}.")
-    for k, grouping in enumerate(model.stats._design.groupings):
-        if name in (None, grouping.name) or set(grouping.columns) == set(
-            re.split(r"\s*[:^]\s*", str(name))
-        ):
-            return k
+    if (k := 0 if name is None else grouping_position(model.stats._design, name)) is not None:
+        return k
     raise BayeslinError(f"There is no grouping {name!r}. {suggestion(str(name), names)}")
 
 

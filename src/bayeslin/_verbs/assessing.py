@@ -7,25 +7,46 @@ are remembered; arrays that did must be passed again.
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from bayeslin._analysis.checking import Check
 from bayeslin._analysis.comparison import Comparison, compare_models
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._analysis.whole_groups import GroupScorer
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import tails
+from bayeslin._design.designs import grouping_position
+from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._results.posterior import Posterior
 
 
 def loo(
-    fit: Posterior, data: Any, y: Any = None, *, counts: Any = None, weights: Any = None
+    fit: Posterior,
+    data: Any,
+    y: Any = None,
+    *,
+    by: Any = None,
+    counts: Any = None,
+    weights: Any = None,
 ) -> LeaveOneOut:
     """Predict each row from all the others, without refitting.
 
     Exact where the posterior is. A sampled one uses Pareto-smoothed importance sampling, which
     needs the `arviz` extra. Of a row with a count, one copy is left out.
+
+    Args:
+        by: A grouping, a column, or a label for each row. Each row is then predicted from the other
+            groups, by fitting again; beyond 50 groups, in 20 folds of whole groups.
     """
     scorer = Scorer(fit, "loo")
-    return LeaveOneOut(scorer, scorer.rows(data, y, counts, weights))
+    if by is None:
+        return LeaveOneOut(scorer, scorer.rows(data, y, counts, weights))
+    if not isinstance(by, str) and np.ndim(by) != 1:
+        raise BayeslinError("by must be a column's name, or one label for each row.")
+    folds = by if grouping_position(fit._stats._design, by) is None else None
+    scorer = GroupScorer(fit, by, data, RowMetadata(y, counts, weights, folds))
+    return LeaveOneOut(scorer, scorer.read)
 
 
 def compare(

@@ -1,0 +1,116 @@
+"""Leave whole groups out: fit again from the other groups' statistics, and predict as new rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin._analysis.held_out import Scored, Scorer
+from bayeslin._analysis.totals import NoRowPredictable
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.parts import Parts
+from bayeslin._base.progress import progress
+from bayeslin._base.values import Array
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import grouping_position
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.rows import open_rows
+from bayeslin._engines.query import HeldOut
+from bayeslin._fit.folds import splits
+from bayeslin._fit.group_statistics import GroupStats
+from bayeslin._fit.pipeline import solve
+from bayeslin._fit.reading import merge_grouped, summarise_grouped
+from bayeslin._fit.recipe import Model
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._results.distribution import Distribution
+from bayeslin._results.posterior import Posterior
+from bayeslin._results.targets import Gaps, targets_of
+
+_MOST_REFITS = 50
+_FOLDS = 20  # of whole groups, where there are more groups than that
+
+
+class GroupScorer(Scorer):
+    def __init__(self, fit: Posterior, by: Any, data: Any, metadata: RowMetadata) -> None:
+        """`metadata` has `by` as its folds, unless `by` is one of the model's groupings."""
+        super().__init__(fit, "loo")
+        model, self._grouping = fit._model, grouping_position(fit._stats._design, by)
+        if reason := model.recipe.noise._needs_rows:
+            raise BayeslinError(
+                f"by= fits again from statistics, and {model.recipe.noise!r} {reason}."
+            )
+        if self._grouping is not None and model.priors.groups[self._grouping].is_absorbed:
+            raise NoRowPredictable(
+                "An absorbed level that is left out cannot be predicted. Pool the levels: (1 | "
+                f"{by})."
+            )
+        self.read = open_rows(model.stats._design, data, metadata, fitting=True)
+        self._labels = self.read.blocks.map(self._distinct).reduce(np.union1d)
+        size, name = len(self._labels), f" of {by}" if isinstance(by, str) else ""
+        if size < 2:
+            raise BayeslinError(
+                f"by= needs at least 2 groups, and there is {counted(size, 'level')}{name}."
+            )
+        self._n_folds = size if size <= _MOST_REFITS else _FOLDS
+        folds = f", in {_FOLDS} folds" * (size > _MOST_REFITS)
+        self.title = f"Leaving out each of {size:,} levels{name} whole{folds}"
+        self._refits = self._refitted(model)
+
+    def _own(self, block: Block) -> Array:
+        if self._grouping is None:
+            return np.asarray(block.folds)
+        from bayeslin._data.group_labels import label_texts
+
+        labels = block.groups[self._grouping][0]
+        assert labels is not None
+        return np.asarray(np.array(label_texts(labels.levels), str)[labels.codes])
+
+    def _distinct(self, block: Block) -> Array:
+        return np.unique(self._own(block))
+
+    def _members(self, block: Block) -> Iterator[tuple[int, Array]]:
+        folds = np.searchsorted(self._labels, self._own(block)) % self._n_folds
+        return ((int(fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds))
+
+    def _tally(self, block: Block) -> dict[int, Any]:
+        return {fold: summarise_grouped(block.take(rows)) for fold, rows in self._members(block)}
+
+    def _refitted(self, model: Model[Any]) -> list[Model[Any]]:
+        tallies = self.read.blocks.map(self._tally).reduce(_merge)
+        folds = [
+            SufficientStats(
+                moments, model.stats._design, 0, GroupStats.merged(groups) if groups else None
+            )
+            for _, (moments, _, groups) in sorted(tallies.items())
+        ]
+        refits = []
+        with progress("Leaving groups out", len(folds)) as advance:
+            for others, _ in splits(folds):
+                try:
+                    refits.append(solve(model.recipe, others))
+                except BayeslinError as error:
+                    raise BayeslinError(f"With a group left out: {error}") from None
+                advance(1)
+        return refits
+
+    def _scores(self, block: Block, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
+        scores = np.full((2 + with_cdf, len(block.y)), np.nan)
+        for fold, rows in self._members(block):
+            own, refit = replace(block.take(rows), n=len(rows), kept=None), self._refits[fold]
+            targets = replace(targets_of(refit, 1, "known", False, own), gaps=Gaps())
+            law = Distribution(refit.solved, Parts.of([targets]))
+            scores[:, rows] = (
+                own.y - law.mean,
+                law.logpdf(own.y),
+                *([law.cdf(own.y)] if with_cdf else []),
+            )
+        return list(scores), 0
+
+    def by_group(self, scored: Scored) -> Array:
+        codes = np.searchsorted(self._labels, self._own(scored.block))
+        return np.bincount(codes, scored.counts * np.nan_to_num(scored.logpdf), len(self._labels))
+
+
+def _merge(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:
+    return a | b | {fold: merge_grouped(a[fold], b[fold]) for fold in a.keys() & b.keys()}
