@@ -63,7 +63,8 @@ class Cubature:
 
     @cached_property
     def weights(self) -> Array:
-        logs = self.logs + self.log_volumes
+        if len(logs := self.logs + self.log_volumes) == 1:  # even of an exact fit
+            return np.ones(1)
         return np.asarray(np.exp(logs - log_sum_exp(logs)))
 
     @property
@@ -104,10 +105,10 @@ class Cubature:
         weights = np.exp(logs - logs.max()) * (self.weights[nearest] > 0)
         return self.frame.points(z), weights / weights.sum(), value, nearest
 
-    def thinned(self, most: int) -> tuple[Array, Array]:
+    def thinned(self, most: int, wanted: Callable[[Cubature], Array]) -> tuple[Array, Array]:
         """At most this many of the nodes, and new weights for them (Carathéodory's theorem).
 
-        They keep the means of the values, and of as many polynomials in the scales as fit.
+        They keep the means of what is `wanted`, and of as many polynomials in the scales as fit.
         """
         live = np.flatnonzero(self.weights > 1e-16)
         weights, d = self.weights[live], self.z.shape[1]
@@ -122,7 +123,7 @@ class Cubature:
         )
         powers = [np.bincount(np.array(t, int), minlength=d) for t in itertools.islice(terms, most)]
         columns = [basis[:, np.arange(d), power].prod(axis=1) for power in powers]
-        features = [*columns[: d + 1], *self.values[live].T[: most // 2], *columns[d + 1 :]][:most]
+        features = [*columns[: d + 1], *wanted(self)[live].T[: most // 2], *columns[d + 1 :]][:most]
         scaled = np.array(features) * np.sqrt(weights)
         scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-300
         _, sizes, rows = np.linalg.svd(scaled, full_matrices=False)
@@ -210,7 +211,7 @@ def _by_importance(
     """Each round fits the Student-t to the weighted nodes of the one before."""
     from scipy.stats import multivariate_t, qmc
 
-    power = int(np.clip(math.log2(affordable) + 1.5, 8, 14))
+    power = int(np.clip(math.log2(affordable) + 1.5, 9, 14))
     centre, shape = np.zeros(d), np.eye(d)
     for size in [power - 2, power - 2, power] if df < 30 else [power]:
         u = qmc.Sobol(d + 1, seed=0).random_base2(size - 1).clip(1e-9, 1 - 1e-9)

@@ -7,7 +7,7 @@ from bayeslin._base.figures import figure
 from bayeslin._fit.recipe import Model
 
 _FEW_LEVELS = 5
-_LEAST_NODES = 100
+_LEAST_NODES = 200
 
 
 def group_facts(model: Model[Any]) -> dict[str, str]:

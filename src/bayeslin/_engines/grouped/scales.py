@@ -21,10 +21,16 @@ from bayeslin._base.values import Array, tails
 from bayeslin._engines.grouped.covariance import Covariances
 from bayeslin._engines.grouped.system import Given, GroupedSystem
 from bayeslin._linalg.cubature import Cubature
-from bayeslin._linalg.student import log_half_cauchy, mean_scale
+from bayeslin._linalg.student import log_half_cauchy, mean_scale, t_cdf
 from bayeslin._priors.noise_sd import NoiseSd, log_noise_prior
 
 _BATCH_VALUES = 1 << 21
+
+_WATCHED = 12
+
+
+def no_mass_if_undefined(logs: Array) -> Array:
+    return np.asarray(np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf))
 
 
 class GroupedDensity:
@@ -81,22 +87,31 @@ class GroupedDensity:
             yield points[span], self.given(points[span])
 
     @np.errstate(all="ignore")
-    def evaluate(self, points: Array, centre: Array | None = None) -> tuple[Array, Array]:
-        """The log density. And what any fewer nodes should keep the mean of: σ; the variance of
-        each grouping's effects; and the first two moments about `centre` of the first of θ."""
-        logs, values = [], []
+    def evaluate(self, points: Array) -> tuple[Array, Array]:
+        """The log density; and σ, then the means and the scales of the first of θ."""
+        logs, values, first = [], [], self.system.estimated[:_WATCHED]
         for some, given in self.batches(points):
             logs.append(self.log_likelihood(some, given) + self._log_prior(some))
-            sd, first = self.noise_sd(some, given)[:, None], self.system.estimated[:20]
-            gaps = (given.theta - (0 if centre is None else centre))[:, first]
-            squares = gaps**2 + sd**2 * (given.root[:, first] ** 2).sum(axis=2) / (
-                1 - 2 / max(self.df, 3)
+            sd = self.noise_sd(some, given)[:, None]
+            values.append(
+                np.hstack(
+                    [sd, given.theta[:, first], sd * np.linalg.norm(given.root[:, first], axis=2)]
+                )
             )
-            spread = sd**2 * (self.covariances.roots(some) ** 2).sum(axis=(2, 3))
-            values.append(np.hstack([sd, spread, np.dstack([gaps, squares]).reshape(len(sd), -1)]))
-        return np.nan_to_num(
-            np.concatenate(logs), nan=-np.inf, posinf=-np.inf, neginf=-np.inf
-        ), np.vstack(values)
+        return no_mass_if_undefined(np.concatenate(logs)), np.vstack(values)
+
+    @np.errstate(all="ignore")
+    def features(self, rule: Cubature) -> Array:
+        """What any fewer nodes should keep the mean of: σ, and each grouping's variance; and for
+        the first of θ, two moments and the mass in each tail."""
+        values = np.where(rule.weights[:, None] > 0, rule.values, 1)
+        sd, (means, scales) = values[:, :1], np.hsplit(values[:, 1:], 2)
+        gaps = means - rule.weights @ means
+        squares = gaps**2 + scales**2 / (1 - 2 / max(self.df, 3))
+        reach = 2 * np.sqrt(rule.weights @ squares)
+        masses = (t_cdf(self.df, (side * gaps - reach) / scales) for side in (-1, 1))
+        spread = sd**2 * (self.covariances.roots(rule.points) ** 2).sum(axis=(2, 3))
+        return np.hstack([sd, spread, np.dstack([gaps, squares, *masses]).reshape(len(sd), -1)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import Array
 from bayeslin._engines.exact.solve import check_rows
 from bayeslin._engines.grouped.posterior import GroupedPosterior
-from bayeslin._engines.grouped.scales import GroupedDensity, GroupScales
+from bayeslin._engines.grouped.scales import GroupedDensity, GroupScales, no_mass_if_undefined
 from bayeslin._engines.grouped.system import Given, GroupedSystem
 from bayeslin._linalg.cubature import cubature
 from bayeslin._linalg.peak import Objective, Peak, find_peak
@@ -32,14 +31,10 @@ def integrate_groups(
     system = density.system
     with _threads_for(system):
         peak = _peak(lambda points: density.evaluate(points)[0], density.start(), 0.02)
-        centre = density.given(peak.point[None]).theta[0]
+
         affordable = int(min(_A_MOMENT / system.cost + 1, 20_000))
-        rule = cubature(partial(density.evaluate, centre=centre), peak, affordable)
-        kept, weights = (
-            rule.thinned(_most_nodes(system, len(peak.point)))
-            if peak.point.size
-            else ([0], np.ones(1))
-        )
+        rule = cubature(density.evaluate, peak, affordable)
+        kept, weights = rule.thinned(_most_nodes(system, len(peak.point)), density.features)
         given = density.given(points := rule.points[kept])
     system.effects.forget()
     roots, sds = density.covariances.roots(points), density.noise_sd(points, given)
@@ -64,7 +59,7 @@ def _most_nodes(system: GroupedSystem, d: int) -> int:
     layout, k = system.layout, system.priors.k
     links = sum(links.blocks.size for links in layout.groups.links.values())
     each = layout.n_crossed**2 + links + (layout.n_effects + k) * (k + 1 + layout.width)
-    return int(np.clip(_NODE_VALUES // each, d + 2, min(32 * d, 96)))
+    return int(np.clip(_NODE_VALUES // each, d + 2, np.clip(32 * d, 2, 96)))
 
 
 def _peak(objective: Objective, start: Array, tolerance: float) -> Peak:
@@ -146,9 +141,7 @@ def maximise_groups(
         half_log = given.half_log_V + given.half_log_X * reml
         if system.absorbs and not reml:
             half_log = system.effects.grams(density.covariances.roots(points), absorbs=False)[1]
-        return np.asarray(
-            np.nan_to_num(-misfit / 2 - half_log, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-        )
+        return no_mass_if_undefined(-misfit / 2 - half_log)
 
     def noise_sd(given: Given) -> Array:
         return np.full(len(given.squares), noise) if is_known else np.sqrt(given.squares / n)
