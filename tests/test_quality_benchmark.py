@@ -28,3 +28,13 @@ def test_scores_are_of_held_out_rows_and_free_of_units():
     splits = list(few_rows(len(y), 2))
     assert all(len(train) == 30 and not np.isin(test, train).any() for train, test in splits)
     close(score(X, 1000 * y, splits)["bayeslin"], score(X, y, splits)["bayeslin"], 1e-7)
+
+
+def test_grouped_intervals_cover_where_plain_ones_do_not():
+    from benchmarks.quality.groups import PLACEBOS, placebo, simulation
+
+    plain, effect, new_rows = simulation("(1 | g)", 20, 1, 120)
+    assert plain < 0.8 < 0.9 < effect
+    assert new_rows == pytest.approx(0.95, abs=0.015)
+    _, plain, grouped = placebo(*PLACEBOS[0], 60)
+    assert plain < 0.7 < 0.88 < grouped
