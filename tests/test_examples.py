@@ -52,6 +52,11 @@ def drifting_forecast(errors, **_):
     assert errors[0.95] < 0.6 * errors[1.0]
 
 
+def pooled_schools(plain, pooled, averages, estimates, quality, **_):
+    assert plain.interval()[1].prod() > 0 > pooled.interval()[1].prod()
+    assert np.std(estimates - quality) < np.std(averages - quality)
+
+
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_example(script, tmp_path, monkeypatch):
     plt.switch_backend("agg")

@@ -7,6 +7,7 @@ from bayeslin.plot._checks import calibration, residuals
 from bayeslin.plot._coefficients import coefficients
 from bayeslin.plot._contours import contours
 from bayeslin.plot._curves import curve, curve_draws
+from bayeslin.plot._groups import group_effects
 from bayeslin.plot._penalties import bias_variance, cross_validation, path
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "cross_validation",
     "curve",
     "curve_draws",
+    "group_effects",
     "path",
     "residuals",
 ]
