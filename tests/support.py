@@ -54,6 +54,25 @@ free_of_units = st.sampled_from([bl.Flat(), bl.Shrink()])
 priors = free_of_units | st.just(bl.Normal(sd=5))
 
 
+def steps(values=None):
+    """48 rows: x is k = 0 … 7 six times over, or `values[k]`, and y = 1 + 2k + a little noise."""
+    import pandas as pd
+
+    k = np.tile(np.arange(8), 6)
+    y = (1 + 2 * k + 0.1 * np.random.default_rng(0).normal(size=48)).round(4)
+    return pd.DataFrame({"y": y, "x": k if values is None else pd.Series(values).take(k).array})
+
+
+def saved_as(path, table, **options):
+    """Write a frame in the format that the path names, or text as it is."""
+    if isinstance(table, str):
+        path.write_bytes(table.encode())
+    else:
+        method = {".csv": "to_csv", ".xlsx": "to_excel", ".parquet": "to_parquet"}[path.suffix]
+        getattr(table, method)(path, index=False, **options)
+    return path
+
+
 def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 

@@ -11,7 +11,10 @@ from bayeslin._data.files import Files
 
 _DATA = Annotated[
     list[str],
-    Argument(metavar="DATA", help="CSV, Parquet or xlsx files, a glob, or - for standard input."),
+    Argument(
+        metavar="DATA",
+        help="CSV, Parquet or xlsx files, a glob, a folder, or - for standard input.",
+    ),
 ]
 # Each is an argument of `Files`.
 _OPTIONS = {
@@ -19,6 +22,10 @@ _OPTIONS = {
     "sheet": ("NAME", "The sheet of a workbook."),
     "decimal": (".|,", "The decimal mark, where it is ambiguous."),
     "date_order": ("dmy|mdy|ymd", "The order of day and month, where it is ambiguous."),
+    "missing": (
+        "WORD",
+        "What stands for a missing value, in place of NA and the like. Repeatable.",
+    ),
     "scheduler": ("ADDRESS", "Read the files on the workers of this Dask scheduler."),
 }
 
@@ -34,7 +41,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     own = inspect.signature(command).parameters.values()
     parameters = [p.replace(annotation=_DATA) if p.name == "files" else p for p in own]
     for name, (metavar, help_) in _OPTIONS.items():
-        annotation = Annotated[str | None, Option(metavar=metavar, help=help_)]
+        kind: Any = list[str] if name == "missing" else str
+        annotation: Any = Annotated[kind | None, Option(metavar=metavar, help=help_)]
         parameters.append(
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

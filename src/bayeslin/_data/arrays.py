@@ -13,7 +13,8 @@ def is_sparse(X: object) -> bool:
 
 
 def is_dask(data: object) -> bool:
-    return hasattr(data, "__dask_graph__")
+    # An xarray has a __dask_graph__ too, even when it is in memory.
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
 
 
 def _real(values: Any, name: str) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -14,6 +14,10 @@ from bayeslin._base.values import Array
 # Dates become days since 1970-01-01, and flags (yes/no, true/false) become 1 or 0.
 Kind: TypeAlias = Literal["number", "date", "flag", "label"]
 Request: TypeAlias = tuple[str, Kind]
+Zones: TypeAlias = frozenset[tuple[str, bool]]  # a date column, and whether a time in it has a zone
+
+_ZEROS = re.compile(r"^(-?\d+)(?:\.0+|,0{4,})$")
+_MIDNIGHT = re.compile(r"[T ]00:00:00$")
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,13 @@ class Labels:
     codes: Array
     levels: list[str]
     ordered: bool = False  # the data gave the levels their order
+    ranked: bool | None = (
+        None  # whether a categorical type is an ordered one; None for no such type
+    )
+    markers: frozenset[str] = frozenset()  # how the missing values were written
 
     def __getitem__(self, rows: slice | Array) -> "Labels":
-        return Labels(self.codes[rows], self.levels, self.ordered)
+        return Labels(self.codes[rows], self.levels, self.ordered, self.ranked, self.markers)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Batch:
     columns: dict[Request, Any]
     place: Callable[[int], str]  # row → "sales.csv, line 12"
     original: Any = None  # every column as it was read, in an Arrow table, if asked for
+    zones: Zones = frozenset()  # known only as the rows are read
 
     def take(self, rows: Array) -> "Batch":
         """Some rows, by position. They remember where they came from."""
@@ -52,6 +61,10 @@ class UnreadableCell(Exception):
         self.row, self.value, self.problem = row, value, problem
 
 
+class UnreadableValue(BayeslinError):
+    """An `UnreadableCell`, with its place. Its column may have been given the wrong kind."""
+
+
 def label(value: object) -> str:
     """One spelling for each level, so that 2, 2.0 and "2" are the same in any file or frame."""
     text = unicodedata.normalize("NFC", str(value).strip())
@@ -59,6 +72,18 @@ def label(value: object) -> str:
         return text.capitalize()
     text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
     return "0" if text == "-0" else text
+
+
+def level_codes(known: Sequence[str], levels: Sequence[str]) -> list[int]:
+    """Each level's position among the known ones, or -1.
+
+    A formula or a saved model may spell 1 as 1.000, and a day may come with its midnight.
+    """
+    exact = {level: i for i, level in enumerate(known)}
+    if -1 not in (codes := [exact.get(level, -1) for level in levels]):
+        return codes
+    short = {_MIDNIGHT.sub("", _ZEROS.sub(r"\1", level)): i for level, i in exact.items()}
+    return [exact.get(level, short.get(_MIDNIGHT.sub("", level), -1)) for level in levels]
 
 
 def check_finite(values: Array, names: Iterable[str], batch: Batch) -> None:

@@ -1,13 +1,19 @@
 """A table's chunk → a batch, with each column read as the kind that was asked for."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, backticked
-from bayeslin._data.batch import Batch, Request, UnreadableCell
+from bayeslin._base.errors import backticked
+from bayeslin._data.batch import Batch, Request, UnreadableCell, UnreadableValue
 from bayeslin._data.table import Piece, Table
+
+_IF_MISSING = (
+    "If it stands for a missing value, leave it empty, or name it with --missing (in Python, "
+    "bl.Files(path, missing=...))."
+)
 
 
 def read_batch(
@@ -17,27 +23,60 @@ def read_batch(
     numeric = [table.position(name) for name, kind in requests if kind == "number"]
     as_text = {table.position(name) for name, kind in requests if kind != "number"}
     piece = table.load(chunk, positions, () if everything else set(numeric) - as_text)
-    columns = {request: _column(table, piece, request, numeric) for request in requests}
+    zones: set[tuple[str, bool]] = set()
+    columns = {request: _column(table, piece, request, numeric, zones) for request in requests}
+    if not table.decimal and "," in table.decimals.copy().values():
+        _check_commas(table, frozenset(numeric))
     original = None
     if everything:
         import pyarrow as pa
 
         original = pa.table([piece.columns[i] for i in positions], names=table.names)
-    return Batch(piece.n, columns, piece.place, original)
+    return Batch(piece.n, columns, piece.place, original, frozenset(() if table.is_utc else zones))
 
 
-def _column(table: Table, piece: Piece, request: Request, numeric: Collection[int]) -> Any:
+def _column(
+    table: Table,
+    piece: Piece,
+    request: Request,
+    numeric: Collection[int],
+    zones: set[tuple[str, bool]],
+) -> Any:
+    """A date column adds to `zones`."""
     name, kind = request
     position = table.position(name)
     values = piece.columns[position]
     if kind in ("number", "flag") and isinstance(values, np.ndarray):
         return values.astype(float, copy=False)
+    from bayeslin._data.labelling import read_labels
     from bayeslin._data.parsing.convert import convert
 
     try:
-        return convert(values, kind, table, position, numeric)
+        if kind == "label":
+            return read_labels(values, table, position)
+        values = piece.numbers.get(position, values)
+        numbers, found = convert(values, kind, table, position, numeric)
     except UnreadableCell as cell:
-        problem = cell.problem.replace("{column}", backticked(name))
-        raise BayeslinError(
+        remedy = _IF_MISSING if table.is_file else "If it stands for a missing value, use None."
+        problem = cell.problem.replace("{missing}", remedy).replace("{column}", backticked(name))
+        raise UnreadableValue(
             f"{piece.place(cell.row)}, column {name!r}: {cell.value!r} {problem}"
         ) from None
+    if found and not np.isnan(numbers).all():
+        zones.update((name, is_zoned) for is_zoned in found)
+    for word in table.missing or () if kind == "number" else ():
+        with suppress(ValueError):  # -999 stands for -999.0 too, and for a typed number
+            numbers = np.where(numbers == float(word), np.nan, numbers)
+    return numbers
+
+
+def _check_commas(table: Table, numeric: frozenset[int]) -> None:
+    from bayeslin._data.checks.marks import check_commas
+
+    # What is known of the columns grows as rows are read, and each such state is checked once.
+    state = len(table.decimals), len(table.read_plainly), numeric
+    if state not in table.checked_states:
+        for position in sorted(numeric):
+            if table.decimals.get(position) == ",":
+                check_commas(table, position, sorted(numeric))
+        table.checked_states.add(state)

@@ -8,13 +8,15 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
 from bayeslin._base.atomic import PathLike
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing, warn
+from bayeslin._data.readers.folders import PARQUET, files_in, folder_columns
+from bayeslin._data.readers.foreign import refuse_if_foreign
 
 if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
     from bayeslin._data.table import Table
@@ -30,6 +32,8 @@ class Files:
         sheet: The name of a workbook's sheet. Default: the one that has the formula's columns.
         decimal: `"."` or `","`, for a file whose numbers could be read either way.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`, for a file whose dates could be read either way.
+        missing: The word or words that stand for a missing value, in place of `NA`, `null` and the
+            like. An empty cell is always missing.
         scheduler: The address of a Dask scheduler whose workers can open the same paths.
     """
 
@@ -39,6 +43,7 @@ class Files:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    missing: str | Sequence[str] | None = None
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
@@ -55,11 +60,18 @@ class Files:
 
     @property
     def _paths(self) -> list[str]:
-        return [path for path, _ in self._found]
+        return [path for path, _, _ in self._found]
 
     @cached_property
-    def _found(self) -> list[tuple[str, str]]:
-        """Each file's path, and its name for messages."""
+    def _missing(self) -> tuple[str, ...] | None:
+        if self.missing is None:
+            return None
+        is_several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+        return "", *(str(word).strip() for word in (self.missing if is_several else [self.missing]))
+
+    @cached_property
+    def _found(self) -> list[tuple[str, str, str]]:
+        """Each file's path, its name for messages, and its path within a folder that was named."""
         given = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
         found = []
         for pattern in (os.path.expanduser(path) for path in given):
@@ -68,7 +80,7 @@ class Files:
                     raise BayeslinError(
                         "Standard input is closed, or out of a cluster's reach. Name a file."
                     )
-                found.append((_spool(sys.stdin.buffer), "standard input"))
+                found.append((_spool(sys.stdin.buffer), "standard input", ""))
                 continue
             matches = (
                 [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
@@ -77,28 +89,48 @@ class Files:
                 raise BayeslinError(f"There is no file {pattern}.")
             for path in matches:
                 if os.path.isdir(path):
-                    raise BayeslinError(
-                        f"{path} is a folder. Name its files, as in '{path}/*.csv'."
-                    )
-                if os.path.isfile(path):
-                    found.append((os.path.abspath(path), path))
+                    inside = files_in(path)
+                    found += [(os.path.abspath(f), f, os.path.relpath(f, path)) for f in inside]
+                elif os.path.isfile(path):
+                    found.append((os.path.abspath(path), path, ""))
                 else:
                     with open(path, "rb") as pipe:
-                        found.append((_spool(pipe), path))
+                        found.append((_spool(pipe), path, ""))
         if not found:
             raise BayeslinError("The list of files is empty.")
-        return found
+        return _once_each(found)
+
+
+def _once_each(found: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """A file may be reached by two patterns, two spellings or a link."""
+    files: dict[object, tuple[str, str, str]] = {}
+    repeated = []
+    for file in found:
+        status = os.stat(file[0])
+        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file[0])
+        if identity in files:
+            repeated.append(file[1])
+        else:
+            files[identity] = file
+    if repeated:
+        warn(
+            f"A file that is named twice is read only once: {listing(dict.fromkeys(repeated))}. "
+            "To give rows more weight, use counts."
+        )
+    return list(files.values())
 
 
 def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
     """`expected` are names that a header should have, which is how the header is found."""
     tables: list[Table] = []
-    for path, label in files._found:
+    for path, label, within in files._found:
         suffix = os.path.splitext(path)[1].lower()
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET:
             from bayeslin._data.readers.parquet import Parquet
 
-            tables.append(Parquet(path, label))
+            # Folders above the one that was named give only the columns that are asked for.
+            outer = {name: v for name, v in folder_columns(path).items() if name in expected}
+            tables.append(Parquet(path, label, outer | folder_columns(within)))
         elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             from bayeslin._data.readers.workbook import Workbook
 
@@ -107,8 +139,14 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
         else:
             from bayeslin._data.readers.delimited import Delimited
 
-            tables.append(Delimited(path, label, expected, files.encoding, files.decimal))
-        tables[-1].date_order = files.date_order
+            try:
+                tables.append(Delimited(path, label, expected, files.encoding, files.decimal))
+            except BayeslinError:
+                refuse_if_foreign(label)
+                raise
+            if not any(map(tables[-1].find, expected)):
+                refuse_if_foreign(label)
+        tables[-1].date_order, tables[-1].missing = files.date_order, files._missing
     return tables
 
 

@@ -4,19 +4,21 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.parts import Parts
+from bayeslin._base.parts import Parts, add_each
 from bayeslin._base.progress import progress
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.batching import read_batch
 from bayeslin._data.files import Files, open_tables
 from bayeslin._data.partitions import Partitions, task
-from bayeslin._data.readers.frames import Frame, is_frame
-from bayeslin._data.survey import settle, survey
+from bayeslin._data.readers.frames import Frame, as_frame, is_frame
+from bayeslin._data.survey import census, settle, survey
 from bayeslin._data.table import Table
+
+_Chunk: TypeAlias = tuple[Table, Any, list[Request]]
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Source:
     tables: Sequence[Table]
     # If set, the rows are read on Dask, where each piece is a `Table`.
     partitions: Partitions | None = None
+    is_thorough: bool = False  # kinds are judged from all the rows
 
     @property
     def names(self) -> list[str]:
@@ -36,32 +39,49 @@ class Source:
         return self.names[self.tables[0].position(name)]
 
     def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
+        if self.is_thorough and names:
+            parts = Parts.of(self.tables)
+            if self.partitions is not None:
+                parts = self.partitions.parts(_alone)
+            totals = parts.map(partial(census, names)).reduce(add_each)
+            return {name: total.kind for name, total in zip(names, totals, strict=True)}
         if self.partitions is None or self.tables[0].is_file:
             return settle(names, (survey(names, table) for table in self.tables))
         lazy = (task(partial(survey, names), piece) for piece in self.partitions.pieces)
         return settle(names, (self.partitions.compute([one])[0] for one in lazy))
 
-    def batches(self, requests: Sequence[Request], everything: bool = False) -> Parts[Batch]:
-        """Read here. With `everything`, a batch also carries all its columns as they were read."""
-        for table in self.tables:
-            table.needs(requests, everything)  # a column missing from the last file fails now
-        chunks: Parts[tuple[Table, Any]] = Parts(partial(self._chunks, requests, everything))
-        return chunks.map(partial(_batch, requests, everything))
+    def batches(
+        self, requests: Sequence[Request], everything: bool = False, spare: Sequence[Request] = ()
+    ) -> Parts[Batch]:
+        """Read here. With `everything`, a batch also carries all its columns as they were read.
 
-    def _chunks(self, requests: Sequence[Request], everything: bool) -> Iterator[tuple[Table, Any]]:
-        with progress("Reading", len(self.tables)) as advance:
-            for table in self.tables:
-                done = 0.0
-                for chunk in table.chunks(table.needs(requests, everything)):
-                    yield table, chunk
-                    reached = table.fraction(chunk)
-                    advance(reached - done)
-                    done = reached
-                advance(1 - done)
+        The `spare` columns are read from those tables that have them.
+        """
+        plan = [(t, [*requests, *(r for r in spare if t.find(r[0]))]) for t in self.tables]
+        for table, asked in plan:
+            table.needs(asked, everything)  # a column missing from the last file fails now
+        chunks: Parts[_Chunk] = Parts(partial(_chunks, plan, everything))
+        return chunks.map(partial(_batch, everything))
 
 
-def _batch(requests: Sequence[Request], everything: bool, item: tuple[Table, Any]) -> Batch:
-    return read_batch(*item, requests, everything)
+def _chunks(plan: Sequence[tuple[Table, list[Request]]], everything: bool) -> Iterator[_Chunk]:
+    with progress("Reading", len(plan)) as advance:
+        for table, requests in plan:
+            done = 0.0
+            for chunk in table.chunks(table.needs(requests, everything)):
+                yield table, chunk, requests
+                reached = table.fraction(chunk)
+                advance(reached - done)
+                done = reached
+            advance(1 - done)
+
+
+def _batch(everything: bool, item: _Chunk) -> Batch:
+    return read_batch(*item, everything)
+
+
+def _alone(table: Table) -> Parts[Table]:
+    return Parts.of([table])
 
 
 def _itself(table: Table) -> Table:
@@ -86,6 +106,7 @@ def open_source(data: Any, expected: Collection[str]) -> Source:
             return Source(tables)
         shares = [task(partial(_itself, share)) for table in tables for share in table.shares()]
         return Source(tables, Partitions(shares, _count_rows, files.scheduler))
+    data = as_frame(data)
     if is_dask(data) and is_frame(data):
         frames = [
             task(partial(Frame, label=f"partition {i}"), piece)

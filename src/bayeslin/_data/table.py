@@ -3,12 +3,15 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._data.batch import Request
+
+_MISSING = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null")
+_NAN = ("NaN", "nan", "NAN")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Piece:
     n: int
     columns: dict[int, Any]
     place: Callable[[int], str]
+    # Where the stored text is only how numbers are shown, as for a sheet's times: those numbers.
+    numbers: dict[int, Any] = field(default_factory=dict)
 
 
 def folded(name: str) -> str:
@@ -36,6 +41,24 @@ class Table(ABC):
     plain_is_point = True  # unless its column says otherwise, 1.234 is a decimal
     decimal: str | None = None  # as the user gave it
     date_order: str | None = None
+    missing: tuple[str, ...] | None = None  # the user's words for a missing value, and ""
+    pandas_categories: Collection[int] = ()  # pandas keeps their levels in an order that was chosen
+    untyped: Collection[int] = ()  # in a table that is not all text, the columns that are
+    is_utc = False  # its times come from a model, so they suit it with or without a zone
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        return self.missing or _MISSING + _NAN
+
+    @cached_property
+    def read_plainly(self) -> set[int]:
+        """The columns of which some rows were read with a decimal point, for want of evidence."""
+        return set()
+
+    @cached_property
+    def checked_states(self) -> set[object]:
+        """The states of `decimals` and `read_plainly` that were found free of contradiction."""
+        return set()
 
     @cached_property
     def decimals(self) -> dict[int, str | None]:
@@ -65,11 +88,14 @@ class Table(ABC):
             found.setdefault(name, []).append(position)
         return found
 
-    def position(self, name: str) -> int:
+    def find(self, name: str) -> list[int]:
         found = self._positions.get(name, [])
         if not found and self.is_file:
             found = [i for i, header in enumerate(self.names) if folded(header) == folded(name)]
-        if not found:
+        return found
+
+    def position(self, name: str) -> int:
+        if not (found := self.find(name)):
             hint = suggestion(name, filter(None, self.names))
             raise BayeslinError(f"There is no column {name!r} in {self.label}. {hint}")
         if len(found) > 1:

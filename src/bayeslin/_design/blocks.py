@@ -9,6 +9,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, backticked, listing
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, Request, check_finite
+from bayeslin._data.dropped import Dropped
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.category import Category
 
@@ -30,6 +31,13 @@ class Block:
     causes: frozenset[str] = frozenset()  # of those, in words
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
     Z: Array | None = None  # the columns of a spread formula
+
+    @property
+    def dropped(self) -> Dropped:
+        if not self.n_missing or self.batch is None:
+            return Dropped(self.n_missing)
+        counts, weights = (self.batch.columns.get(role_key(r), 1) for r in ("counts", "weights"))
+        return Dropped.of(self.n_missing, self.batch, (counts != 0) & (weights != 0))
 
     def usable_batch(self) -> Batch | None:
         """The usable rows as they were read, unless they came from plain arrays."""
@@ -139,5 +147,7 @@ def _unknown_level(
 
 def with_roles(named: Mapping[str, Request], batch: Batch) -> Batch:
     """File the columns that serve as counts, weights or folds under their roles too."""
-    columns = batch.columns | {role_key(role): batch.columns[key] for role, key in named.items()}
-    return Batch(batch.n, columns, batch.place, batch.original)
+    found = {
+        role_key(role): batch.columns[key] for role, key in named.items() if key in batch.columns
+    }
+    return replace(batch, columns=batch.columns | found)

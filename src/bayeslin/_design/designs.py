@@ -68,6 +68,7 @@ class FormulaDesign:
     states: dict[str, Any]  # what each transform and category learnt, by its text
     roles: dict[str, str] = field(compare=False)  # counts, weights → column
     spread: FormulaDesign | None = None  # the noise model's own formula
+    zones: dict[str, bool] = field(default_factory=dict, compare=False)  # whether dates had one
 
     def _product_names(self, product: Product) -> list[str]:
         parts = [self.factors[t].column_names(self.states, r) for t, r in product]
@@ -136,6 +137,7 @@ class FormulaDesign:
             "intercept": self.intercept,
             "terms": self.terms,
             "kinds": self.kinds,
+            "zones": self.zones,
             "levels": levels,
             "states": {text: state for text, state in self.states.items() if text not in levels},
             "roles": self.roles,
@@ -149,6 +151,12 @@ Design: TypeAlias = ArrayDesign | FormulaDesign
 def without_spread(design: Design) -> Design:
     """For questions about the mean, which need none of the spread's columns."""
     return design if design.spread is None else replace(design, spread=None)
+
+
+def zones_of(design: Design) -> dict[str, bool]:
+    """For each date column, whether the times that were fitted had a zone."""
+    own = design.zones if isinstance(design, FormulaDesign) else {}
+    return own | design.spread.zones if design.spread else own
 
 
 def design_from_json(saved: dict[str, Any]) -> Design:
@@ -168,6 +176,7 @@ def design_from_json(saved: dict[str, Any]) -> Design:
     response = saved["response"] and parse_factor(saved["response"])
     learnt = saved["kinds"], saved["levels"] | saved["states"]
     intercept = bool(saved["intercept"])
+    zones = {str(name): bool(is_zoned) for name, is_zoned in saved.get("zones", {}).items()}
     return FormulaDesign(
-        saved["formula"], response, intercept, terms, factors, *learnt, roles, spread
+        saved["formula"], response, intercept, terms, factors, *learnt, roles, spread, zones
     )

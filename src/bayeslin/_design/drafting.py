@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._data.batch import Batch, Kind, Request
+from bayeslin._data.checks.zones import first_zones
 from bayeslin._data.source import Source
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.expressions import Column, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
+from bayeslin._design.formula.hints import column_hint
 from bayeslin._design.formulaic_adapter import full_rank_products
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
@@ -26,6 +29,7 @@ def draft(
     """`.` leaves out the columns that serve as counts, weights or folds, and the `reserved`."""
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
         raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
+    _check_columns(formula, source)
     written = {source.spelling(name): name for name in formula.columns}
     response = formula.response
     taken = {
@@ -58,6 +62,7 @@ def draft(
         name: "number" if kind == "label" else kind for name, kind in found.items()
     }
 
+    formula.check_signs(factors)
     products = full_rank_products(terms, {t for t, f in factors.items() if f.spans_intercept})
     named = {
         ":".join(factors[text].name for text in t): p
@@ -71,9 +76,26 @@ def draft(
     design = FormulaDesign(
         formula.text, response, () in terms, named, factors, kinds, levels, metadata.roles
     )
+    if dates := [(name, kind) for name, kind in kinds.items() if kind == "date"]:
+        zones = first_zones(RowMetadata().batches(source, dates), len(dates))
+        design = replace(design, zones=zones)
     for name in sorted(set(bare) - set(written.values())):
         _check_not_identifier(factors[f"`{name}`"], design, source)
     return design
+
+
+def _check_columns(formula: Formula, source: Source) -> None:
+    first, *others = source.tables
+    for name in formula.columns:
+        if not first.find(name) and (hint := column_hint(name, first.names)):
+            raise BayeslinError(f"There is no column {name!r} in {first.label}. {hint}")
+    for table in others if formula.has_dot else ():
+        if more := [name for name in table.names if name and not first.find(name)]:
+            warn(
+                f"'.' stands for the columns of {first.label}, and so leaves out {listing(more)} "
+                f"of {table.label}. Name the columns that are wanted."
+            )
+            return
 
 
 def _check_not_identifier(factor: Factor, design: FormulaDesign, source: Source) -> None:

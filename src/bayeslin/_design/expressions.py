@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Kind, Labels, check_finite
+from bayeslin._data.batch import Batch, Kind, Labels, check_finite, level_codes
 from bayeslin._design.transform import Transform
 
 _FROM_NUMPY = "log log2 log10 log1p exp exp2 expm1 sqrt abs sin cos tan tanh floor ceil"
@@ -86,7 +86,7 @@ class HasLabel:
 
     def evaluate(self, scope: Scope) -> Array:
         labels: Labels = scope.batch.columns[self.name, "label"]
-        matches = np.array([level == self.label for level in labels.levels], dtype=float)
+        matches = np.array(level_codes([self.label], labels.levels), dtype=float) + 1
         return np.asarray(matches[labels.codes])
 
 

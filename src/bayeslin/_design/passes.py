@@ -10,7 +10,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._data.batch import Batch, Request
 from bayeslin._data.source import open_source
-from bayeslin._design.blocks import NewLevel
+from bayeslin._design.blocks import Block, NewLevel
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.drafting import draft
 from bayeslin._design.expressions import columns_in
@@ -30,10 +30,12 @@ def formula_rows(
     metadata: RowMetadata,
     reduce: Callable[[Rows], tuple[T, int]],
     spread: str | None = None,
+    is_thorough: bool = False,
 ) -> tuple[Rows, T]:
-    """`reduce` returns its result and the number of rows dropped."""
+    """`reduce` returns its result and the number of rows dropped. See `Source.is_thorough`."""
     formula = Formula(text)
     source = open_source(data, [*formula.columns, *metadata.columns])
+    source = replace(source, is_thorough=True) if is_thorough else source
     drafted = draft(formula, source, metadata)
     if spread is not None and formula.response:
         response = columns_in(formula.response.node)
@@ -45,9 +47,10 @@ def formula_rows(
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:
         return metadata.batches(source, [*needed, *requests])
 
-    def attempt(design: FormulaDesign) -> tuple[Rows, T, int]:
+    def attempt(design: FormulaDesign, is_guess: bool = False) -> tuple[Rows, T, int]:
         rows = source_rows(design, source, metadata, fitting=True)
-        return rows, *reduce(rows)
+        checked = rows.blocks.map(partial(_in_order, design)) if is_guess else rows.blocks
+        return rows, *reduce(replace(rows, blocks=checked))
 
     waiting = [item for d in (drafted, drafted.spread) if d for item, _ in unlearnt(d).values()]
     if all(isinstance(item, Category) for item in waiting):
@@ -57,7 +60,7 @@ def formula_rows(
             guess = learn(drafted, lambda requests: read_all(requests).head())
         with suppress(NewLevel):
             if guess is not None:
-                return attempt(guess)[:2]
+                return attempt(guess, is_guess=True)[:2]
     try:
         design = learn(drafted, partial(metadata.batches, source))
     except BayeslinError:  # the cause may lie in a row that is going to be dropped
@@ -66,3 +69,12 @@ def formula_rows(
     if n_dropped and (exact := learn(drafted, read_all)) != design:
         rows, result, _ = attempt(exact)
     return rows, result
+
+
+def _in_order(guess: FormulaDesign, block: Block) -> Block:
+    """A later file that lists the levels in another order spoils the guess, as a new level does."""
+    for design in filter(None, (guess, guess.spread)):
+        for factor in design.categories:
+            if block.batch and not factor.keeps_order(design.scope(block.batch)):
+                raise NewLevel
+    return block

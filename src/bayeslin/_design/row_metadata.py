@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, check_length, generator, whole
 from bayeslin._data.arrays import as_vector, is_dask
 from bayeslin._data.batch import Batch, Request
+from bayeslin._data.checks.alignment import check_alignment
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.source import Source
-from bayeslin._data.table import Table, folded
+from bayeslin._data.table import Table
 from bayeslin._design.blocks import role_key, with_roles
 
 
@@ -34,10 +35,13 @@ class RowMetadata:
     ) -> None:
         self.named: dict[str, Request] = {}
         self.arrays: dict[str, Any] = {}
+        self._recalled: dict[str, Request] = {}  # a table may lack these
+        self._given: dict[str, Any] = {}  # until the order of their labels is checked
         self._n_folds, self._salt, self._first_row = 0, 0, 0
         for role, value in ("y", y), ("counts", counts), ("weights", weights), ("folds", folds):
             if value is None:
                 continue
+            self._given[role] = value
             if isinstance(value, str):
                 self.named[role] = value, "label" if role == "folds" else "number"
             elif role != "folds":
@@ -59,11 +63,25 @@ class RowMetadata:
         """The columns that a design remembers, so that later rows are weighed like the first."""
         return {role: self.named[role][0] for role in ("counts", "weights") if role in self.named}
 
-    def recall(self, roles: Mapping[str, str], source: Source) -> None:
-        """Use the first fit's columns where nothing else is given, if these rows have them."""
+    def recall(self, roles: Mapping[str, str], source: Source | None) -> None:
+        """Use the first fit's columns where nothing else is given, in the tables that have them."""
         for role, name in roles.items():
-            if role not in self.arrays and folded(name) in map(folded, source.names):
-                self.named.setdefault(role, (name, "number"))
+            if role not in self.arrays and role not in self.named:
+                lacking = [t.label for t in source.tables if not t.find(name)] if source else ["X"]
+                if source:
+                    self._recalled[role] = name, "number"
+                if lacking:
+                    where = lacking[0] if len(lacking) == 1 else listing(lacking, 3)
+                    warn(
+                        f"The model took its {role} from the column {name!r}, which is not in "
+                        f"{where}, so those rows get {role} of 1. Add the column, or pass {role}=."
+                    )
+
+    def check_order(self, data: Any) -> None:
+        """Rows are matched by position, whatever labels they carry."""
+        if self._given:
+            check_alignment({"the data": data} | self._given)
+            self._given = {}
 
     def compute(self) -> None:
         """For rows that are in memory, although these values are on Dask."""
@@ -104,9 +122,11 @@ class RowMetadata:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))
         self.compute()
-        batches = source.batches([*requests, *self.named.values()], everything)
-        if self.named:
-            batches = batches.map(partial(with_roles, self.named))
+        batches = source.batches(
+            [*requests, *self.named.values()], everything, [*self._recalled.values()]
+        )
+        if self.named or self._recalled:
+            batches = batches.map(partial(with_roles, self.named | self._recalled))
         if self.arrays:
             numbered: Parts[tuple[int, Batch]] = Parts(partial(self._matched, batches))
             return numbered.map(self._attach)

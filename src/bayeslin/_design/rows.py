@@ -3,21 +3,24 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
 from bayeslin._data.arrays import as_matrix, is_dask, is_sparse
 from bayeslin._data.batch import Batch, Request
+from bayeslin._data.checks.zones import with_zones_checked
 from bayeslin._data.partitions import Partitions
-from bayeslin._data.readers.frames import is_frame
+from bayeslin._data.readers.frames import as_frame, is_frame, streamed
 from bayeslin._data.source import Source, is_files, open_source
 from bayeslin._design.array_rows import cut_up, partition_blocks, whole_block
-from bayeslin._design.blocks import BLOCK_VALUES, Block, encode
-from bayeslin._design.designs import INTERCEPT, ArrayDesign, Design, FormulaDesign
+from bayeslin._design.blocks import BLOCK_VALUES, Block, encode, usable_rows
+from bayeslin._design.designs import INTERCEPT, ArrayDesign, Design, FormulaDesign, zones_of
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.spread import learn_array_spread, with_spread
 
@@ -57,11 +60,31 @@ def source_rows(
     if fitting:
         metadata.recall(design.roles, source)
     batches = metadata.batches(source, requests_of(design, fitting), everything)
-    width = len(design.names)
+    if any(kind == "date" for _, kind in requests_of(design, fitting)):
+        batches = batches.map(partial(with_zones_checked, zones_of(design)))
+    width = len(design.names) + (len(design.spread.slopes) if design.spread else 0)
+    if fitting and width**2 > limits.FACTOR_ENTRIES:
+        _check_size(batches.map(_count_usable).reduce(add), width)
     if width > 2 * len(design.requests()) + 32:  # levels and bases can outgrow a batch by far
-        batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, 2 * width)))
+        least = min(2 * width, limits.FACTOR_ENTRIES // width) if fitting else 1
+        batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, least)))
     blocks = batches.map(partial(encode, design, fitting))
     return Rows(design, blocks, source=source).with_spread(design, fitting)
+
+
+def _count_usable(batch: Batch) -> int:
+    kept = usable_rows(batch)[0]
+    return batch.n if kept is None else len(kept)
+
+
+def _check_size(n: int, width: int) -> None:
+    """Before any row is spread over the columns, which takes as much memory as the statistics."""
+    if n * width > limits.FACTOR_ENTRIES:
+        raise BayeslinError(
+            f"The statistics of {n:,} rows and {width:,} columns would hold over "
+            f"{limits.FACTOR_ENTRIES:,} numbers, which is the limit. Use fewer columns: drop an "
+            "interaction, or group rare levels."
+        )
 
 
 def _cut(size: int, batch: Batch) -> Iterator[Batch]:
@@ -88,9 +111,12 @@ def open_rows(
     design: Design, data: Any, metadata: RowMetadata, *, fitting: bool, everything: bool = False
 ) -> Rows:
     """Rows for a design that is already known. They have a response only if `fitting`."""
+    metadata.check_order(data)
     if hasattr(data, "iloc") and data.ndim == 1 and not is_dask(data):
         is_row = any(name in data.index for name, _ in design.requests())
         data = data.to_dict() if is_row else data
+    if _is_table(data := _with_fields(data)):
+        data = streamed(data)
     has_y = "y" in metadata.arrays or "y" in metadata.named
     if fitting and has_y != (design.formula is None):
         raise BayeslinError(
@@ -109,6 +135,8 @@ def open_rows(
         if not by_position or set(source.names) & set(design.slopes) or isinstance(data, Mapping):
             return source_rows(design, source, metadata, fitting, everything)
     if design.formula is None:
+        if fitting:
+            metadata.recall(design.roles, None)
         X = as_matrix(data, len(design.slopes))
         return _array_rows(design, X, metadata, fitting).with_spread(design, fitting)
     source = open_source(data, [name for name, _ in requests_of(design, fitting)])
@@ -119,12 +147,18 @@ def _is_table(data: object) -> bool:
     return is_frame(data) and not is_sparse(data)  # SciPy's DOK format is a dict too
 
 
+def _with_fields(X: Any) -> Any:
+    """An array with named fields is a table."""
+    return as_frame(X) if isinstance(X, np.ndarray) else X
+
+
 def _numbered(width: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(width))
 
 
 def matrix_rows(X: Any, metadata: RowMetadata, intercept: bool, spread: str | None = None) -> Rows:
     """Rows and a new design from `X, y`."""
+    metadata.check_order(X := _with_fields(X))
     if isinstance(X, NamedMatrix):
         rows = _array_rows(ArrayDesign(X.names, intercept), X.values, metadata, fitting=True)
     elif _is_table(X):

@@ -12,27 +12,28 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.threads import serial_blas, spans
 from bayeslin._base.values import Array
+from bayeslin._data.dropped import Dropped
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._stats.moments import Moments
 from bayeslin._stats.summarise import summarise
 
-_Tally: TypeAlias = tuple[dict[Any, Moments], int]  # by fold label; and the rows dropped
+_Tally: TypeAlias = tuple[dict[Any, Moments], Dropped]  # by fold label; and the rows dropped
 
 _PIECE_VALUES = 1 << 21  # the most that is copied out of an array at once
 
 
-def reduce_by_fold(rows: Rows) -> tuple[Moments, list[Moments], int]:
+def reduce_by_fold(rows: Rows) -> tuple[Moments, list[Moments], Dropped]:
     """The statistics of all the rows, and of each fold that has any; and the rows dropped."""
     if rows.whole is None:
         tallies = rows.blocks.map(_tally_block)
     else:
         tallies = Parts.of(_pieces(rows.whole)).map(partial(_tally_piece, rows.whole))
-    by_label, n_dropped = tallies.reduce(_merge)
+    by_label, dropped = tallies.reduce(_merge)
     parts = [by_label[label] for label in sorted(by_label) if by_label[label].rows]
     with serial_blas():  # idle BLAS threads would spin on the cores that the refits need next
         total = merge_as_tree(add, parts or [Moments.empty(len(rows.design.slopes))])
-    return total, parts, n_dropped
+    return total, parts, dropped
 
 
 def check_folds(parts: Sequence[Moments], asked: object) -> None:
@@ -89,14 +90,14 @@ def _tally_piece(block: Block, piece: tuple[Any, Array]) -> _Tally:
     # take() is twice as quick as indexing, but would first copy all of any other layout.
     is_by_row = isinstance(block.X, np.ndarray) and block.X.flags.c_contiguous
     X = block.X.take(rows, axis=0) if is_by_row else block.X[rows]
-    return {label: summarise(X, block.y[rows], counts, weights)}, 0
+    return {label: summarise(X, block.y[rows], counts, weights)}, Dropped()
 
 
 def _tally_block(block: Block) -> _Tally:
     by_label: dict[Any, Moments] = {}
     if len(block.y):
         by_label = merge_as_tree(_merge, map(partial(_tally_piece, block), _pieces(block)))[0]
-    return by_label, block.n_missing
+    return by_label, block.dropped
 
 
 def _merge(a: _Tally, b: _Tally) -> _Tally:

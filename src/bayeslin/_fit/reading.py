@@ -1,26 +1,35 @@
 """The arguments of a verb → statistics, and the rows behind them while they are at hand."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from operator import add, attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.linalg import blas
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array, Seed, number
+from bayeslin._data.batch import UnreadableValue
+from bayeslin._data.dropped import Dropped
+from bayeslin._data.files import Files
+from bayeslin._data.source import is_files
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
+from bayeslin._fit.cautions import design_cautions, has_hasty_kinds, loss_cautions
 from bayeslin._fit.folds import check_folds, reduce_by_fold
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._stats.moments import Moments
+from bayeslin._stats.moments import Moments, check_size
 from bayeslin._stats.summarise import OutOfRange, summarise
+
+T = TypeVar("T")
 
 
 def explain_range(rows: Rows | None) -> BayeslinError:
@@ -46,8 +55,8 @@ class Data:
     seed: Seed = 0
 
 
-def _summarise(block: Block) -> tuple[Moments, int]:
-    return summarise(block.X, block.y, block.counts, block.weights), block.n_missing
+def _summarise(block: Block) -> tuple[Moments, Dropped]:
+    return summarise(block.X, block.y, block.counts, block.weights), block.dropped
 
 
 def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, list[Moments]], int]:
@@ -55,14 +64,15 @@ def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, l
     folds: list[Moments] = []
     try:
         if by_fold:
-            moments, folds, n_dropped = reduce_by_fold(rows)
+            _check_size(rows)
+            moments, folds, dropped = reduce_by_fold(rows)
         elif rows.whole is not None:
-            moments, n_dropped = _summarise(rows.whole)
+            moments, dropped = _summarise(rows.whole)
         else:
-            moments, n_dropped = rows.blocks.map(_summarise).reduce(add_each)
+            moments, dropped = rows.blocks.map(_summarise).reduce(add_each)
     except OutOfRange:
         raise explain_range(rows) from None
-    return (SufficientStats(moments, rows.design, n_dropped), folds), n_dropped
+    return (SufficientStats(moments, rows.design, dropped), folds), dropped.n
 
 
 def gather(
@@ -82,7 +92,7 @@ def gather(
     y = None if is_formula else given.data
     metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed)
     if is_formula:
-        rows, (stats, folds) = formula_rows(given.model, given.data, metadata, reduce, spread)
+        rows, (stats, folds) = _settled_rows(given.model, given.data, metadata, reduce, spread)
     else:
         rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
         stats, folds = reduce(rows)[0]
@@ -91,7 +101,37 @@ def gather(
         raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
     if given.folds is not None:
         check_folds(folds, given.folds)
+    for message in *design_cautions(rows, stats._dropped), *_losses(rows, stats):
+        warn(message)
     return rows, stats, folds
+
+
+def _settled_rows(
+    text: str,
+    data: Any,
+    metadata: RowMetadata,
+    reduce: Callable[[Rows], tuple[T, int]],
+    spread: str | None,
+) -> tuple[Rows, T]:
+    """Kinds are judged from the first rows; and again from all, if later rows contradict them."""
+    metadata.check_order(data)
+    data = Files(data) if is_files(data) and not isinstance(data, Files) else data  # a pipe, once
+    with suppress(UnreadableValue):
+        rows, result = formula_rows(text, data, metadata, reduce, spread)
+        if not has_hasty_kinds(rows):
+            return rows, result
+    return formula_rows(text, data, metadata, reduce, spread, is_thorough=True)
+
+
+def _losses(rows: Rows, stats: SufficientStats) -> Iterator[str]:
+    return loss_cautions(stats._dropped, stats._moments.rows, rows.source)
+
+
+def _check_size(rows: Rows) -> None:
+    """Each fold of a sparse X may be within the limit, and take its memory, though all are not."""
+    if (whole := rows.whole) is not None:
+        used = [np.count_nonzero(v) for v in (whole.counts, whole.weights) if v is not None]
+        check_size(int(min(used, default=whole.n)), whole.X.shape[1] + 1)
 
 
 def _as_given(given: Data) -> SufficientStats:
@@ -117,7 +157,11 @@ def statistics_like(
     """The statistics of more rows, in a design that is already learnt."""
     if isinstance(data, SufficientStats):
         return _as_given(Data(data, y, True, counts, weights))
-    return _reduce(open_rows(design, data, RowMetadata(y, counts, weights), fitting=True))[0][0]
+    rows = open_rows(design, data, RowMetadata(y, counts, weights), fitting=True)
+    stats = _reduce(rows)[0][0]
+    for message in _losses(rows, stats):
+        warn(message)
+    return stats
 
 
 def updated(
@@ -127,9 +171,9 @@ def updated(
         raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
     design, moments = stats._design, stats._moments.discounted(rate)
     if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
-        return SufficientStats(moments + Moments.of_row(row), design, stats.n_dropped)
+        return SufficientStats(moments + Moments.of_row(row), design, stats._dropped)
     added = statistics_like(design, data, y, counts, weights)
-    return SufficientStats(moments, design, stats.n_dropped) + added
+    return SufficientStats(moments, design, stats._dropped) + added
 
 
 def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:
@@ -144,7 +188,7 @@ def _plain_row(design: Design, x: Any, y: Any) -> Array | None:
         return None
     if type(y) is np.ndarray and y.size == 1 and y.dtype.kind == "f":
         y = y.item()
-    if not isinstance(y, float | int) or design.formula is not None:
+    if not isinstance(y, float | int) or design.formula is not None or design.roles:
         return None
     row = np.empty(width + 1)
     row[:-1], row[-1] = x, y

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
-from bayeslin._design.designs import Design, design_from_json
+from bayeslin._data.checks.zones import check_zones
+from bayeslin._data.dropped import Dropped
+from bayeslin._design.designs import Design, design_from_json, zones_of
 from bayeslin._stats.moments import Moments
 
 
@@ -23,7 +25,12 @@ class SufficientStats:
 
     _moments: Moments
     _design: Design
-    n_dropped: int = 0
+    _dropped: Dropped = field(default_factory=Dropped)
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out for missing values."""
+        return self._dropped.n
 
     @property
     def n(self) -> float:
@@ -47,7 +54,9 @@ class SufficientStats:
                 f"These statistics have different designs: {cause}. "
                 "Make the second with sufficient_stats(..., like=first)."
             )
-        return SufficientStats(self._moments + other._moments, a, self.n_dropped + other.n_dropped)
+        if a is not b:
+            check_zones(zones_of(a), zones_of(b))
+        return SufficientStats(self._moments + other._moments, a, self._dropped + other._dropped)
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -63,6 +72,7 @@ class SufficientStats:
         m = self._moments
         totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
+        metadata["dropped"] = self._dropped.to_json()
         return metadata, {"origin": m.origin, "offset": m.offset, "factor": m.factor}
 
     @staticmethod
@@ -78,4 +88,5 @@ class SufficientStats:
             shaped(arrays["offset"], width),
             shaped(arrays["factor"], -1, width),
         )
-        return SufficientStats(moments, design, int(metadata["n_dropped"]))
+        dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata.get("dropped", {}))
+        return SufficientStats(moments, design, dropped)

@@ -95,7 +95,7 @@ def _title(model: Model[Any]) -> str:
 
 def _rows_used(model: Model[Any]) -> str:
     n, n_dropped = model.stats.n, model.stats.n_dropped
-    reason = " for missing values" if n_dropped else ""
+    reason = f" for missing values: {model.stats._dropped}".removesuffix(": ") if n_dropped else ""
     return f"{n:,.{0 if n == round(n) else 2}f} used, {n_dropped:,} dropped{reason}"
 
 

@@ -10,6 +10,7 @@ from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.values import Array, floats
 from bayeslin._data.arrays import as_vector
 from bayeslin._data.batch import Kind, label
+from bayeslin._data.readers.frames import ModelRows
 from bayeslin._design.designs import ArrayDesign, FormulaDesign
 from bayeslin._design.expressions import Column
 from bayeslin._results.predictions import Predictions
@@ -109,7 +110,7 @@ class Section:
         full = {name: np.broadcast_to(columns[name], n) for name in self.kinds}
         if self.fit._stats._design.formula is None:
             return np.column_stack(list(full.values()))
-        return {name: as_given(values, self.kinds[name]) for name, values in full.items()}
+        return ModelRows({name: as_given(v, self.kinds[name]) for name, v in full.items()})
 
 
 def as_given(values: Any, kind: Kind) -> Array:

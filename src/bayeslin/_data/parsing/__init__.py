@@ -1,1 +1,1 @@
-"""Stored cells → numbers, dates and labels."""
+"""Stored cells → numbers and dates."""

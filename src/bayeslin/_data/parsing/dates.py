@@ -13,62 +13,59 @@ import pyarrow.compute as pc
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
 from bayeslin._data.batch import UnreadableCell
+from bayeslin._data.typed import days
 
-_YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?:\d{4}|\d\d)\b"
+_YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d)\b"
 _ALL_SHORT = r"^\d\d-\d\d-\d\d\b"  # here the year, too, may come first
+_SETTLE = "Say which with --date-order dmy, mdy or ymd (in Python, Files(path, date_order=...))."
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _SPELT = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
 _ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
-_PER_DAY = {"s": 86400.0, "ms": 86400e3, "us": 86400e6, "ns": 86400e9}
-
-
-def days(values: Any) -> Array:
-    """Arrow dates, timestamps or durations, in days."""
-    if pa.types.is_date(values.type):
-        values = values.cast(pa.timestamp("ms"))
-    ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
-    return np.asarray(ticks.to_numpy(zero_copy_only=False) / _PER_DAY[values.type.unit])
 
 
 def find_date_order(columns: Iterable[Any]) -> str | None:
-    """Whether the day or the month comes first, from the first date with a part over 12."""
+    """Whether the day or the month comes first, from the dates with a part over 12."""
+    a, b, c = seen = set[int](), {0}, set[int]()
     for cells in columns:
         parts = pc.extract_regex(
             cells.filter(pc.invert(pc.match_substring_regex(cells, _ALL_SHORT))), _YEAR_LAST
         ).drop_null()
-        for field, order in ("a", "dmy"), ("b", "mdy"):
-            if (pc.max(parts.field(field).cast(pa.int8())).as_py() or 0) > 12:
-                return order
-    return None
+        for values, field in zip(seen, "abc", strict=True):
+            values.update(parts.field(field).cast(pa.int16()).unique().to_pylist())
+        if max(b) > 12 or (12 < max(a, default=0) <= 31 and not 1 <= min(c) <= max(c) <= 31):
+            return "mdy" if max(b) > 12 else "dmy"
+    if not 12 < max(a, default=0) <= 31 or len(a) < len(c):  # as in 24/01/05, 24/01/06
+        return None
+    warn(f"Dates such as 13/04/26 are read day first, but the year may come first. {_SETTLE}")
+    return "dmy"
 
 
-def parse_dates(cells: Any, order: Callable[[], str | None]) -> Array:
-    """Tidy text → days. `order` may read a whole file, so it is asked only where it matters."""
-    for iso in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+def parse_dates(cells: Any, order: Callable[[], str | None]) -> tuple[Array, set[bool]]:
+    """Tidy text → days, and whether times have zones. `order` may read a whole file."""
+    if pc.ends_with(cells, " UTC").true_count or pc.ends_with(cells, " GMT").true_count:
+        cells = pc.replace_substring_regex(cells, " (UTC|GMT)$", "Z")
+    for zone in None, "UTC":
         with suppress(pa.ArrowInvalid):
-            return days(cells.cast(iso))
-    encoded = cells.dictionary_encode()
-    values = []
+            return days(cells.cast(pa.timestamp("us", zone))), {zone is not None}
+    encoded, moments = cells.dictionary_encode(), []
     for word in encoded.dictionary.to_pylist():
         try:
-            values.append(_parse(word, order))
+            moments.append(_parse(word, order))
         except ValueError as error:
             raise UnreadableCell(pc.index(cells, word).as_py(), word, str(error)) from None
-    return np.asarray(np.array([*values, np.nan])[encoded.indices.fill_null(-1).to_numpy()])
+    values = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 for moment in moments]
+    rows = encoded.indices.fill_null(-1).to_numpy()
+    return np.array([*values, np.nan])[rows], {moment.tzinfo is not None for moment in moments}
 
 
-def _parse(word: str, order: Callable[[], str | None]) -> float:
+def _parse(word: str, order: Callable[[], str | None]) -> datetime:
     with suppress(ValueError):
-        return _since_epoch(datetime.fromisoformat(word))
+        return datetime.fromisoformat(word)
     formats = _SPELT
     if parts := re.match(_YEAR_LAST, word):
         is_either = int(parts["a"]) == int(parts["b"]) and not re.match(_ALL_SHORT, word)
-        known = "dmy" if is_either else order()
-        if known is None:
-            raise ValueError(
-                "is ambiguous: the day or the month may come first. Say which with --date-order "
-                "dmy, mdy or ymd (in Python, bl.Files(path, date_order=...))."
-            )
+        if (known := order() or ("dmy" if is_either else None)) is None:
+            raise ValueError(f"is ambiguous: the day, month or year may come first. {_SETTLE}")
         formats = _ORDERED[known]
     spaced = re.sub(r"[-/., ]+", " ", word)
     for layout in (date + time for time in _TIMES for date in formats):
@@ -80,9 +77,5 @@ def _parse(word: str, order: Callable[[], str | None]) -> float:
                     "Dates have two-digit years, which are read as 1950 to 2049. Write four "
                     "digits to be sure."
                 )
-            return _since_epoch(moment)
-    raise ValueError("is not a date. Write it as 2026-04-03, or leave it empty if it is missing.")
-
-
-def _since_epoch(moment: datetime) -> float:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _PER_DAY["s"]
+            return moment
+    raise ValueError("is not a date. Write it as 2026-04-03 or 2026-04-03 14:30+02:00. {missing}")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,15 +10,12 @@ import pyarrow.compute as pc
 
 from bayeslin._data.batch import Kind
 
-SAMPLE = 2000  # values from which a kind is judged
-MISSING = ["", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null"]
-MISSING += ["NaN", "nan", "NAN"]
 FLAGS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    rf"|\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}})(?:[T ]\d\d?:\d\d.*)?",
+    rf"|\d\d?[- ]{MONTH}[- ](?:\d{{4}}|\d\d)|{MONTH} \d\d?,? \d{{4}})(?:[T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
 # Generous on purpose: "12%" should get an error as a number, not pass as a category.
@@ -35,18 +32,16 @@ def is_text(values: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def tidy(values: Any) -> Any:
+def tidy(values: Any, missing: Collection[str]) -> Any:
     """Trim the padding, and turn the words for a missing value into nulls."""
     trimmed = pc.utf8_trim_whitespace(values.cast(pa.string()))
     if pc.starts_with(trimmed, '"').true_count:  # a quote after padding was taken for text
         trimmed = pc.replace_substring_regex(trimmed, r'^"\s*([^"]*?)\s*"$', r"\1")
-    return pc.if_else(pc.is_in(trimmed, pa.array(MISSING)), None, trimmed)
+    return pc.if_else(pc.is_in(trimmed, pa.array(missing, pa.string())), None, trimmed)
 
 
-def kind_of_cells(cells: Any) -> Kind:
+def kind_of_cells(counts: Mapping[str, int]) -> Kind:
     """A column of nearly all numbers, or of nearly all yes and no, is one with strays in it."""
-    counted = cells.value_counts()[:SAMPLE]
-    counts = dict(zip(*(counted.field(f).to_pylist() for f in ("values", "counts")), strict=True))
 
     def share(fits: Callable[[str], object]) -> float:
         return float(sum(n for word, n in counts.items() if fits(word)) / sum(counts.values()))
@@ -55,6 +50,13 @@ def kind_of_cells(cells: Any) -> Kind:
         return "flag"
     kind = kind_of_words(counts)
     return "number" if kind == "label" and share(_NUMBER.fullmatch) > 0.8 else kind
+
+
+def is_word(cell: str) -> bool:
+    """Whether no number of such cells could make their column anything but a category."""
+    return cell.casefold() not in FLAGS and not (
+        _NUMBER.fullmatch(cell) or _DATE.fullmatch(cell) or _MEASURE.fullmatch(cell)
+    )
 
 
 def kind_of_words(words: Collection[str]) -> Kind:

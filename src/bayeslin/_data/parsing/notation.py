@@ -15,25 +15,28 @@ def _column(table: Table, position: int) -> Iterator[Any]:
     for chunk in table.chunks([position]):
         values = table.load(chunk, [position]).columns[position]
         if is_text(values):
-            yield tidy(values)
+            yield tidy(values, table.missing_words)
 
 
-def _marked_cells(table: Table, position: int) -> Iterator[str]:
+def marked_cells(table: Table, position: int) -> Iterator[str]:
     for cells in _column(table, position):
         marked = pc.match_substring_regex(cells, "," if table.stores_numbers else "[.,]")
         yield from cells.filter(marked).unique().to_pylist()
 
 
+def own_mark(table: Table, position: int) -> str | None:
+    """From the column's first value that reads only one way."""
+    if position not in table.decimals:
+        table.decimals[position] = find_decimal(marked_cells(table, position))
+    return table.decimals[position]
+
+
 def decimal_mark(table: Table, position: int, numeric: Collection[int]) -> str | None:
-    """From the column's first value that reads only one way; else from the other `numeric`."""
-    if table.decimal:
-        return table.decimal
-    for column in position, *numeric:
-        if column not in table.decimals:
-            table.decimals[column] = find_decimal(_marked_cells(table, column))
-        if table.decimals[column]:
-            return table.decimals[column]
-    return None
+    """The one given, or the column's own, or that of the other `numeric`."""
+    marks = (own_mark(table, column) for column in (position, *numeric))
+    if table.decimal == "," and table.plain_is_point and not table.stores_numbers:
+        return next(marks) or ","  # between commas, a column of 1.25 may stand beside "1,25"
+    return table.decimal or next(filter(None, marks), None)
 
 
 def date_order(table: Table, position: int) -> str | None:

@@ -52,7 +52,7 @@ def parse_numbers(cells: Any, decimal: str | None) -> Any:
             )
         else:
             problem = (
-                "is not a number. Correct it, or leave it empty if it is missing. "
+                "is not a number. Correct it. {missing} "
                 "If the column holds categories, write C({column})."
             )
         raise UnreadableCell(row, cells[row].as_py(), problem)

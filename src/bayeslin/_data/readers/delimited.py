@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError, counted
-from bayeslin._data.parsing.kinds import MISSING
+from bayeslin._base.errors import BayeslinError, counted, warn
 from bayeslin._data.parsing.numbers import find_decimal
-from bayeslin._data.readers.header import SEARCHED_ROWS, check_last_row, find_header, is_blank
+from bayeslin._data.readers.header import SEARCHED_ROWS, find_header, is_blank, unnamed_columns
 from bayeslin._data.readers.records import CHUNK_BYTES, UnclosedQuote, split_records
+from bayeslin._data.readers.totals import search_text
 from bayeslin._data.table import Piece, Table
 
 _SEPARATORS = ",;\t|"
@@ -31,7 +31,7 @@ class Delimited(Table):
     """The layout comes from the first rows. Chunks are then parsed independently."""
 
     is_file = is_text = True
-    _is_read = False  # to its end, at least once
+    _seeks_totals = True
     _content: bytes | None = None  # of a file that fits in one chunk, which is then opened once
 
     def __init__(
@@ -48,10 +48,27 @@ class Delimited(Table):
         readings = {separator: _first_rows(text, separator) for separator in _SEPARATORS}
         found = {mark: find_header(rows, expected) for mark, (rows, _) in readings.items()}
         self.separator = max(found, key=lambda mark: found[mark][1])
+        if found[self.separator][1][:1] < [len(set(expected))]:  # R separates by a space
+            readings[" "] = _first_rows(text, " ")
+            found[" "] = find_header(readings[" "][0], expected)
+            if found[" "][1][:1] > max([1], found[self.separator][1][:1]):
+                self.separator = " "
         (rows, ends), header = readings[self.separator], found[self.separator][0]
         if header < 0:
             raise BayeslinError(f"{label} is empty, or has no header line in its first 4 MB.")
-        self.names = [name.strip() for name in rows[header]]
+        is_quoted = "".join(text[ends[header] :]).lstrip().startswith('"')
+        before, self._after = unnamed_columns(
+            len(rows[header]), rows[header + 1 :], self.separator, is_quoted
+        )
+        self.names = [""] * before + [name.strip() for name in rows[header]]
+        if before and self.separator == "," and not is_quoted:
+            warn(
+                f"The header of {label} is one name short, so each row's first value is taken "
+                "for the row's name. If a comma splits a number instead, put quotes around it."
+            )
+        if decimal and self.separator == "," and len(self.names) == 1 and not self._after:
+            self.separator = ";"  # a lone column has nothing to separate: its commas are in numbers
+        self._searched: set[int] = set()  # the chunks in which totals have been sought
         self._start = len(head[: len(head) - sum(map(len, lines[ends[header] :]))].rstrip(b"\r\n"))
         self._stop: int | None = None
         self._has_broken_lines = ends[-1] - ends[header] > len(rows) - 1 - header
@@ -90,22 +107,13 @@ class Delimited(Table):
     def chunks(self, positions: Collection[int]) -> Iterator[tuple[int, memoryview]]:
         try:
             with self._stream(self._start) as stream:
-                for chunk in split_records(stream, self.separator, self._start, self._stop):
-                    yield chunk
-            if not self._is_read:
-                self._is_read = True
-                check_last_row(self._last_row(chunk[1]), self.label)
+                yield from split_records(stream, self.separator, self._start, self._stop)
         except UnclosedQuote as error:
             shared = "" if self._stop is None else " Quoted line breaks need Parquet on a cluster."
             raise BayeslinError(
                 f"{self._line(error.args[0], 1)}: a quote is opened and not closed where its cell "
                 f"ends, or the row is over {limits.RECORD_BYTES >> 20} MB long.{shared}"
             ) from None
-
-    def _last_row(self, text: memoryview) -> list[str]:
-        tail = str(text[-10_000:], "utf-8", "replace").rstrip(f"\r\n{self.separator}")
-        line = tail.splitlines()[-1] if tail else ""
-        return line.replace('"', "").split(self.separator)
 
     def fraction(self, chunk: tuple[int, memoryview]) -> float:
         # Offsets count decompressed bytes, so a compressed file's bar fills early.
@@ -140,12 +148,17 @@ class Delimited(Table):
         usual = "." if self.plain_is_point else None
         marks = {i: self.decimal or self.decimals.get(i) or usual for i in numeric}
         table, decimal = None, "," if "," in marks.values() else "."
+        plain = {i for i, mark in marks.items() if mark == decimal}
         if positions:
             with suppress(pa.ArrowInvalid):
-                plain = {i for i, mark in marks.items() if mark == decimal}
                 table = self._parse(chunk[1], positions, plain, decimal)
         if table is None or _blank_rows(table).true_count:
             table = self._parse_carefully(chunk)
+        elif decimal == ".":
+            self.read_plainly.update(plain)
+        if self._seeks_totals and chunk[0] not in self._searched:
+            self._searched.add(chunk[0])
+            self._seeks_totals &= search_text(chunk[1], self.separator, self.label)
         columns = {i: table[str(i)].combine_chunks() for i in positions}
         return Piece(table.num_rows, columns, partial(self._place, chunk))
 
@@ -158,12 +171,14 @@ class Delimited(Table):
         on_ragged: Any = None,
     ) -> Any:
         types = {str(i): pa.float64() if i in numeric else pa.string() for i in positions}
+        width = len(self.names) + self._after
+        after = {str(i): pa.string() for i in range(len(self.names), width)}
         # In a lone column, an empty line between rows is a missing value.
-        is_lone = len(self.names) == 1
+        is_lone = width == 1
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text),
             pyarrow.csv.ReadOptions(
-                column_names=[str(i) for i in range(len(self.names))],
+                column_names=[str(i) for i in range(width)],
                 use_threads=False,
                 block_size=len(text) + 1,
             ),
@@ -174,12 +189,14 @@ class Delimited(Table):
                 invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=MISSING,
+                column_types=types | after,
+                include_columns=[*types, *after],
+                null_values=list(self.missing_words),
                 decimal_point=decimal,
             ),
         )
+        if after and _blank_rows(table.select(list(after))).false_count:
+            raise pa.ArrowInvalid("a value lies beyond the header")
         return table[1:] if is_lone else table
 
     def _parse_carefully(self, chunk: tuple[int, memoryview]) -> Any:
@@ -195,13 +212,18 @@ class Delimited(Table):
             raise self._undecodable() from None
         except pa.ArrowInvalid as error:
             for line, cells in self._records(chunk[1]):
-                if len(cells) != len(self.names):
+                width = len(self.names)
+                if len(cells) != width + self._after or not is_blank(cells[width:]):
+                    ending = f", and other rows end in {self.separator!r}" if self._after else ""
+                    mark = (
+                        " If it is the decimal mark, name it with --decimal." if width == 1 else ""
+                    )
                     raise BayeslinError(
                         f"{self._line(chunk[0], line)}: the row has {counted(len(cells), 'value')} "
-                        f"but the header has {len(self.names)}: "
+                        f"but the header has {width}{ending}: "
                         f"{self.separator.join(cells)[:80]!r}. "
                         f"Complete the row, or put quotes around a value with {self.separator!r} "
-                        "in it."
+                        f"in it.{mark}"
                     ) from None
             raise BayeslinError(f"Cannot read {self.label}: {error}.") from None
         return table.filter(pc.invert(_blank_rows(table))) if len(self.names) > 1 else table

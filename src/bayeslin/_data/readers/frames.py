@@ -1,6 +1,10 @@
 """Tables in memory: dicts of columns, pandas, and whatever speaks the Arrow stream protocol."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+import numbers
+import re
+import weakref
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,9 +12,17 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import spans
+from bayeslin._data.checks.alignment import check_alignment
+from bayeslin._data.checks.totals import MOST_ROWS, WORDS, check_totals
 from bayeslin._data.table import Piece, Table
 
 _CHUNK_ROWS = 65_536
+_LAST_ROWS = 5  # of a pandas frame, which are searched for a total
+_STREAMED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+
+class ModelRows(dict[str, Any]):
+    """Columns made from a model's own values, whose times are therefore in UTC already."""
 
 
 def is_pandas_frame(data: object) -> bool:
@@ -24,6 +36,69 @@ def is_frame(data: object) -> bool:
     return isinstance(data, Mapping) or is_pandas_frame(data) or is_stream
 
 
+def as_frame(data: Any) -> Any:
+    """A named series, or an array with named fields, as a table. Anything else, as it is."""
+    if fields := getattr(data.dtype, "names", None) if isinstance(data, np.ndarray) else None:
+        return {name: data[name] for name in fields}
+    if len(getattr(data, "shape", ())) == 1 and isinstance(getattr(data, "name", None), str):
+        return data.to_frame() if hasattr(data, "iloc") else {data.name: data}
+    return data
+
+
+def streamed(data: Any) -> Any:
+    """An Arrow stream as a table. One that can be read only once is kept as long as it lives."""
+    if isinstance(data, Mapping) or is_pandas_frame(data) or hasattr(data, "get_columns"):
+        return data
+    import pyarrow as pa
+
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return pa.table(data) if isinstance(data, pa.RecordBatch) else data
+    earlier = None
+    with suppress(TypeError):  # it cannot be referred to weakly
+        earlier = _STREAMED.get(data)
+    if earlier is not None:
+        return earlier
+    table = pa.table(data)
+    if isinstance(data, pa.RecordBatchReader) or _is_spent(data):
+        with suppress(TypeError):
+            _STREAMED[data] = table
+    if not table.num_rows and isinstance(data, pa.RecordBatchReader):
+        raise BayeslinError("The Arrow stream has no rows left. Pass a fresh one, or a table.")
+    return table
+
+
+def _is_spent(stream: Any) -> bool:
+    import pyarrow as pa
+
+    try:
+        return not any(batch.num_rows for batch in pa.RecordBatchReader.from_stream(stream))
+    except Exception:  # each producer has its own way to say so
+        return True
+
+
+def pandas_types(schema: Any) -> dict[str, str]:
+    """The types that columns had in pandas, if that is where they came from."""
+    return {
+        c.get("field_name") or c["name"]: "category"
+        if c["pandas_type"] == "categorical"
+        else str(c["numpy_type"])
+        for c in (schema.pandas_metadata or {}).get("columns", ())
+    }
+
+
+def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
+    """The columns that were categories of text in pandas, or factors in R."""
+    import pyarrow as pa
+
+    types, is_from_r = pandas_types(schema), b"r" in (schema.metadata or {})
+    listed = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    return {
+        i
+        for i, name in enumerate(names)
+        if name in listed and (is_from_r or types.get(name) == "category")
+    }
+
+
 def _place(label: str, start: int, row: int) -> str:
     return f"Row {start + row + 1} of {label}"
 
@@ -34,23 +109,29 @@ class Frame(Table):
     def __init__(self, data: Any, label: str = "the data") -> None:
         self.label = label
         self._loaded: dict[int, Any] = {}
+        self.pandas_categories: set[int] = set()
         if isinstance(data, Mapping):
-            names, self._columns = list(data), list(data.values())
-            self.n = _common_length(data)
+            names, self._columns = list(data), [_sized(column) for column in data.values()]
+            self.n = _common_length(dict(zip(names, self._columns, strict=True)))
+            self.is_utc = isinstance(data, ModelRows)
+            check_alignment({f"column {name!r}": column for name, column in data.items()})
         elif is_pandas_frame(data):
             names, self._columns = list(data.columns), [column for _, column in data.items()]
             self.n = len(data)
+            if self.n > 2 and names:
+                _check_last_rows(self._columns[0], label)
         elif hasattr(data, "get_columns"):  # Polars: some of its types have no Arrow form
             names, self._columns, self.n = data.columns, data.get_columns(), len(data)
         else:
-            import pyarrow as pa
-
-            table = pa.table(data)
+            table = streamed(data)
+            self.pandas_categories = chosen_orders(table.schema, table.column_names)
             names, self._columns, self.n = table.column_names, table.columns, table.num_rows
         self.names = [str(name) for name in names]
 
     def _column(self, position: int) -> Any:
         if position not in self._loaded:
+            if hasattr(getattr(self._columns[position], "dtype", None), "ordered"):
+                self.pandas_categories.add(position)
             self._loaded[position] = _stored(self._columns[position], self.n, self.names[position])
         return self._loaded[position]
 
@@ -64,6 +145,23 @@ class Frame(Table):
     ) -> Piece:
         columns = {position: contiguous(self._column(position)[chunk]) for position in positions}
         return Piece(chunk.stop - chunk.start, columns, partial(_place, self.label, chunk.start))
+
+
+def _check_last_rows(first: Any, label: str) -> None:
+    """`pivot_table` and `df.loc["Total"] = ...` put a total in the index or the first column."""
+    for values in first.index, first.array:
+        if values.dtype.kind in "OU":
+            words = [cell for cell in values[-_LAST_ROWS:] if isinstance(cell, str)]
+            if re.search(WORDS, " ".join(words).lower()):
+                check_totals(([str(cell)] for cell in values[-MOST_ROWS:]), label, words[-1:])
+
+
+def _sized(column: Any) -> Any:
+    """Whatever only NumPy knows how to read, as an array."""
+    is_odd = isinstance(column, np.matrix) or (
+        hasattr(column, "__array__") and not hasattr(column, "__len__")
+    )
+    return np.asarray(column) if is_odd else column
 
 
 def contiguous(column: Any) -> Any:
@@ -116,12 +214,37 @@ def _stored(column: Any, n: int, name: str) -> Any:
         return column
     if hasattr(getattr(getattr(column, "dtype", None), "categories", None), "left"):
         column = column.map(str, na_action="ignore")  # the intervals of pandas.cut
-    try:
+    with suppress(pa.ArrowException, TypeError, OverflowError):
         if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
             return pa.chunked_array(column)
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
-        import pandas as pd
+        values = pa.array(column, from_pandas=True)
+        is_typed = getattr(column, "dtype", np.dtype(object)) != np.dtype(object)
+        if is_typed or not pa.types.is_temporal(values.type) or _are_alike(column):
+            return values
+    # Mixed types: as text, they get the same reading and the same errors as a file.
+    return pa.array(list(map(_text, column)), pa.string())
 
-        # Mixed types: as text, they get the same reading and the same errors as a file.
-        return pa.array([None if pd.isna(value) is True else str(value) for value in column])
+
+def _are_alike(times: Iterable[Any]) -> bool:
+    """Arrow gives all times the type of the first, and may lose hours or a zone in doing so."""
+    import pandas as pd
+
+    kinds = {
+        (
+            hasattr(time, "hour"),
+            getattr(time, "tzinfo", None) is None,
+            isinstance(time, int | float),
+        )
+        for time in times
+        if not pd.isna(time)
+    }
+    return len(kinds) < 2
+
+
+def _text(value: Any) -> str | None:
+    import pandas as pd
+
+    if pd.isna(value) is True:
+        return None
+    is_fraction = isinstance(value, numbers.Rational) and not isinstance(value, numbers.Integral)
+    return str(float(value) if is_fraction else value)

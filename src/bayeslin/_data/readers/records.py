@@ -18,7 +18,10 @@ def _whole_records(separator: str) -> re.Pattern[bytes]:
     edge = re.escape(separator) + r"\r\n"
     on_one_line = r'[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
     # A stray quote, or a ditto mark, must not swallow rows up to the next one.
-    on_several = rf'(?![{edge}])[^"]*+(?:""[^"]*+)*+"(?= *[{edge}])'
+    # Such a mark is a cell on its own, so an edge follows the first and precedes the second.
+    body, mark = r'[^"]*+(?:""[^"]*+)*+', re.escape(separator)
+    inside = rf"(?![{edge}]){body}|[\r\n]{body}(?<!{mark})|{mark}{body}(?<![{edge}])"
+    on_several = rf'(?:{inside})"(?= *[{edge}])'
     quoted = rf'(?<![^{edge}])"(?:{on_one_line}|{on_several})'
     return re.compile(rf'(?:(?:[^"\r\n]++|{quoted}|(?<=[^{edge}])")*+[\r\n])*+'.encode())
 

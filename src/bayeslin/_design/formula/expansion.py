@@ -1,10 +1,11 @@
 """A formula's text → its response and its terms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._design.expressions import columns_in
+from bayeslin._design.formula.pitfalls import check_signs
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
 from bayeslin._design.terms.category import Category
@@ -49,6 +50,17 @@ class Formula:
         names = (name for factor in self.factors.values() for name in columns_in(factor.node))
         return list(dict.fromkeys(names))
 
+    def check_signs(self, factors: Mapping[str, Factor]) -> None:
+        """`factors` are those of the terms, once it is known which are categories."""
+        names = {
+            alias: backticked(self.factors[t].name) if self.factors[t].is_bare else t
+            for t, alias in self._aliases.items()
+        }
+        numeric = {
+            self._aliases.get(t, "") for t, f in factors.items() if not isinstance(f, Category)
+        }
+        check_signs(self._right, names, numeric)
+
     def _word(self, kind: str, text: str, position: int) -> str:
         if text == "." and self.text[position] != "`":
             return text
@@ -63,6 +75,8 @@ class Formula:
                 f"{text} cannot stand alone in a formula. Put arithmetic inside I(), "
                 "and an unusual column name inside backticks."
             )
+        if "#" in text:
+            raise BayeslinError("Write a:b for Stata's a#b, and a*b for a##b.")
         if kind == "operator" and text != "in" and text.strip("~+-*/:^"):
             raise BayeslinError(f"{text!r} is not allowed in a formula. Put arithmetic inside I().")
         return "%in%" if text == "in" else text

@@ -11,6 +11,7 @@ from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import number
 from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
+from bayeslin._design.formula.hints import function_hint
 from bayeslin._design.terms.category import CONTRASTS, Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.transform import TRANSFORMS
@@ -118,7 +119,9 @@ class _Parser:
             raise BayeslinError("C() takes a column, and cannot stand inside another function.")
         known = [*ex.FUNCTIONS, *ex.PAIR_FUNCTIONS, *TRANSFORMS, "C"]
         if name not in known:
-            raise BayeslinError(f"the function {name!r} is not allowed. {suggestion(name, known)}")
+            raise BayeslinError(
+                f"the function {name!r} is not allowed. {function_hint(name, known)}"
+            )
         arity = 2 if name in ex.PAIR_FUNCTIONS else 1
         if len(call.args) != arity or call.keywords:
             raise BayeslinError(
@@ -148,7 +151,9 @@ class _Parser:
         try:
             value = ast.literal_eval(tree)
         except (ValueError, TypeError):
-            raise BayeslinError(f"{self._text(tree)!r} must be written out as a value.") from None
+            raise BayeslinError(
+                f"{self._text(tree)!r} must be written out as a value, such as 3, True or [1, 2]."
+            ) from None
         return tuple(value) if isinstance(value, list) else value
 
     def _coding(self, call: ast.Call) -> tuple[str, str | None, tuple[str, ...] | None]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import graphlib
+import heapq
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, cast
@@ -12,7 +15,7 @@ import numpy as np
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Kind, Labels, Request, check_finite, label
+from bayeslin._data.batch import Kind, Labels, Request, check_finite, label, level_codes
 from bayeslin._design.expressions import Column, Scope
 from bayeslin._design.formulaic_adapter import coding_matrix
 from bayeslin._design.terms.factor import PART, Factor, Learner, Meaning
@@ -24,7 +27,7 @@ CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "SAS")
 class _Levels:
     name: str
     used: frozenset[str]
-    declared: tuple[str, ...]  # the order that a frame gave them, if it did
+    declared: frozenset[tuple[str, ...]]  # for a categorical type, the order that each piece gave
 
     def __post_init__(self) -> None:
         if len(self.used) > limits.LEVELS:
@@ -34,18 +37,42 @@ class _Levels:
             )
 
     def __add__(self, other: _Levels) -> _Levels:
-        declared = tuple(dict.fromkeys(self.declared + other.declared))
-        if all(order == tuple(sorted(order)) for order in (self.declared, other.declared)):
-            declared = tuple(sorted(declared))  # each partition's own alphabetical categories
-        return _Levels(self.name, self.used | other.used, declared)
+        return _Levels(self.name, self.used | other.used, self.declared | other.declared)
 
     def in_order(self) -> list[str]:
-        if self.used <= set(self.declared):
-            return [level for level in self.declared if level in self.used]
-        try:
-            return sorted(sorted(self.used), key=float)
-        except ValueError:
-            return sorted(self.used)
+        merged = _merged(self.declared)
+        if self.used <= set(merged):
+            return [level for level in merged if level in self.used]
+        return _sorted(self.used)
+
+
+def _sorted(levels: Iterable[str]) -> list[str]:
+    try:
+        return sorted(sorted(levels), key=float)
+    except ValueError:
+        return sorted(levels)
+
+
+def _merged(orders: frozenset[tuple[str, ...]]) -> list[str]:
+    """An order that agrees with all these, and is otherwise sorted. Empty if they conflict."""
+    if len(orders) < 2:
+        return list(*orders)
+    rank = {level: i for i, level in enumerate(_sorted(set().union(*orders)))}
+    graph = graphlib.TopologicalSorter[str](dict.fromkeys(rank, ()))
+    for before, after in itertools.chain(*map(itertools.pairwise, orders)):
+        graph.add(after, before)
+    try:
+        graph.prepare()
+    except graphlib.CycleError:
+        return []
+    merged: list[str] = []
+    ready: list[tuple[int, str]] = []
+    while graph.is_active():
+        for level in graph.get_ready():
+            heapq.heappush(ready, (rank[level], level))
+        merged.append(heapq.heappop(ready)[1])
+        graph.done(merged[-1])
+    return merged
 
 
 @dataclass(frozen=True)
@@ -71,10 +98,15 @@ class Category(Factor):
             check_finite(self.node.evaluate(scope), [self.text], scope.batch)
         labels = self.labels(scope)
         used = frozenset(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes)))
-        return _Levels(self.name, used, tuple(labels.levels) if labels.ordered else ())
+        order = tuple(labels.levels) if labels.ordered else ()
+        return _Levels(self.name, used, frozenset(() if labels.ranked is None else [order]))
 
     def state(self, summary: _Levels) -> list[str]:
-        return summary.in_order()
+        levels = summary.in_order()
+        if self.base is not None and self.base not in levels:  # it may spell 1 as 1.000
+            codes = level_codes([self.base], levels)
+            return [v if code else self.base for v, code in zip(levels, codes, strict=True)]
+        return levels
 
     def labels(self, scope: Scope) -> Labels:
         if isinstance(self.node, Column):
@@ -84,9 +116,16 @@ class Category(Factor):
 
     def codes(self, scope: Scope) -> Array:
         """Each row's position among the levels, or -1."""
-        labels, position = self.labels(scope), {v: i for i, v in enumerate(scope.states[self.text])}
-        codes: Array = np.array([position.get(level, -1) for level in labels.levels], int)
+        labels = self.labels(scope)
+        codes: Array = np.array(level_codes(scope.states[self.text], labels.levels), int)
         return codes[labels.codes]
+
+    def keeps_order(self, scope: Scope) -> bool:
+        """Whether any order that these rows give the levels agrees with the one that was learnt."""
+        if self.declared or not isinstance(self.node, Column) or not self.labels(scope).ordered:
+            return True
+        codes = level_codes(scope.states[self.text], self.labels(scope).levels)
+        return (known := [code for code in codes if code >= 0]) == sorted(known)
 
     def column_names(self, states: Mapping[str, Any], reduced: bool) -> list[str]:
         levels = tuple(states[self.text])
