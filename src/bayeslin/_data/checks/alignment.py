@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from bayeslin._base.errors import warn
 
 
 def _row_labels(data: Any) -> Any:
     """The pandas index of a frame, a series or an xarray in memory; or None."""
-    if hasattr(type(data), "to_delayed"):
+    if isinstance(data, np.ndarray | float | int) or hasattr(type(data), "to_delayed"):
         return None
     if hasattr(data, "iloc"):
         return data.index

@@ -62,8 +62,6 @@ def streamed(data: Any) -> Any:
     if isinstance(data, pa.RecordBatchReader) or _is_spent(data):
         with suppress(TypeError):
             _STREAMED[data] = table
-    if not table.num_rows and isinstance(data, pa.RecordBatchReader):
-        raise BayeslinError("The Arrow stream has no rows left. Pass a fresh one, or a table.")
     return table
 
 

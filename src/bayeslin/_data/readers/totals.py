@@ -11,8 +11,8 @@ _END_BYTES = 32 << 10
 def search_text(text: memoryview, separator: str, label: str) -> bool:
     """Whether later chunks are still worth searching.
 
-    One word can be sought far quicker than rows are parsed, and several cannot. So "total" is
-    sought everywhere, and the other words at the chunk's ends.
+    A word with a rare first letter can be sought far quicker than rows are parsed, and several
+    words cannot. So "Total" is sought everywhere, and the others at the chunk's ends.
     """
     offsets = pa.array([0, len(text)], pa.int32()).buffers()[1]
     whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(text)])
@@ -20,7 +20,7 @@ def search_text(text: memoryview, separator: str, label: str) -> bool:
     ends = b"".join([text[:_END_BYTES], text[-_END_BYTES:]] if is_long else [text])
     if not (
         pc.match_substring_regex(pa.array([ends]), WORDS, ignore_case=True).true_count
-        or (is_long and pc.match_substring(whole, "total", ignore_case=True).true_count)
+        or (is_long and pc.match_substring_regex(whole, "T(otal|OTAL)").true_count)
     ):
         return True
     lines = pc.split_pattern(whole, "\n" if b"\n" in ends else "\r").flatten()

@@ -52,6 +52,8 @@ class Formula:
 
     def check_signs(self, factors: Mapping[str, Factor]) -> None:
         """`factors` are those of the terms, once it is known which are categories."""
+        if not any(sign in self._right for sign in "/*:-"):
+            return
         names = {
             alias: backticked(self.factors[t].name) if self.factors[t].is_bare else t
             for t, alias in self._aliases.items()
