@@ -216,6 +216,16 @@ def test_a_decimal_comma_that_comes_late(late, tmp_path, monkeypatch):
         slope(saved_as(tmp_path / "d.csv", text))
 
 
+def test_a_workbooks_text_with_points_of_thousands(tmp_path):
+    cells, x = ["1.000", "2.500", 1.125, "500"], [1000, 2500, 1.125, 500]
+    path = sheet(tmp_path / "d.xlsx", cells * 12)
+    close(slope(bl.Files(path, decimal=",")), np.polyfit(x * 12, Y, 1)[0])
+    for cell, value in ("3,25", 3.25), ("1.000.000", 1e6):
+        close(
+            slope(sheet(path, [*cells[:3], cell] * 12)), np.polyfit([*x[:3], value] * 12, Y, 1)[0]
+        )
+
+
 def with_summary(label, at):
     table = steps().assign(name=[f"r{i}" for i in range(48)], note="")[["name", "note", "y", "x"]]
     total = pd.DataFrame([[*label, Y.sum(), K.sum()]], columns=table.columns)

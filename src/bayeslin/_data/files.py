@@ -134,8 +134,7 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
         elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             from bayeslin._data.readers.workbook import Workbook
 
-            tables.append(Workbook(path, label, expected, files.sheet))
-            tables[-1].decimal = files.decimal
+            tables.append(Workbook(path, label, expected, files.sheet, files.decimal))
         else:
             from bayeslin._data.readers.delimited import Delimited
 

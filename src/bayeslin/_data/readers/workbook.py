@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import fastexcel
@@ -14,6 +14,7 @@ from bayeslin._base.errors import BayeslinError, listing, suggestion
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._data.checks.totals import MOST_ROWS, WORDS, check_totals
+from bayeslin._data.parsing.numbers import find_decimal
 from bayeslin._data.readers.header import SEARCHED_ROWS, find_header
 from bayeslin._data.table import Piece, Table
 from bayeslin._data.typed import days
@@ -28,7 +29,14 @@ class Workbook(Table):
 
     is_file = is_text = stores_numbers = True
 
-    def __init__(self, path: str, label: str, expected: Collection[str], sheet: str | None) -> None:
+    def __init__(
+        self,
+        path: str,
+        label: str,
+        expected: Collection[str],
+        sheet: str | None,
+        decimal: str | None,
+    ) -> None:
         try:
             book = fastexcel.read_excel(path)
             sheet = sheet or _only_sheet(book, label, expected)
@@ -46,14 +54,17 @@ class Workbook(Table):
             raise BayeslinError(f"{self.label} is empty.")
         self.names = [name.strip() for name in rows[header]]
         columns = list(map(_unrounded, texts, numbers))
-        as_days = {}
+        meant = {}
         for i, spans_ in _spans(book, sheet, texts, header).items():
-            columns[i], as_days[i] = _shown_and_meant(columns[i], spans_)
+            columns[i], meant[i] = _shown_and_meant(columns[i], spans_)
+        self.decimal = decimal
+        wanted = [columns[i] for name in expected for i in self.find(name)]
+        meant |= _ungrouped(book, sheet, columns, wanted, decimal)
         filled = reduce(pc.or_, (pc.not_equal(pc.utf8_trim_whitespace(c), "") for c in columns))
         self._rows = np.flatnonzero(filled.to_numpy(zero_copy_only=False))
         self._rows = self._rows[self._rows > header]
         self._columns = [column.take(self._rows) for column in columns]
-        self._days = {i: column.take(self._rows) for i, column in as_days.items()}
+        self._numbers = {i: column.take(self._rows) for i, column in meant.items()}
         self._check_totals()
 
     def _check_totals(self) -> None:
@@ -69,7 +80,7 @@ class Workbook(Table):
         self, chunk: slice, positions: Collection[int], numeric: Collection[int] = ()
     ) -> Piece:
         columns = {i: self._columns[i][chunk] for i in positions}
-        numbers = {i: column[chunk] for i, column in self._days.items()}
+        numbers = {i: column[chunk] for i, column in self._numbers.items()}
         return Piece(chunk.stop - chunk.start, columns, partial(self._place, chunk.start), numbers)
 
     def _place(self, start: int, row: int) -> str:
@@ -113,6 +124,26 @@ def _spans(book: Any, sheet: str, texts: list[Any], header: int) -> dict[int, Ar
         has_dates = pc.match_substring_regex(texts[i], r"^(19[5-9]|2\d\d)\d-").true_count
         if pa.types.is_duration(typed[i]) or (is_time.true_count and not has_dates):
             found[i] = days(lengths[i])
+    return found
+
+
+def _ungrouped(
+    book: Any, sheet: str, columns: list[Any], wanted: list[Any], decimal: str | None
+) -> dict[int, Any]:
+    """Where the decimal mark is a comma, the text 1.234 is not the stored number 1.234."""
+
+    def mark(column: Any) -> str | None:
+        is_typed = pc.match_substring_regex(column, r"\d,\d|\.\d{3}\.")
+        return find_decimal(column.filter(is_typed)[:SEARCHED_ROWS].to_pylist())
+
+    found, stored = {}, None
+    usual = cache(lambda: next(filter(None, map(mark, wanted)), None))
+    for i, column in enumerate(columns):
+        is_grouped = pc.match_substring_regex(column, r"^[^\d.,]*[1-9]\d?\d?(\.\d{3})+[^\d.,]*$")
+        if is_grouped.true_count and (decimal or mark(column) or usual()) == ",":
+            stored = stored or _cells(book, sheet, "boolean")  # any number is one, and no text is
+            is_text = pc.and_(is_grouped, pc.is_null(stored[i]))
+            found[i] = pc.if_else(is_text, pc.replace_substring(column, ".", ""), column)
     return found
 
 
