@@ -1,4 +1,6 @@
-"""Forty schools, half of them given a programme that does nothing. Ignoring the schools finds one.
+"""Forty schools, half of them given a programme that does nothing.
+
+A fit that ignores the schools often finds an effect, as it does with this seed.
 
 Run with a path to save the figure there; without one, it is shown.
 """
@@ -10,7 +12,7 @@ import numpy as np
 
 import bayeslin as bl
 
-rng = np.random.default_rng(3)
+rng = np.random.default_rng(2)
 sizes, quality = rng.integers(2, 60, 40), rng.normal(0, 5, 40)
 school = np.repeat(np.arange(40), sizes)
 score = 60 + quality[school] + rng.normal(0, 10, len(school))

@@ -90,7 +90,7 @@ def test_prediction_names_the_column_it_lacks(frame):
         fit.predict({"b": [1.0]})
 
 
-@pytest.mark.parametrize("formula", ["y + b ~ a", "y ~ a | g", "a + b", "y ~ (a", "y ~ a +", ""])
+@pytest.mark.parametrize("formula", ["y + b ~ a", "y ~ a | g | h", "a + b", "y ~ (a", "y ~ a +", ""])
 def test_malformed_and_reserved_formulas_are_refused(formula, frame):
     with refused():
         bl.fit(formula, frame)

@@ -12,6 +12,7 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts
 from bayeslin._base.progress import progress
 from bayeslin._base.values import Array
+from bayeslin._data.dropped import Dropped
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import grouping_position
 from bayeslin._design.row_metadata import RowMetadata
@@ -80,7 +81,10 @@ class GroupScorer(Scorer):
         tallies = self.read.blocks.map(self._tally).reduce(_merge)
         folds = [
             SufficientStats(
-                moments, model.stats._design, 0, GroupStats.merged(groups) if groups else None
+                moments,
+                model.stats._design,
+                Dropped(),
+                GroupStats.merged(groups) if groups else None,
             )
             for _, (moments, _, groups) in sorted(tallies.items())
         ]

@@ -10,46 +10,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Labels, UnreadableCell, label
-from bayeslin._data.parsing.kinds import is_text, tidy
+from bayeslin._data.batch import Labels
+from bayeslin._data.labelling import read_labels
+from bayeslin._data.parsing.kinds import is_text
+from bayeslin._data.table import Table
 
 _JOINT = "\x1f"  # between the parts of a:b, which may hold colons themselves
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
-_AS_SPELT = r"^(0|-?[1-9]\d*|[A-Za-z][!-~]*\d[!-~]*)$"  # `label` keeps the likes of 12 and id12
+# Most labels are spelt as they stand: whole numbers; and words that are long or hold a digit.
+_AS_SPELT = r"^(0|-?[1-9]\d*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
 
 
-def read_labels(values: Any, is_from_text: bool) -> Labels:
+def read_group_labels(values: Any, table: Table, position: int) -> Labels:
     """Spelt as a category's levels are, but without a Python call for each usual one."""
     if isinstance(values, np.ndarray):
         values = pa.array(values, from_pandas=True)
-    try:
-        encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
-    except pa.ArrowNotImplementedError:
-        raise UnreadableCell(0, values[0].as_py(), "cannot be used as a label.") from None
-    words, codes = encoded.dictionary, encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-    if pa.types.is_integer(words.type):
-        with suppress(pa.ArrowInvalid):
-            return Labels(codes, words.cast(pa.int64()))
-    words = _spelt(tidy(words) if is_from_text else words).dictionary_encode()
-    codes = np.append(words.indices.fill_null(-1).to_numpy(), -1)[codes]
-    is_whole = pc.all(pc.match_substring_regex(words.dictionary, _INTEGER), min_count=0).as_py()
-    return Labels(codes, words.dictionary.cast(pa.int64() if is_whole else pa.large_string()))
-
-
-def _spelt(words: Any) -> Any:
-    def by_python(values: Any) -> Any:
-        plain = values.to_numpy(False) if pa.types.is_floating(values.type) else values.to_pylist()
-        texts = [None if v is None or v != v else label(v) or None for v in plain]
-        return pa.array(texts, pa.string())
-
-    if pa.types.is_floating(words.type):
-        with suppress(pa.ArrowInvalid):  # whole numbers, which a gap has turned into floats
-            return words.cast(pa.int64()).cast(pa.string())
-    if not is_text(words):
-        return by_python(words)
-    words = words.cast(pa.string())
-    is_odd = pc.invert(pc.match_substring_regex(words, _AS_SPELT)).fill_null(False)
-    return pc.replace_with_mask(words, is_odd, by_python(words.filter(is_odd)))
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        with suppress(pa.ArrowInvalid):  # a gap turns whole numbers into floats
+            values = values.cast(pa.int64())
+    if values.type == pa.int64() and not table.missing:
+        encoded = values.dictionary_encode()
+        return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary)
+    if is_text(values):
+        values = values.cast(pa.large_string())
+        is_usual = pc.match_substring_regex(values, _AS_SPELT).fill_null(False)
+        is_marker = pc.is_in(values, pa.array(table.missing_words, pa.large_string()))
+        usual = pc.if_else(pc.and_not(is_usual, is_marker), values, None)
+        values = pc.if_else(pc.is_valid(usual), None, values)
+    else:
+        usual = pa.nulls(len(values), pa.large_string())
+    if values.null_count < len(values):
+        odd = read_labels(values, table, position)
+        words = pa.array([*odd.levels, None], pa.large_string())
+        usual = pc.coalesce(usual, words.take(odd.codes % len(words)))
+    encoded = usual.dictionary_encode()
+    is_whole = pc.all(pc.match_substring_regex(encoded.dictionary, _INTEGER), min_count=0).as_py()
+    levels = encoded.dictionary.cast(pa.int64()) if is_whole else encoded.dictionary
+    return Labels(encoded.indices.fill_null(-1).to_numpy(), levels)
 
 
 def combined(parts: Sequence[Labels]) -> Labels:

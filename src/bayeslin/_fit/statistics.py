@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
-from bayeslin._design.designs import Design, FormulaDesign, design_from_json
+from bayeslin._data.checks.zones import check_zones
+from bayeslin._data.dropped import Dropped
+from bayeslin._design.designs import Design, FormulaDesign, design_from_json, zones_of
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Moments
 
@@ -24,8 +26,13 @@ class SufficientStats:
 
     _moments: Moments
     _design: Design
-    n_dropped: int = 0
+    _dropped: Dropped = field(default_factory=Dropped)
     _groups: GroupStats | None = None
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out for missing values."""
+        return self._dropped.n
 
     @property
     def n(self) -> float:
@@ -49,9 +56,11 @@ class SufficientStats:
                 f"These statistics have different designs: {cause}. "
                 "Make the second with sufficient_stats(..., like=first)."
             )
+        if a is not b:
+            check_zones(zones_of(a), zones_of(b))
         groups = self._groups and other._groups and GroupStats.merged([self._groups, other._groups])
-        n_dropped = self.n_dropped + other.n_dropped
-        return SufficientStats(self._moments + other._moments, a, n_dropped, groups)
+        dropped = self._dropped + other._dropped
+        return SufficientStats(self._moments + other._moments, a, dropped, groups)
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -67,6 +76,7 @@ class SufficientStats:
         m = self._moments
         totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
+        metadata["dropped"] = self._dropped.to_json()
         arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
         if self._groups:  # any other file stays one that the first release can read
             return metadata | {"version": 2}, arrays | self._groups.to_arrays()
@@ -88,4 +98,5 @@ class SufficientStats:
         groups = None
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)
-        return SufficientStats(moments, design, int(metadata["n_dropped"]), groups)
+        dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata.get("dropped", {}))
+        return SufficientStats(moments, design, dropped, groups)
