@@ -1,3 +1,3 @@
-from bayeslin._cli import main
+from bayeslin._cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

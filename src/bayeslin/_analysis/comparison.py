@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -68,17 +69,20 @@ def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
     return spread_out(values, block.kept, block.n), scored.audit
 
 
-def _in_step(streams: Sequence[Iterator[Array]]) -> Iterator[Array]:
+def _in_step(streams: Sequence[Generator[Array]]) -> Iterator[Array]:
     """(streams, rows, columns) at a time, although each stream may cut the rows differently."""
     held = [np.zeros((0, 0))] * len(streams)
-    while True:
-        for i, stream in enumerate(streams):
-            if not len(held[i]):
-                held[i] = next((part for part in stream if len(part)), held[i])
-        if not (n := min(map(len, held))):
-            return
-        yield np.array([part[:n] for part in held])
-        held = [part[n:] for part in held]
+    with ExitStack() as stack:
+        for stream in streams:  # after an error, its pool must not live on in the traceback
+            stack.enter_context(closing(stream))
+        while True:
+            for i, stream in enumerate(streams):
+                if not len(held[i]):
+                    held[i] = next((part for part in stream if len(part)), held[i])
+            if not (n := min(map(len, held))):
+                return
+            yield np.array([part[:n] for part in held])
+            held = [part[n:] for part in held]
 
 
 def _check_same_rows(names: Sequence[str], values: Array) -> None:
@@ -117,7 +121,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
     names, count = list(scorers), len(scorers)
     n_unreliable: dict[str, int] = {}
 
-    def stream(name: str) -> Iterator[Array]:
+    def stream(name: str) -> Generator[Array]:
         audit = np.zeros(5)
         for values, more in rows[name].blocks.map(partial(_columns, scorers[name])):
             audit += more

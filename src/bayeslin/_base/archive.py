@@ -2,46 +2,95 @@
 
 import json
 import os
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from bayeslin._base.atomic import PathLike, replacing
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.atomic import PathLike, replacing, transaction
+from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.formats import MODEL
 from bayeslin._base.values import Array
 
 VERSION = 1
 
+T = TypeVar("T")
 
-def write(
-    path: PathLike, kind: str, metadata: Mapping[str, Any], arrays: Mapping[str, Any]
-) -> None:
-    text = json.dumps({"format": "bayeslin", "version": VERSION, "kind": kind, **metadata})
-    present = {name: array for name, array in arrays.items() if array is not None}
-    with replacing(path) as file:
-        np.savez(
-            file, metadata=np.frombuffer(text.encode(), np.uint8), allow_pickle=False, **present
+
+@dataclass
+class Origin:
+    """The file that something was loaded from. Whatever adds rows to that thing shares this."""
+
+    path: str
+    contents: list[int]  # the checksums that the file had when last loaded or saved
+    rows: int
+
+    def mark(self, result: T) -> T:
+        vars(result)["_origin"] = self
+        return result
+
+    def check(self, rows: int) -> None:
+        """Another writer's work is not overwritten unawares."""
+        if _checksums(self.path) in (self.contents, []):
+            return
+        changed = f"Another writer has changed {self.path} since this was loaded from it"
+        if rows == self.rows:  # with nothing added, the old state may be just what is wanted
+            warn(f"{changed}. That change is now undone; to keep such changes, load it again.")
+            return
+        raise BayeslinError(
+            f"{changed}, so nothing was saved. Load it again and repeat the update, or save under "
+            "another name."
         )
 
 
+def _checksums(file: str | BinaryIO) -> list[int]:
+    """Unlike a file's time, these tell apart two writes in the same instant."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return [member.CRC for member in archive.infolist()]
+    except (OSError, zipfile.BadZipFile):
+        return []
+
+
+def write(
+    path: PathLike,
+    kind: str,
+    metadata: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    origin: Origin | None = None,
+) -> None:
+    MODEL.check(path, strict=False)
+    text = json.dumps({"format": "bayeslin", "version": VERSION, "kind": kind, **metadata})
+    present = {name: array for name, array in arrays.items() if array is not None}
+    own = origin if origin and origin.path == os.path.realpath(path) else None
+    with transaction() as current:
+        with replacing(path, partial(own.check, metadata["rows"]) if own else None) as file:
+            np.savez(file, metadata=np.frombuffer(text.encode(), np.uint8), **present)
+        if own:
+            contents = _checksums(file)
+            current.waiting.append(lambda: setattr(own, "contents", contents))
+
+
 @contextmanager
-def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    """Yield the metadata and the arrays. Any failure to make sense of them blames the file."""
+def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array], Origin]]:
+    """Yield what the file holds. Any failure to make sense of it blames the file."""
     name = os.fspath(path)
     if not os.path.exists(name):
         raise BayeslinError(f"There is no file {name}.")
     try:
         with open(name, "rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+            arrays, contents = dict(archive), _checksums(file)
         metadata = json.loads(arrays.pop("metadata").tobytes())
         if metadata["version"] > VERSION:
             raise BayeslinError(
                 f"it has format version {metadata['version']}, from a newer bayeslin, and this "
                 f"one reads up to version {VERSION}. Upgrade bayeslin."
             )
-        yield metadata, arrays
+        yield metadata, arrays, Origin(os.path.realpath(name), contents, metadata["rows"])
     except BayeslinError as error:
         raise BayeslinError(f"Cannot load {name}: {error}") from None
     except OSError as error:

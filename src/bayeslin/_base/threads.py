@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _local = threading.local()
-_lock = threading.Lock()
+_lock = threading.RLock()  # the garbage collector may end a hold while another is being taken
 _holders: list[Any] = []
 
 
@@ -67,7 +67,16 @@ def as_worker() -> Iterator[None]:
 
 def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on a pool of threads. The next items are fetched while the pool computes."""
-    items = iter(items)
+    source = iter(items)
+    try:
+        yield from _pooled(function, source)
+    finally:
+        # An error's traceback would keep an earlier pool alive, and its hold on BLAS with it.
+        if isinstance(source, Generator):
+            source.close()
+
+
+def _pooled(function: Callable[[T], U], items: Iterator[T]) -> Iterator[U]:
     first = list(itertools.islice(items, 2))
     workers = cores() if len(first) > 1 else 1
     items = itertools.chain(first, items)

@@ -1,51 +1,62 @@
 """The command line. Results go to standard output; progress and warnings to standard error."""
 
 import io
-import signal
+import os
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from bayeslin._base.atomic import transaction
 from bayeslin._base.errors import BayeslinError, BayeslinWarning
+from bayeslin._base.signals import ending_cleanly, ignore_from_now_on
 
 
-def main(argv: list[str] | None = None) -> int:
-    """Run one command, and return the exit status: 2 for a mistake that the user can mend."""
-    from bayeslin._cli.commands import app
-
+def program() -> int:
+    """`main`, with the liberties that only the owner of a process may take."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack ², or a name's letters
-    with warnings.catch_warnings(), _ending_cleanly():
+    status = main(before_commit=ignore_from_now_on)
+    try:
+        _flush()
+    except OSError:  # it has been reported; Python would try again, and change the status
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return status
+
+
+def main(argv: list[str] | None = None, before_commit: Callable[[], None] = lambda: None) -> int:
+    """Run one command, and return the exit status: 2 for a mistake that the user can mend.
+
+    Files change last of all, so a command that fails has changed none.
+    """
+    from bayeslin._cli.commands import app
+
+    with warnings.catch_warnings(), ending_cleanly():
         warnings.simplefilter("always", BayeslinWarning)
         warnings.showwarning = partial(_show_once, set())
         try:
-            try:
-                app(argv, prog_name="bayeslin")
-            finally:
-                sys.stdout.flush()
+            with transaction():
+                try:  # given no arguments, Click on Windows would expand ~ and * in a formula
+                    app(sys.argv[1:] if argv is None else argv, prog_name="bayeslin")
+                except SystemExit as stop:
+                    if stop.code:
+                        raise
+                _flush()
+                before_commit()
         except (BayeslinError, OSError) as error:  # such as a full disk behind standard output
-            print(f"Error: {error}", file=sys.stderr)
+            with suppress(OSError):
+                print(f"Error: {error}", file=sys.stderr)
             return 2
         except SystemExit as stop:
             return int(stop.code or 0)
     return 0
 
 
-@contextmanager
-def _ending_cleanly() -> Iterator[None]:
-    """Let `kill` unwind as Ctrl-C does, so that no half-written file is left."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+def _flush() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
 
 
 def _show_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:

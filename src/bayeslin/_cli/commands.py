@@ -7,6 +7,8 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 import bayeslin as bl
+from bayeslin._base import formats
+from bayeslin._base.atomic import transaction
 from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._cli import options
 from bayeslin._cli.reading import reads_files
@@ -52,7 +54,7 @@ def _load(path: Path) -> Any:
 def _finish(model: Any, level: float, as_json: bool, output: Path | None = None) -> None:
     from bayeslin._cli.printing import render
 
-    text = render(model, level, as_json)  # first, so that a mistake leaves the old file alone
+    text = render(model, level, as_json)
     if output is not None:
         model.save(output)
     print(text)
@@ -104,6 +106,7 @@ def fit(
     if noise is not None or spread is not None:  # the verbs take the two as one argument
         given["noise"] = parse_noise(noise, given.pop("spread", None))
     _check_output(output, files)
+    formats.MODEL.check(output)
     model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
     _finish(model, level, json, output)
 
@@ -121,6 +124,7 @@ def predict(
     from bayeslin._cli.predicting import write_predictions
 
     _check_output(output, None, model)  # the data may be replaced: every column is kept
+    formats.PREDICTIONS.check(output)
     write_predictions(_load(model), files, level, weights, output)
 
 
@@ -138,8 +142,12 @@ def update(
 ) -> None:
     """Add rows to a saved model. Only -o saves the result."""
     _check_output(output, files)
-    updated = _load(model).update(files, discount=discount, counts=counts, weights=weights)
-    _finish(updated, level, json, output)
+    formats.MODEL.check(output)
+    with transaction() as current:
+        if output is not None:  # before the model is read, so that no update is lost
+            current.take_turn(output)
+        updated = _load(model).update(files, discount=discount, counts=counts, weights=weights)
+        _finish(updated, level, json, output)
 
 
 @app.command()
@@ -186,4 +194,5 @@ def compare(
 def report(model: options.Model, files: Files, output: options.Page) -> None:
     """Write one HTML page on a model and the data that it was fitted to."""
     _check_output(output, files, model)
+    formats.PAGE.check(output)
     bl.report(_load(model), files, output)

@@ -1,5 +1,6 @@
 """The commands' arguments and options."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +11,13 @@ def _option(metavar: str, help_: str, *flags: str) -> Any:
     return Option(*flags, metavar=metavar, help=help_)
 
 
+def _at_home(path: Path | None) -> Path | None:
+    """No shell on Windows expands ~."""
+    return path and Path(os.path.expanduser(path))
+
+
 def _output(metavar: str, help_: str) -> Any:
-    return _option(metavar, help_, "--output", "-o")
+    return Option("--output", "-o", metavar=metavar, help=help_, callback=_at_home)
 
 
 _PRIOR = (
@@ -27,7 +33,7 @@ Whole = int | None
 
 Formula = Annotated[str, Argument(metavar="FORMULA", help="Such as 'y ~ x + log(z) + group'.")]
 Formulas = Annotated[list[str], _option("FORMULA", "One for each model.", "--formula", "-f")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.", callback=_at_home)]
 Level = Annotated[float, _option("P", "The probability inside each interval.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 SavedModel = Annotated[Path | None, _output("MODEL", "Save the model here.")]

@@ -33,8 +33,8 @@ def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
     """The classical intervals of least squares are those of the flat prior."""
     if isinstance(model, Posterior):
         return model._joint
-    has_intervals = model.stderr is not None and not np.isnan(model.noise_sd)
-    recipe = Recipe("bayes", Flat())
+    has_intervals = model.stderr is not None and not np.isnan(model.stderr).all()
+    recipe = Recipe("bayes", Flat(), model._model.recipe.noise)
     return solve(recipe, model._stats).solved if has_intervals else None
 
 
@@ -78,8 +78,6 @@ def write_predictions(
     output: Path | None,
 ) -> None:
     suffix = "" if output is None else output.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
-        raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
     tails(level)
     design, coordinates = model._stats._design, model._solution[0]
     predictions = Predictions.of(

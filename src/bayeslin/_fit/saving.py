@@ -18,17 +18,16 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.constant import checked_noise
 
 
-def save_model(model: Model[Any], path: PathLike) -> None:
+def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
     (metadata, arrays), recipe = model.stats._contents(), model.recipe
     settings = {"prior": setting_to_json(recipe.prior), "noise": recipe.noise._to_json()}
     arrays |= model.solved.to_arrays() | (model.cv._contents() if model.cv else {})
     if recipe.method == "bayes":
-        archive.write(
-            path, "posterior", metadata | settings | {"sampling": vars(recipe.sampling)}, arrays
-        )
+        settings["sampling"] = vars(recipe.sampling)
+        archive.write(path, "posterior", metadata | settings, arrays, origin)
     else:
         own = {name: value for name, value in vars(recipe).items() if name != "sampling"}
-        archive.write(path, "estimate", metadata | {"recipe": own | settings}, arrays)
+        archive.write(path, "estimate", metadata | {"recipe": own | settings}, arrays, origin)
 
 
 def restore_model(

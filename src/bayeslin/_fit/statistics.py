@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
@@ -24,6 +24,7 @@ class SufficientStats:
     _moments: Moments
     _design: Design
     n_dropped: int = 0
+    _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
     def n(self) -> float:
@@ -47,7 +48,9 @@ class SufficientStats:
                 f"These statistics have different designs: {cause}. "
                 "Make the second with sufficient_stats(..., like=first)."
             )
-        return SufficientStats(self._moments + other._moments, a, self.n_dropped + other.n_dropped)
+        total = SufficientStats(self._moments + other._moments, a, self.n_dropped + other.n_dropped)
+        origin = self._origin or other._origin
+        return origin.mark(total) if origin else total
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -57,7 +60,7 @@ class SufficientStats:
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. With no more rows than columns, it holds the rows themselves."""
-        archive.write(path, "statistics", *self._contents())
+        archive.write(path, "statistics", *self._contents(), self._origin)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         m = self._moments

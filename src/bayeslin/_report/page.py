@@ -9,6 +9,7 @@ from jinja2 import Environment, StrictUndefined
 from bayeslin._base.atomic import PathLike, replacing
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.figures import percent
+from bayeslin._base.formats import PAGE
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
 from bayeslin._results.posterior import Posterior
@@ -33,6 +34,7 @@ def report(
             f"path must name the HTML file, not be {type(path).__name__}. "
             "For arrays, call report(fit, X, path, y=y)."
         )
+    PAGE.check(path, strict=False)
     sample = sample_rows(fit._stats._design, data, y, counts, weights)
     checks, obstacle = assess(fit, data, y, counts, weights)
     summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)

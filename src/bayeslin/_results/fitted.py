@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
+from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
@@ -42,6 +43,7 @@ def silent_on_dependent_columns() -> Iterator[None]:
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Shown, Generic[Solved]):
     _model: Model[Solved]
+    _origin: ClassVar[Origin | None] = None  # set on what was loaded, and on its updates
 
     @property
     def _stats(self) -> SufficientStats:
@@ -98,11 +100,16 @@ class Fitted(Shown, Generic[Solved]):
             counts, weights: Of the new rows, as in `sufficient_stats`.
         """
         result = type(self)(update_model(self._model, data, y, discount, counts, weights))
+        if self._origin:
+            self._origin.mark(result)
         return result._announced() if is_batch(self._stats, result._stats, discount) else result
 
     def save(self, path: PathLike) -> None:
-        """Write a file for `load`. An existing file is replaced only once the new one is whole."""
-        save_model(self._model, path)
+        """Write a file for `load`. An existing file is replaced only once the new one is whole.
+
+        An update of a loaded model is refused if another writer has changed that file meanwhile.
+        """
+        save_model(self._model, path, self._origin)
 
     @abstractmethod
     def _figures(self, level: float) -> Array:

@@ -3,12 +3,14 @@
 In every verb, `model, data` is a formula and a table; or X and y; or `SufficientStats` alone.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed
+from bayeslin._design.designs import without_spread
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.binding import PriorSpec, checked_prior
 from bayeslin._fit.pipeline import fit_model
@@ -47,7 +49,7 @@ def sufficient_stats(
         raise BayeslinError(
             f"like must be statistics or a fitted model, not {type(like).__name__}."
         )
-    design = (like if isinstance(like, SufficientStats) else like._stats)._design
+    design = without_spread((like if isinstance(like, SufficientStats) else like._stats)._design)
     if not isinstance(model, str):
         return statistics_like(design, model, data, counts, weights)
     if model.replace(" ", "") != (design.formula or "").replace(" ", ""):
@@ -90,9 +92,9 @@ def fit(
 
 def load(path: PathLike) -> Any:
     """The `SufficientStats`, `Estimate` or `Posterior` that was saved at `path`."""
-    with archive.reading(path) as (metadata, arrays):
+    with archive.reading(path) as (metadata, arrays, origin):
         stats = SufficientStats._restore(metadata, arrays)
         if metadata["kind"] == "statistics":
-            return stats
+            return origin.mark(replace(stats, _design=without_spread(stats._design)))
         result = {"estimate": Estimate, "posterior": Posterior}[metadata["kind"]]
-        return result(restore_model(metadata, arrays, stats))
+        return origin.mark(result(restore_model(metadata, arrays, stats)))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bayeslin._base.errors import BayeslinError
 
-# Okabe and Ito's colours, which colour-null_space readers can tell apart, and one more.
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and one more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c")
 BLUE, RED = PALETTE[:2]
 INK, GREY = "#30343a", "#8a9099"

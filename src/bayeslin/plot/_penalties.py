@@ -47,7 +47,7 @@ def path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
 
 
 def cross_validation(fit: Estimate | CrossValidation, *, ax: Axes | None = None) -> Axes:
-    """HeldOut-out error against the penalty, for a `ridge` or `lasso` fit that chose its own."""
+    """Held-out error against the penalty, for a `ridge` or `lasso` fit that chose its own."""
     require(fit, Estimate | CrossValidation, "an Estimate from ridge() or lasso(), or its .cv")
     cv = fit.cv if isinstance(fit, Estimate) else fit
     if cv is None:
@@ -61,7 +61,7 @@ def cross_validation(fit: Estimate | CrossValidation, *, ax: Axes | None = None)
     label = f"within 1 standard error, to {cv.one_se:.3g}"
     ax.axvline(cv.one_se, color=RED, linewidth=1, linestyle="--", label=label)
     _penalty_axis(ax, cv.penalties)
-    ax.set_ylabel("HeldOut-out mean squared error")
+    ax.set_ylabel("Held-out mean squared error")
     note(ax, f"{cv.n_folds} folds")
     legend(ax)
     return ax
