@@ -1,7 +1,19 @@
 PYTHON ?= python3
+# ArviZ 1.x needs Python 3.12 or later.
+NEW_PYTHON ?= python3.12
 BIN := .venv/bin
+UV := build/uv/bin/uv
+ARVIZ_TESTS := tests/engines/test_sampling.py tests/results/test_arviz.py tests/results/test_draws.py \
+	tests/analysis/test_loo.py tests/analysis/test_checking.py tests/analysis/test_comparison.py \
+	tests/report tests/released
 
-.PHONY: demo test lint wheel-check
+# Its name, its Python, and what else to tell the installer.
+define environment
+$(UV) venv --quiet --clear --python $(2) build/$(1)
+$(UV) pip install --quiet --python build/$(1) -e ".[dev]" $(3)
+endef
+
+.PHONY: demo test lint wheel-check test-arviz test-lowest
 
 demo: .venv/.installed
 	mkdir -p build
@@ -20,6 +32,21 @@ lint: .venv/.installed-dev
 
 wheel-check:
 	PYTHON=$(PYTHON) .ci/wheel-check
+
+# Each environment is made afresh under build/, from pyproject.toml and not from constraints.txt.
+test-arviz: $(UV)
+	$(call environment,arviz-0,$(PYTHON),"arviz==0.23.*")
+	build/arviz-0/bin/pytest $(ARVIZ_TESTS)
+	$(call environment,arviz-1,$(NEW_PYTHON),"arviz==1.*")
+	build/arviz-1/bin/pytest $(ARVIZ_TESTS)
+
+test-lowest: $(UV)
+	$(call environment,lowest,$(PYTHON),--resolution lowest-direct)
+	build/lowest/bin/pytest
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install --quiet --disable-pip-version-check "uv>=0.8"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,32 +2,33 @@
 
 import ast
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
+from bayeslin._design.designs import Design
+from bayeslin._fit.naming import shown_names
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def linear_form(text: str, names: Sequence[str]) -> Array:
+def linear_form(text: str, design: Design) -> Array:
     """The weight of each coefficient, and then a constant."""
-    tree = _parse(text, names)
+    tree = _parse(text, design)
     if isinstance(tree, ast.Compare):
         raise BayeslinError(f"{text!r} is a comparison. Use prob() for its probability.")
-    return _form(tree, len(names), text)
+    return _form(tree, len(design.names), text)
 
 
-def negative_part(text: str, names: Sequence[str]) -> Array:
+def negative_part(text: str, design: Design) -> Array:
     """The linear form that is below zero exactly when the comparison `text` holds."""
-    match _parse(text, names):
+    match _parse(text, design):
         case ast.Compare(smaller, [ast.Lt() | ast.LtE()], [larger]) | ast.Compare(
             larger, [ast.Gt() | ast.GtE()], [smaller]
         ):
-            return _form(ast.BinOp(smaller, ast.Sub(), larger), len(names), text)
+            return _form(ast.BinOp(smaller, ast.Sub(), larger), len(design.names), text)
     raise BayeslinError(f"prob() takes one comparison with > or <, such as 'a > b', not {text!r}.")
 
 
@@ -40,9 +41,11 @@ def _pattern(name: str) -> str:
     return rf"`{re.escape(name)}`|{re.escape(head)}{loose}(?![\w.\[:])"
 
 
-def _parse(text: str, names: Sequence[str]) -> ast.expr:
+def _parse(text: str, design: Design) -> ast.expr:
     if not isinstance(text, str) or len(text) > limits.FORMULA_CHARACTERS:
         raise BayeslinError("A contrast is text such as 'a - 2*b'.")
+    shown = shown_names(design)
+    names = design.names if tuple(shown) == design.names else (*design.names, *shown)
     squeezed = text.replace(" ", "")
     present = [i for i, name in enumerate(names) if name.replace(" ", "") in squeezed]
     present.sort(key=lambda i: -len(names[i]))
@@ -52,7 +55,7 @@ def _parse(text: str, names: Sequence[str]) -> ast.expr:
         if not (found := token.match(text, position)):
             unknown = re.split(r"\s[-+*/<>]|[<>]", text[position:].strip())[0].strip()
             raise BayeslinError(
-                f"There is no coefficient {unknown!r}. {suggestion(unknown, names)}"
+                f"There is no coefficient {unknown!r}. {suggestion(unknown, shown)}"
             )
         words.append(found.lastgroup or found[0].strip())
         position = found.end()
@@ -68,7 +71,7 @@ def _form(tree: ast.expr, k: int, text: str) -> Array:
         node, weight = pending.pop()
         match node:
             case ast.Name(id=alias):
-                form[int(alias[1:])] += weight
+                form[int(alias[1:]) % k] += weight  # the shown names follow the full ones
             case ast.Constant(value=int() | float() as value):
                 form[k] += weight * value
             case ast.UnaryOp(op, operand):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, import_extra
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, whole
+from bayeslin._engines.gibbs.arviz_adapter import posterior_data
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Query
 from bayeslin._noise.base import Noise
@@ -130,11 +131,11 @@ class Posterior(Fitted[JointPosterior]):
 
     def contrast(self, expression: str) -> Distribution:
         """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
-        return self._combination(linear_form(expression, self.names))
+        return self._combination(linear_form(expression, self._stats._design))
 
     def prob(self, comparison: str) -> float:
         """The posterior probability of a linear comparison, such as `"a > b"`."""
-        return float(self._combination(negative_part(comparison, self.names)).cdf(0)[0])
+        return float(self._combination(negative_part(comparison, self._stats._design)).cdf(0)[0])
 
     def _combination(self, form: Array) -> Distribution:
         coordinates = self._joint.coordinates
@@ -166,8 +167,8 @@ class Posterior(Fitted[JointPosterior]):
         return {name: frozen(values) for name, values in result.items()}
 
     def to_arviz(self) -> Any:
-        """The draws as ArviZ `InferenceData`. Needs the `arviz` extra."""
-        return import_extra("arviz", "arviz").from_dict(posterior=self.draws)
+        """The draws for ArviZ: a `DataTree`, or `InferenceData` before 1.0. Needs that extra."""
+        return posterior_data(self.draws)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of mean, sd, lower, upper and prob_positive; if sampled, also r_hat and ess."""

@@ -15,12 +15,17 @@ def _split(values: Array) -> Array:
 
 
 def _normal_scores(values: Array) -> Array:
+    """Tied draws share the mean of their ranks."""
     size = values.shape[1] * values.shape[2]
     scores = np.empty((len(values), size))
-    order = np.argsort(values.reshape(-1, size), axis=1)
-    np.put_along_axis(
-        scores, order, special.ndtri((np.arange(size) + 0.625) / (size + 0.25)), axis=1
-    )
+    usual = special.ndtri((np.arange(size) + 0.625) / (size + 0.25))
+    for row, draws in zip(scores, values.reshape(-1, size), strict=True):
+        order = np.argsort(draws)
+        row[order], ordered = usual, draws[order]
+        repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
+        tied = np.union1d(repeats, repeats + 1)
+        ends = [np.searchsorted(ordered, ordered[tied], side) for side in ("left", "right")]
+        row[order[tied]] = special.ndtri(((ends[0] + ends[1] - 1) / 2 + 0.625) / (size + 0.25))
     return scores.reshape(values.shape)
 
 
@@ -30,6 +35,7 @@ def _variances(z: Array) -> tuple[Array, Array]:
     return within, within * (1 - 1 / z.shape[2]) + z.mean(axis=2).var(axis=1, ddof=1)
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # stuck chains; or two values, which fold to one
 def r_hat(values: Array) -> Array:
     """The worse of the figures for location and for spread."""
     halves = _split(values)
@@ -38,7 +44,7 @@ def r_hat(values: Array) -> Array:
         whole / within
         for within, whole in (_variances(_normal_scores(v)) for v in (halves, folded))
     ]
-    return np.asarray(np.sqrt(np.maximum(*ratios)))
+    return np.asarray(np.sqrt(np.fmax(*ratios)))
 
 
 def effective_size(values: Array) -> Array:

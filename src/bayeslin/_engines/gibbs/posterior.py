@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslin._base.errors import import_extra
 from bayeslin._base.values import Array, shaped
+from bayeslin._engines.gibbs.arviz_adapter import smoothed_weights
 from bayeslin._engines.gibbs.convergence import effective_size, r_hat
 from bayeslin._engines.joint import Convergence, JointPosterior, Sampling, approximately
 from bayeslin._engines.query import Draws, Forecast, HeldOut, LeaveOut, Marginals, Query
@@ -89,8 +90,8 @@ class SampledPosterior(JointPosterior):
         efficiency = min(1.0, float(np.nanmean(self.convergence.effective_size)) / self.size)
         smoothed, shape = logs, np.zeros(0)
         if len(logs):
-            smoothed, shape = import_extra("arviz", "arviz").psislw(-logs, efficiency)
-        return Forecast(smoothed, residual, square, np.inf), np.asarray(shape) > MOST_PARETO_SHAPE
+            smoothed, shape = smoothed_weights(logs, efficiency)
+        return Forecast(smoothed, residual, square, np.inf), shape > MOST_PARETO_SHAPE
 
     def to_arrays(self) -> dict[str, Any]:
         return {"theta": self._chains, **self._others, **self.coordinates.to_arrays()}
