@@ -9,13 +9,17 @@ import time
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from scipy import stats
 
 import bayeslin as bl
 from bayeslin._cli import main
+from bayeslin._data.partitions import Partitions
 from bayeslin._data.readers import delimited
-from support import close, may_warn, problem, refused, same_posterior
+from bayeslin.plot._sample import sample_rows
+from support import close, may_warn, problem, refused, same_posterior, warns
 
 FORMULA = "y ~ poly(a, 2) + scale(b) + g * h"
 VERBS = [
@@ -159,3 +163,51 @@ def test_a_worker_is_killed_midway(cluster, tmp_path):
         fit = bl.fit(lazy, da.from_array(y, 200), prior=bl.Shrink())
     assert marker.exists()
     same_posterior(fit, bl.fit(X, y, prior=bl.Shrink()), 1e-10)
+
+
+def short_years(frame):
+    """Only the late rows have a year that needs a warning."""
+    return frame.assign(day=[f"13/01/{20 + i // 50 * 20 + i % 5}" for i in range(60)])
+
+
+@pytest.mark.xdist_group("cluster")
+def test_a_workers_warning_reaches_the_caller(cluster, frame, tmp_path):
+    short_years(frame).to_csv(path := tmp_path / "days.csv", index=False)
+    files = bl.Files(path, date_order="dmy", scheduler=cluster.scheduler_address)
+    with warns("two-digit years") as caught:
+        fit = bl.fit("y ~ day", files)
+    assert {item.filename for item in caught if "two-digit" in str(item.message)} == {__file__}
+    with warns("two-digit years"):
+        fit.predict(files)
+
+
+@pytest.mark.xdist_group("cluster")
+def test_a_lazy_predictions_warning_reaches_the_client(cluster, table):
+    lazy = bl.fit("y ~ a", table).predict(dd.from_pandas(table, 3))
+    with Client(cluster), warns("NaN for 1 row") as caught:
+        lazy.compute()
+        deadline = time.monotonic() + 30  # it travels apart from the result
+        while not any("NaN for" in str(w.message) for w in caught) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def test_a_report_brings_back_only_the_rows_that_it_draws(monkeypatch, tmp_path):
+    rng, sizes, gather = np.random.default_rng(0), [], Partitions._gather
+
+    def measured(self, tasks):
+        sizes.append(len(pickle.dumps(results := gather(self, tasks))))
+        return results
+
+    x = np.linspace(0, 1, 400_000)
+    table = pd.DataFrame({"x": x, "y": 2 * x + rng.normal(size=len(x))})
+    fit, lazy = bl.fit("y ~ x", table), dd.from_pandas(table, 10)
+    monkeypatch.setattr(Partitions, "_gather", measured)
+    bl.report(fit, lazy, tmp_path / "page.html")
+    assert sum(sizes) < 1_000_000  # of 6,400,000; 23,000 rows of four numbers are for the checks
+    sample = sample_rows(fit._stats._design, lazy, None, None, None)
+    assert (len(sample.y), sample.n_read) == (2000, len(x))
+    positions = np.searchsorted(x, sample.columns["x"])
+    assert np.all(np.diff(positions) > 0)
+    close(sample.y, table["y"].to_numpy()[positions])
+    assert stats.kstest(sample.columns["x"], "uniform").pvalue > 0.01
+    assert len(set(positions % 40_000)) > 1900  # each partition draws for itself

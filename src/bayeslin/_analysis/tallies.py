@@ -15,6 +15,7 @@ from scipy import special
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.values import Array, tails
 from bayeslin._data.batch import Labels
+from bayeslin._data.partitions import Partitioned
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
@@ -72,14 +73,22 @@ def _add_by_name(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
     return {name: value + b[name] for name, value in a.items()}
 
 
-def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
-    """Tenths need not be exact, so beyond 100,000 rows an even sample of them is enough."""
-    design, step = rows.design, scorer.fit._stats._moments.rows // 100_000 | 1
-    histograms = rows.blocks.map(partial(_histograms, scorer, step)).reduce(_add_by_name)
+def _tenths(histograms: dict[str, Histogram]) -> dict[str, Groups]:
     groups: dict[str, Groups] = {}
     for name, histogram in histograms.items():
         edges = histogram.inner_quantiles(9, histogram.low, histogram.high, distinct=False)
         groups[name] = np.array([histogram.low, *edges, histogram.high])
+    return groups
+
+
+def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
+    """Tenths need not be exact, so beyond 100,000 rows an even sample of them is enough."""
+    design, step = rows.design, scorer.fit._stats._moments.rows // 100_000 | 1
+    histograms = rows.blocks.map(partial(_histograms, scorer, step))
+    if isinstance(histograms, Partitioned):
+        groups = histograms.conclude(_add_by_name, _tenths)
+    else:
+        groups = _tenths(histograms.reduce(_add_by_name))
     if isinstance(design, FormulaDesign):
         groups |= {f.name: design.states[f.text] for f in design.categories if f.name in groups}
     return groups

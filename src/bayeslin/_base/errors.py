@@ -1,14 +1,18 @@
 """The one error and the one warning, and the wording they share."""
 
+import contextlib
 import difflib
 import importlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import FrameType, ModuleType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OWN = _PACKAGE, contextlib.__file__
+_HELD: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 class BayeslinError(ValueError):
@@ -23,11 +27,25 @@ class BayeslinWarning(UserWarning):
     __module__ = "bayeslin"
 
 
+@contextlib.contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings for someone else to raise. Python's filters are shared."""
+    held: list[str] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
+    if (held := _HELD.get()) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_OWN):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, BayeslinWarning, stacklevel=level)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,13 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, import_extra
+from bayeslin._base.errors import (
+    BayeslinError,
+    BayeslinWarning,
+    holding_warnings,
+    import_extra,
+    warn,
+)
 from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import as_worker
@@ -28,9 +35,57 @@ _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 20  # with no workers, before giving up: long enough for one to restart
 
 
+@dataclass(frozen=True, eq=False)
+class _Warned:
+    """A task's result, with the warnings that it and the tasks before it gave."""
+
+    result: Any
+    messages: tuple[str, ...]
+
+
 def task(function: Callable[..., Any], *inputs: Any) -> Any:
-    """A lazy call. Dask looks into the inputs, and not into the function."""
+    """A lazy call, for other tasks or `Partitions.compute`. Dask looks only into the inputs."""
+    return _delayed(partial(_carrying_warnings, function), *inputs)
+
+
+def _delayed(function: Callable[..., Any], *inputs: Any) -> Any:
     return import_extra("dask", "dask").delayed(function, name="bayeslin", pure=False)(*inputs)
+
+
+def _carrying_warnings(function: Callable[..., Any], *inputs: Any) -> Any:
+    with holding_warnings() as held:
+        result = function(*_unwrapped(inputs))
+    return _Warned(result, tuple(dict.fromkeys(held))) if held else result
+
+
+def _unwrapped(results: Sequence[Any], tell: Callable[[str], None] = warn) -> list[Any]:
+    for message in dict.fromkeys(m for r in results if isinstance(r, _Warned) for m in r.messages):
+        tell(message)
+    return [r.result if isinstance(r, _Warned) else r for r in results]
+
+
+def _for_a_collection(result: Any) -> Any:
+    """The caller computes a collection, so a worker can reach it only through the scheduler."""
+
+    def tell(message: str) -> None:
+        if distributed := sys.modules.get("distributed"):
+            distributed.warn(message, BayeslinWarning)
+        else:
+            warn(message)
+
+    return _unwrapped([result], tell)[0]
+
+
+def _tree(level: list[Any], merge: Callable[[T, T], T]) -> Any:
+    """One task that merges these."""
+    while len(level) > 1:
+        groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
+        level = [task(partial(_merge_all, merge), *group) for group in groups]
+    return level[0]
+
+
+def _merge_all(merge: Callable[[T, T], T], *items: T) -> T:
+    return merge_as_tree(merge, items)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +106,10 @@ class Partitions:
         )
 
     def compute(self, tasks: Sequence[Any]) -> Sequence[Any]:
+        """The tasks' results. Their warnings are raised here."""
+        return _unwrapped(self._gather(tasks))
+
+    def _gather(self, tasks: Sequence[Any]) -> Sequence[Any]:
         if self.scheduler is None:
             return list(import_extra("dask", "dask").compute(*tasks))
         distributed = import_extra("distributed", "dask")
@@ -140,11 +199,19 @@ class Partitioned(Parts[T]):
         return [task(run, *own, *more) for own, *more in zip(self.inputs, *extras, strict=True)]
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
-        level = self._tasks(methodcaller("reduce", merge))
-        while len(level) > 1:
-            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-            level = [task(partial(merge_as_tree, merge), group) for group in groups]
-        return cast(T, self.partitions.compute(level)[0])
+        return self._merged(self._tasks(methodcaller("reduce", merge)), merge)
+
+    def summarise(self, summary: Callable[[Parts[T], int], U], merge: Callable[[U, U], U]) -> U:
+        """Merge `summary(a partition's Parts, its number)` over the partitions."""
+        return self._merged(self._tasks(summary, range(len(self.inputs))), merge)
+
+    def conclude(self, merge: Callable[[T, T], T], finish: Callable[[T], U]) -> U:
+        """`finish(reduce(merge))`, where what is merged is too large to be worth bringing back."""
+        merged = _tree(self._tasks(methodcaller("reduce", merge)), merge)
+        return cast(U, self.partitions.compute([task(finish, merged)])[0])
+
+    def _merged(self, level: list[Any], merge: Callable[[U, U], U]) -> U:
+        return cast(U, self.partitions.compute([_tree(level, merge)])[0])
 
     def __iter__(self) -> Iterator[T]:
         tasks = self._tasks(list)
@@ -157,7 +224,8 @@ class Partitioned(Parts[T]):
         """A Dask array of `finish(a partition's Parts, *extras)`, each (its rows, *shape)."""
         array = import_extra("dask.array", "dask")
         lengths: Sequence[float] = self.partitions.known_lengths or [np.nan] * len(self.inputs)
-        tasks = zip(self._tasks(finish, *extras), lengths, strict=True)
+        results = (_delayed(_for_a_collection, t) for t in self._tasks(finish, *extras))
+        tasks = zip(results, lengths, strict=True)
         return array.concatenate([array.from_delayed(t, (n, *shape), float) for t, n in tasks])
 
 

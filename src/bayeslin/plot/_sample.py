@@ -1,19 +1,24 @@
 """As many rows as a figure can show, drawn from data of any size in one pass."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Labels
+from bayeslin._data.partitions import Partitioned
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 
 MOST_ROWS = 2000
+
+_Drawn: TypeAlias = tuple[int, Array, list[Array]]  # the rows read; keys and columns of those kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +42,31 @@ def column_kinds(design: Design) -> dict[str, Kind]:
 
 def sample_rows(design: Design, data: Any, y: Any, counts: Any, weights: Any) -> Sample:
     """A simple random sample: each row gets a random key, and the least keys stay."""
-    rng, kinds = np.random.default_rng(0), column_kinds(design)
-    keys, n_read = np.empty(0), 0
-    kept: list[Array] = []
-    for block in open_rows(design, data, RowMetadata(y, counts, weights), fitting=True).blocks:
-        n_read += len(block.y)
-        fresh = rng.random(len(block.y))
-        rows = _least(fresh)
-        added = _columns(block, kinds, rows)
-        keys = np.concatenate([keys, fresh[rows]])
-        best = _least(keys)
-        if kept:
-            added = [np.concatenate(pair)[best] for pair in zip(kept, added, strict=True)]
-        keys, kept = keys[best], added
+    kinds = column_kinds(design)
+    blocks = open_rows(design, data, RowMetadata(y, counts, weights), fitting=True).blocks
+    if isinstance(blocks, Partitioned):  # drawn on the workers, so that no other row travels
+        n_read, _, kept = blocks.summarise(partial(_draw, kinds), _merge)
+    else:
+        n_read, _, kept = _draw(kinds, blocks, 0)
     if not n_read:
         raise BayeslinError("The data have no complete rows. Pass the rows that were fitted.")
     return Sample(dict(zip(kinds, kept[2:], strict=True)), kept[0], kept[1], n_read)
+
+
+def _draw(kinds: dict[str, Kind], blocks: Parts[Block], seed: int) -> _Drawn:
+    rng = np.random.default_rng(seed)
+
+    def of_block(block: Block) -> _Drawn:
+        rows = _least(keys := rng.random(len(block.y)))
+        return len(keys), keys[rows], _columns(block, kinds, rows)
+
+    return Parts[_Drawn](blocks.__iter__, (of_block,), is_light=True).reduce(_merge)  # in order
+
+
+def _merge(a: _Drawn, b: _Drawn) -> _Drawn:
+    best = _least(keys := np.concatenate([a[1], b[1]]))
+    columns = [np.concatenate(pair)[best] for pair in zip(a[2], b[2], strict=True)]
+    return a[0] + b[0], keys[best], columns
 
 
 def _least(keys: Array) -> Array:

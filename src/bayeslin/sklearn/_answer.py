@@ -1,6 +1,6 @@
 """What an estimator has learnt. It is solved on first use, and is finite where a verb gives NaN."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +12,7 @@ from bayeslin._base.values import Array
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._results.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._results.predictions import Predictions
+from bayeslin.sklearn._wording import in_own_words
 
 Result = TypeVar("Result", bound=Fitted[Any])
 
@@ -26,13 +27,15 @@ class Answer(Generic[Result]):
 
     stats: SufficientStats
     verb: Callable[..., Result]
+    words: Mapping[str, str]  # for `in_own_words`
     solved: Result | None = None
 
     @property
     def model(self) -> Result:
         if self.solved is None:
             try:
-                self.solved = call_verb(self.verb, self.stats)
+                with in_own_words(self.words):
+                    self.solved = call_verb(self.verb, self.stats)
             except BayeslinError as error:
                 raise NoAnswer(
                     f"There is no answer from the {counted(self.stats.n, 'row')} so far. {error}"
@@ -56,8 +59,9 @@ def call_verb(verb: Callable[..., Result], *data: Any, **options: Any) -> Result
     if names:
         warn(
             f"These columns depend on earlier ones, so they are left out and have 0 in coef_: "
-            f"{listing(names)}. Remove the repetition, as OneHotEncoder(drop='first') does, or "
-            "use a penalty or a prior."
+            f"{listing(names)}. Their effect is included in the columns that they depend on. "
+            "Remove the repetition, as OneHotEncoder(drop='first') does, or use a penalty or a "
+            "prior."
         )
     return model
 

@@ -13,6 +13,7 @@ from bayeslin._priors.shrink import Shrink
 from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import fit
 from bayeslin.sklearn._regressor import Regressor
+from bayeslin.sklearn._wording import SHARED
 
 
 class BayesianRegressor(Regressor):
@@ -23,6 +24,8 @@ class BayesianRegressor(Regressor):
         noise: As for `bayeslin.fit`. With a noise model there is no `partial_fit`.
         fit_intercept: Whether to add an intercept, which is flat unless `prior` names it.
     """
+
+    _words = SHARED | {"a penalty or a (Normal )?prior": "a Normal prior"}
 
     def __init__(
         self, prior: PriorSpec = None, noise: NoiseSd | Noise = None, fit_intercept: bool = True

@@ -23,6 +23,7 @@ from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.penalising import lasso, ridge
 from bayeslin.sklearn._answer import NoAnswer
 from bayeslin.sklearn._regressor import Regressor
+from bayeslin.sklearn._wording import PENALISED, SHARED, in_own_words
 
 # Kept outside the estimator, which scikit-learn requires `predict` to leave unchanged.
 _POSTERIORS: WeakKeyDictionary[Estimate, Posterior] = WeakKeyDictionary()
@@ -38,6 +39,8 @@ class MAPRegressor(Regressor):
         folds: For "cv": a number of random folds, or a label for each row.
         fit_intercept: Whether to add an intercept.
     """
+
+    _words = SHARED | PENALISED
 
     def __init__(
         self,
@@ -72,7 +75,8 @@ class MAPRegressor(Regressor):
         estimate = self.estimate_
         if estimate not in _POSTERIORS:
             try:
-                _POSTERIORS[estimate] = _posterior_around(estimate)
+                with in_own_words(self._words):
+                    _POSTERIORS[estimate] = _posterior_around(estimate)
             except BayeslinError as error:
                 raise NoAnswer(f"This estimate has no error bars. {error}") from None
         return _POSTERIORS[estimate]

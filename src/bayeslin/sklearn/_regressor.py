@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -17,11 +17,13 @@ from bayeslin._results.distribution import Distribution
 from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import sufficient_stats
 from bayeslin.sklearn._answer import Answer, call_verb, finite_coef, finite_predictions
+from bayeslin.sklearn._wording import in_own_words
 
 
 class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     fit_intercept: bool
     _answer: Answer[Any]
+    _words: ClassVar[dict[str, str]]
 
     @abstractmethod
     def _verb(self) -> Callable[..., Any]:
@@ -47,7 +49,10 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             raise BayeslinError("Every sample_weight is zero, which leaves no rows to fit.")
         verb = self._verb()
         try:
-            model = call_verb(verb, self._named(X), y, intercept=self.fit_intercept, counts=counts)
+            with in_own_words(self._words):
+                model = call_verb(
+                    verb, self._named(X), y, intercept=self.fit_intercept, counts=counts
+                )
         except BayeslinError as error:
             if counts is not None and counts.sum() < np.count_nonzero(counts):
                 raise BayeslinError(
@@ -57,7 +62,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             if len(y) == 1:
                 raise BayeslinError(f"X has only 1 sample. {error}") from None
             raise
-        self._answer = Answer(model._stats, verb, model)
+        self._answer = Answer(model._stats, verb, self._words, model)
         return self
 
     @available_if(lambda self: self._can_stream())  # type: ignore[untyped-decorator]
@@ -68,13 +73,14 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """
         is_first = not self.__sklearn_is_fitted__()
         X, y, counts = self._checked_rows(X, y, sample_weight, reset=is_first)
-        stats = sufficient_stats(self._named(X), y, intercept=self.fit_intercept, counts=counts)
-        self._check_settings(stats._design)
+        with in_own_words(self._words):
+            stats = sufficient_stats(self._named(X), y, intercept=self.fit_intercept, counts=counts)
+            self._check_settings(stats._design)
         if not is_first:
             if stats._design.intercept != self._answer.stats._design.intercept:
                 raise BayeslinError("fit_intercept has changed since the first rows. Call fit().")
             stats = self._answer.stats + stats
-        self._answer = Answer(stats, self._verb())
+        self._answer = Answer(stats, self._verb(), self._words)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
