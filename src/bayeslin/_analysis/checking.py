@@ -13,6 +13,7 @@ from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.errors import counted
 from bayeslin._base.figures import percent
 from bayeslin._design.rows import Rows
+from bayeslin._fit.naming import shortened
 from bayeslin._present.display import Shown, Summary
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Check(Shown):
         self.findings = Findings(
             total, groups, level, rows.design.formula is not None, scorer.fit._noise
         ).sentences()
+        self.findings = shortened(rows.design, self.findings)
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
         self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}
         self._notes = undefined_rows(n_undefined) + unreliable_rows(n_unreliable)

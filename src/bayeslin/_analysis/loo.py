@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._analysis.held_out import Scored, Scorer, unreliable_rows
+from bayeslin._analysis.rereading import Remembered, remember
 from bayeslin._analysis.totals import Total, check_some_defined, undefined_rows
 from bayeslin._base.errors import counted, warn
 from bayeslin._base.figures import figure
@@ -20,6 +21,7 @@ from bayeslin._design.rows import Rows
 from bayeslin._present.display import Shown, Summary
 
 _KEPT_ROWS = 2_000_000  # beyond this, values for single rows are computed when they are asked for
+_COPIED_VALUES = 1 << 22  # beyond this, the rows are read again for that, not copied
 
 
 def _by_row(scored: Scored) -> Array:
@@ -28,14 +30,18 @@ def _by_row(scored: Scored) -> Array:
     return spread_out(values.T, scored.block.kept, scored.block.n)
 
 
-def _tally(scorer: Scorer, keep_rows: bool, block: Block) -> tuple[Any, ...]:
+def _scored_rows(scorer: Scorer, with_cdf: bool, block: Block) -> Array:
+    return _by_row(scorer.score(with_cdf, block))
+
+
+def _tally(scorer: Scorer, keep_rows: bool, copy_rows: bool, block: Block) -> tuple[Any, ...]:
     scored = scorer.score(False, block)
     is_defined = ~np.isnan(scored.logpdf)
     rows = slice(None) if is_defined.all() else is_defined
     score = Total.of(scored.logpdf[rows], scored.counts[rows])
     squares = Total.of(scored.residual[rows] ** 2, scored.counts[rows])
     kept = [_by_row(scored)] if keep_rows else []
-    return score, squares, scored.audit, kept
+    return score, squares, scored.audit, kept, [remember(copy_rows, block)]
 
 
 class LeaveOneOut(Shown):
@@ -51,10 +57,12 @@ class LeaveOneOut(Shown):
     """
 
     def __init__(self, scorer: Scorer, rows: Rows) -> None:
-        self._scorer, self._blocks = scorer, rows.blocks
-        keep_rows = scorer.fit._stats._moments.rows <= _KEPT_ROWS and rows.blocks.is_local
-        tally = rows.blocks.map(partial(_tally, scorer, keep_rows)).reduce(add_each)
-        score, squares, audit, self._kept = tally
+        self._scorer, n = scorer, scorer.fit._stats._moments.rows
+        keep_rows = n <= _KEPT_ROWS and rows.blocks.is_local
+        copy_rows = keep_rows and n * len(rows.design.names) <= _COPIED_VALUES
+        tally = rows.blocks.map(partial(_tally, scorer, keep_rows, copy_rows)).reduce(add_each)
+        score, squares, audit, self._kept, memories = tally
+        self._rows = Remembered(rows.blocks, memories)
         self.n_undefined, self._n_unreliable = scorer.verify(audit)
         check_some_defined(score.n)
         self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
@@ -63,9 +71,7 @@ class LeaveOneOut(Shown):
             warn(message)
 
     def _again(self, with_cdf: bool) -> Array:
-        return np.concatenate(
-            list(self._blocks.map(partial(self._scorer.score, with_cdf)).map(_by_row))
-        )
+        return np.concatenate(self._rows.each(partial(_scored_rows, self._scorer, with_cdf)))
 
     @cached_property
     def _columns(self) -> Array:
@@ -94,7 +100,7 @@ class LeaveOneOut(Shown):
     def _thinned(self, most: int) -> dict[str, Array]:
         """About `most` evenly spaced rows, in constant memory."""
         step = -(-self._scorer.fit._stats._moments.rows // most)
-        values = np.concatenate(list(self._blocks.map(partial(_every, self._scorer, step))))
+        values = np.concatenate(self._rows.each(partial(_every, self._scorer, step)))
         values = values[~np.isnan(values[:, 2])][:most]
         return dict(zip(["mean", "residual", "logpdf", "pit"], values.T, strict=True))
 

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, suggestion
-from bayeslin._design.designs import INTERCEPT, Design
+from bayeslin._design.designs import INTERCEPT, Design, FormulaDesign
+from bayeslin._fit.naming import shortened, under_both_names
 from bayeslin._priors.base import LearntPrior, Prior
-from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.blocks import Levels, PriorBlocks
 from bayeslin._priors.flat import Flat
 
 Key: TypeAlias = str | tuple[str, ...]
@@ -44,7 +45,7 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     k = len(design.names)
     if prior is None:
         return PriorBlocks(k, design.intercept)
-    positions = {name: [i] for i, name in enumerate(design.names)}
+    positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken: dict[int, int] = {}
     blocks: list[tuple[Prior, list[int]]] = []
@@ -68,14 +69,25 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
                 shared[0].extend(columns)
             else:
                 blocks.append((value, columns))
-    return PriorBlocks(
-        k, design.intercept, tuple((value, np.array(columns)) for value, columns in blocks)
-    )
+    bound = tuple((value, np.array(columns)) for value, columns in blocks)
+    return PriorBlocks(k, design.intercept, bound, _terms_with_levels(design))
+
+
+def _terms_with_levels(design: Design) -> tuple[Levels, ...]:
+    if not isinstance(design, FormulaDesign):
+        return ()
+    categories, found = {factor.text for factor in design.categories}, []
+    for term, products in design.terms.items():
+        factors = {text for product in products for text, _ in product}
+        if factors & categories:
+            found.append(Levels(design.term_columns[term], factors <= categories))
+    return tuple(found)
 
 
 def priors_for(priors: Mapping[str, Prior], design: Design) -> dict[str, Prior]:
     """The entries that cover something in this design."""
-    known = {name.replace(" ", "") for name in (*design.names, *design.term_columns)}
+    names = [*design.names, *design.term_columns]
+    known = {name.replace(" ", "") for name in (*names, *shortened(design, names))}
     known |= {OTHERS} if design.slopes else set()
     return {key: prior for key, prior in priors.items() if key.replace(" ", "") in known}
 
@@ -86,12 +98,13 @@ def _locate(key: Key, positions: dict[str, list[int]], design: Design) -> tuple[
         return 0, [column for name in key for column in _locate(name, positions, design)[1]]
     if key == OTHERS:
         return 2, list(range(design.intercept, len(design.names)))
-    for rank, known in enumerate([positions, design.term_columns]):
+    terms = under_both_names(design, design.term_columns)
+    for rank, known in enumerate([positions, terms]):
         if key in known:
             return rank, known[key]
-    for rank, known in enumerate([positions, design.term_columns]):
+    for rank, known in enumerate([positions, terms]):
         for name, columns in known.items():
             if name.replace(" ", "") == str(key).replace(" ", "").strip("`"):
                 return rank, columns
-    hint = suggestion(str(key), [*design.term_columns, *design.names])
+    hint = suggestion(str(key), shortened(design, [*design.term_columns, *design.names]))
     raise BayeslinError(f"The prior names {key!r}, which is not a coefficient or a term. {hint}")

@@ -117,5 +117,8 @@ def least_squares(problem: Problem) -> Solution:
     directions = replace(coordinates, centre=np.append(coordinates.centre[:-1], 0))
     loadings = directions.natural(joint.basis.T)
     noise_sd = noise_estimate(rss, dof)
-    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef  # NaN where coef is
+    known = problem.recipe.noise._sd
+    stderr = (known if isinstance(known, float) else noise_sd) * np.linalg.norm(
+        loadings, axis=0
+    ) + 0 * coef  # NaN where coef is
     return Solution(coordinates, theta, coef, noise_sd, dof, stderr)

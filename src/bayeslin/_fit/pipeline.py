@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayeslin._base.errors import BayeslinError
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
@@ -12,8 +14,6 @@ from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.routes import choose_route
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._linalg.elimination import rank
-from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.summarise import OutOfRange
@@ -55,11 +55,15 @@ def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
 
 
 def _needs_shrinking(stats: SufficientStats) -> bool:
-    """Whether the rows fail to outnumber the design's rank, so that `Flat` has no answer."""
+    """Whether the rows fail to outnumber the columns that vary, so that `Flat` has no answer.
+
+    The rank would not do: a repeated row adds to the rows and not to the rank.
+    """
     design, moments = stats._design, stats._moments
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
-    return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
+    varying = np.count_nonzero(moments.scales(design.intercept)[:-1])
+    return bool(moments.n <= design.intercept + varying)
 
 
 def update_model(

@@ -1,6 +1,7 @@
 """A solved model ↔ what its file holds. docs/limits.md gives the format."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bayeslin._base import archive
@@ -44,7 +45,10 @@ def restore_model(
     priors = bound_priors(recipe, stats)
     if recipe.method != "bayes":
         cv = CrossValidation._restore(arrays)
-        return Model(recipe, stats, priors, Solution.from_arrays(arrays, priors), cv)
+        solved = Solution.from_arrays(arrays, priors)
+        if solved.stderr is not None and recipe.noise._sd:  # 0.1.0 saved those of unknown noise
+            solved = replace(solved, stderr=solve(recipe, stats, priors=priors).solved.stderr)
+        return Model(recipe, stats, priors, solved, cv)
     joint = recipe.noise._restore(arrays, priors, stats._design)
     if joint is None and "theta" in arrays:
         joint = SampledPosterior.from_arrays(arrays, priors, recipe.sampling)

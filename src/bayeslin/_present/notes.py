@@ -9,15 +9,17 @@ from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import Solution
+from bayeslin._fit.naming import shown_names
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.student import t_quantile
 from bayeslin._linalg.system import Coordinates, System
+from bayeslin._present.meaning import MARK, entangled
 
 _EXACT_FIT = (
     "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
-    "noise. Check whether a predictor contains the response."
+    "noise. Check whether a predictor contains the response, or a row is repeated."
 )
 
 _MOST_R_HAT = 1.02
@@ -42,11 +44,12 @@ def estimate_warnings(model: Model[Solution]) -> list[str]:
     messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)
-    if solved.stderr is not None and np.isnan(solved.noise_sd):
+    rests_on_residuals = solved.stderr is not None and not model.recipe.noise._sd
+    if rests_on_residuals and np.isnan(solved.noise_sd):
         messages.append(
             "No degrees of freedom are left for the noise, so there are no standard errors."
         )
-    if solved.stderr is not None and solved.noise_sd == 0:
+    if rests_on_residuals and solved.noise_sd == 0:
         messages.append(_EXACT_FIT)
     return messages
 
@@ -59,8 +62,9 @@ def _poor_convergence(model: Model[JointPosterior]) -> list[str]:
     worst = int(np.nanargmax(badness))
     if badness[worst] <= 1:
         return []
+    name = [*shown_names(model.stats._design), *found.others][worst]
     return [
-        f"The chains have not mixed well: {[*model.stats.names, *found.others][worst]!r} has R-hat "
+        f"The chains have not mixed well: {name!r} has R-hat "
         f"{r_hat[worst]:.3f} and effective sample size {size[worst]:,.0f}, where at most "
         f"{_MOST_R_HAT} and at least {_LEAST_EFFECTIVE} are wanted. Take more draws, such as "
         f"draws={5 * model.recipe.sampling.draws}."
@@ -70,15 +74,29 @@ def _poor_convergence(model: Model[JointPosterior]) -> list[str]:
 def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[str]:
     if coordinates.dropped is None:
         return []
-    names = [stats._design.names[column] for column in coordinates.dropped]
+    shown = shown_names(stats._design)
+    names = [shown[column] for column in coordinates.dropped]
     remedy = "Remove the repetition, or give a Normal prior."
     if stats._moments.rows <= len(stats.names):
         remedy = "With so few rows for the columns, use prior=Shrink()."
     return [
         f"No estimate for {listing(names)}: constant, or dependent on earlier columns. "
         f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
-        f"are those of the model without. {remedy}"
+        f"are those of the model without. {entanglement(stats, coordinates)}{remedy}"
     ]
+
+
+def entanglement(stats: SufficientStats, coordinates: Coordinates) -> str:
+    """A sentence and a space, if some coefficients do not mean what their names say."""
+    shown = shown_names(stats._design)
+    names = [shown[column] for column in np.flatnonzero(entangled(stats, coordinates))]
+    if not names:
+        return ""
+    return (
+        f"The data cannot tell what is left out from {listing(names)} (marked {MARK}), so "
+        f"{'that figure includes its effect' if len(names) == 1 else 'those include its effect'} "
+        "and cannot be read alone. "
+    )
 
 
 def _uneven_scales(stats: SufficientStats) -> list[str]:
@@ -90,7 +108,7 @@ def _uneven_scales(stats: SufficientStats) -> list[str]:
     small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]
     if scales[large] <= _UNEVEN * scales[small]:
         return []
-    names = stats._design.slopes
+    names = shown_names(stats._design)[int(stats._design.intercept) :]
     return [
         f"The columns differ widely in scale, from {scales[small]:.3g} for {names[small]!r} to "
         f"{scales[large]:.3g} for {names[large]!r}, so the penalty falls mostly on those of small "
@@ -124,8 +142,9 @@ def _prior_conflicts(model: Model[Any]) -> list[str]:
     worst = [i for i in np.argsort(-excess) if excess[i] > 1]
     if not worst:
         return []
+    names = shown_names(stats._design)
     cases = "; ".join(
-        f"for {stats._design.names[columns[i]]!r} the prior says {prior_mean[i]:.4g} ± "
+        f"for {names[columns[i]]!r} the prior says {prior_mean[i]:.4g} ± "
         f"{prior_sd[i]:.2g}, the data alone say {_to_precision(estimate[i], stderr[i])} ± "
         f"{stderr[i]:.2g}"
         for i in worst[:3]

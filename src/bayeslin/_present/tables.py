@@ -14,6 +14,7 @@ from bayeslin._fit.estimators import Solution
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.system import residual_squares
 from bayeslin._present.display import Summary
+from bayeslin._present.meaning import baselines, marked_names
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.shrink import Shrink
@@ -30,7 +31,7 @@ def posterior_summary(
     rows = [
         [name, *(figure(value, digits) for value in values), probability(chance)]
         for name, values, digits, chance in zip(
-            model.stats.names, figures, precision, positive, strict=True
+            marked_names(model.stats, joint.coordinates), figures, precision, positive, strict=True
         )
     ]
     prior, advice = _prior_and_advice(model)
@@ -39,6 +40,7 @@ def posterior_summary(
         "Prior": prior,
         **noise._facts(joint, level),
         **r_squared(model),
+        **baselines(model.stats._design),
     }
     if found := joint.convergence:
         facts["Draws"] = (
@@ -69,10 +71,11 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     width = 1 if solved.stderr is None else 4
     rows = [
         [name, *(figure(value, values[1]) for value in values[:width])]
-        for name, values in zip(model.stats.names, figures, strict=True)
+        for name, values in zip(marked_names(model.stats, solved.coordinates), figures, strict=True)
     ]
     header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
-    return Summary(_title(model), facts | r_squared(model), header, rows)
+    facts |= r_squared(model) | baselines(model.stats._design)
+    return Summary(_title(model), facts, header, rows)
 
 
 def method_name(recipe: Recipe) -> str:
@@ -100,14 +103,24 @@ def _rows_used(model: Model[Any]) -> str:
 
 
 def r_squared(model: Model[Any]) -> dict[str, str]:
-    """About the mean; or about zero where there is no intercept."""
-    moments, solved = model.stats._moments, model.solved
-    total = float(np.sum(moments.root(model.priors.intercept)[:, -1] ** 2))
-    if not total:
+    """With no intercept the custom is to measure about zero, which flatters: both are given."""
+    about_mean = share_explained(model, centred=True)
+    if model.priors.intercept:
+        return {"R²": about_mean} if about_mean else {}
+    if not (about_zero := share_explained(model, centred=False)):
         return {}
+    other = f"; {about_mean} about the mean" if about_mean else ""
+    return {"R²": f"{about_zero} about zero, as there is no intercept{other}"}
+
+
+def share_explained(model: Model[Any], centred: bool) -> str:
+    moments, solved = model.stats._moments, model.solved
+    total = float(np.sum(moments.root(centred)[:, -1] ** 2))
+    if not total:
+        return ""
     share = 1 - residual_squares(moments, solved.coordinates, solved.theta) / total
     digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
-    return {"R²": f"{round(share, digits) + 0.0:.{digits}f}"}
+    return f"{round(share, digits) + 0.0:.{digits}f}"
 
 
 def _cross_validation(cv: CrossValidation) -> str:

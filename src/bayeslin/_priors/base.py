@@ -1,6 +1,7 @@
 """What a prior must say about itself."""
 
 import math
+from dataclasses import fields
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -10,7 +11,6 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import Array, scale
 from bayeslin._linalg.gaussian import GaussianPrior
-from bayeslin._stats.moments import Moments
 
 
 class Prior(Setting):
@@ -36,8 +36,10 @@ class StatedPrior(Prior):
         return 1.0, -NormalDist().inv_cdf(tail)
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
-        for name, value in vars(self).items():
-            if np.ndim(value) and len(value) != n:
+        for name in (
+            field.name for field in fields(self._kind)
+        ):  # a subclass may keep other things too
+            if np.ndim(value := getattr(self, name)) and len(value) != n:
                 raise BayeslinError(
                     f"The prior's {name} has length {len(value)}, but it covers {counted(n, noun)}."
                 )
@@ -49,13 +51,10 @@ class LearntPrior(Prior):
     u is στ times a standard variable: normal for the family "shrink".
     """
 
-    def _bind(self, columns: Array, moments: Moments, intercept: bool) -> GaussianPrior:
-        """Variance 1/d for each of d columns at unit sd. Those of zero scale are left out."""
-        scales = moments.scales(intercept)[columns - intercept]
-        columns, scales = columns[scales > 0], scales[scales > 0]
-        return GaussianPrior(
-            columns, np.zeros(len(columns)), 1 / (scales * math.sqrt(len(columns)))
-        )
+    def _bind(self, columns: Array, scales: Array, d: int, n: float) -> GaussianPrior:
+        """Variance 1/d at unit sd, where d columns vary in n rows. A scale of 0 is left out."""
+        columns = columns[scales[columns] > 0]
+        return GaussianPrior(columns, np.zeros(len(columns)), 1 / (scales[columns] * math.sqrt(d)))
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         if has_intercept:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from bayeslin._base.values import Array, positive
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import LearntPrior
-from bayeslin._stats.moments import Moments
 
 
 class BayesianLasso(LearntPrior):
@@ -28,7 +27,7 @@ class BayesianLasso(LearntPrior):
         if self.rate is not None:
             object.__setattr__(self, "rate", positive(self.rate, "BayesianLasso's rate"))
 
-    def _bind(self, columns: Array, moments: Moments, intercept: bool) -> GaussianPrior:
+    def _bind(self, columns: Array, scales: Array, d: int, n: float) -> GaussianPrior:
         """Columns of unit length, and no 1/d."""
-        unit = super()._bind(columns, moments, intercept)
-        return replace(unit, root=unit.root * math.sqrt(len(unit.columns) / moments.n))
+        unit = super()._bind(columns, scales, d, n)
+        return replace(unit, root=unit.root * math.sqrt(d / n))

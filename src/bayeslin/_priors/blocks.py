@@ -10,6 +10,16 @@ from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
 from bayeslin._stats.moments import Moments
 
+_INDICATOR_SD = 0.5  # of an even split
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The columns of a term that has a category. Some may still be waiting for their rows."""
+
+    columns: list[int]
+    is_unitless: bool  # no number multiplies them
+
 
 @dataclass(frozen=True, eq=False)
 class PriorBlocks:
@@ -18,6 +28,7 @@ class PriorBlocks:
     k: int
     intercept: bool
     blocks: tuple[tuple[Prior, Array], ...] = ()
+    levels: tuple[Levels, ...] = ()
 
     @cached_property
     def families(self) -> frozenset[str]:
@@ -54,12 +65,27 @@ class PriorBlocks:
 
     def learnt(self, moments: Moments) -> list[tuple[LearntPrior, GaussianPrior]]:
         """The others, scaled by these rows. One whose columns are all constant is left out."""
+        if not self.learns:
+            return []
+        own = np.append(np.zeros(int(self.intercept)), moments.scales(self.intercept)[:-1])
+        scales = self._lent(own)
         bound = (
-            (prior, prior._bind(columns, moments, self.intercept))
+            (prior, prior._bind(columns, scales, int(np.sum(own[columns] > 0)) or 1, moments.n))
             for prior, columns in self.blocks
             if isinstance(prior, LearntPrior)
         )
         return [pair for pair in bound if len(pair[1].columns)]
+
+    def _lent(self, own: Array) -> Array:
+        """A level with no rows has no scale, so it takes the usual one among its term's columns."""
+        scales = own.copy()
+        for term in self.levels:
+            if not (given := own[term.columns]).all():
+                usual = np.sqrt(np.mean(given[given > 0] ** 2)) if given.any() else 0.0
+                scales[term.columns] = np.where(
+                    given > 0, given, usual or _INDICATOR_SD * term.is_unitless
+                )
+        return scales
 
     @cached_property
     def gaussian(self) -> GaussianPrior | None:

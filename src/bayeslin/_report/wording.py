@@ -9,12 +9,15 @@ from bayeslin._base.errors import counted
 from bayeslin._base.figures import figure, percent
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
-from bayeslin._present.tables import r_squared
+from bayeslin._fit.naming import shown_names
+from bayeslin._present.meaning import entangled
+from bayeslin._present.tables import share_explained
 from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 
 LEVEL = 0.95
 _MOST_NAMED = 3
+_ENTANGLED = Meaning("includes the effect of a column that it cannot be told from")
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,11 @@ def _readable(value: float, precision: float | None = None) -> str:
 def coefficient_rows(fit: Fit) -> list[Row]:
     """The slopes, strongest first, and then the intercept."""
     design, figures = fit._stats._design, fit._figures(LEVEL)
-    meanings, rows = _meanings(design), []
+    meanings, names, rows = _meanings(design), shown_names(design), []
+    is_entangled = entangled(fit._stats, fit._solution[0])
     for i in [*strongest_slopes(fit), *[0] * design.intercept]:
         value, _, lower, upper = figures[i]
-        name, interval, direction = design.names[i], "", ""
+        name, interval, direction = names[i], "", ""
         precision = 2.5 * (upper - lower)  # about two digits of the sd
         if math.isnan(value):
             rows.append(Row(name, Meaning("constant, or repeats other columns"), "none", "", ""))
@@ -48,7 +52,8 @@ def coefficient_rows(fit: Fit) -> list[Row]:
             interval = f"{_readable(lower, precision)} to {_readable(upper, precision)}"
             if lower < upper and i >= design.intercept:
                 direction = "higher" if lower > 0 else "lower" if upper < 0 else "unclear"
-        rows.append(Row(name, meanings[i], _readable(value, precision), interval, direction))
+        meaning = _ENTANGLED if is_entangled[i] else meanings[i]
+        rows.append(Row(name, meaning, _readable(value, precision), interval, direction))
     return rows
 
 
@@ -110,7 +115,7 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
     if len(slopes) * (1 - LEVEL) >= 1:
         # Naming the largest of many would often name noise, so the range widens with their number.
         lower, upper = fit._figures(1 - (1 - LEVEL) / len(slopes))[:, 2:].T
-        is_firm = dict(zip(fit.names, (lower > 0) | (upper < 0), strict=True))
+        is_firm = dict(zip(shown_names(fit._stats._design), (lower > 0) | (upper < 0), strict=True))
         clear = [row for row in clear if is_firm[row.name]]
         count += " With so many, some can look clear by chance; "
         count += f"allowing for that leaves {len(clear):,}."
@@ -128,7 +133,7 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
 def _accuracy(fit: Fit, checks: Assessment | None) -> str:
     response, moments, design = response_name(fit), fit._stats._moments, fit._stats._design
     if checks is None:
-        share = float(r_squared(fit._model).get("R²", -1))
+        share = float(share_explained(fit._model, centred=True) or -1)
         if not (share >= 0 and design.slopes and design.intercept):
             return ""
         return (

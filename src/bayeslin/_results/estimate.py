@@ -32,7 +32,7 @@ class Estimate(Fitted[Solution]):
 
     @property
     def stderr(self) -> Array | None:
-        """The classical standard errors of least squares; None under a penalty or a prior."""
+        """Least squares' standard errors, from the noise sd if it was given; None if shrunk."""
         return None if self._model.solved.stderr is None else frozen(self._model.solved.stderr)
 
     @property
@@ -59,7 +59,8 @@ class Estimate(Fitted[Solution]):
     def _figures(self, level: float) -> Array:
         """Each coefficient's estimate, standard error and classical interval, or NaN."""
         stderr = np.full(len(self.coef), np.nan) if self.stderr is None else self.stderr
-        reach = stderr * t_quantile(self._model.solved.dof, tails(level)[1])
+        df = np.inf if self._model.recipe.noise._sd else self._model.solved.dof
+        reach = stderr * t_quantile(df, tails(level)[1])
         return np.column_stack([self.coef, stderr, self.coef - reach, self.coef + reach])
 
     @cached_property

@@ -13,6 +13,7 @@ from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
+from bayeslin._fit.naming import shortened
 from bayeslin._fit.pipeline import update_model
 from bayeslin._fit.reading import is_batch
 from bayeslin._fit.recipe import Model, Solved
@@ -120,9 +121,9 @@ class Fitted(Shown, Generic[Solved]):
 
     def _summary(self, level: float = 0.95) -> Summary:
         table = self._table(level)
-        return replace(
-            table, notes=[*(f"Warning: {text}" for text in self._warnings), *table.notes]
-        )
+        facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
+        warnings = (f"Warning: {text}" for text in self._warnings)
+        return replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
 
     def _announced(self) -> Self:
         withheld = []

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, floats, frozen
+from bayeslin._fit.naming import shown_names
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.statistics import SufficientStats
@@ -29,6 +30,7 @@ class PenaltyPath(Shown):
     penalties: Array
     coefs: Array
     _names: tuple[str, ...]
+    _shown: list[str]
     _intercept: bool
     _recipe: Recipe
 
@@ -85,5 +87,5 @@ def trace_path(stats: SufficientStats, recipe: Recipe, penalties: Array | None) 
         coefs[~is_positive] = least_squares.coef
         for message in notes.dependent_columns(stats, least_squares.coordinates):
             warn(message)
-    names = tuple(stats.names)
-    return PenaltyPath(frozen(penalties), frozen(coefs), names, problem.intercept, recipe)
+    names = tuple(stats.names), shown_names(stats._design)
+    return PenaltyPath(frozen(penalties), frozen(coefs), *names, problem.intercept, recipe)

@@ -78,7 +78,7 @@ def fit(
         model, data: A formula and a table; or X and y; or `SufficientStats` alone.
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
-            `Flat()`, or `Shrink()` where the rows do not outnumber the design's rank.
+            `Flat()`, or `Shrink()` where the rows do not outnumber the columns.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
             `Flat()`); or a noise model (`Gaussian`, `StudentT`), which rereads the rows.
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.

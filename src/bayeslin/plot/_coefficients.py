@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from bayeslin._base.figures import percent
 from bayeslin._base.values import tails, whole
+from bayeslin._present.meaning import MARK, entangled, marked_names
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
 
@@ -31,11 +32,11 @@ def coefficients(
     """
     require(fit, Fit, "a Posterior or an Estimate")
     tails(level)
-    slopes, all_names = strongest_slopes(fit), fit.names
+    slopes, all_names = strongest_slopes(fit), marked_names(fit._stats, fit._solution[0])
     if names is None:
         shown = sorted(slopes[: whole(most, "most", 1)]) or [0]
     else:
-        shown = positions(names, all_names)
+        shown = positions(names, fit)
     steps = typical_steps(fit)[shown, None] if scaled else 1
     centre, _, lower, upper = (fit._figures(level)[shown] * steps).T
     rows = np.arange(len(shown))
@@ -55,6 +56,8 @@ def coefficients(
         ax.text(0, row, " no estimate", color=GREY, fontsize="small", va="center")
     if names is None and len(slopes) > len(shown):
         remarks.insert(0, f"the {len(shown)} strongest of {len(slopes):,} slopes")
+    if entangled(fit._stats, fit._solution[0])[shown].any():
+        remarks.append(f"{MARK} includes a dependent column's effect")
     note(ax, "; ".join(remarks))
     ax.set_yticks(rows, [literal(all_names[i], 36) for i in shown])
     ax.set_ylim(len(shown) - 0.4, -0.6)

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
 from bayeslin._design.designs import FormulaDesign
+from bayeslin._fit.naming import shown_names
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -18,15 +19,17 @@ def response_name(fit: Fit) -> str:
     return design.response.name if isinstance(design, FormulaDesign) and design.response else "y"
 
 
-def positions(wanted: str | Sequence[str], names: Sequence[str]) -> list[int]:
+def positions(wanted: str | Sequence[str], fit: Fit) -> list[int]:
     """Where the named coefficients are."""
+    shown = shown_names(fit._stats._design)
+    names = [*fit.names, *shown]
     wanted = [wanted] if isinstance(wanted, str) else list(wanted)
     if not wanted:
         raise BayeslinError("names is empty. Name a coefficient, or leave names out.")
     for name in wanted:
         if name not in names:
-            raise BayeslinError(f"There is no coefficient {name!r}. {suggestion(str(name), names)}")
-    return [names.index(name) for name in wanted]
+            raise BayeslinError(f"There is no coefficient {name!r}. {suggestion(str(name), shown)}")
+    return [names.index(name) % len(shown) for name in wanted]
 
 
 def typical_steps(fit: Fit) -> Array:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, floats, tails
+from bayeslin._fit.naming import shortened
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BESIDE, RED, canvas, legend, literal, note, require
 from bayeslin.plot._columns import positions
@@ -59,7 +60,8 @@ def contours(
         ax.plot(*outline.T, color=shade, label=label if i in labelled else None, **mark)
     if truth is not None:
         ax.plot(*floats(truth, "truth"), "+", color=RED, markersize=9, mew=1.6, label="truth")
-    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    across, up = map(literal, shortened(listed[0]._stats._design, names))
+    ax.set(xlabel=across, ylabel=up)
     note(ax, f"{percent(level)} regions")
     legend(ax, None, **BESIDE)
     return ax
@@ -67,7 +69,7 @@ def contours(
 
 def _ellipse(fit: Posterior, names: Sequence[str], level: float) -> Array:
     """Its outline, shape (m, 2). Draws set its size, so it is right for heavy tails too."""
-    pair, rng = positions(names, fit.names), np.random.default_rng(0)
+    pair, rng = positions(names, fit), np.random.default_rng(0)
     centre = fit.coef[pair]
     if np.isnan(centre).any():
         raise BayeslinError(

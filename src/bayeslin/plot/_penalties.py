@@ -30,7 +30,7 @@ def path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
     """Each slope against the penalty, from `lasso_path` or `ridge_path`. The largest are named."""
     require(path, PenaltyPath, "the result of lasso_path() or ridge_path()")
     order, first = np.argsort(path.penalties), int(path._intercept)
-    penalties, slopes, names = path.penalties[order], path.coefs[order, first:], path.names[first:]
+    penalties, slopes, names = path.penalties[order], path.coefs[order, first:], path._shown[first:]
     ranked = np.argsort(-np.nan_to_num(np.abs(slopes)).max(axis=0), kind="stable")
     ax, marker = canvas(ax), "o" if len(penalties) == 1 else None
     ax.axhline(0, color=GREY, linewidth=0.8)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -62,6 +62,10 @@ def solve_by_sampling(
     spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
     if not isinstance(noise, float):
         if is_exact_with_spare_rows(spectrum, dof):
+            if priors.levels:  # with no noise, a level without rows has no scale to go by
+                return solve_by_sampling(
+                    moments, replace(priors, levels=()), noise, sampling, report
+                )
             return _exact_fit(moments, priors, noise, spectrum)
         learnt = prior.columns[kinds < kernel.NOISE]
         is_tied = spectrum.rss == 0 and len(eliminate(system, learnt).kept) < moments.n
