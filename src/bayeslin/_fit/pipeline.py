@@ -14,6 +14,8 @@ from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.routes import choose_route
 from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.elimination import rank
+from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.summarise import OutOfRange
@@ -55,15 +57,17 @@ def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
 
 
 def _needs_shrinking(stats: SufficientStats) -> bool:
-    """Whether the rows fail to outnumber the columns that vary, so that `Flat` has no answer.
+    """Whether the rows fail to outnumber the columns that vary, or their counts the rank.
 
-    The rank would not do: a repeated row adds to the rows and not to the rank.
+    `Flat` then has no answer. The rank alone would not do, as a repeated row does not add to it.
     """
     design, moments = stats._design, stats._moments
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
     varying = np.count_nonzero(moments.scales(design.intercept)[:-1])
-    return bool(moments.n <= design.intercept + varying)
+    if max(moments.n, moments.rows) <= design.intercept + varying:
+        return True
+    return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
 
 
 def update_model(

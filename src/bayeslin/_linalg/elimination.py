@@ -89,6 +89,11 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
     return Elimination(kept, inverse, inverse @ top, rest, *tolerances, max_rank, coordinates)
 
 
+def rank(system: System) -> int:
+    """Of all the coefficients' columns."""
+    return len(_orthogonalise(system, np.arange(system.matrix.shape[1] - 1))[0])
+
+
 def _orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
     """Gram–Schmidt in order: the columns kept, an orthonormal basis as rows, and R⁻¹."""
     most = min(len(columns), len(system.matrix), system.max_rank)

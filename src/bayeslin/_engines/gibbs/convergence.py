@@ -23,6 +23,8 @@ def _normal_scores(values: Array) -> Array:
         order = np.argsort(draws)
         row[order], ordered = usual, draws[order]
         repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
+        # Folding ties the two draws beside the median. Their order moves R-hat by about 1e-5.
+        repeats = repeats[:0] if len(repeats) == 1 and repeats[0] == 0 else repeats
         tied = np.union1d(repeats, repeats + 1)
         ends = [np.searchsorted(ordered, ordered[tied], side) for side in ("left", "right")]
         row[order[tied]] = special.ndtri(((ends[0] + ends[1] - 1) / 2 + 0.625) / (size + 0.25))
