@@ -1,6 +1,7 @@
 """What is asked of ArviZ, whose 1.x series shares no calls with the 0.x series."""
 
 import importlib
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,10 @@ def smoothed_weights(log_likelihood: Array, efficiency: float) -> tuple[Array, A
         weights, shapes = arviz.psislw(-log_likelihood, efficiency)
         return weights, np.asarray(shapes)
     smooth = importlib.import_module("arviz_stats.base").array_stats.psislw
+    # 0.x rounds the tail's length, 3√(draws / efficiency), up, and 1.x rounds it down. Ask for
+    # the same length, so that a model's scores do not depend on which is installed.
+    size = log_likelihood.shape[1]
+    efficiency = 9 * size / (math.ceil(3 * math.sqrt(size / efficiency)) + 0.5) ** 2
     weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
     shapes = np.full(len(weights), np.inf)
     for i, row in enumerate(log_likelihood):
