@@ -33,4 +33,6 @@ def shown_names(design: Design) -> list[str]:
 
 
 def under_both_names(design: Design, known: dict[str, list[int]]) -> dict[str, list[int]]:
+    if design.formula is None:
+        return known
     return dict(zip(shortened(design, known), known.values(), strict=True)) | known

@@ -9,7 +9,7 @@ from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import Solution
-from bayeslin._fit.naming import shown_names
+from bayeslin._fit.naming import shortened, shown_names
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
@@ -35,7 +35,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *([_EXACT_FIT] if joint.noise_sd == 0 else []),
         *_prior_conflicts(model),
         *_poor_convergence(model),
-        *model.recipe.noise._warnings(joint),
+        *shortened(model.stats._design, model.recipe.noise._warnings(joint)),
     ]
 
 

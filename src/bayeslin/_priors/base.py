@@ -1,7 +1,6 @@
 """What a prior must say about itself."""
 
 import math
-from dataclasses import fields
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -36,10 +35,9 @@ class StatedPrior(Prior):
         return 1.0, -NormalDist().inv_cdf(tail)
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
-        for name in (
-            field.name for field in fields(self._kind)
-        ):  # a subclass may keep other things too
-            if np.ndim(value := getattr(self, name)) and len(value) != n:
+        for name, value in vars(self).items():
+            is_own = name in self._kind.__dataclass_fields__  # a subclass may keep other things
+            if is_own and np.ndim(value) and len(value) != n:
                 raise BayeslinError(
                     f"The prior's {name} has length {len(value)}, but it covers {counted(n, noun)}."
                 )

@@ -67,10 +67,14 @@ class PriorBlocks:
         """The others, scaled by these rows. One whose columns are all constant is left out."""
         if not self.learns:
             return []
-        own = np.append(np.zeros(int(self.intercept)), moments.scales(self.intercept)[:-1])
-        scales = self._lent(own)
+        own = np.zeros(self.k)
+        own[int(self.intercept) :] = moments.scales(self.intercept)[:-1]
+        scales = self._lent(own) if self.levels else own
         bound = (
-            (prior, prior._bind(columns, scales, int(np.sum(own[columns] > 0)) or 1, moments.n))
+            (
+                prior,
+                prior._bind(columns, scales, int(np.count_nonzero(own[columns])) or 1, moments.n),
+            )
             for prior, columns in self.blocks
             if isinstance(prior, LearntPrior)
         )
