@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayeslin._base.errors import BayeslinError
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
@@ -55,10 +57,16 @@ def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
 
 
 def _needs_shrinking(stats: SufficientStats) -> bool:
-    """Whether the rows fail to outnumber the design's rank, so that `Flat` has no answer."""
+    """Whether the rows fail to outnumber the columns that vary, or their counts the rank.
+
+    `Flat` then has no answer. The rank alone would not do, as a repeated row does not add to it.
+    """
     design, moments = stats._design, stats._moments
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
+    varying = np.count_nonzero(moments.scales(design.intercept)[:-1])
+    if max(moments.n, moments.rows) <= design.intercept + varying:
+        return True
     return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
 
 

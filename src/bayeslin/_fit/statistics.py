@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
@@ -26,6 +26,7 @@ class SufficientStats:
     _moments: Moments
     _design: Design
     _dropped: Dropped = field(default_factory=Dropped)
+    _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
     def n_dropped(self) -> int:
@@ -56,7 +57,9 @@ class SufficientStats:
             )
         if a is not b:
             check_zones(zones_of(a), zones_of(b))
-        return SufficientStats(self._moments + other._moments, a, self._dropped + other._dropped)
+        total = SufficientStats(self._moments + other._moments, a, self._dropped + other._dropped)
+        origin = self._origin or other._origin
+        return origin.mark(total) if origin else total
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -66,7 +69,7 @@ class SufficientStats:
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. With no more rows than columns, it holds the rows themselves."""
-        archive.write(path, "statistics", *self._contents())
+        archive.write(path, "statistics", *self._contents(), self._origin)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         m = self._moments
