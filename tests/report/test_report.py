@@ -10,7 +10,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayeslin as bl
-from support import PENGUINS, SIX, may_warn, problem, refused
+from support import PENGUINS, SIX, grouped, may_warn, problem, refused
 
 
 class Page(HTMLParser):
@@ -171,3 +171,18 @@ def test_pyplot_and_its_settings_are_left_alone(tmp_path):
     command = [sys.executable, "-c", WITHOUT_STATE, PENGUINS, tmp_path / "report.html"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_grouped_fit_has_a_section_on_its_groups(write):
+    data = grouped().assign(g=lambda rows: "<b>" + rows.g.astype(str))
+    fit = bl.fit("y ~ x + (1 + x | g) | h", data)
+    page, (mean, _, _, lower, upper) = write(fit, data), fit.group_table().loc["sd(x | g)"]
+    assert (
+        f"the slope of x differs with a standard deviation of {mean:.3f}, plausibly {lower:.3f} "
+        f"to {upper:.3f}" in page.text
+    )
+    assert "Each of the 5 levels of h has a start of its own" in page.text
+    assert "cor(Intercept, x | g)" in page.text
+    assert sum(" by g" in figure for figure in page.figures) == 2
+    assert "Predicted y against x" in page.figures
+    assert "standard deviation of" in write(bl.mle("y ~ x + (1 | g)", data), data).text

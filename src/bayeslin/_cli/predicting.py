@@ -33,9 +33,9 @@ def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
     """The classical intervals of least squares are those of the flat prior."""
     if isinstance(model, Posterior):
         return model._joint
-    has_intervals = model.stderr is not None and not np.isnan(model.noise_sd)
+    has_intervals = model.stderr is not None and not np.isnan(model.stderr).all()
     has_intervals &= not any(group.terms for group in model._model.priors.groups)
-    recipe = Recipe("bayes", Flat())
+    recipe = Recipe("bayes", Flat(), model._model.recipe.noise)
     return solve(recipe, model._stats).solved if has_intervals else None
 
 
@@ -80,8 +80,6 @@ def write_predictions(
     output: Path | None,
 ) -> None:
     suffix = "" if output is None else output.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".gz", ".npz", ".tsv"):
-        raise BayeslinError(f"Predictions are written as CSV or Parquet, not as {suffix}.")
     tails(level)
     predictions = Predictions.of(
         model._model, files, noise=True, weights=weights, groups=groups, everything=True

@@ -169,13 +169,11 @@ def factors_in(terms: Mapping[str, Sequence[Product]], groupings: Iterable[Group
     return list(dict.fromkeys(text for product in products for text, _ in product))
 
 
-def without_labels(design: Design, *, keep_terms: bool = False) -> Design:
+def without_labels(design: Design) -> Design:
     """For questions about no group in particular, which need none of the groupings' columns."""
     if not isinstance(design, FormulaDesign) or not design.groupings:
         return design
-    groupings = tuple(
-        replace(g, is_labelled=False, terms=g.terms if keep_terms else ()) for g in design.groupings
-    )
+    groupings = tuple(replace(g, is_labelled=False, terms=()) for g in design.groupings)
     factors = {text: design.factors[text] for text in factors_in(design.terms, groupings)}
     return replace(design, factors=factors, groupings=groupings)
 

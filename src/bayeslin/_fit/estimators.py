@@ -135,7 +135,10 @@ def least_squares(problem: Problem) -> Solution:
         coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
     loadings = coordinates.loadings(joint.basis)
     noise_sd = noise_estimate(rss, dof)
-    stderr = noise_sd * np.linalg.norm(loadings, axis=0) + 0 * coef  # NaN where coef is
+    known = problem.recipe.noise._sd
+    stderr = (known if isinstance(known, float) else noise_sd) * np.linalg.norm(
+        loadings, axis=0
+    ) + 0 * coef  # NaN where coef is
     return Solution(coordinates, theta, coef, noise_sd, dof, stderr)
 
 

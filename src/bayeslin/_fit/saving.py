@@ -1,6 +1,7 @@
 """A solved model ↔ what its file holds. docs/limits.md gives the format."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bayeslin._base import archive
@@ -18,18 +19,17 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.constant import checked_noise
 
 
-def save_model(model: Model[Any], path: PathLike) -> None:
+def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
     (metadata, arrays), recipe = model.stats._contents(), model.recipe
     settings = {"prior": setting_to_json(recipe.prior), "noise": recipe.noise._to_json()}
     arrays |= model.solved.to_arrays() | (model.cv._contents() if model.cv else {})
     if recipe.method == "bayes":
-        archive.write(
-            path, "posterior", metadata | settings | {"sampling": vars(recipe.sampling)}, arrays
-        )
+        settings["sampling"] = vars(recipe.sampling)
+        archive.write(path, "posterior", metadata | settings, arrays, origin)
     else:
         own = {name: value for name, value in vars(recipe).items() if name != "sampling"}
         own = own if model.priors.groups else {name: own[name] for name in own if name != "reml"}
-        archive.write(path, "estimate", metadata | {"recipe": own | settings}, arrays)
+        archive.write(path, "estimate", metadata | {"recipe": own | settings}, arrays, origin)
 
 
 def restore_model(
@@ -48,7 +48,10 @@ def restore_model(
         return solve(recipe, stats, priors=priors)
     if recipe.method != "bayes":
         cv = CrossValidation._restore(arrays)
-        return Model(recipe, stats, priors, Solution.from_arrays(arrays, priors), cv)
+        solved = Solution.from_arrays(arrays, priors)
+        if solved.stderr is not None and recipe.noise._sd:  # 0.1.0 saved those of unknown noise
+            solved = replace(solved, stderr=solve(recipe, stats, priors=priors).solved.stderr)
+        return Model(recipe, stats, priors, solved, cv)
     joint = recipe.noise._restore(arrays, priors, stats._design)
     if joint is None and "theta" in arrays:
         joint = SampledPosterior.from_arrays(arrays, priors, recipe.sampling)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
@@ -28,6 +28,7 @@ class SufficientStats:
     _design: Design
     _dropped: Dropped = field(default_factory=Dropped)
     _groups: GroupStats | None = None
+    _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
     def n_dropped(self) -> int:
@@ -60,7 +61,9 @@ class SufficientStats:
             check_zones(zones_of(a), zones_of(b))
         groups = self._groups and other._groups and GroupStats.merged([self._groups, other._groups])
         dropped = self._dropped + other._dropped
-        return SufficientStats(self._moments + other._moments, a, dropped, groups)
+        total = SufficientStats(self._moments + other._moments, a, dropped, groups)
+        origin = self._origin or other._origin
+        return origin.mark(total) if origin else total
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -70,7 +73,7 @@ class SufficientStats:
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. With no more rows than columns, it holds the rows themselves."""
-        archive.write(path, "statistics", *self._contents())
+        archive.write(path, "statistics", *self._contents(), self._origin)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         m = self._moments

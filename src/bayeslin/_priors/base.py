@@ -10,7 +10,6 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import Array, scale
 from bayeslin._linalg.gaussian import GaussianPrior
-from bayeslin._stats.moments import Moments
 
 
 class Prior(Setting):
@@ -37,7 +36,8 @@ class StatedPrior(Prior):
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         for name, value in vars(self).items():
-            if np.ndim(value) and len(value) != n:
+            is_own = name in self._kind.__dataclass_fields__  # a subclass may keep other things
+            if is_own and np.ndim(value) and len(value) != n:
                 raise BayeslinError(
                     f"The prior's {name} has length {len(value)}, but it covers {counted(n, noun)}."
                 )
@@ -49,13 +49,10 @@ class LearntPrior(Prior):
     u is στ times a standard variable: normal for the family "shrink".
     """
 
-    def _bind(self, columns: Array, moments: Moments, intercept: bool) -> GaussianPrior:
-        """Variance 1/d for each of d columns at unit sd. Those of zero scale are left out."""
-        scales = moments.scales(intercept)[columns - intercept]
-        columns, scales = columns[scales > 0], scales[scales > 0]
-        return GaussianPrior(
-            columns, np.zeros(len(columns)), 1 / (scales * math.sqrt(len(columns)))
-        )
+    def _bind(self, columns: Array, scales: Array, d: int, n: float) -> GaussianPrior:
+        """Variance 1/d at unit sd, where d columns vary in n rows. A scale of 0 is left out."""
+        columns = columns[scales[columns] > 0]
+        return GaussianPrior(columns, np.zeros(len(columns)), 1 / (scales[columns] * math.sqrt(d)))
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         if has_intercept:

@@ -33,7 +33,7 @@ class Curve:
     image: str
 
 
-def _image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH) -> str:
+def image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH) -> str:
     figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
     draw(ax=figure.add_subplot())
     figure.savefig(stream, format="png", dpi=180, metadata={"Software": None})
@@ -43,7 +43,7 @@ def _image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH)
 def effects(fit: Fit) -> str | None:
     names = [fit._stats._design.names[i] for i in strongest_slopes(fit)[:MOST_EFFECTS]]
     draw = partial(plot.coefficients, fit, names, level=LEVEL, scaled=True)
-    return _image(draw, (_FULL_WIDTH, height_for(len(names)) - 0.4)) if names else None
+    return image(draw, (_FULL_WIDTH, height_for(len(names)) - 0.4)) if names else None
 
 
 def curves(fit: Fit, sample: Sample) -> list[Curve]:
@@ -52,7 +52,7 @@ def curves(fit: Fit, sample: Sample) -> list[Curve]:
     for section in islice(filter(_is_worth_drawing, sections), _MOST_CURVES):
         is_few = len(section.held) <= _MOST_HELD_NAMED
         held = held_text(section) if is_few else "typical values of the other columns"
-        result.append(Curve(section.along, held, _image(partial(_bare_curve, section))))
+        result.append(Curve(section.along, held, image(partial(_bare_curve, section))))
     return result
 
 
@@ -83,11 +83,11 @@ def _strongest_columns(fit: Fit) -> list[str]:
 def cross_validation(fit: Fit) -> str | None:
     if not isinstance(fit, Estimate) or fit.cv is None:
         return None
-    return _image(partial(plot.cross_validation, fit), (_FULL_WIDTH, 3.4))
+    return image(partial(plot.cross_validation, fit), (_FULL_WIDTH, 3.4))
 
 
 def diagnostics(loo: LeaveOneOut) -> dict[str, str]:
     return {
-        "calibration": _image(partial(plot.calibration, loo)),
-        "residuals": _image(partial(plot.residuals, loo)),
+        "calibration": image(partial(plot.calibration, loo)),
+        "residuals": image(partial(plot.residuals, loo)),
     }

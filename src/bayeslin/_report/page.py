@@ -9,8 +9,10 @@ from jinja2 import Environment, StrictUndefined
 from bayeslin._base.atomic import PathLike, replacing
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.figures import percent
+from bayeslin._base.formats import PAGE
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
+from bayeslin._report.groups import group_section
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._columns import Fit, response_name
 from bayeslin.plot._sample import sample_rows
@@ -33,7 +35,8 @@ def report(
             f"path must name the HTML file, not be {type(path).__name__}. "
             "For arrays, call report(fit, X, path, y=y)."
         )
-    sample = sample_rows(fit._stats._design, data, y, counts, weights)
+    PAGE.check(path, strict=False)
+    sample = sample_rows(fit._model, fit._stats._design, data, y, counts, weights)
     checks, obstacle = assess(fit, data, y, counts, weights)
     summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)
     environment = Environment(
@@ -53,6 +56,7 @@ def report(
         effects=figures.effects(fit),
         curves=figures.curves(fit, sample),
         sample=sample,
+        groups=group_section(fit),
         is_weighted=bool((sample.weights != 1).any()),
         cross_validation=figures.cross_validation(fit),
         checks=checks,

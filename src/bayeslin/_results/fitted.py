@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
+from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
+from bayeslin._fit.naming import shortened
 from bayeslin._fit.pipeline import update_model
 from bayeslin._fit.reading import is_batch
 from bayeslin._fit.recipe import Model, SolvedT
@@ -43,6 +45,7 @@ def silent_on_dependent_columns() -> Iterator[None]:
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Shown, Generic[SolvedT]):
     _model: Model[SolvedT]
+    _origin: ClassVar[Origin | None] = None  # set on what was loaded, and on its updates
 
     @property
     def _stats(self) -> SufficientStats:
@@ -118,11 +121,16 @@ class Fitted(Shown, Generic[SolvedT]):
             counts, weights: Of the new rows, as in `sufficient_stats`.
         """
         result = type(self)(update_model(self._model, data, y, discount, counts, weights))
+        if self._origin:
+            self._origin.mark(result)
         return result._announced() if is_batch(self._stats, result._stats, discount) else result
 
     def save(self, path: PathLike) -> None:
-        """Write a file for `load`. An existing file is replaced only once the new one is whole."""
-        save_model(self._model, path)
+        """Write a file for `load`. An existing file is replaced only once the new one is whole.
+
+        An update of a loaded model is refused if another writer has changed that file meanwhile.
+        """
+        save_model(self._model, path, self._origin)
 
     @abstractmethod
     def _figures(self, level: float) -> Array:
@@ -133,9 +141,9 @@ class Fitted(Shown, Generic[SolvedT]):
 
     def _summary(self, level: float = 0.95) -> Summary:
         table = self._table(level)
-        return replace(
-            table, notes=[*(f"Warning: {text}" for text in self._warnings), *table.notes]
-        )
+        facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
+        warnings = (f"Warning: {text}" for text in self._warnings)
+        return replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
 
     def _announced(self) -> Self:
         withheld = []

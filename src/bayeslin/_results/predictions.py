@@ -23,8 +23,6 @@ from bayeslin._results.distribution import Distribution
 from bayeslin._results.lazy import LazyDistribution
 from bayeslin._results.targets import Gaps, Targets, targets_of
 
-ANY_GROUP = "\0any"  # for plots: the rows are of one new group, and need no labels
-
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
@@ -44,12 +42,11 @@ class Predictions:
         finite: bool = False,
     ) -> Predictions:
         """With `noise`, of new responses. With `everything`, the targets keep their input."""
-        if groups not in ("known", "new", "none", ANY_GROUP):
+        if groups not in ("known", "new", "none"):
             raise BayeslinError(f"groups must be 'known', 'new' or 'none', not {groups!r}.")
         weight, weights = _single_weight(weights)
         design = model.stats._design if noise else without_spread(model.stats._design)
-        if groups in ("none", ANY_GROUP):
-            design = without_labels(design, keep_terms=groups == ANY_GROUP)
+        design = without_labels(design) if groups == "none" else design
         metadata = RowMetadata(weights=weights)
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
         targets = rows.blocks.map(partial(targets_of, model, noise / weight, groups, finite))

@@ -40,7 +40,7 @@ def curve(
     """The expected response along one column, in a credible band and a wider one for new rows.
 
     The other columns are held still, and each dot is moved to those values with its own residual.
-    An `Estimate` has no bands.
+    An `Estimate` has no bands. Group effects are taken out of the dots, and left out of the bands.
 
     Args:
         data, y, counts, weights: Rows, as for `update`. At most 2,000 are drawn, chosen at random.
@@ -76,11 +76,13 @@ def draw_curve(section: Section, level: float, ax: Axes | None) -> Axes:
         repeats = len(place) // len(x)
         if isinstance(fit, Posterior):
             for include_noise, alpha, what in _BANDS:
-                ends = fit.predictive(rows, include_noise, section.weight).interval(level)
+                ends = fit.predictive(rows, include_noise, section.weight, groups="none").interval(
+                    level
+                )
                 ends = ends.repeat(repeats, axis=0)
                 ax.fill_between(place, *ends.T, color=colour, alpha=alpha, linewidth=0, gid=what)
         name = "fit" if by is None else value_text(group, section.kinds[by])
-        mean = fit.predict(rows).repeat(repeats)
+        mean = fit.predict(rows, groups="none").repeat(repeats)
         handles += ax.plot(place, mean, color=colour, linewidth=1.8, label=literal(name))
         _scatter(ax, section, group, INK if by is None else colour, shift, width)
     if isinstance(fit, Posterior):
@@ -120,7 +122,7 @@ def curve_draws(
     sample = read_sample(fit, data, y, basis, counts, weights)
     section = cut_section(fit, sample, along, None, at, grid, basis)
     x = section.span()
-    expected = fit.predictive(section.rows(x), include_noise=False)
+    expected = fit.predictive(section.rows(x), include_noise=False, groups="none")
     draws, place = expected.sample(whole(size, "size", 1), seed), _place(section, x)
     ax = canvas(ax)
     lines = [np.column_stack([place, draw]) for draw in draws]
@@ -167,7 +169,7 @@ def _labelled(ax: Axes, section: Section) -> Axes:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     ax.set_xlabel(literal(section.along))
     ax.set_ylabel(literal(response_name(section.fit), 36))
-    remarks = []
+    remarks = ["in an average group"] * bool(section.fit._model.priors.groups)
     if section.held:
         held = held_text(section)
         typical = f"{counted(len(section.held), 'other column')} held still"

@@ -91,8 +91,8 @@ class Section:
         x, y = self.sample.columns[self.along][members], self.sample.y[members]
         if self.held and len(x):
             own = {name: values[members] for name, values in self.sample.columns.items()}
-            residual = y - self.fit.predict(self._input(own, len(x)))
-            y = residual + self.fit.predict(self.rows(x, group))
+            residual = y - self.fit.predict(self._input(own, len(x)), groups="none")
+            y = residual + self.fit.predict(self.rows(x, group), groups="none")
         return x, y
 
     def is_predictable(self) -> bool:
@@ -146,7 +146,7 @@ def read_sample(
             )
         design = ArrayDesign(("x0",), design.intercept)
         data = None if data is None else as_vector(data, "With basis=, the data")
-    return None if data is None else sample_rows(design, data, y, counts, weights)
+    return None if data is None else sample_rows(fit._model, design, data, y, counts, weights)
 
 
 def cut_section(

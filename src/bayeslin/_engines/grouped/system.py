@@ -16,7 +16,7 @@ from bayeslin._base.values import Array
 from bayeslin._engines.grouped.effects import Effects
 from bayeslin._engines.grouped.layout import EffectLayout
 from bayeslin._linalg.elimination import eliminate, orthogonalise
-from bayeslin._linalg.gaussian import GaussianPrior, joined
+from bayeslin._linalg.gaussian import joined
 from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.groups import GroupMoments
@@ -40,7 +40,7 @@ class GroupedSystem:
     def __init__(self, moments: Moments, groups: GroupMoments, priors: PriorBlocks) -> None:
         self.moments, self.priors = moments, priors
         is_absorbed = [group.is_absorbed for group in priors.groups]
-        self.absorbs = any(is_absorbed)
+        self.absorbs = priors.absorbs
         ones = int(priors.intercept or self.absorbs)  # absorbed levels stand for an intercept
         plain = System.of(moments, bool(ones), priors.has_flat_intercept or self.absorbs)
         kept, basis, inverse = orthogonalise(plain, np.arange(plain.matrix.shape[1]))
@@ -55,7 +55,7 @@ class GroupedSystem:
         system = (
             self._without_absorbed(plain, kept[-1] == len(to_basis) - 1) if self.absorbs else plain
         )
-        self.shrunk = self._shrunk()
+        self.shrunk = joined([part for _, part in priors.learnt(moments)])
         parts = [part.columns for part in (priors.gaussian, self.shrunk) if part is not None]
         flat = eliminate(system, np.concatenate(parts) if parts else None)
         self.coordinates, self.estimated = (
@@ -63,14 +63,6 @@ class GroupedSystem:
             np.sort(np.concatenate([flat.kept, *parts])),
         )
         self.dof = moments.n - len(flat.kept) - self.effects.rank
-
-    def _shrunk(self) -> GaussianPrior | None:
-        """As beside an intercept, where absorbed levels stand for one."""
-        shift, priors = int(self.absorbs), self.priors
-        blocks = tuple((prior, columns + shift) for prior, columns in priors.blocks)
-        moved = PriorBlocks(priors.k + shift, priors.intercept or self.absorbs, blocks)
-        shrunk = joined([part for _, part in moved.learnt(self.moments)])
-        return shrunk and replace(shrunk, columns=shrunk.columns - shift)
 
     def _without_absorbed(self, plain: System, has_residual: bool) -> System:
         """A Cholesky factorisation that passes over what the absorbed levels explain."""
