@@ -37,7 +37,12 @@ class Check(Shown):
         check_some_defined(self._n)
         self.level, self.coverage = level, inside / self._n
         self.findings = Findings(
-            total, groups, level, rows.design.formula is not None, scorer.fit._noise
+            total,
+            groups,
+            level,
+            rows.design.formula is not None,
+            scorer.fit._noise,
+            not rows.design.groupings,
         ).sentences()
         self.findings = shortened(rows.design, self.findings)
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}

@@ -52,6 +52,7 @@ class Findings:
     level: float
     can_write_terms: bool  # the model has a formula
     noise: Noise
+    can_model_noise: bool  # group terms rule that out
 
     def sentences(self) -> list[str]:
         uneven = self._uneven_spread()
@@ -117,7 +118,7 @@ class Findings:
             for i in (np.argmin(second / n), np.argmax(second / n))
         )
         remedy = "Try the logarithm of the response."
-        if len(self.groups) > 1:  # there is a predictor to name
+        if len(self.groups) > 1 and self.can_model_noise:  # there is a predictor to name
             option = self._spread_option(name)
             remedy = f"Let the spread vary with {option}, or fit the logarithm of the response."
         return [
@@ -156,7 +157,7 @@ class Findings:
         if is_uneven:
             sentences.append("Uneven spread can cause this, so mend that first.")
         sentences.append("Check those rows for errors.")
-        if self.noise != StudentT(spread=spread):
+        if self.can_model_noise and self.noise != StudentT(spread=spread):
             options = f'spread="{spread}"' if spread else ""
             sentences.append(
                 f"To discount them, use noise=StudentT({options}) (--noise student-t)."
