@@ -19,8 +19,8 @@ def main(peer, formula, path):
         fixed, _, varying = formula.removesuffix(" | g)").partition(" + (")
 
         def fit():
-            model = mixedlm_rs.mixedlm(fixed, data, groups=data["g"], re_formula=f"~{varying}")
-            return model.fit().fe_params.iloc[1]
+            model = mixedlm_rs.mixedlm(fixed, data, groups="g", re_formula=f"~{varying}")
+            return list(model.fit().fe_params)[1]
 
     times = []
     while sum(times) < 5 or len(times) < 2:

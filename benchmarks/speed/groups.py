@@ -45,7 +45,11 @@ def peer(name, formula, path):
     flags = ["-P"] * script.endswith(".py")
     command = [program, *flags, Path(__file__).with_name(script), name, formula, path]
     done = subprocess.run(command, capture_output=True, text=True)
-    return None if done.returncode else tuple(map(float, done.stdout.split()[-2:]))
+    if "no package called" in done.stderr or "No module named" in done.stderr:
+        return None
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return tuple(map(float, done.stdout.split()[-2:]))
 
 
 def cases(n, scale):

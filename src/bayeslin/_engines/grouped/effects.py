@@ -146,10 +146,34 @@ class Effects:
             roots[self._is_flat, 0, 0], penalties[self._is_flat, 0] = 1, 0
         return roots, penalties
 
+    @cached_property
+    def _by_weight(self) -> tuple[Array, Array, Array] | None:
+        """With only an intercept, levels of equal weight count as one: weights, counts and Σ CᵀC."""
+        if self._R.shape[1] > 1 or self.is_absorbed[self.layout.nested[0]]:
+            return None
+        weights, rows = self._R[:, 0, 0] ** 2, self._rows[:, 0]
+        order = np.argsort(weights)
+        starts = np.flatnonzero(np.diff(weights[order], prepend=0) > 1e-14 * weights[order])
+        if len(starts) * rows.shape[1] > len(weights):
+            return None
+        members = np.split(order, starts[1:])
+        grams = np.array([own.T @ own for own in (rows.take(some, axis=0) for some in members)])
+        return (
+            np.array([weights[some].mean() for some in members]),
+            np.diff(starts, append=len(order)),
+            grams,
+        )
+
     def first_grams(self, roots: Array, absorbs: bool = True) -> tuple[Array, Array]:
         """As `grams`, with only the largest grouping taken out."""
         k, q = self.layout.nested[0], self._R.shape[1]
         own, skip = np.ascontiguousarray(roots[:, k, :q, :q]), int(absorbs and self.is_absorbed[k])
+        if self._by_weight is not None:
+            weights, counts, grams = self._by_weight
+            variances = 1 + own[:, 0] ** 2 * weights
+            return self._within + np.tensordot(1 / variances, grams, 1), np.log(
+                variances
+            ) @ counts / 2
         shares = spans(
             len(self._R), -(-len(self._R) // (cores() if self._rows.size > 200_000 else 1))
         )
