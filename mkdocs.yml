@@ -8,6 +8,7 @@ nav:
   - tutorial.md
   - Models:
       - formulas.md
+      - groups.md
       - priors.md
       - penalties.md
       - noise.md

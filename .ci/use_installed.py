@@ -52,6 +52,7 @@ def check_library():
     assert resources.files("bayeslin").joinpath("py.typed").is_file()
     for name in bl.__all__:
         getattr(bl, name)
+    assert abs(bl.fit("y ~ x + (1 | group)", "rows.csv").table()["mean"]["x"] - 2) < 0.1
     assert abs(bl.fit(FORMULA, "rows.csv", prior=bl.Horseshoe()).table()["mean"]["x"] - 2) < 0.1
 
 

@@ -75,7 +75,8 @@ def fit(
     """The posterior of y = xᵀw + noise, with the noise and any learnt scale integrated out.
 
     Args:
-        model, data: A formula and a table; or X and y; or `SufficientStats` alone.
+        model, data: A formula and a table; or X and y; or `SufficientStats` alone. A formula may
+            have group terms: `(1 + x | g)` pools the levels of g, and `y ~ x | g` absorbs them.
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
             `Flat()`, or `Shrink()` where the rows do not outnumber the columns.

@@ -148,7 +148,7 @@ class Effects:
 
     @cached_property
     def _by_weight(self) -> tuple[Array, Array, Array] | None:
-        """With only an intercept, levels of equal weight count as one: weights, counts and Σ CᵀC."""
+        """With only an intercept, levels of equal weight collapse: weights, counts and Σ CᵀC."""
         if self._R.shape[1] > 1 or self.is_absorbed[self.layout.nested[0]]:
             return None
         weights, rows = self._R[:, 0, 0] ** 2, self._rows[:, 0]
