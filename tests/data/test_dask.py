@@ -204,7 +204,7 @@ def test_a_report_brings_back_only_the_rows_that_it_draws(monkeypatch, tmp_path)
     monkeypatch.setattr(Partitions, "_gather", measured)
     bl.report(fit, lazy, tmp_path / "page.html")
     assert sum(sizes) < 1_000_000  # of 6,400,000; 23,000 rows of four numbers are for the checks
-    sample = sample_rows(fit._stats._design, lazy, None, None, None)
+    sample = sample_rows(fit._model, fit._stats._design, lazy, None, None, None)
     assert (len(sample.y), sample.n_read) == (2000, len(x))
     positions = np.searchsorted(x, sample.columns["x"])
     assert np.all(np.diff(positions) > 0)

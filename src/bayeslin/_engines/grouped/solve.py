@@ -52,7 +52,7 @@ def integrate_groups(
 
 def _threads_for(system: GroupedSystem) -> AbstractContextManager[None]:
     """Waking BLAS's threads for small factors costs more than they save."""
-    return serial_blas() if max(system.layout.n_crossed, system.priors.k) < 500 else nullcontext()
+    return serial_blas() if max(system.layout.n_crossed, system.priors.k) < 2000 else nullcontext()
 
 
 def _most_nodes(system: GroupedSystem, d: int) -> int:
