@@ -390,3 +390,10 @@ def test_an_error_cell_is_not_a_blank(error, values, tmp_path):
     assert bl.mle("y ~ x", bl.Files(path, missing=error)).n_dropped == 1
     cells[5] = "#N/A"
     assert bl.mle("y ~ x", sheet(path, cells)).n_dropped == 1
+
+
+@pytest.mark.parametrize("stray", ["red.", "ｒｅｄ"])
+def test_a_level_with_a_stop_or_in_wide_letters_gets_a_warning(frame, stray):
+    frame.loc[0, "g"] = stray
+    with warns("two spellings"):
+        bl.mle("y ~ g", frame)

@@ -332,3 +332,38 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == f"{bl.mle(FORMULAS[0], DATA[:80], reml=True)}\n"
     assert main(["compare", "old.csv", "-f", "y ~ x", "-f", FORMULAS[0], "--prior", "shrink"]) == 0
     assert capsys.readouterr().out.splitlines()[3].startswith(FORMULAS[0])
+
+
+def test_a_day_is_one_label_however_it_is_typed(tmp_path):
+    data = DATA.assign(g=pd.Timestamp("2020") + pd.to_timedelta(DATA.g, unit="D"))
+    data.to_csv(path := tmp_path / "rows.csv", index=False)
+    fit = bl.fit(FORMULAS[0], data)
+    assert len(fit.update(path).update(data.assign(g=data.g.dt.date)).group_effects()) == 12
+    close(
+        fit.predict({"x": 0, "g": ["2020-01-04", "2020-01-04T00:00:00"]}),
+        bl.fit(FORMULAS[0], DATA).predict({"x": 0, "g": [3, 3]}),
+    )
+
+
+def test_a_new_label_that_is_a_known_number_gets_a_warning():
+    fit = bl.fit(FORMULAS[0], DATA.assign(g=DATA.g.map("{:03}".format)))
+    for call in fit.predict, fit.update:
+        with warns("'7' of 'g' is taken as new, although '007'"):
+            call(DATA[DATA.g == 7])
+
+
+def test_levels_that_fade_get_a_warning_and_at_last_go():
+    fit = bl.fit("y ~ x + (1 | h) | g", DATA, noise=1)
+    with warns("faded"):
+        fit.update(DATA.assign(g=DATA.g + 12), discount=0.05)
+    later = DATA[DATA.g > 0]
+    faded = fit.update(later, discount=1e-40)
+    close(faded.cov, bl.fit("y ~ x + (1 | h) | g", later, noise=1).cov, 1e-7)
+    assert len(faded.group_effects("g")) == 11
+
+
+def test_by_needs_a_label_for_every_row():
+    fit = bl.fit(FORMULAS[0], DATA)
+    for by, reason in ("q", "labels are missing"), (["g", "h"], "one column"):
+        with refused(reason):
+            bl.loo(fit, DATA.assign(q=DATA.h.where(DATA.index > 3)), by=by)

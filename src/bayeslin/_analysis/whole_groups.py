@@ -79,6 +79,13 @@ class GroupScorer(Scorer):
 
     def _refitted(self, model: Model[Any]) -> list[Model[Any]]:
         tallies = self.read.blocks.map(self._tally).reduce(_merge)
+        if (
+            self._grouping is None
+            and sum(tally[0].rows for tally in tallies.values()) < model.stats._moments.rows
+        ):
+            raise BayeslinError(
+                "by= needs a label for every fitted row, and some rows or labels are missing."
+            )
         folds = [
             SufficientStats(
                 moments,

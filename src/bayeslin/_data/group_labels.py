@@ -17,6 +17,9 @@ from bayeslin._data.table import Table
 
 _JOINT = "\x1f"  # between the parts of a:b, which may hold colons themselves
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+
+_NUMBER = r"^[-+]?\d{1,15}(\.\d{0,15})?$"
+_MIDNIGHT, _ISO_TIME = r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$", r"^(\d{4}-\d\d-\d\d)T"
 # Most labels are spelt as they stand: whole numbers; and words that are long or hold a digit.
 _AS_SPELT = r"^(0|-?[1-9]\d*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
 
@@ -44,6 +47,8 @@ def read_group_labels(values: Any, table: Table, position: int) -> Labels:
     if values.null_count < len(values):
         odd = read_labels(values, table, position)
         words = pa.array([*odd.levels, None], pa.large_string())
+        words = pc.replace_substring_regex(words, _MIDNIGHT, r"\1")  # a day, however it is typed
+        words = pc.replace_substring_regex(words, _ISO_TIME, r"\1 ")
         usual = pc.coalesce(usual, words.take(odd.codes % len(words)))
     encoded = usual.dictionary_encode()
     is_whole = pc.all(pc.match_substring_regex(encoded.dictionary, _INTEGER), min_count=0).as_py()
@@ -87,6 +92,19 @@ def positions_among(labels: Labels, known: Any) -> Array:
     found, reverse = np.full(len(own), -1), pc.index_in(known, own).fill_null(-1).to_numpy()
     found[reverse[reverse >= 0]] = np.flatnonzero(reverse >= 0)  # so only the few are hashed
     return np.asarray(found[labels.codes])
+
+
+def respelt(levels: Any, known: Any) -> tuple[str, str] | None:
+    """A level that is not known, and a known one that is the same number, such as 7 and 007."""
+    if levels.type == known.type == pa.int64():
+        return None
+    levels, known = (
+        own.filter(pc.match_substring_regex(own, _NUMBER)) for own in map(_text, (levels, known))
+    )
+    levels = levels.filter(pc.invert(pc.is_in(levels, known)))
+    found = pc.index_in(levels.cast(pa.float64()), known.cast(pa.float64()))
+    row = pc.index(pc.is_valid(found), True).as_py()
+    return None if row < 0 else (levels[row].as_py(), known[found[row].as_py()].as_py())
 
 
 def label_texts(levels: Any) -> list[str]:

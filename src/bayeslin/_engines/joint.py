@@ -76,6 +76,10 @@ class GroupEffects(Protocol):
         """Σ weight · (y − centre) · mean effect over the fitted rows."""
 
     @property
+    def has_rival(self) -> bool:
+        """Whether the scales have a second peak, nearly as high as the one that was used."""
+
+    @property
     def effective_nodes(self) -> float:
         """Infinite unless the scales were integrated by importance sampling."""
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._base.errors import warn
 from bayeslin._base.values import Array, shaped
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
@@ -46,8 +47,22 @@ class GroupStats:
         return GroupStats(labels, moments)
 
     def discounted(self, rate: float) -> GroupStats:
-        labels = self.labels if rate else tuple(own[:0] for own in self.labels)
-        return self if rate == 1 else GroupStats(labels, self.moments.discounted(rate))
+        if rate == 1:
+            return self
+        moments, kept = self.moments.discounted(rate)
+        return GroupStats(
+            tuple(own.filter(k) for own, k in zip(self.labels, kept, strict=True)), moments
+        )
+
+    def check_spelling(self, k: int, others: Any, name: str) -> None:
+        """Warn where one of these other labels of grouping k may be a known one, spelt anew."""
+        from bayeslin._data.group_labels import respelt
+
+        if pair := respelt(others, self.labels[k]):
+            warn(
+                f"The level {pair[0]!r} of {name!r} is taken as new, although {pair[1]!r} is "
+                "known. If they are one level, read the column as text everywhere."
+            )
 
     def to_arrays(self) -> dict[str, Array]:
         from bayeslin._data.group_labels import labels_to_array

@@ -59,7 +59,11 @@ class SufficientStats:
             )
         if a is not b:
             check_zones(zones_of(a), zones_of(b))
-        groups = self._groups and other._groups and GroupStats.merged([self._groups, other._groups])
+        groups = None
+        if self._groups and other._groups:
+            for k, grouping in enumerate(a.groupings):
+                self._groups.check_spelling(k, other._groups.labels[k], grouping.name)
+            groups = GroupStats.merged([self._groups, other._groups])
         dropped = self._dropped + other._dropped
         total = SufficientStats(self._moments + other._moments, a, dropped, groups)
         origin = self._origin or other._origin

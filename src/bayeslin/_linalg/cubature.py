@@ -117,7 +117,7 @@ class Cubature:
         from scipy.optimize import nnls
 
         z = self.z[live] - weights @ self.z[live]
-        basis = chebvander(np.tanh(z / np.sqrt(weights @ z**2) / 3), most)
+        basis = chebvander(np.tanh(z / np.sqrt(weights @ z**2 + 1e-300) / 3), most)
         terms = (
             t for n in range(most) for t in itertools.combinations_with_replacement(range(d), n)
         )

@@ -1,7 +1,7 @@
 """The peak of a smooth function of a few variables, which is quickest to evaluate in batches."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,8 +11,9 @@ from bayeslin._base.values import Array
 
 Objective: TypeAlias = Callable[[Array], Array]  # (J, d) points → J values, or −∞
 
-_PROBE = 0.02  # the finite differences' step, in sds
 _MOST_STEPS = 200
+
+_MOST_STARTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,13 @@ class Peak:
 def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
     """Newton's method in a trust region, until a step would gain less than `tolerance`."""
     d = len(start)
-    point, value, steps, radius = start, float(objective(start[None])[0]), np.full(d, 1e-3), 1.5
+    probe = tolerance**0.25  # the differences' step, in sds: as long as can be, against rounding
+    point, value, steps, radius = (
+        start,
+        float(objective(start[None])[0]),
+        np.full(d, probe / 10),
+        1.5,
+    )
     covariance, (i, j) = np.eye(d), np.triu_indices(d, 1)
     for _ in range(_MOST_STEPS if d and math.isfinite(value) else 0):
         moves = np.diag(steps)
@@ -36,7 +43,7 @@ def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
         up, down, both = gains[:d], gains[d : 2 * d], gains[2 * d :]
         gradient, curvature = (up - down) / (2 * steps), np.diag(-(up + down) / steps**2)
         curvature[i, j] = curvature[j, i] = (up[i] + up[j] - both) / (steps[i] * steps[j])
-        steps = np.clip(_PROBE / np.sqrt(np.abs(curvature.diagonal()) + 1e-12), 1e-7, _PROBE / 10)
+        steps = np.clip(probe / np.sqrt(np.abs(curvature.diagonal()) + 1e-12), 1e-7, probe / 5)
         values, vectors = np.linalg.eigh(curvature)
         covariance = vectors / np.maximum(np.abs(values), 1e-3) @ vectors.T
         step = covariance @ gradient
@@ -50,6 +57,35 @@ def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
                 break
             step /= 2
         else:  # rounding is all that is left
-            return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.01)
+            return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
         point, value, radius = point + step, reached, max(1.5, 2 * float(np.linalg.norm(step)))
     return Peak(point, value, covariance, not d)
+
+
+def other_peaks(
+    objective: Objective, peak: Peak, scans: Mapping[int, Array], tolerance: float
+) -> list[Peak]:
+    """Those that show along some axes through a peak, each scanned at rising values."""
+    starts = []
+    for axis, values in scans.items():
+        own, points = (
+            int(np.searchsorted(values, peak.point[axis])),
+            np.tile(peak.point, (len(values), 1)),
+        )
+        points[:, axis] = values
+        heights = np.pad(np.insert(objective(points), own, peak.value), 1, constant_values=-np.inf)
+        is_top = (heights[1:-1] > heights[:-2] + 1e-3) & (heights[1:-1] > heights[2:] + 1e-3)
+        starts += list(points[np.delete(is_top, own)])
+    found = [peak]
+    for start in starts[:_MOST_STARTS]:
+        other = find_peak(objective, start, tolerance)
+        gaps = [(other.point - known.point, known.covariance) for known in found]
+        if other.is_found and all(gap @ np.linalg.solve(spread, gap) > 4 for gap, spread in gaps):
+            found.append(other)
+    return found[1:]
+
+
+def rounding(objective: Objective, point: Array) -> float:
+    """How much the objective's value is in error, from second differences too short to be real."""
+    values = objective(point + 1e-10 * np.arange(5)[:, None])
+    return float(np.abs(np.diff(values, 2)).max()) if np.isfinite(values).all() else math.inf

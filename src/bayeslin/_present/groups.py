@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from bayeslin._base.errors import counted, listing
 from bayeslin._base.figures import figure
 from bayeslin._fit.recipe import Model
@@ -57,10 +59,30 @@ def group_remarks(model: Model[Any]) -> list[str]:
 
 
 def group_warnings(model: Model[Any]) -> list[str]:
-    if model.solved.groups is None or (size := model.solved.groups.effective_nodes) >= _LEAST_NODES:
+    if (groups := model.solved.groups) is None or model.stats._groups is None:
         return []
-    return [
-        f"The integral over the groups' sds and correlations rests on about {size:.0f} points, so "
-        f"the results may be off by {size**-0.5:.1g} sd. Use fewer correlations, as in (1 + x || "
-        "g)."
-    ]
+    messages, moments = [], model.stats._moments
+    if (size := groups.effective_nodes) < _LEAST_NODES:
+        messages.append(
+            f"The integral over the groups' sds and correlations rests on about {size:.0f} "
+            f"points, so the results may be off by {size**-0.5:.1g} sd. Use fewer correlations, "
+            "as in (1 + x || g)."
+        )
+    if groups.has_rival:
+        messages.append(
+            "Two different sizes of the groups' sds explain the rows about equally well, and the "
+            "intervals may allow for only one. That happens when a column's effect within groups "
+            "differs from its effect between them: add its group means as a column, or absorb "
+            "the groups. A prior far from the data does it too."
+        )
+    for prior, level in zip(model.priors.groups, model.stats._groups.moments.levels, strict=True):
+        if (
+            moments.n < 0.99 * moments.rows
+            and np.mean(level.weights * moments.n < moments.weight) > 0.1
+        ):
+            messages.append(
+                f"Over a tenth of the levels of {prior.name!r} have faded to less than one row. "
+                "Each still counts as a whole level, which inflates the noise. Where levels come "
+                "and go, add up the statistics of recent batches in place of a discount."
+            )
+    return messages

@@ -44,6 +44,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
 def estimate_warnings(model: Model[Solution]) -> list[str]:
     solved = model.solved
     messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
+    messages += group_warnings(model)
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)
     rests_on_residuals = solved.stderr is not None and not model.recipe.noise._sd

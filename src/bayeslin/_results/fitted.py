@@ -85,6 +85,8 @@ class Fitted(Shown, Generic[SolvedT]):
             groups: "known" adds a fitted level's own effect. "new" treats every pooled level as
                 new. "none" leaves the group effects out, and needs none of their columns.
         """
+        if groups == "new" and not self._model.priors.absorbs:
+            groups = "none"  # a fresh effect has mean 0, whatever its label
         return Predictions.of(self._model, new, groups=groups).means(self._model.solved)
 
     def group_table(self, level: float = 0.95) -> pd.DataFrame:

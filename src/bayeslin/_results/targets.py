@@ -71,6 +71,7 @@ def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool
             rows.levels[:, k] = positions_among(labels, stats._groups.labels[k])
         if (is_fresh := rows.levels[:, k] < 0).any():
             fresh, codes = np.unique(labels.codes[is_fresh], return_inverse=True)
+            stats._groups.check_spelling(k, labels.levels.take(fresh), model.priors.groups[k].name)
             rows.labels[is_fresh, k] = np.array(label_texts(labels.levels.take(fresh)), object)[
                 codes
             ]

@@ -23,6 +23,8 @@ from bayeslin._base.values import Array
 from bayeslin._stats.moments import compressed
 from bayeslin._stats.summarise import summarise
 
+_FADED = 1e-30  # of all the weight; far less would underflow
+
 
 @dataclass(frozen=True, eq=False)
 class LevelMoments:
@@ -38,6 +40,10 @@ class LevelMoments:
     @property
     def q(self) -> int:
         return int(self.triangles.shape[1])
+
+    @property
+    def weights(self) -> Array:
+        return np.asarray(self.triangles[:, 0, 0] ** 2)
 
     @staticmethod
     def of_rows(
@@ -145,17 +151,22 @@ class GroupMoments:
         own = sum(level.triangles.size for level in self.levels)
         return own + sum(links.blocks.size + len(links.blocks) for links in self.links.values())
 
-    def discounted(self, rate: float) -> GroupMoments:
-        """A rate of 0 leaves no levels."""
-        root, kept = math.sqrt(rate), slice(None if rate else 0)
+    def discounted(self, rate: float) -> tuple[GroupMoments, list[Array]]:
+        """And which levels are kept: not those that faded to nothing, or all at a rate of 0."""
+        kept = [rate * v.weights > _FADED * v.weights.sum() for v in self.levels]
+        root, links = math.sqrt(rate), {}
         levels = (
-            LevelMoments(v.origin, v.triangles[kept] * root, v.within * root) for v in self.levels
+            LevelMoments(v.origin, v.triangles[own] * root, v.within * root)
+            for v, own in zip(self.levels, kept, strict=True)
         )
-        links = {
-            pair: Links(v.first[kept], v.second[kept], v.blocks[kept] * rate)
-            for pair, v in self.links.items()
-        }
-        return GroupMoments(tuple(levels), links)
+        for (a, b), v in self.links.items():
+            live = kept[a][v.first] & kept[b][v.second]
+            first, second = (
+                np.cumsum(kept[a])[v.first[live]] - 1,
+                np.cumsum(kept[b])[v.second[live]] - 1,
+            )
+            links[a, b] = Links(first, second, v.blocks[live] * rate)
+        return GroupMoments(tuple(levels), links), kept
 
 
 def merge_groups(

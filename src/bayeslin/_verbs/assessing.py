@@ -42,8 +42,10 @@ def loo(
     scorer = Scorer(fit, "loo")
     if by is None:
         return LeaveOneOut(scorer, scorer.rows(data, y, counts, weights))
-    if not isinstance(by, str) and np.ndim(by) != 1:
-        raise BayeslinError("by must be a column's name, or one label for each row.")
+    if not isinstance(by, str) and (np.ndim(by) != 1 or len(by) < fit._stats._moments.rows):
+        raise BayeslinError(
+            "by must be the name of one column or grouping, or one label for each row."
+        )
     folds = by if grouping_position(fit._stats._design, by) is None else None
     scorer = GroupScorer(fit, by, data, RowMetadata(y, counts, weights, folds))
     return LeaveOneOut(scorer, scorer.read)

@@ -1,6 +1,7 @@
 """Levels that are likely not what their author meant by a category."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from bayeslin._data.parsing.kinds import MONTH
@@ -29,14 +30,17 @@ def quantities(levels: Sequence[str]) -> list[str]:
 
 
 def respellings(levels: Sequence[str], *, of_numbers: bool) -> list[str]:
-    """Two levels that differ only in case or spacing, or in how a number or a day is written."""
+    """Two levels that differ only in case, width, spacing or a last stop, or as numbers or days."""
     seen: dict[object, str] = {}
     for level in levels:
         key: object = level  # a and A, or Aa and AA, are often meant to differ
         if of_numbers and re.fullmatch(r"[-+]?[\d,]*\.?\d+(?:[eE][-+]?\d)?", level):
             key = float(re.sub(r",(?=\d{3}\b)", "", level).replace(",", ".", level.count(".") == 0))
         elif len(level) > 2:
-            key = " ".join(re.sub(r"[T ]00:00:00$", "", level).casefold().split())
+            plain = unicodedata.normalize(
+                "NFKC", re.sub(r"[T ]00:00:00$|(?<=[^\W\d])[.,;]$", "", level)
+            )
+            key = " ".join(plain.casefold().split())
         if seen.setdefault(key, level) != level:
             return [seen[key], level]
     return []

@@ -91,6 +91,15 @@ class Covariances:
             )
         return start
 
+    def scans(self, point: Array) -> dict[int, Array]:
+        """For each sd's position among the scales, rising values that span all it could be."""
+        logs, found = np.arange(-4.0, 9), {}
+        for term in self.terms:
+            for i in range(term.scales.start, term.scales.start + term.r):
+                free = np.copysign(np.arcsinh(np.exp(logs) / term.resolution), point[i])
+                found[i] = np.sort(free) if self._is_free else logs
+        return found
+
     @property
     def has_stated_prior(self) -> bool:
         return any(any(term.varying.sd_priors) for term in self.terms)

@@ -44,7 +44,7 @@ class GroupedPosterior(JointPosterior):
     df: float
     weights: Array
     scales: GroupScales | dict[str, Array]  # their posterior, or their estimates
-    log_integral: float | None = None
+    has_rival: bool
 
     def __post_init__(self) -> None:
         self.coordinates, self.theta = self.system.coordinates, self.weights @ self.given.theta
@@ -61,9 +61,9 @@ class GroupedPosterior(JointPosterior):
     @property
     def log_evidence(self) -> float | None:
         system = self.system
-        if self.log_integral is None or system.priors.flat_slopes or system.absorbs:
+        if isinstance(self.scales, dict) or system.priors.flat_slopes or system.absorbs:
             return None
-        return self.log_integral + system.moments.log_weight / 2
+        return self.scales.rule.log_integral + system.moments.log_weight / 2
 
     @property
     def groups(self) -> GroupedPosterior:

@@ -11,9 +11,9 @@ from bayeslin._base.values import Array
 from bayeslin._engines.exact.solve import check_rows
 from bayeslin._engines.grouped.posterior import GroupedPosterior
 from bayeslin._engines.grouped.scales import GroupedDensity, GroupScales, no_mass_if_undefined
+from bayeslin._engines.grouped.search import highest_peak
 from bayeslin._engines.grouped.system import Given, GroupedSystem
 from bayeslin._linalg.cubature import cubature
-from bayeslin._linalg.peak import Objective, Peak, find_peak
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.groups import sd_name
 from bayeslin._priors.noise_sd import NoiseSd
@@ -30,24 +30,15 @@ def integrate_groups(
     density = _checked(moments, groups, priors, noise, is_free=False)
     system = density.system
     with _threads_for(system):
-        peak = _peak(lambda points: density.evaluate(points)[0], density.start(), 0.02)
-
+        peak, has_rival = highest_peak(density, lambda points: density.evaluate(points)[0])
         affordable = int(min(_A_MOMENT / system.cost + 1, 20_000))
         rule = cubature(density.evaluate, peak, affordable)
         kept, weights = rule.thinned(_most_nodes(system, len(peak.point)), density.features)
         given = density.given(points := rule.points[kept])
     system.effects.forget()
     roots, sds = density.covariances.roots(points), density.noise_sd(points, given)
-    return GroupedPosterior(
-        system,
-        roots,
-        given,
-        sds,
-        density.df,
-        weights,
-        GroupScales(density, rule),
-        rule.log_integral,
-    )
+    scales = GroupScales(density, rule)
+    return GroupedPosterior(system, roots, given, sds, density.df, weights, scales, has_rival)
 
 
 def _threads_for(system: GroupedSystem) -> AbstractContextManager[None]:
@@ -62,17 +53,6 @@ def _most_nodes(system: GroupedSystem, d: int) -> int:
     return int(np.clip(_NODE_VALUES // each, d + 2, np.clip(32 * d, 2, 96)))
 
 
-def _peak(objective: Objective, start: Array, tolerance: float) -> Peak:
-    peak = find_peak(objective, start, tolerance)
-    if not peak.is_found:
-        raise BayeslinError(
-            "The groups' sds could not be found. That happens where the model fits the rows "
-            "almost exactly, as when the response is constant within each group. Give the noise "
-            "sd (noise=0.5), or fit one row for each group."
-        )
-    return peak
-
-
 def _checked(
     moments: Moments, groups: GroupMoments, priors: PriorBlocks, noise: NoiseSd, is_free: bool
 ) -> GroupedDensity:
@@ -83,7 +63,8 @@ def _checked(
                 f"{prior.name!r} has {counted(size, 'level')}, and at least 2 are needed to learn "
                 "how levels differ. Leave its group term out."
             )
-        if size >= moments.n and noise is None and any(0 in term.columns for term in prior.terms):
+        is_one_each = size >= max(moments.n, moments.rows)
+        if is_one_each and noise is None and any(0 in term.columns for term in prior.terms):
             raise BayeslinError(
                 f"Each level of {prior.name!r} has one row, so its effect cannot be told from the "
                 "noise. Leave its group term out. If the rows' own sds are known, as in a "
@@ -147,7 +128,7 @@ def maximise_groups(
         return np.full(len(given.squares), noise) if is_known else np.sqrt(given.squares / n)
 
     with _threads_for(system):
-        peak = _peak(log_likelihood, density.start(), 1e-8)
+        peak, has_rival = highest_peak(density, log_likelihood, 1e-8)
         point = np.where(np.abs(peak.point) < 1e-4, 0, peak.point)[None]
         # How much each variance moves with the scales, over their own error and σ's.
         moves = 1e-2 * np.linalg.cholesky(peak.covariance).T
@@ -166,4 +147,6 @@ def maximise_groups(
         for name, (v, is_sd) in density.covariances.named(point).items()
     }
     roots = density.covariances.roots(point)
-    return GroupedPosterior(system, roots, given, sd, math.inf, np.ones(1), estimates), dof
+    return GroupedPosterior(
+        system, roots, given, sd, math.inf, np.ones(1), estimates, has_rival
+    ), dof
