@@ -59,10 +59,11 @@ class LevelMoments:
                 "columns."
             )
         triangles = np.zeros((size, q, len(origin)))
-        for codes, rows in pieces:
-            rest = rows[: rotate_in(triangles, codes.astype(np.int64), rows), q:]
-            root = summarise(rest[:, :-1], rest[:, -1]).root(centred=False)
-            within = compressed(np.vstack([within, root]))
+        rests = (
+            rows[: rotate_in(triangles, codes.astype(np.int64), rows), q:] for codes, rows in pieces
+        )
+        for moments in ordered_map(lambda rest: summarise(rest[:, :-1], rest[:, -1]), rests):
+            within = compressed(np.vstack([within, moments.root(centred=False)]))
         return LevelMoments(origin, triangles, within)
 
     def moved(self, origin: Array, levels: slice = slice(None)) -> Array:
@@ -175,12 +176,15 @@ def merge_groups(
     """`codes[k][i]` says where part i's levels of grouping k stand among its `sizes[k]`."""
     lead = max(parts, key=lambda part: len(part.levels[0].triangles) > 0)
 
+    def piece(k: int, i: int, span: slice) -> tuple[Array, Array]:
+        level = parts[i].levels[k]
+        rows = level.moved(lead.levels[k].origin, span).reshape(-1, len(level.origin))
+        return np.repeat(codes[k][i][span], level.q), rows
+
     def pieces(k: int) -> Iterator[tuple[Array, Array]]:
-        for part, own in zip(parts, codes[k], strict=True):
-            level = part.levels[k]
-            for span in spans(len(own), (1 << 18) // len(level.origin)):
-                rows = level.moved(lead.levels[k].origin, span).reshape(-1, len(level.origin))
-                yield np.repeat(own[span], level.q), rows
+        step = (1 << 18) // len(lead.levels[k].origin)
+        cuts = ((i, span) for i, own in enumerate(codes[k]) for span in spans(len(own), step))
+        return ordered_map(lambda cut: piece(k, *cut), cuts)
 
     def merged_levels(k: int) -> LevelMoments:
         first, within = lead.levels[k], np.vstack([part.levels[k].within for part in parts])

@@ -13,22 +13,23 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
     What is left of [x y] lies within the levels. Those rows that are not zero are moved to the top
     of `rows`, and their number is returned.
     """
-    q, width, filled = triangles.shape[1], triangles.shape[2], 0
+    filled = 0
     for i in range(len(codes)):
-        g, is_spent = codes[i], False
-        for a in range(q):
-            top, own = triangles[g, a, a], rows[i, a]
+        is_spent = False
+        for a in range(triangles.shape[1]):
+            # Loops from 0 over views need no test for negative indices, so they are vectorised.
+            kept, row = triangles[codes[i], a, a:], rows[i, a:]
+            top, own = kept[0], row[0]
             if own == 0:
                 continue
             length = math.sqrt(top * top + own * own)
             cos, sin, is_spent = top / length, own / length, top == 0
-            for j in range(a, width):
-                top, own = triangles[g, a, j], rows[i, j]
-                triangles[g, a, j], rows[i, j] = cos * top + sin * own, cos * own - sin * top
+            for j in range(len(row)):
+                top, own = kept[j], row[j]
+                kept[j], row[j] = cos * top + sin * own, cos * own - sin * top
             if is_spent:
                 break
-        if not is_spent:
-            for j in range(q, width):
-                rows[filled, j] = rows[i, j]
-            filled += 1
+        for j in range(rows.shape[1]):
+            rows[filled, j] = rows[i, j]
+        filled += not is_spent
     return filled

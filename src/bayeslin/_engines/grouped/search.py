@@ -19,7 +19,7 @@ ROUGH = 0.02  # a peak's height to within this is enough to integrate around it
 
 _CHEAP = 4e5  # nanoseconds for a node
 _MOST_ROUNDING = 0.02
-_RIVAL = 4.0  # a second peak matters unless its log mass is this much less
+_RIVAL = 7.0  # a second peak matters unless its log mass is this much less
 
 
 def highest_peak(
