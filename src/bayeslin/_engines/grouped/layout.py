@@ -105,7 +105,8 @@ class EffectLayout:
                 effects.append(linked)
                 values.append(np.pad(V, ((0, self.width - len(V)), (0, 0))))
         where = np.concatenate(levels), np.concatenate(effects)
-        pattern = sparse.csr_array((np.arange(len(where[0])), where), (len(kind), self.n_effects))
+        shape = len(kind), self.n_effects
+        pattern = sparse.coo_array((np.arange(len(where[0])), where), shape).tocsr()
         start, owner = np.append(0, np.cumsum(widths)), np.repeat(np.arange(len(kind)), widths)
         layout = (
             kind,
