@@ -85,15 +85,16 @@ def pandas_types(schema: Any) -> dict[str, str]:
 
 
 def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
-    """The columns that were categories of text in pandas, or factors in R."""
+    """The columns that were categories of text in pandas, factors in R, or Enums in Polars."""
     import pyarrow as pa
 
     types, is_from_r = pandas_types(schema), b"r" in (schema.metadata or {})
-    listed = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    listed = {field.name: field for field in schema if pa.types.is_dictionary(field.type)}
     return {
         i
         for i, name in enumerate(names)
-        if name in listed and (is_from_r or types.get(name) == "category")
+        if name in listed
+        and (is_from_r or types.get(name) == "category" or "ENUM" in str(listed[name].metadata))
     }
 
 
@@ -213,6 +214,9 @@ def _stored(column: Any, n: int, name: str) -> Any:
     if hasattr(getattr(getattr(column, "dtype", None), "categories", None), "left"):
         column = column.map(str, na_action="ignore")  # the intervals of pandas.cut
     with suppress(pa.ArrowException, TypeError, OverflowError):
+        if type(getattr(column, "dtype", None)).__name__ == "Enum":  # older Polars cannot stream it
+            codes, levels = column.to_physical().to_arrow(), column.dtype.categories.to_arrow()
+            return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), levels, ordered=True)
         if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
             return pa.chunked_array(column)
         values = pa.array(column, from_pandas=True)
