@@ -41,7 +41,9 @@ def contents():
 
 def start(argv, before="", **streams):
     """The program, after some code that arranges its misfortune."""
-    code = f"import os, signal, time\n{before}\nimport bayeslin.__main__"
+    # Tests that run under nohup would hand down an ignored SIGHUP.
+    heeding = "signal.signal(signal.SIGHUP, signal.SIG_DFL)" * (os.name == "posix")
+    code = f"import os, signal, time\n{heeding}\n{before}\nimport bayeslin.__main__"
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | streams
     return subprocess.Popen([sys.executable, "-c", code, *argv], text=True, **streams)
 

@@ -34,6 +34,7 @@ def main(argv: list[str] | None = None, before_commit: Callable[[], None] = lamb
     from bayeslin._cli.commands import app
 
     with warnings.catch_warnings(), ending_cleanly():
+        warnings.simplefilter("ignore", DeprecationWarning)  # between dependencies, not the user's
         warnings.simplefilter("always", BayeslinWarning)
         warnings.showwarning = partial(_show_once, set())
         try:
