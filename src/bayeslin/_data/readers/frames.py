@@ -214,9 +214,11 @@ def _stored(column: Any, n: int, name: str) -> Any:
     if hasattr(getattr(getattr(column, "dtype", None), "categories", None), "left"):
         column = column.map(str, na_action="ignore")  # the intervals of pandas.cut
     with suppress(pa.ArrowException, TypeError, OverflowError):
-        if type(getattr(column, "dtype", None)).__name__ == "Enum":  # older Polars cannot stream it
-            codes, levels = column.to_physical().to_arrow(), column.dtype.categories.to_arrow()
-            return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), levels, ordered=True)
+        if (kind := type(getattr(column, "dtype", None)).__name__) in ("Categorical", "Enum"):
+            own = column.to_arrow()  # older Polars cannot stream these, and marks no order
+            return pa.DictionaryArray.from_arrays(
+                own.indices, own.dictionary, ordered=kind == "Enum"
+            )
         if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
             return pa.chunked_array(column)
         values = pa.array(column, from_pandas=True)
