@@ -153,7 +153,8 @@ class Partitions:
                 values = values.to_dask_array(lengths=True)
         check_length(name, len(values), sum(self.lengths))
         chunks = (tuple(self.lengths), *[-1] * (values.ndim - 1))
-        array = import_extra("dask.array", "dask").asarray(values).rechunk(chunks)
+        arrays = import_extra("dask.array", "dask")
+        array = values.rechunk(chunks) if is_dask(values) else arrays.from_array(values, chunks)
         return list(array.to_delayed().ravel())
 
     @property

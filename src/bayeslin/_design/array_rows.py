@@ -10,7 +10,8 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._data.arrays import as_matrix, is_sparse
-from bayeslin._design.blocks import BLOCK_VALUES, Block
+from bayeslin._data.batch import Labels
+from bayeslin._design.blocks import BLOCK_VALUES, KEY_KINDS, Block
 from bayeslin._design.row_metadata import RowMetadata
 
 
@@ -20,9 +21,15 @@ def whole_block(X: Any, metadata: RowMetadata) -> Block:
     metadata.compute()
     metadata.check_length(n)
     given = metadata.slices(0, n)
-    return Block(
-        n, X, given.get("y"), given.get("counts"), given.get("weights"), given.get("folds")
-    )
+    keys = {role: values for role, values in given.items() if role in KEY_KINDS}
+    for role, values in keys.items():
+        if (is_gap := values.codes < 0 if isinstance(values, Labels) else np.isnan(values)).any():
+            raise BayeslinError(
+                f"Row {np.argmax(is_gap)} (counting from 0) has no {role}. Remove such rows, or "
+                "use a formula, which drops and counts them."
+            )
+    y, counts, weights, folds = map(given.get, ("y", "counts", "weights", "folds"))
+    return Block(n, X, y, counts, weights, folds, keys=keys)
 
 
 def cut_up(whole: Block, fitting: bool) -> Parts[Block]:
@@ -41,9 +48,10 @@ def _block(whole: Block, fitting: bool, span: slice) -> Block:
     y, counts, weights, folds = (
         None if v is None else v[span] for v in (whole.y, whole.counts, whole.weights, whole.folds)
     )
+    keys = {role: values[span] for role, values in whole.keys.items()}
     is_finite = np.isfinite(X).all() and (y is None or np.isfinite(y).all())
     if is_finite and all(v is None or v.all() for v in (counts, weights)):
-        return Block(n, X, y, counts, weights, folds)
+        return Block(n, X, y, counts, weights, folds, keys=keys)
     wanted = np.ones(n, bool)
     for factor in counts, weights:
         wanted &= True if factor is None else factor != 0
@@ -53,7 +61,7 @@ def _block(whole: Block, fitting: bool, span: slice) -> Block:
     kept = np.flatnonzero(wanted & ~np.isnan(values).any(axis=1))
     n_missing = int(wanted.sum()) - len(kept)
     causes = frozenset(["a missing value"] if n_missing else [])
-    return Block(n, X, y, counts, weights, folds, None, n_missing, causes).take(kept)
+    return Block(n, X, y, counts, weights, folds, None, n_missing, causes, keys=keys).take(kept)
 
 
 def _refuse(is_bad: Array, values: Array, width: int, span: slice) -> None:

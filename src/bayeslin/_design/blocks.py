@@ -8,12 +8,14 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, backticked, listing
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Labels, Request, check_finite
+from bayeslin._data.batch import Batch, Kind, Labels, Request, check_finite
 from bayeslin._data.dropped import Dropped
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.category import Category
 
 BLOCK_VALUES = 1 << 20
+# The roles that a noise model may ask for beside each block, and how each is read.
+KEY_KINDS: dict[str, Kind] = {"cluster": "group", "cluster2": "group", "series": "group"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Block:
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
     Z: Array | None = None  # the columns of a spread formula
     groups: tuple[tuple[Labels | None, Array], ...] = ()  # each grouping's labels, and its slopes
+    keys: dict[str, Labels | Array] = field(default_factory=dict)  # a noise model's, by role
 
     @property
     def dropped(self) -> Dropped:
@@ -53,6 +56,7 @@ class Block:
         }
         taken = {name: values[rows] for name, values in arrays.items() if values is not None}
         taken["groups"] = tuple((labels and labels[rows], Z[rows]) for labels, Z in self.groups)
+        taken["keys"] = {role: values[rows] for role, values in self.keys.items()}
         return replace(self, **taken, kept=rows if self.kept is None else self.kept[rows])
 
 
@@ -70,7 +74,7 @@ class NewLevel(BayeslinError):
 
 
 def role_key(role: str) -> Request:
-    """The key in a batch of `y`, `counts`, `weights` or `folds`, given beside the formula."""
+    """Where a batch holds `y`, `counts`, `weights`, `folds` or a key given beside the formula."""
     return f"\0{role}", "number"
 
 
@@ -128,6 +132,8 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
     if isinstance(folds, Labels):
         folds = np.array(folds.levels, dtype=str)[folds.codes]
     block = Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
+    if keys := {r: rows.columns[role_key(r)] for r in KEY_KINDS if role_key(r) in rows.columns}:
+        block = replace(block, keys=keys)
     return replace(block, groups=tuple(_groups(design, rows))) if design.groupings else block
 
 
@@ -156,7 +162,7 @@ def _unknown_level(
 
 
 def with_roles(named: Mapping[str, Request], batch: Batch) -> Batch:
-    """File the columns that serve as counts, weights or folds under their roles too."""
+    """File the columns that serve as counts, weights, folds or keys under their roles too."""
     found = {
         role_key(role): batch.columns[key] for role, key in named.items() if key in batch.columns
     }

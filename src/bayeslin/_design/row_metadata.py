@@ -1,4 +1,4 @@
-"""What comes beside the predictors: y, counts, weights and folds, as arrays or column names."""
+"""What comes beside the predictors: y, counts, weights, folds and keys, as arrays or names."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, check_length, generator, whole
 from bayeslin._data.arrays import as_vector, is_dask
-from bayeslin._data.batch import Batch, Request
+from bayeslin._data.batch import Batch, Labels, Request
+from bayeslin._data.batching import read_batch
 from bayeslin._data.checks.alignment import check_alignment
 from bayeslin._data.partitions import Partitions, task
+from bayeslin._data.readers.frames import Frame
 from bayeslin._data.source import Source
 from bayeslin._data.table import Table
-from bayeslin._design.blocks import role_key, with_roles
+from bayeslin._design.blocks import KEY_KINDS, role_key, with_roles
 
 
 class RowMetadata:
@@ -32,18 +34,23 @@ class RowMetadata:
         weights: Any = None,
         folds: Any = None,
         seed: Seed = 0,
+        keys: Mapping[str, Any] | None = None,
     ) -> None:
         self.named: dict[str, Request] = {}
         self.arrays: dict[str, Any] = {}
         self._recalled: dict[str, Request] = {}  # a table may lack these
         self._given: dict[str, Any] = {}  # until the order of their labels is checked
         self._n_folds, self._salt, self._first_row = 0, 0, 0
-        for role, value in ("y", y), ("counts", counts), ("weights", weights), ("folds", folds):
+        given = {"y": y, "counts": counts, "weights": weights, "folds": folds, **(keys or {})}
+        for role, value in given.items():
             if value is None:
                 continue
             self._given[role] = value
             if isinstance(value, str):
-                self.named[role] = value, "label" if role == "folds" else "number"
+                self.named[role] = (
+                    value,
+                    "label" if role == "folds" else KEY_KINDS.get(role, "number"),
+                )
             elif role != "folds":
                 self.arrays[role] = value if is_dask(value) else _checked(value, role)
             elif isinstance(value, numbers.Number):
@@ -108,9 +115,10 @@ class RowMetadata:
         for role, values in self.arrays.items():
             check_length(role, len(values), n)
 
-    def slices(self, start: int, n: int) -> dict[str, Array]:
+    def slices(self, start: int, n: int) -> dict[str, Any]:
         """The values for n rows from `start`, by role."""
         values = {role: array[start : start + n] for role, array in self.arrays.items()}
+        values |= {r: _as_labels(v, r) for r, v in values.items() if KEY_KINDS.get(r) == "group"}
         if self._n_folds:
             values["folds"] = _random_folds(self._first_row + start, n, self._n_folds, self._salt)
         return values
@@ -143,7 +151,10 @@ class RowMetadata:
 
     def _attach(self, numbered: tuple[int, Batch]) -> Batch:
         start, batch = numbered
-        added = {role_key(role): v.astype(float) for role, v in self.slices(start, batch.n).items()}
+        added = {
+            role_key(role): values if isinstance(values, Labels) else values.astype(float)
+            for role, values in self.slices(start, batch.n).items()
+        }
         return replace(batch, columns=batch.columns | added)
 
 
@@ -153,9 +164,24 @@ def _partition_batches(
     return metadata.batches(Source([table]), requests, everything)
 
 
+def _as_labels(values: Array, role: str) -> Any:
+    """Read as a column would be, so that labels are spelt alike wherever they come from."""
+    request: Request = role, "group"
+    batch = read_batch(Frame({role: values}), slice(0, len(values)), [request], False)
+    return batch.columns[request]
+
+
 def _checked(given: Any, role: str) -> Array:
+    if KEY_KINDS.get(role) == "group":
+        labels = np.asarray(given, object if isinstance(given, list | tuple) else None)
+        if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
+            raise BayeslinError(
+                f"{role} must be a column's name, or one label for each row, but its shape is "
+                f"{labels.shape}."
+            )
+        return labels.reshape(-1)
     values = as_vector(given, role)
-    if role != "y" and not (valid := np.isfinite(values) & (values >= 0)).all():
+    if role in ("counts", "weights") and not (valid := np.isfinite(values) & (values >= 0)).all():
         row = int(np.argmin(valid))
         raise BayeslinError(
             f"{role} must be finite and not negative, but {role}[{row}] is {values[row]}."

@@ -27,7 +27,7 @@ def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
             f"{noise!r} needs the rows themselves, and not their statistics: it "
             f"{noise._needs_rows}."
         )
-    rows, stats, folds = gather(data, noise._spread)
+    rows, stats, folds = gather(data, noise._spread, noise._keys)
     if data.folds is None:
         return solve(recipe, stats, rows)
     cv = cross_validate(recipe.penalised(stats), folds)

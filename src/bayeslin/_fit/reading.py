@@ -1,7 +1,7 @@
 """The arguments of a verb → statistics, and the rows behind them while they are at hand."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -98,7 +98,7 @@ def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, l
 
 
 def gather(
-    given: Data, spread: str | None = None
+    given: Data, spread: str | None = None, keys: Mapping[str, Any] | None = None
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
     """The rows, their statistics, and those of each fold if folds were asked for."""
     if isinstance(given.model, SufficientStats):
@@ -112,7 +112,7 @@ def gather(
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
     y = None if is_formula else given.data
-    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed)
+    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, keys)
     if is_formula:
         rows, (stats, folds) = _settled_rows(given.model, given.data, metadata, reduce, spread)
     else:

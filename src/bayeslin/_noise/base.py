@@ -33,6 +33,11 @@ class Noise(Setting):
         """A formula whose columns it needs beside each block, as Z."""
         return None
 
+    @property
+    def _keys(self) -> dict[str, Any]:
+        """Role → a column's name, or a value for each row: what it needs as each block's `keys`."""
+        return {}
+
     def _simplified(self) -> Noise:
         return self
 
