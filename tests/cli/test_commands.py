@@ -42,7 +42,7 @@ def column(text, key):
 def test_json_matches_statsmodels(run, frame):
     out = run("fit", FORMULA, "data.csv", "--level", "0.9", "--json").out
     result, expected = json.loads(out), smf.ols(FORMULA, frame).fit()
-    assert set(result) == {"method", "n", "n_dropped", "noise_sd", "coefficients"}
+    assert set(result) == {"method", "n", "n_dropped", "noise_sd", "assumes", "coefficients"}
     assert set(result["coefficients"][0]) == {"name", "estimate", "sd", "lower", "upper"}
     assert (result["method"], result["n"], result["n_dropped"]) == ("bayes", 60, 0)
     assert list(column(out, "name")) == ["Intercept", "a", "b"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.values import Array
+from bayeslin._present.tables import dependence
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -24,6 +25,7 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
         "n": int(model.n) if model.n == round(model.n) else model.n,
         "n_dropped": model.n_dropped,
         "noise_sd": _defined(model.noise_sd),
+        "assumes": dependence(model._model),
         "coefficients": [
             {"name": name, **dict(zip(keys, map(_defined, values), strict=True))}
             for name, values in zip(model.names, model._figures(level), strict=True)

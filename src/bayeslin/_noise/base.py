@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from bayeslin._base.errors import BayeslinError
@@ -54,6 +54,11 @@ class Noise(Setting):
     def _facts(self, joint: Any, level: float) -> dict[str, str]:
         """Lines for the head of the printed table."""
         return {"Noise": f"sd {figure(joint.noise_sd)}, under {self!r}"}
+
+    def _dependence(self, solved: Any, groupings: Sequence[str]) -> str:
+        """What it assumes of how rows depend on each other, to follow the word "Assumes"."""
+        given = f", given the effects of {' and '.join(groupings)}" if groupings else ""
+        return f"independent rows{given}"
 
     def _remarks(self, joint: Any) -> list[str]:
         return []

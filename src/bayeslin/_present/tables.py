@@ -42,6 +42,7 @@ def posterior_summary(
         **group_facts(model),
         "Prior": prior,
         **noise._facts(joint, level),
+        "Assumes": dependence(model),
         **r_squared(model),
         **baselines(model.stats._design),
     }
@@ -72,6 +73,7 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
         given = f", with noise sd {recipe.noise._sd:.6g}" if recipe.noise._sd else ""
         facts["Prior"] = _describe_prior(recipe.prior, model.priors) + given
     facts["Noise"] = f"sd {figure(solved.noise_sd)}, from the residuals"
+    facts["Assumes"] = dependence(model)
     width = 1 if solved.stderr is None else 4
     rows = [
         [name, *(figure(value, values[1]) for value in values[:width])]
@@ -82,6 +84,11 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     return Summary(
         _title(model), facts, header, rows, group_remarks(model), group_rows(model, level)
     )
+
+
+def dependence(model: Model[Any]) -> str:
+    groupings = [group.name for group in model.priors.groups]
+    return model.recipe.noise._dependence(model.solved, groupings)
 
 
 def method_name(recipe: Recipe) -> str:

@@ -11,7 +11,7 @@ from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
 from bayeslin._fit.naming import shown_names
 from bayeslin._present.meaning import entangled
-from bayeslin._present.tables import share_explained
+from bayeslin._present.tables import dependence, share_explained
 from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 
@@ -94,6 +94,7 @@ def _data(fit: Fit) -> str:
     text = f"The model rests on {counted(fit.n, 'row')}."
     if groups := fit._model.priors.groups:
         text += f" It allows for their being grouped by {' and '.join(g.name for g in groups)}."
+    text += f" It assumes {dependence(fit._model)}."
     if fit.n_dropped:
         text += f" It leaves out {counted(fit.n_dropped, 'row')} with missing values."
     return text
