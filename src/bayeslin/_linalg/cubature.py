@@ -138,8 +138,14 @@ def _product(axes: Sequence[Array]) -> Array:
     return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
 
 
-def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
-    """`affordable` is about how many evaluations take a moment."""
+def cubature(
+    integrand: Integrand, peak: Peak, affordable: int, *, is_skewed: bool = False
+) -> Cubature:
+    """`affordable` is about how many evaluations take a moment.
+
+    With `is_skewed`, a tail may matter although the peak looks Gaussian, and is sought if
+    affordable.
+    """
     d = len(peak.point)
     frame = _Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
 
@@ -158,7 +164,8 @@ def cubature(integrand: Integrand, peak: Peak, affordable: int) -> Cubature:
     both_ways = np.vstack([-np.eye(d), np.eye(d)])
     departure = np.abs(falls(3 * both_ways) - 4.5).reshape(2, d).max(axis=0)
     # From the most exact rule to the cheapest: the departure that 3 and 5 nodes may take; the step.
-    for three, five, step in (0.1, 0.1, 0.5), (0.3, 1, 0.5), (0.7, 1.5, 0.7):
+    rules = (0.01, 0.01, 0.5), (0.1, 0.1, 0.5), (0.3, 1, 0.5), (0.7, 1.5, 0.7)
+    for three, five, step in rules[not is_skewed :]:
         sizes = np.where(departure < three, 3, np.where(departure < five, 5, 11 / step))
         if sizes.prod() <= (affordable if step < 0.7 else max(affordable, _ALWAYS_AFFORDED)):
             break

@@ -123,6 +123,9 @@ class Covariances:
             own[:, :, term.varying.columns] = term.standard @ self._lower(term, points)
         return roots
 
+    def variances(self, points: Array) -> Array:
+        return np.asarray((self.roots(points) ** 2).sum(axis=(2, 3)))
+
     def log_prior(self, points: Array, noise_sd: Array) -> Array:
         """Half-Cauchy(0, 1) on each sd that has no prior of its own, and LKJ on correlations."""
         total = np.zeros(len(points))

@@ -1,8 +1,7 @@
-"""The posterior of a grouped model: a mixture of Student-t laws over nodes of the scales."""
+"""The posterior of a grouped model, with the effects of its levels."""
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import math
 from dataclasses import dataclass
@@ -12,58 +11,24 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._base.threads import spans
-from bayeslin._base.values import EPS, Array
+from bayeslin._base.values import Array
 from bayeslin._engines.grouped.effects import Conditional
-from bayeslin._engines.grouped.scales import GroupScales
-from bayeslin._engines.grouped.system import Given, GroupedSystem
-from bayeslin._engines.joint import JointPosterior, Sampling
+from bayeslin._engines.grouped.system import GroupedSystem
+from bayeslin._engines.integrated.posterior import NodeDraws, NodePosterior
 from bayeslin._engines.query import (
-    LEVERAGE_ONE,
     Draws,
-    Forecast,
     GroupRows,
-    HeldOut,
-    LeaveOut,
     Query,
 )
-from bayeslin._linalg.mixture import Mixture
-from bayeslin._linalg.quadrature import log_sum_exp
-from bayeslin._linalg.student import mean_scale
-from bayeslin._priors.blocks import PriorBlocks
-from bayeslin._stats.moments import Moments, column_squares
+from bayeslin._stats.moments import column_squares
 
 _DRAWN_VALUES = 1 << 22
 
 
 @dataclass(eq=False)
-class GroupedPosterior(JointPosterior):
+class GroupedPosterior(NodePosterior):
     system: GroupedSystem
     roots: Array  # each node's Λ
-    given: Given
-    sds: Array  # each node's σ, or the scale of it
-    df: float
-    weights: Array
-    scales: GroupScales | dict[str, Array]  # their posterior, or their estimates
-    has_rival: bool
-
-    def __post_init__(self) -> None:
-        self.coordinates, self.theta = self.system.coordinates, self.weights @ self.given.theta
-
-    @property
-    def size(self) -> int:
-        return len(self.weights)
-
-    @property
-    def noise_sd(self) -> float:
-        sd = float(self.weights @ self.sds)
-        return sd * (mean_scale(self.df) if self.df > 1 else math.inf) if sd else sd
-
-    @property
-    def log_evidence(self) -> float | None:
-        system = self.system
-        if isinstance(self.scales, dict) or system.priors.flat_slopes or system.absorbs:
-            return None
-        return self.scales.rule.log_integral + system.moments.log_weight / 2
 
     @property
     def groups(self) -> GroupedPosterior:
@@ -81,13 +46,6 @@ class GroupedPosterior(JointPosterior):
     @property
     def checksum(self) -> float:
         return float(self._mean_effects @ self.system.effects.products @ self.system.columns[:, -1])
-
-    @property
-    def effective_nodes(self) -> float:
-        return math.inf if isinstance(self.scales, dict) else self.scales.rule.effective_size
-
-    def scale_table(self, level: float) -> dict[str, Array]:
-        return self.scales if isinstance(self.scales, dict) else self.scales.table(level)
 
     @cached_property
     def _conditionals(self) -> list[Conditional]:
@@ -157,7 +115,7 @@ class GroupedPosterior(JointPosterior):
         return np.asarray(np.abs(query.x @ theta + (u[effects] * values).sum(axis=1)) > 1e-6)
 
     def _by_node(self, query: Query) -> tuple[Array, Array]:
-        """(m, nodes): each row's mean, and its variance over σ², without noise."""
+
         means, rows = query.times(self.given.theta.T), query.groups
         variances = np.zeros(means.shape)
         if rows is not None:
@@ -179,82 +137,13 @@ class GroupedPosterior(JointPosterior):
             variances[:, j] += column_squares(along.T)
         return means, variances
 
-    def marginals(self, query: Query) -> Mixture:
-        means, variances = self._by_node(query)
-        if query.noise is not None:
-            variances += query.noise[:, None]
-        centre = means @ self.weights
-        return Mixture(
-            self.weights, centre, means - centre[:, None], variances * self.sds**2, self.df
-        )
-
-    def variance(self, query: Query) -> Array:
-        law = self.marginals(query)
-        if self.df <= 2:
-            return np.where(law.square.any(axis=1), np.inf, 0)
-        return np.asarray((law.square / (1 - 2 / self.df) + law.shift**2) @ self.weights)
-
-    def covariance_root(self, x: Array) -> Array:
-        root, inflation = (
-            np.sqrt(self.weights),
-            1 / math.sqrt(1 - 2 / self.df) if self.df > 2 else 0,
-        )
-        within = x @ self.given.root * (root * self.sds * inflation)[:, None, None]
-        return np.hstack([*within, x @ (self.given.theta - self.theta).T * root])
-
-    def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        node, df = rng.choice(self.size, size, p=self.weights), self.df
-        sd = self.sds[node] * (np.sqrt(df / rng.chisquare(df, size)) if df < math.inf else 1)
-        errors = rng.standard_normal((size, self.given.root.shape[2])) * sd[:, None]
-        theta = self.given.theta[node]
-        for j in np.unique(node):
-            theta[node == j] += errors[node == j] @ self.given.root[j].T
-        return _GroupDraws(theta, sd, self, node, errors, int(rng.integers(1 << 62)))
-
-    def chains(self, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
-        if isinstance(self.scales, dict) or not self.scales.rule.z.size:
-            return super().chains(sampling)
-        shape = sampling.chains, sampling.draws
-        theta, others = self.scales.draws(math.prod(shape), np.random.default_rng(sampling.seed))
-        return theta.reshape(*shape, -1), {name: v.reshape(shape) for name, v in others.items()}
-
-    def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
-        return self._leave_out
-
-    @np.errstate(all="ignore")  # rows with no answer are set to NaN at the end
-    def _leave_out(self, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
-        """Exact at each node, with the nodes reweighted as if the row had not been seen."""
-        (means, variances), mass = self._by_node(held.query), held.mass[:, None]
-        slack, residual = 1 - mass * variances, held.y[:, None] - means
-        share = np.ones(mass.shape) if held.share is None else held.share[:, None]
-        is_defined = (slack @ self.weights > LEVERAGE_ONE) & (self.df > share[:, 0])
-        slack = np.maximum(slack, 1e-300)
-        error, df, variance = residual / slack, self.df - share, self.sds**2
-        taken = mass * residual * error
-        if self.df == math.inf:
-            misfit = -taken / variance - share * np.log(variance)
-        else:
-            squares = np.maximum(self.given.squares - taken, EPS * self.given.squares)
-            misfit = df * np.log(squares / self.given.squares) - share * np.log(self.given.squares)
-            variance = squares / df
-        logs = np.log(self.weights) - (misfit + np.log(slack)) / 2
-        logs -= log_sum_exp(logs)[:, None]
-        square = variance / mass * (1 / slack + (share - 1))
-        forecast = Forecast(logs, error, square, df if self.df < math.inf else math.inf)
-        is_unsure = (np.exp(logs).max(axis=1) > 0.9) & (self.weights.max() < 0.5) & is_defined
-        return [np.where(is_defined, v, np.nan) for v in forecast.scores(with_cdf)], int(
-            is_unsure.sum()
-        )
+    def _with_effects(self, draws: NodeDraws) -> Draws:
+        return _GroupDraws(**vars(draws), joint=self)
 
 
 @dataclass(frozen=True, eq=False)
-class _GroupDraws(Draws):
-    """The effects are drawn when asked for, from a seed, so that all batches share them."""
-
+class _GroupDraws(NodeDraws):
     joint: GroupedPosterior
-    node: Array
-    errors: Array  # θ's, which the effects depend on
-    seed: int
 
     def expected(self, query: Query) -> Array:
         result, joint, rows = super().expected(query), self.joint, query.groups
@@ -285,7 +174,3 @@ class _GroupDraws(Draws):
             result[chosen] += np.einsum("ia,isa->is", fresh[chosen, k], u[codes]) * sd
         average = self._generator("average").standard_normal(len(sd)) * sd
         return np.asarray(result + np.outer(np.sqrt(joint._averaged(rows)), average))
-
-    def _generator(self, *key: object) -> np.random.Generator:
-        digest = hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=16).digest()
-        return np.random.default_rng([self.seed, int.from_bytes(digest)])

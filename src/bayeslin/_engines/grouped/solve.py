@@ -9,36 +9,35 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import Array
 from bayeslin._engines.exact.solve import check_rows
+from bayeslin._engines.grouped.density import GroupedDensity
 from bayeslin._engines.grouped.posterior import GroupedPosterior
-from bayeslin._engines.grouped.scales import GroupedDensity, GroupScales, no_mass_if_undefined
-from bayeslin._engines.grouped.search import highest_peak
-from bayeslin._engines.grouped.system import Given, GroupedSystem
-from bayeslin._linalg.cubature import cubature
+from bayeslin._engines.grouped.system import GroupedSystem
+from bayeslin._engines.integrated.density import no_mass_if_undefined
+from bayeslin._engines.integrated.marginal import MarginalScales
+from bayeslin._engines.integrated.search import cubature_of, highest_peak
+from bayeslin._engines.integrated.system import Given
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.groups import sd_name
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._stats.groups import GroupMoments
 from bayeslin._stats.moments import Moments, column_squares
 
-_A_MOMENT = 4e8  # nanoseconds
 _NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
 
 
 def integrate_groups(
     moments: Moments, groups: GroupMoments, priors: PriorBlocks, noise: NoiseSd
 ) -> GroupedPosterior:
-    density = _checked(moments, groups, priors, noise, is_free=False)
+    density = checked_density(moments, groups, priors, noise)
     system = density.system
     with _threads_for(system):
-        peak, has_rival = highest_peak(density, lambda points: density.evaluate(points)[0])
-        affordable = int(min(_A_MOMENT / system.cost + 1, 20_000))
-        rule = cubature(density.evaluate, peak, affordable)
-        kept, weights = rule.thinned(_most_nodes(system, len(peak.point)), density.features)
+        rule, has_rival = cubature_of(density)
+        kept, weights = rule.thinned(_most_nodes(system, rule.z.shape[1]), density.features)
         given = density.given(points := rule.points[kept])
     system.effects.forget()
     roots, sds = density.covariances.roots(points), density.noise_sd(points, given)
-    scales = GroupScales(density, rule)
-    return GroupedPosterior(system, roots, given, sds, density.df, weights, scales, has_rival)
+    scales = MarginalScales(density, rule)
+    return GroupedPosterior(system, given, sds, density.df, weights, scales, has_rival, roots)
 
 
 def _threads_for(system: GroupedSystem) -> AbstractContextManager[None]:
@@ -53,8 +52,13 @@ def _most_nodes(system: GroupedSystem, d: int) -> int:
     return int(np.clip(_NODE_VALUES // each, d + 2, np.clip(32 * d, 2, 96)))
 
 
-def _checked(
-    moments: Moments, groups: GroupMoments, priors: PriorBlocks, noise: NoiseSd, is_free: bool
+def checked_density(
+    moments: Moments,
+    groups: GroupMoments,
+    priors: PriorBlocks,
+    noise: NoiseSd,
+    *,
+    is_free: bool = False,
 ) -> GroupedDensity:
     check_rows(moments, priors, noise)
     for prior, level in zip(priors.groups, groups.levels, strict=True):
@@ -95,7 +99,7 @@ def _check_not_explained(density: GroupedDensity) -> None:
             roots[1, term.grouping, : len(values), column] = (
                 values / np.linalg.norm(values) * np.linalg.norm(term.standard[:, 0])
             )
-            given = system.given(roots, ones, ones)
+            given = system.solved(*system.whitened(roots), ones, ones)
             if np.diff(given.half_log_V + given.half_log_X)[0] < 1e-7:
                 raise BayeslinError(
                     f"The other terms already give each level of {term.grouping_name!r} its own "
@@ -111,7 +115,7 @@ def maximise_groups(
 
     The restricted likelihood is the one that `integrate_groups` averages.
     """
-    density = _checked(moments, groups, priors, noise, is_free=True)
+    density = checked_density(moments, groups, priors, noise, is_free=True)
     system, is_known = density.system, isinstance(noise, float)
     n = system.dof if reml or not density.covariances.terms else moments.n
 
@@ -148,5 +152,5 @@ def maximise_groups(
     }
     roots = density.covariances.roots(point)
     return GroupedPosterior(
-        system, roots, given, sd, math.inf, np.ones(1), estimates, has_rival
+        system, given, sd, math.inf, np.ones(1), estimates, has_rival, roots
     ), dof

@@ -7,7 +7,7 @@ basis C of [1 X y], and their factor is multiplied by the matrix that gives the 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,30 +15,19 @@ from scipy.linalg import solve_triangular
 from bayeslin._base.values import Array
 from bayeslin._engines.grouped.effects import Effects
 from bayeslin._engines.grouped.layout import EffectLayout
-from bayeslin._linalg.elimination import eliminate, orthogonalise
-from bayeslin._linalg.gaussian import joined
+from bayeslin._engines.integrated.system import ScaledSystem
+from bayeslin._linalg.elimination import orthogonalise
 from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.groups import GroupMoments
-from bayeslin._stats.moments import Moments, column_squares, upper
+from bayeslin._stats.moments import Moments, column_squares
 
 _EXPLAINED = 1e-8  # of a column's length, left once the absorbed levels are taken out
 
 
-@dataclass(frozen=True, eq=False)
-class Given:
-    """At each of J nodes: θ = theta + σ·root·ε; and the terms of the log density of the data."""
-
-    theta: Array  # (J, k)
-    root: Array  # (J, k, estimated)
-    squares: Array  # the least penalised sum of squares
-    half_log_V: Array
-    half_log_X: Array  # ½ log |XᵀV⁻¹X + the prior's precision|, less ½ log |that precision|
-
-
-class GroupedSystem:
+class GroupedSystem(ScaledSystem):
     def __init__(self, moments: Moments, groups: GroupMoments, priors: PriorBlocks) -> None:
-        self.moments, self.priors = moments, priors
+
         is_absorbed = [group.is_absorbed for group in priors.groups]
         self.absorbs = priors.absorbs
         ones = int(priors.intercept or self.absorbs)  # absorbed levels stand for an intercept
@@ -55,14 +44,7 @@ class GroupedSystem:
         system = (
             self._without_absorbed(plain, kept[-1] == len(to_basis) - 1) if self.absorbs else plain
         )
-        self.shrunk = joined([part for _, part in priors.learnt(moments)])
-        parts = [part.columns for part in (priors.gaussian, self.shrunk) if part is not None]
-        flat = eliminate(system, np.concatenate(parts) if parts else None)
-        self.coordinates, self.estimated = (
-            flat.coordinates,
-            np.sort(np.concatenate([flat.kept, *parts])),
-        )
-        self.dof = moments.n - len(flat.kept) - self.effects.rank
+        super().__init__(moments, priors, system, self.effects.rank)
 
     def _without_absorbed(self, plain: System, has_residual: bool) -> System:
         """A Cholesky factorisation that passes over what the absorbed levels explain."""
@@ -86,34 +68,12 @@ class GroupedSystem:
             matrix, tolerance, len(live), plain.weight, replace(plain.coordinates, intercept=False)
         )
 
-    @np.errstate(all="ignore")  # far out in the tails, rounding gives NaN, which is no mass
-    def given(self, roots: Array, noise_sd: Array, shrinkage: Array) -> Given:
-        """Each has one entry for each node. σ matters only beside a prior in natural units."""
+    @np.errstate(all="ignore")
+    def whitened(self, roots: Array) -> tuple[Array, Array]:
+        """A factor of [X y]ᵀV⁻¹[X y], and ½ log |V|, for each node's Λ."""
         grams, half_log_V = self.effects.grams(roots)
-        J, k, used = len(roots), self.priors.k, np.append(self.estimated, self.priors.k)
         lower = _cholesky(grams[:, self._live[:, None], self._live])
-        rows, half_log_X = [lower.transpose(0, 2, 1) @ self._live_columns[:, used]], np.zeros(J)
-        for prior, scale in (self.priors.gaussian, noise_sd), (self.shrunk, 1 / shrinkage):
-            if prior is not None:
-                rows.append(prior.as_rows(k)[:, used] * scale[:, None, None])
-                half_log_X += prior.log_determinant - len(prior.columns) * np.log(scale)
-        rows.append(
-            np.zeros((J, max(0, len(used) - sum(part.shape[1] for part in rows)), len(used)))
-        )
-        stack = np.concatenate(rows, axis=1)
-        is_lost = ~np.isfinite(stack).all(axis=(1, 2))
-        stack[is_lost] = np.eye(*stack.shape[1:])
-        factor = upper(stack)
-        factor *= np.where(factor.diagonal(axis1=1, axis2=2) < 0, -1, 1)[:, :, None]
-        is_lost |= ~factor.diagonal(axis1=1, axis2=2)[:, :-1].all(axis=1)
-        factor[is_lost] = np.eye(len(used))
-        root, pivots = np.zeros((J, k, len(used) - 1)), factor.diagonal(axis1=1, axis2=2)
-        root[:, self.estimated] = np.linalg.inv(factor[:, :-1, :-1])
-        theta = np.einsum("jab,jb->ja", root, factor[:, :-1, -1])
-        half_log_X += np.log(pivots[:, :-1]).sum(axis=1)
-        return Given(
-            theta, root, pivots[:, -1] ** 2, np.where(is_lost, np.nan, half_log_V), half_log_X
-        )
+        return lower.transpose(0, 2, 1) @ self._live_columns, half_log_V
 
     @property
     def cost(self) -> float:

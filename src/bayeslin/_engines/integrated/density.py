@@ -1,4 +1,4 @@
-"""The posterior of the scales of a grouped model, with everything else integrated out.
+"""The posterior of a model's scales, with everything else integrated out.
 
 The scales are the covariances', then log τ of a prior that shrinks, and then log σ if a prior in
 natural units keeps σ from being integrated out too. With ν = rows − flat coefficients:
@@ -9,19 +9,17 @@ natural units keeps σ from being integrated out too. With ν = rows − flat co
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy import special
 
 from bayeslin._base.threads import spans
-from bayeslin._base.values import Array, tails
-from bayeslin._engines.grouped.covariance import Covariances
-from bayeslin._engines.grouped.system import Given, GroupedSystem
+from bayeslin._base.values import Array
+from bayeslin._engines.integrated.system import Given, ScaledSystem
 from bayeslin._linalg.cubature import Cubature
-from bayeslin._linalg.student import log_half_cauchy, mean_scale, t_cdf
+from bayeslin._linalg.student import log_half_cauchy, t_cdf
 from bayeslin._priors.noise_sd import NoiseSd, log_noise_prior
 
 _BATCH_VALUES = 1 << 21
@@ -33,13 +31,48 @@ def no_mass_if_undefined(logs: Array) -> Array:
     return np.asarray(np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf))
 
 
-class GroupedDensity:
-    def __init__(self, system: GroupedSystem, noise: NoiseSd, *, is_free: bool = False) -> None:
-        self.system, self.noise = system, noise
-        self.covariances = Covariances(system.layout, system.priors.groups, system.moments, is_free)
+class Covariance(Protocol):
+    """The first `size` scales, which give the noise's covariance V."""
+
+    size: int
+
+    @property
+    def start(self) -> Array: ...
+
+    @property
+    def has_stated_prior(self) -> bool:
+        """Whether a prior is in natural units, and so depends on σ."""
+
+    def scans(self, point: Array) -> dict[int, Array]:
+        """For some scales' positions, rising values among which a second peak may lie."""
+
+    def log_prior(self, points: Array, noise_sd: Array) -> Array: ...
+
+    def variances(self, points: Array) -> Array:
+        """(J, c) multiples of σ² that predictions depend on."""
+
+    def named(self, points: Array) -> dict[str, tuple[Array, bool]]:
+        """Each sd over σ, and each correlation; and whether it is an sd."""
+
+
+class ScaleDensity(ABC):
+    cost: float  # roughly, the nanoseconds that one more node takes
+    is_subtracted = False  # its sums of squares are differences, so their rounding is measured
+    no_peak: ClassVar[str]  # what to say if the scales cannot be found
+
+    def __init__(self, system: ScaledSystem, covariances: Covariance, noise: NoiseSd) -> None:
+        self.system, self.covariances, self.noise = system, covariances, noise
         is_natural = system.priors.gaussian is not None or self.covariances.has_stated_prior
         self.varies_noise = not isinstance(noise, float) and (noise is not None or is_natural)
         self.df = system.dof if noise is None and not is_natural else math.inf
+
+    @abstractmethod
+    def whitened(self, points: Array) -> tuple[Array, Array]:
+        """A factor of [X y]ᵀV⁻¹[X y], and ½ log |V|, at each point."""
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Free what was kept for neighbouring points."""
 
     def start(self) -> Array:
         start = np.append(self.covariances.start, [0.0] * (self.system.shrunk is not None))
@@ -60,7 +93,7 @@ class GroupedDensity:
     def given(self, points: Array) -> Given:
         size = self.covariances.size
         shrinkage = np.exp(points[:, size]) if self.system.shrunk else np.ones(len(points))
-        return self.system.given(self.covariances.roots(points), self._stated_sd(points), shrinkage)
+        return self.system.solved(*self.whitened(points), self._stated_sd(points), shrinkage)
 
     def noise_sd(self, points: Array, given: Given) -> Array:
         """σ, or the scale of its posterior where `df` is finite."""
@@ -102,7 +135,7 @@ class GroupedDensity:
 
     @np.errstate(all="ignore")
     def features(self, rule: Cubature) -> Array:
-        """What any fewer nodes should keep the mean of: σ, and each grouping's variance; and for
+        """What any fewer nodes should keep the mean of: σ, and the covariance's variances; and for
         the first of θ, two moments and the mass in each tail."""
         values = np.where(rule.weights[:, None] > 0, rule.values, 1)
         sd, (means, scales) = values[:, :1], np.hsplit(values[:, 1:], 2)
@@ -110,64 +143,5 @@ class GroupedDensity:
         squares = gaps**2 + scales**2 / (1 - 2 / max(self.df, 3))
         reach = 2 * np.sqrt(rule.weights @ squares)
         masses = (t_cdf(self.df, (side * gaps - reach) / scales) for side in (-1, 1))
-        spread = sd**2 * (self.covariances.roots(rule.points) ** 2).sum(axis=(2, 3))
+        spread = sd**2 * self.covariances.variances(rule.points)
         return np.hstack([sd, spread, np.dstack([gaps, squares, *masses]).reshape(len(sd), -1)])
-
-
-@dataclass(frozen=True, eq=False)
-class GroupScales:
-    """The posterior of the sds and correlations."""
-
-    density: GroupedDensity
-    rule: Cubature
-
-    @cached_property
-    def _fine(self) -> tuple[Array, Array, Array, Array]:
-        """Many points, their weights, a quasi-random σ for each, and their nearest nodes."""
-        with np.errstate(all="ignore"):
-            points, weights, log_sd, nearest = self.rule.fine(np.log(self.rule.values[:, 0]))
-        sd, df = np.exp(log_sd), self.density.df
-        if df < math.inf:
-            table = np.sqrt(df / special.chdtri(df, (np.arange(1597) + 0.5) / 1597))
-            sd *= table[np.arange(len(sd)) * 987 % 1597]  # Fibonacci numbers spread them evenly
-        return points, weights, sd, nearest
-
-    def table(self, level: float) -> dict[str, Array]:
-        """Name → mean, sd, median, lower and upper."""
-        is_live, df, result = self.rule.weights > 0, self.density.df, {}
-        weights, noise_sd = self.rule.weights[is_live], self.rule.values[is_live, 0]
-        points, fine_weights, fine_sd, _ = self._fine
-        fine, probabilities = self.density.covariances.named(points), [0.5, *tails(level)]
-        for name, (values, is_sd) in self.density.covariances.named(
-            self.rule.points[is_live]
-        ).items():
-            mean, square = float(weights @ values), float(weights @ values**2)
-            if is_sd:
-                mean = float(weights @ (values * noise_sd)) * mean_scale(df) if df > 1 else math.inf
-                square = (
-                    float(weights @ (values * noise_sd) ** 2) / (1 - 2 / df) if df > 2 else math.inf
-                )
-            close = fine[name][0] * (fine_sd if is_sd else 1)
-            order = np.argsort(close)
-            cdf = np.cumsum(fine_weights[order]) - fine_weights[order] / 2
-            sd = math.sqrt(max(square - mean**2, 0)) if square < math.inf else math.inf
-            result[name] = np.array([mean, sd, *np.interp(probabilities, cdf, close[order])])
-        return result
-
-    def draws(self, size: int, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
-        """Joint draws of θ, and of σ and the sds and correlations by name."""
-        points, weights, noise_sd, nearest = self._fine
-        chosen = rng.choice(len(weights), size, p=weights)
-        nodes, node = np.unique(nearest[chosen], return_inverse=True)
-        sd, theta, done = noise_sd[chosen], np.empty((size, self.density.system.priors.k)), 0
-        for some, given in self.density.batches(self.rule.points[nodes]):
-            for j in range(len(some)):
-                own = np.flatnonzero(node == done + j)
-                errors = rng.standard_normal((len(own), given.root.shape[2])) * sd[own, None]
-                theta[own] = given.theta[j] + errors @ given.root[j].T
-            done += len(some)
-        self.density.system.effects.forget()
-        named = self.density.covariances.named(points[chosen]).items()
-        return theta, {"noise_sd": sd} | {
-            name: v * sd if is_sd else v for name, (v, is_sd) in named
-        }
