@@ -1,7 +1,7 @@
 """A posterior's own rows, block by block, each with its leave-one-out forecast."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class Scorer:
         if not isinstance(fit, Posterior):
             raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
         self.fit, self.joint = fit, fit._joint
+        if fit._stats._series:
+            self.title = "Each row predicted from its past"
         if fit.noise_sd == 0:
             raise BayeslinError(
                 "The model fits the rows exactly, so there is no noise to score them by."
@@ -48,9 +50,14 @@ class Scorer:
         self._leave_out = self.joint.leave_one_out(fit._stats._moments, fit._model.priors)
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
-        return open_rows(
-            self.fit._stats._design, data, RowMetadata(y, counts, weights), fitting=True
-        )
+        stats, noise = self.fit._stats, self.fit._noise
+        metadata = RowMetadata(y, counts, weights, keys=noise._keys if stats._series else None)
+        rows = open_rows(stats._design, data, metadata, fitting=True)
+        if not stats._series:
+            return rows
+        from bayeslin._results.series import with_past  # which needs Numba
+
+        return with_past(rows)
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
         coordinates, m = self.joint.coordinates, len(block.X)
@@ -62,9 +69,9 @@ class Scorer:
         held = HeldOut(query, block.y - coordinates.centre[-1], share)
         (residual, logpdf, *cdf), n_unreliable = self._scores(block, held, with_cdf)
         mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
-        effects = (
-            self.joint.mean(query) - query.times(self.joint.theta) if query.groups else 0 * mass
-        )
+        effects = 0 * mass
+        if query.groups:
+            effects = self.joint.mean(replace(query, series=None)) - query.times(self.joint.theta)
         audit = [counts.sum(), mass.sum(), mass @ misfit**2, mass @ (effects * held.y)]
         audit += [np.isnan(logpdf).sum(), n_unreliable]
         return Scored(

@@ -41,6 +41,11 @@ class GroupScorer(Scorer):
             raise BayeslinError(
                 f"by= fits again from statistics, and {model.recipe.noise!r} {reason}."
             )
+        if model.stats._series:
+            raise BayeslinError(
+                "Under AR1, loo scores each row from its past, and takes no by=. To score whole "
+                "series, fit without them and use predictive(new).logpdf(y)."
+            )
         if self._grouping is not None and model.priors.groups[self._grouping].is_absorbed:
             raise NoRowPredictable(
                 "An absorbed level that is left out cannot be predicted. Pool the levels: (1 | "

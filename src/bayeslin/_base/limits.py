@@ -16,6 +16,8 @@ ROWS = 1e13
 RECORD_BYTES = 32 << 20
 # Squares, and sums of squares, must stay within float64.
 MAGNITUDE = 1e140
+# An autocorrelated model keeps statistics for each distinct gap between times.
+GAPS = 200_000
 GROUPINGS = 8
 GROUP_COLUMNS = 12
 # Effects outside the largest grouping and those nested with it are factored densely: 800 MB.

@@ -15,7 +15,13 @@ from bayeslin._design.terms.category import Category
 
 BLOCK_VALUES = 1 << 20
 # The roles that a noise model may ask for beside each block, and how each is read.
-KEY_KINDS: dict[str, Kind] = {"cluster": "group", "cluster2": "group", "series": "group"}
+KEY_KINDS: dict[str, Kind] = {
+    "cluster": "group",
+    "cluster2": "group",
+    "series": "group",
+    "time": "number",
+    "date": "date",
+}
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class RowMetadata:
         self._given: dict[str, Any] = {}  # until the order of their labels is checked
         self._n_folds, self._salt, self._first_row = 0, 0, 0
         given = {"y": y, "counts": counts, "weights": weights, "folds": folds, **(keys or {})}
+        self._is_time_open = isinstance(given.get("time"), str)
         for role, value in given.items():
             if value is None:
                 continue
@@ -126,6 +127,10 @@ class RowMetadata:
     def batches(
         self, source: Source, requests: Sequence[Request], everything: bool = False
     ) -> Parts[Batch]:
+        if self._is_time_open:  # a time that is a date takes that role
+            self._is_time_open, name = False, self.named["time"][0]
+            if source.kinds([name])[name] == "date":
+                self.named["date"] = self.named.pop("time")[0], "date"
         if source.partitions is not None:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, ClassVar, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -26,6 +26,21 @@ class GroupRows:
 
 
 @dataclass(frozen=True, eq=False)
+class SeriesRows:
+    """For each of m rows of a series: the last row known before it, and its own place."""
+
+    x: Array
+    y: Array  # measured from the coordinates' centre
+    ratio: Array  # √(that row's weight / this one's); 0 if there is none
+    gaps: Array  # the time since then
+    paths: Array  # rows with one number share their noise over time
+    times: Array
+
+    def __getitem__(self, rows: slice | Array) -> SeriesRows:
+        return SeriesRows(*(values[rows] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
 class Query:
     """m quantities x·θ, each plus its own noise if `noise` is given.
 
@@ -36,10 +51,12 @@ class Query:
     noise: Array | None = None  # (m,) multiples of the noise variance: 1 / weight
     spread: Array | None = None  # the columns of a noise model's spread formula
     groups: GroupRows | None = None  # group effects to add
+    series: SeriesRows | None = None  # residuals to carry on
 
     def __getitem__(self, rows: slice | Array) -> Query:
         parts: Any = (
-            None if v is None else v[rows] for v in (self.noise, self.spread, self.groups)
+            None if v is None else v[rows]
+            for v in (self.noise, self.spread, self.groups, self.series)
         )
         return Query(self.x[rows], *parts)
 
@@ -60,6 +77,7 @@ class Marginals(Protocol):
 class Draws:
     theta: Array  # (size, k)
     noise_sd: Array  # (size,)
+    is_serial: ClassVar[bool] = False  # a batch's noise depends on the batch before
 
     @property
     def others(self) -> dict[str, Array]:

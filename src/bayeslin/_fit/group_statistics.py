@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class GroupStats:
         labels, codes = zip(*map(union, sets), strict=True)
         moments = merge_groups([part.moments for part in parts], [*map(len, labels)], codes)
         return GroupStats(labels, moments)
+
+    @property
+    def size(self) -> int:
+        return self.moments.size
 
     def discounted(self, rate: float) -> GroupStats:
         if rate == 1:
@@ -98,8 +102,18 @@ class GroupStats:
         return GroupStats(tuple(labels), GroupMoments(tuple(levels), links))
 
 
-def pending(a: list[GroupStats], b: list[GroupStats]) -> list[GroupStats]:
+class _Mergeable(Protocol):
+    @property
+    def size(self) -> int: ...
+    @staticmethod
+    def merged(parts: Sequence[Any]) -> Any: ...
+
+
+M = TypeVar("M", bound=_Mergeable)
+
+
+def pending(a: list[M], b: list[M]) -> list[M]:
     """A merge that waits for a batch of work, so that not every block handles every level."""
-    sizes = [part.moments.size for part in a + b]
+    sizes = [part.size for part in a + b]
     is_due = sum(sizes) - max(sizes, default=0) > max([_PENDING_VALUES, *sizes])
-    return [GroupStats.merged(a + b)] if is_due else a + b
+    return [(a + b)[0].merged(a + b)] if is_due else a + b

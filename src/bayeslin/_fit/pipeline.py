@@ -22,12 +22,7 @@ from bayeslin._stats.summarise import OutOfRange
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
-    if (noise := recipe.noise)._needs_rows and isinstance(data.model, SufficientStats):
-        raise BayeslinError(
-            f"{noise!r} needs the rows themselves, and not their statistics: it "
-            f"{noise._needs_rows}."
-        )
-    rows, stats, folds = gather(data, noise._spread, noise._keys)
+    rows, stats, folds = gather(data, recipe.noise)
     if data.folds is None:
         return solve(recipe, stats, rows)
     cv = cross_validate(recipe.penalised(stats), folds)
@@ -79,6 +74,6 @@ def update_model(
             f"A model with {recipe.noise!r} cannot be updated: it {recipe.noise._needs_rows}, and "
             "those are not kept. Fit again on all the rows."
         )
-    stats = updated(model.stats, data, y, discount, counts, weights)
+    stats = updated(model.stats, recipe.noise, data, y, discount, counts, weights)
     is_settled = recipe.prior is not None or (not priors.blocks and stats.n > priors.k)
     return solve(recipe, stats, priors=priors if is_settled else None)

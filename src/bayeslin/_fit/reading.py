@@ -1,12 +1,14 @@
 """The arguments of a verb → statistics, and the rows behind them while they are at hand."""
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from operator import add, attrgetter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy.linalg import blas
@@ -28,10 +30,16 @@ from bayeslin._fit.cautions import design_cautions, has_hasty_kinds, loss_cautio
 from bayeslin._fit.folds import check_folds, reduce_by_fold
 from bayeslin._fit.group_statistics import GroupStats, pending
 from bayeslin._fit.statistics import SufficientStats
+from bayeslin._noise.base import Noise
+from bayeslin._noise.constant import ConstantNoise
 from bayeslin._stats.moments import Moments, check_size
 from bayeslin._stats.summarise import OutOfRange, summarise
 
+if TYPE_CHECKING:
+    from bayeslin._fit.series.statistics import SeriesStats
+
 T = TypeVar("T")
+_PLAIN = ConstantNoise()
 
 
 def explain_range(rows: Rows | None) -> BayeslinError:
@@ -65,26 +73,50 @@ def summarise_grouped(block: Block) -> tuple[Moments, Dropped, list[GroupStats]]
     return *_summarise(block), [GroupStats.of_block(block)] if block.groups else []
 
 
-def merge_grouped(a: Any, b: Any) -> tuple[Moments, Dropped, list[GroupStats]]:
-    return a[0] + b[0], a[1] + b[1], pending(a[2], b[2])
+def merge_grouped(a: Any, b: Any) -> Any:
+    return a[0] + b[0], a[1] + b[1], *map(pending, a[2:], b[2:])
 
 
-def _reduce_grouped(blocks: Parts[Block]) -> tuple[Moments, Dropped, GroupStats]:
-    """In one line, not a tree, which would hold every level once for each of its depths."""
-    parts = blocks.map(summarise_grouped)
-    total = (
-        functools.reduce(merge_grouped, parts) if parts.is_local else parts.reduce(merge_grouped)
-    )
-    return total[0], total[1], GroupStats.merged(total[2])
+def _in_line(parts: Parts[T], merge: Callable[[T, T], T]) -> T:
+    """Not as a tree, which would hold every level once for each of its depths."""
+    return functools.reduce(merge, parts) if parts.is_local else parts.reduce(merge)
 
 
-def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, list[Moments]], int]:
+def _summarise_serial(block: Block) -> tuple[Any, ...]:
+    from bayeslin._fit.series.statistics import SeriesStats  # which needs Numba
+
+    return *summarise_grouped(block), [SeriesStats.of_block(block)]
+
+
+def _reduce_serial(rows: Rows) -> tuple[Moments, Dropped, list[GroupStats], SeriesStats]:
+    from bayeslin._fit.series.ends import OutOfOrder
+    from bayeslin._fit.series.statistics import SeriesStats, is_in_memory
+
+    try:
+        moments, dropped, groups, series = _in_line(
+            rows.blocks.map(_summarise_serial), merge_grouped
+        )
+        return moments, dropped, groups, SeriesStats.merged(series)
+    except OutOfOrder:
+        if not is_in_memory(rows):
+            raise
+    total = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
+    return *total, SeriesStats.of_unsorted(rows.blocks)
+
+
+def _reduce(
+    rows: Rows, noise: Noise, by_fold: bool = False
+) -> tuple[tuple[SufficientStats, list[Moments]], int]:
     """The statistics of all the rows, and of each fold; and the number of rows dropped."""
     folds: list[Moments] = []
-    groups = None
+    groups: list[GroupStats] = []
+    series = None
+    noise._check(rows.design)
     try:
-        if rows.design.groupings:
-            moments, dropped, groups = _reduce_grouped(rows.blocks)
+        if noise._is_serial:
+            moments, dropped, groups, series = _reduce_serial(rows)
+        elif rows.design.groupings:
+            moments, dropped, groups = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
         elif by_fold:
             _check_size(rows)
             moments, folds, dropped = reduce_by_fold(rows)
@@ -94,25 +126,27 @@ def _reduce(rows: Rows, by_fold: bool = False) -> tuple[tuple[SufficientStats, l
             moments, dropped = rows.blocks.map(_summarise).reduce(add_each)
     except OutOfRange:
         raise explain_range(rows) from None
-    return (SufficientStats(moments, rows.design, dropped, groups), folds), dropped.n
+    levels = GroupStats.merged(groups) if groups else None
+    return (SufficientStats(moments, rows.design, dropped, levels, series), folds), dropped.n
 
 
 def gather(
-    given: Data, spread: str | None = None, keys: Mapping[str, Any] | None = None
+    given: Data, noise: Noise = _PLAIN
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
     """The rows, their statistics, and those of each fold if folds were asked for."""
     if isinstance(given.model, SufficientStats):
-        return None, _as_given(given), []
+        return None, _as_given(given, noise), []
     if given.data is None:
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     is_formula, reduce = (
         isinstance(given.model, str),
-        partial(_reduce, by_fold=given.folds is not None),
+        partial(_reduce, noise=noise, by_fold=given.folds is not None),
     )
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
     y = None if is_formula else given.data
-    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, keys)
+    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, noise._keys)
+    spread = noise._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given.model, given.data, metadata, reduce, spread)
     else:
@@ -156,8 +190,12 @@ def _check_size(rows: Rows) -> None:
         check_size(int(min(used, default=whole.n)), whole.X.shape[1] + 1)
 
 
-def _as_given(given: Data) -> SufficientStats:
+def _as_given(given: Data, noise: Noise) -> SufficientStats:
     stats: SufficientStats = given.model
+    if reason := noise._needs_rows or noise._is_serial * "sets each row beside the one before":
+        raise BayeslinError(
+            f"{noise!r} needs the rows themselves, and not their statistics: it {reason}."
+        )
     if given.folds is not None:
         raise BayeslinError(
             "Cross-validation needs folds, and sufficient statistics have none. Pass the rows "
@@ -174,29 +212,37 @@ def _as_given(given: Data) -> SufficientStats:
 
 
 def statistics_like(
-    design: Design, data: Any, y: Any, counts: Any, weights: Any
+    design: Design, data: Any, y: Any, counts: Any, weights: Any, noise: Noise = _PLAIN
 ) -> SufficientStats:
     """The statistics of more rows, in a design that is already learnt."""
     if isinstance(data, SufficientStats):
-        return _as_given(Data(data, y, True, counts, weights))
-    rows = open_rows(design, data, RowMetadata(y, counts, weights), fitting=True)
-    stats = _reduce(rows)[0][0]
+        return _as_given(Data(data, y, True, counts, weights), noise)
+    rows = open_rows(design, data, RowMetadata(y, counts, weights, keys=noise._keys), fitting=True)
+    stats = _reduce(rows, noise)[0][0]
     for message in _losses(rows, stats):
         warn(message)
     return stats
 
 
 def updated(
-    stats: SufficientStats, data: Any, y: Any, discount: float, counts: Any, weights: Any
+    stats: SufficientStats,
+    noise: Noise,
+    data: Any,
+    y: Any,
+    discount: float,
+    counts: Any,
+    weights: Any,
 ) -> SufficientStats:
     if not 0 <= (rate := number(discount, "discount")) <= 1:
         raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
     design, moments = stats._design, stats._moments.discounted(rate)
-    if counts is None and weights is None and (row := _plain_row(design, data, y)) is not None:
+    is_plain = counts is None and weights is None and not stats._series
+    if is_plain and (row := _plain_row(design, data, y)) is not None:
         return SufficientStats(moments + Moments.of_row(row), design, stats._dropped)
-    added = statistics_like(design, data, y, counts, weights)
+    added = statistics_like(design, data, y, counts, weights, noise)
     groups = stats._groups and stats._groups.discounted(rate)
-    return SufficientStats(moments, design, stats._dropped, groups) + added
+    series = stats._series.discounted(rate) if stats._series and rate else None
+    return SufficientStats(moments, design, stats._dropped, groups, series) + added
 
 
 def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:

@@ -53,6 +53,20 @@ def _grouped(problem: Problem) -> JointPosterior:
     return integrate_groups(stats._moments, stats._groups.moments, problem.priors, noise._sd)
 
 
+def _serial(problem: Problem) -> JointPosterior:
+    from bayeslin._engines.series.solve import integrate_series  # likewise
+
+    stats, series = problem.stats, problem.stats._series
+    assert series is not None
+    groups, are_days = (
+        stats._groups.moments if stats._groups else None,
+        series.ends.time_role == "date",
+    )
+    return integrate_series(
+        stats._moments, groups, series.by_level(stats._groups), problem.priors, are_days
+    )
+
+
 def _own(problem: Problem) -> JointPosterior:
     return problem.recipe.noise._solve(problem.stats._moments, problem.priors, problem.rows)
 
@@ -66,6 +80,8 @@ ROUTES = (
     Route(True, "reweighted", "normal", _own),
     Route(True, "reweighted", "shrink", _own),
     Route(True, "unknown known prior", "normal shrink", _grouped, is_grouped=True),
+    Route(True, "ar1", "normal shrink", _serial),
+    Route(True, "ar1", "normal shrink", _serial, is_grouped=True),
     Route(False, "unknown known", "", grouped_likelihood, is_grouped=True),
     Route(False, "unknown known", "", least_squares),
     Route(False, "known", "normal", gaussian_mode),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
@@ -14,6 +14,9 @@ from bayeslin._data.dropped import Dropped
 from bayeslin._design.designs import Design, FormulaDesign, design_from_json, zones_of
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Moments
+
+if TYPE_CHECKING:
+    from bayeslin._fit.series.statistics import SeriesStats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +31,7 @@ class SufficientStats:
     _design: Design
     _dropped: Dropped = field(default_factory=Dropped)
     _groups: GroupStats | None = None
+    _series: SeriesStats | None = None
     _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
@@ -65,7 +69,10 @@ class SufficientStats:
                 self._groups.check_spelling(k, other._groups.labels[k], grouping.name)
             groups = GroupStats.merged([self._groups, other._groups])
         dropped = self._dropped + other._dropped
-        total = SufficientStats(self._moments + other._moments, a, dropped, groups)
+        series = self._series or other._series
+        if self._series and other._series:
+            series = self._series.merged([self._series, other._series])
+        total = SufficientStats(self._moments + other._moments, a, dropped, groups, series)
         origin = self._origin or other._origin
         return origin.mark(total) if origin else total
 
@@ -85,8 +92,10 @@ class SufficientStats:
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
         arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
-        if self._groups:  # any other file stays one that the first release can read
-            return metadata | {"version": 2}, arrays | self._groups.to_arrays()
+        for labelled in self._groups, self._series:
+            if labelled:
+                arrays |= labelled.to_arrays()
+                metadata["version"] = 2  # any other file stays one that the first release reads
         return metadata, arrays
 
     @staticmethod
@@ -106,4 +115,9 @@ class SufficientStats:
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)
         dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata.get("dropped", {}))
-        return SufficientStats(moments, design, dropped, groups)
+        series = None
+        if "ends_series" in arrays:
+            from bayeslin._fit.series.statistics import SeriesStats
+
+            series = SeriesStats.from_arrays(arrays, design)
+        return SufficientStats(moments, design, dropped, groups, series)

@@ -22,6 +22,7 @@ class Noise(Setting):
 
     _family: ClassVar[str]  # as the table of routes names it
     _needs_rows: ClassVar[str] = ""  # why the statistics are not enough, if they are not
+    _is_serial: ClassVar[bool] = False  # it needs the statistics of each row beside the one before
 
     @property
     def _sd(self) -> NoiseSd:
@@ -40,6 +41,9 @@ class Noise(Setting):
 
     def _simplified(self) -> Noise:
         return self
+
+    def _check(self, design: Design) -> None:
+        """Refuse a design that it cannot serve, before the rows are read."""
 
     def _solve(self, moments: Moments, priors: PriorBlocks, rows: Rows | None) -> JointPosterior:
         """For a family whose engine is the noise model itself."""

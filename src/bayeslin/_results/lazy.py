@@ -60,6 +60,8 @@ class LazyDistribution(Distribution):
     def sample(self, size: int, seed: Seed = None) -> Any:
         rng = generator(seed)
         draws = self._joint.draw(whole(size, "size"), rng)
+        if draws.is_serial:
+            return Distribution(self._joint, self._partitioned)._sample(draws, rng).T
         seeds = rng.integers(1 << 62, size=len(self._partitioned.inputs)).tolist()
         return self._ask(partial(_sample, draws), (size,), seeds).T
 

@@ -125,7 +125,12 @@ class Posterior(Fitted[JointPosterior]):
         """
         design, joint = self._stats._design, self._joint
         predictions = Predictions.of(
-            self._model, new, noise=bool(include_noise), weights=weights, groups=groups
+            self._model,
+            new,
+            noise=bool(include_noise),
+            weights=weights,
+            groups=groups,
+            carries=bool(include_noise),
         )
         result = predictions.distribution(joint)
         is_known = self._noise._family == "known"

@@ -40,15 +40,24 @@ class Predictions:
         groups: str = "known",
         everything: bool = False,
         finite: bool = False,
+        carries: bool = True,
     ) -> Predictions:
-        """With `noise`, of new responses. With `everything`, the targets keep their input."""
+        """With `noise`, of new responses. With `everything`, the targets keep their input.
+
+        With `carries`, autocorrelated noise goes on from the last residual of a known series.
+        """
         if groups not in ("known", "new", "none"):
             raise BayeslinError(f"groups must be 'known', 'new' or 'none', not {groups!r}.")
         weight, weights = _single_weight(weights)
         design = model.stats._design if noise else without_spread(model.stats._design)
         design = without_labels(design) if groups == "none" else design
-        metadata = RowMetadata(weights=weights)
+        series = model.stats._series if carries and groups == "known" else None
+        metadata = RowMetadata(weights=weights, keys=model.recipe.noise._keys if series else None)
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
+        if series:
+            from bayeslin._results.series import continuing  # which needs Numba
+
+            rows = continuing(series.ends, rows)
         targets = rows.blocks.map(partial(targets_of, model, noise / weight, groups, finite))
         return Predictions(rows, targets, is_dask(new))
 

@@ -57,8 +57,13 @@ class Targets:
 def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool = False) -> Query:
     """With `are_new`, each pooled level gets a fresh effect even if it was fitted."""
     x, stats = model.solved.coordinates.rows(block.X), model.stats
+    series = None
+    if stats._series and block.keys.keys() & {"time", "date", "past"}:
+        from bayeslin._results.series import series_rows  # which needs Numba
+
+        series = series_rows(model, block)
     if stats._groups is None:
-        return Query(x, noise, block.Z)
+        return Query(x, noise, block.Z, series=series)
     from bayeslin._data.group_labels import label_texts, positions_among
 
     shape, width = (len(x), len(block.groups)), 1 + max(Z.shape[1] for _, Z in block.groups)
@@ -75,7 +80,7 @@ def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool
             rows.labels[is_fresh, k] = np.array(label_texts(labels.levels.take(fresh)), object)[
                 codes
             ]
-    return Query(x, noise, block.Z, rows)
+    return Query(x, noise, block.Z, rows, series)
 
 
 def targets_of(

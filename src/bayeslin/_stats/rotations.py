@@ -11,7 +11,7 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
     """Givens rotations of each row [z x y] into the (q, q + m) triangle of its level, in place.
 
     What is left of [x y] lies within the levels. Those rows that are not zero are moved to the top
-    of `rows`, and their number is returned.
+    of `rows`, and their number is returned. Columns beyond the triangles' are only moved.
     """
     filled = 0
     for i in range(len(codes)):
@@ -24,7 +24,7 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
                 continue
             length = math.sqrt(top * top + own * own)
             cos, sin, is_spent = top / length, own / length, top == 0
-            for j in range(len(row)):
+            for j in range(len(kept)):
                 top, own = kept[j], row[j]
                 kept[j], row[j] = cos * top + sin * own, cos * own - sin * top
             if is_spent:

@@ -79,7 +79,9 @@ class NodePosterior(JointPosterior):
         )
 
     def variance(self, query: Query) -> Array:
-        law = self.marginals(query)
+        return self._variance(self.marginals(query))
+
+    def _variance(self, law: Mixture) -> Array:
         if self.df <= 2:
             return np.where(law.square.any(axis=1), np.inf, 0)
         return np.asarray((law.square / (1 - 2 / self.df) + law.shift**2) @ self.weights)

@@ -1,0 +1,88 @@
+"""Gaps between times → steps, and the correlation that is left after them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from bayeslin._base.values import Array
+from bayeslin._stats.lags import ENDLESS
+
+_MONTH = 365.2425 / 12
+
+
+@dataclass(frozen=True)
+class Clock:
+    step: float
+    unit: Literal["", "day", "month"]  # none for times that are numbers
+    is_whole: bool = True  # every fitted gap is a whole number of steps, so ρ may be negative
+
+    @staticmethod
+    def of(gaps: Array, counts: Array, are_days: bool) -> Clock:
+        """From the distinct gaps, in order. The unit of the times never matters."""
+        median = float(gaps[np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
+        if are_days and (gaps % gaps[0]).any():
+            months = np.round(gaps / _MONTH)
+            if months[0] and (np.abs(gaps - months * _MONTH) <= 5).all():
+                return Clock(months[0] if not (months % months[0]).any() else 1.0, "month")
+        unit: Literal["", "day"] = "day" if are_days else ""
+        # Around the least gap, the most usual: a day may have 23 hours.
+        least = Clock(float(gaps[np.argmax(counts * (gaps < 1.5 * gaps[0]))]), unit)
+        if 10 * least.step >= median and not (least.steps(gaps) % 1).any():
+            return least
+        return Clock(median, unit, is_whole=False)
+
+    def __str__(self) -> str:
+        step, unit = self.step, str(self.unit)
+        for smaller, factor in (
+            (("hour", 24), ("minute", 60), ("second", 60)) if unit == "day" else ()
+        ):
+            if step < 0.999:
+                step, unit = step * factor, smaller
+        return f"{step:.4g} {unit}{'s' * (round(step, 3) != 1)}" if unit else f"{step:.4g}"
+
+    def steps(self, gaps: Array) -> Array:
+        if self.unit == "month":
+            months = np.round(gaps / _MONTH)
+            gaps = np.where(np.abs(gaps - months * _MONTH) <= 5, months, gaps / _MONTH)
+        steps = np.minimum(gaps / self.step, ENDLESS)
+        if self.unit == "month" or not self.is_whole:
+            return np.asarray(steps)
+        nearest = np.round(steps)
+        is_near = (np.abs(steps - nearest) <= np.maximum(0.05, 0.015 * steps)) & (nearest > 0)
+        return np.where(is_near, nearest, steps)
+
+    def rho(self, t: Array) -> Array:
+        """From the scale that is integrated over."""
+        return np.asarray(np.tanh(t) if self.is_whole else special.expit(2 * t))
+
+    def log_prior(self, t: Array) -> Array:
+        """(1 − ρ²)^−½, as a density of t."""
+        near_one, near_zero = special.log_expit(-2 * t), special.log_expit(2 * t)
+        if self.is_whole:
+            return np.asarray((near_one + near_zero) / 2 + math.log(2 / math.pi))
+        return np.asarray(
+            (near_one - np.log1p(self.rho(t))) / 2 + near_zero + math.log(4 / math.pi)
+        )
+
+    @np.errstate(all="ignore")
+    def decay(self, steps: Array, t: Array) -> tuple[Array, Array]:
+        """1 − ρᵏ, and the variance that k steps add, in units of one step's. Both are (steps, t).
+
+        Between steps, a negative ρ gives |ρ|ᵏ cos πk.
+        """
+        k = steps[:, None]
+        if not self.is_whole:
+            log_size = special.log_expit(2 * t)
+        else:
+            log_size = np.maximum(np.log1p(-2 * special.expit(-2 * np.abs(t))), -700)
+        fade, added = -np.expm1(k * log_size), -np.expm1(2 * k * log_size)
+        if self.is_whole and (is_negative := t < 0).any():
+            size = (1 - fade) * is_negative
+            fade = fade + size * (1 - np.cos(np.pi * (k % 2)))
+            added = added + (size * np.sin(np.pi * (k % 1))) ** 2
+        return fade, added / -np.expm1(2 * log_size)

@@ -1,0 +1,1 @@
+"""Rows that follow each other in time, by series."""

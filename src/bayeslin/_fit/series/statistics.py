@@ -1,0 +1,137 @@
+"""The statistics of rows that follow each other in time. Later rows merge on, by series."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._base.parts import Parts
+from bayeslin._base.values import Array, shaped
+from bayeslin._data.batch import Labels
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import Design
+from bayeslin._design.rows import Rows
+from bayeslin._fit.group_statistics import GroupStats
+from bayeslin._fit.series.ends import ROW_ARRAYS, Ends
+from bayeslin._stats.lags import ENDLESS, LagMoments
+
+_TIME_ROLES = "", "time", "date"
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesStats:
+    ends: Ends  # one stretch for each series
+    lags: LagMoments  # of every row but the series' first
+    by_series: bool  # each series has its own intercept, so `lags` tell them apart
+
+    @staticmethod
+    def joined(stretches: Ends, by_series: bool, *, sort: bool = False) -> SeriesStats:
+        before, gaps, ends = stretches.linked(sort=sort)
+        at = np.flatnonzero(before >= 0)
+        pairs = at, before[at], stretches.series[at] * by_series, gaps[at], stretches.counts[at]
+        return SeriesStats(
+            ends, LagMoments.of_pairs(stretches.first, stretches.last, *pairs), by_series
+        )
+
+    @staticmethod
+    def of_block(block: Block) -> SeriesStats:
+        return SeriesStats.joined(Ends.of_block(block), bool(block.groups))
+
+    @staticmethod
+    def of_unsorted(blocks: Parts[Block]) -> SeriesStats:
+        rows = Ends.chained(list(blocks.map(Ends.of_block)))[0]
+        return SeriesStats.joined(rows, bool(blocks.head().only().groups), sort=True)
+
+    @staticmethod
+    def merged(parts: Sequence[SeriesStats]) -> SeriesStats:
+        """In time order."""
+        if len(parts) == 1:
+            return parts[0]
+        stretches, codes = Ends.chained([part.ends for part in parts])
+        joints = SeriesStats.joined(stretches, parts[0].by_series)
+        lags = (
+            part.lags.reindexed(own) if part.by_series else part.lags
+            for part, own in zip(parts, codes, strict=True)
+        )
+        return replace(joints, lags=LagMoments.merged([*lags, joints.lags]))
+
+    @property
+    def size(self) -> int:
+        return self.lags.size + 2 * self.ends.first.size
+
+    def discounted(self, rate: float) -> SeriesStats:
+        """The last rows stay whole, as later rows are still told apart from them."""
+        ends = replace(self.ends, counts=self.ends.counts * rate)
+        return replace(self, ends=ends, lags=self.lags.discounted(rate))
+
+    def _with_first_rows(self) -> LagMoments:
+        ends, n = self.ends, len(self.ends.series)
+        first, nothing = ends.first.copy(), np.zeros((1, ends.first.shape[1]))
+        first[:, 0] *= np.sqrt(ends.counts)
+        pairs = (
+            np.arange(n),
+            np.zeros(n, np.int64),
+            ends.series * self.by_series,
+            np.full(n, ENDLESS),
+        )
+        return LagMoments.merged(
+            [self.lags, LagMoments.of_pairs(first, nothing, *pairs, ends.counts)]
+        )
+
+    def by_level(self, groups: GroupStats | None) -> LagMoments:
+        """Of all the rows, with each series coded as its level of the grouping."""
+        if groups is None:
+            return self._with_first_rows()
+        from bayeslin._data.group_labels import positions_among
+
+        labels = Labels(np.arange(len(self.ends.labels)), self.ends.labels)
+        return self._with_first_rows().reindexed(positions_among(labels, groups.labels[0]))
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays = {
+            f"ends_{name}": getattr(self.ends, name) for name in ("series", "lengths", *ROW_ARRAYS)
+        }
+        arrays["ends_time"] = np.array(_TIME_ROLES.index(self.ends.time_role))
+        if self.ends.labels is not None:
+            from bayeslin._data.group_labels import labels_to_array
+
+            arrays["ends_labels"] = labels_to_array(self.ends.labels)
+        return arrays | {f"lags_{name}": values for name, values in vars(self.lags).items()}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], design: Design) -> SeriesStats:
+        labels, m = None, len(design.slopes) + 2
+        if "ends_labels" in arrays:
+            from bayeslin._data.group_labels import labels_from_array
+
+            labels = labels_from_array(arrays["ends_labels"])
+        # Compiled loops check no bounds, so a damaged code must fail here.
+        codes = np.arange(1 if labels is None else len(labels))
+        n, c = (
+            len(series := codes[arrays["ends_series"]]),
+            len(cells := codes[arrays["lags_series"]]),
+        )
+        shapes = (n, m), (n, m), (n,), (n,), (n,)
+        own = {
+            name: shaped(arrays[f"ends_{name}"], *s)
+            for name, s in zip(ROW_ARRAYS, shapes, strict=True)
+        }
+        own["lengths"] = shaped(arrays["ends_lengths"], len(codes))
+        lags = LagMoments(
+            shaped(arrays["lags_origin"], m),
+            cells,
+            shaped(arrays["lags_gaps"], c),
+            shaped(arrays["lags_counts"], c),
+            shaped(arrays["lags_triangles"], c, 2, 2 * m),
+            shaped(arrays["lags_rest"], -1, 2 * m - 1),
+        )
+        ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own)
+        return SeriesStats(ends, lags, bool(design.groupings))
+
+
+def is_in_memory(rows: Rows) -> bool:
+    """Such rows may come in any order."""
+    tables = rows.source.tables if rows.source else ()
+    return rows.blocks.is_local and not any(table.is_file for table in tables)

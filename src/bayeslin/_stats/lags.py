@@ -1,0 +1,172 @@
+"""The statistics of each row beside the row before it in its series, for each gap between them.
+
+With r = √weight·([1 X y] − origin), a pair is u = r − r_before and v = r_before. Noise with
+correlation φ across the gap is whitened by u + (1 − φ)v, which keeps its digits as φ nears 1.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._base import limits
+from bayeslin._base.compiled import compiled
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+from bayeslin._stats.moments import compressed
+from bayeslin._stats.rotations import rotate_in
+from bayeslin._stats.summarise import summarise
+
+ENDLESS = 2.0**127  # the gap after no row at all
+
+
+@compiled
+def predecessors(series: Array, size: int) -> tuple[Array, Array]:
+    """The position of the item before each in its series, or -1; and each series' last."""
+    before, last = np.empty(len(series), np.int64), np.full(size, -1)
+    for i in range(len(series)):
+        before[i], last[series[i]] = last[series[i]], i
+    return before, last
+
+
+@compiled
+def places(series: Array, size: int) -> tuple[Array, Array]:
+    """Each item's place in its series, from 1; and the series' lengths. -1 is no series."""
+    found, lengths = np.empty(len(series)), np.zeros(size + 1)
+    for i in range(len(series)):
+        lengths[series[i]] += 1
+        found[i] = lengths[series[i]]
+    return found, lengths[:-1]
+
+
+@compiled
+def _pairs(later: Array, earlier: Array, at: Array, before: Array, origin: Array) -> Array:
+    """Rows [u₀ v₀ u₁… v₁… spare], from rows of [√weight X y]."""
+    m = len(origin)
+    rows = np.empty((len(at), 2 * m + 1))
+    for i in range(len(at)):
+        own, other, row = later[at[i]], earlier[before[i]], rows[i]
+        row[0], row[1] = own[0] - other[0], other[0]
+        for j in range(1, m):
+            row[m + j] = other[0] * (other[j] - origin[j])
+            row[1 + j] = own[0] * (own[j] - origin[j]) - row[m + j]
+    return rows
+
+
+def factor_of(rows: Array) -> Array:
+    """A factor of the rows' cross-products, with at most one row more than it has columns."""
+    if rows.size < 20_000:
+        return compressed(rows)
+    return summarise(rows[:, :-1], rows[:, -1]).root(centred=False)
+
+
+@dataclass(frozen=True, eq=False)
+class LagMoments:
+    """A cell is the pairs of one series with one gap. A series' first row has the gap `ENDLESS`.
+
+    As in `LevelMoments`, `triangles` hold what depends on a cell's level, and `rest` the rest.
+    """
+
+    origin: Array  # 0 for the column of ones
+    series: Array
+    gaps: Array
+    counts: Array
+    triangles: Array  # (cells, 2, 2m)
+    rest: Array  # (rows, 2m − 2), with the gap as one more column
+
+    @staticmethod
+    def of_pairs(
+        later: Array,
+        earlier: Array,
+        at: Array,
+        before: Array,
+        series: Array,
+        gaps: Array,
+        counts: Array,
+    ) -> LagMoments:
+        """Of `later[at]` beside `earlier[before]`, which are rows of [√weight X y]."""
+        origin = np.zeros(later.shape[1])
+        origin[1:] = later[0, 1:] if len(later) else 0
+        rows = _pairs(later, earlier, at, before, origin)
+        rows[:, -1] = gaps.astype(np.float32)  # gaps that differ only by rounding are one
+        return _gathered(origin, series, counts, rows, [])
+
+    @staticmethod
+    def merged(parts: Sequence[LagMoments]) -> LagMoments:
+        origin = max(parts, key=lambda part: len(part.gaps) > 0).origin
+        rows = np.concatenate([part.about(origin) for part in parts])
+        series, counts = (
+            np.concatenate([getattr(part, name) for part in parts]).repeat(2)
+            for name in ("series", "counts")
+        )
+        return _gathered(origin, series, counts / 2, rows, [part.rest for part in parts])
+
+    def about(self, origin: Array) -> Array:
+        """The triangles as pairs about another origin, each with its gap."""
+        m, shift = len(origin), (self.origin - origin)[1:]
+        rows = np.column_stack([self.triangles.reshape(-1, 2 * m), self.gaps.repeat(2)])
+        rows[:, 2 : m + 1] += rows[:, :1] * shift
+        rows[:, m + 1 : -1] += rows[:, 1:2] * shift
+        return rows
+
+    def reindexed(self, codes: Array) -> LagMoments:
+        """With series i renamed `codes[i]`. A code of -1 drops a series that has faded away."""
+        if (series := codes[self.series]).min(initial=0) >= 0:
+            return replace(self, series=series)
+        kept = series >= 0
+        cells = series[kept], self.gaps[kept], self.counts[kept], self.triangles[kept]
+        return LagMoments(self.origin, *cells, self.rest)
+
+    def discounted(self, rate: float) -> LagMoments:
+        rest, root = self.rest.copy(), math.sqrt(rate)
+        rest[:, :-1] *= root
+        return replace(self, counts=self.counts * rate, triangles=self.triangles * root, rest=rest)
+
+    @property
+    def size(self) -> int:
+        return self.triangles.size + self.rest.size
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """As `np.unique` with the inverse, but quick for what is usual: one value, or sorted ones."""
+    if not len(values) or (steps := np.diff(values)).min(initial=0) < 0:
+        return np.unique(values, return_inverse=True)
+    is_new = np.append(True, steps > 0)
+    return values[is_new], np.cumsum(is_new) - 1
+
+
+def _gathered(
+    origin: Array, series: Array, counts: Array, rows: Array, rests: list[Array]
+) -> LagMoments:
+    """From pairs with their gaps, which are overwritten; and from pairs that have no level."""
+    gaps, gap = _distinct(rows[:, -1])
+    if len(gaps) > limits.GAPS:
+        raise BayeslinError(
+            f"The times have over {limits.GAPS:,} distinct gaps, which is the limit. Round them "
+            "to a coarser step."
+        )
+    cells, cell = _distinct(series.astype(np.int64) * len(gaps) + gap)
+    triangles = np.zeros((len(cells), 2, 2 * len(origin)))
+    rest = rows[: rotate_in(triangles, cell, rows), 2:]
+    own_series, own_gap = np.divmod(cells, max(len(gaps), 1))
+    return LagMoments(
+        origin,
+        own_series,
+        gaps[own_gap],
+        np.bincount(cell, counts, len(cells)),
+        triangles,
+        _compressed_by_gap(np.concatenate([rest, *rests]) if rests else rest),
+    )
+
+
+def _compressed_by_gap(rest: Array) -> Array:
+    gaps, gap = _distinct(rest[:, -1])
+    is_tall = np.bincount(gap) > rest.shape[1]
+    parts = [rest[~is_tall[gap]]]
+    for i in np.flatnonzero(is_tall):
+        factor = factor_of(rest[:, :-1] if len(gaps) == 1 else rest[gap == i, :-1])
+        parts.append(np.column_stack([factor, np.full(len(factor), gaps[i])]))
+    return np.concatenate(parts)
