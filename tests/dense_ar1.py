@@ -35,7 +35,7 @@ class Dense:
         for (r, log), *logs in itertools.product(zip(rho, log_prior, strict=True), *axes):
             V = r**lag * same * unit / (1 - r * r)
             for part, s in zip(parts, logs, strict=False):
-                V, log = V + np.exp(2 * s) * part, log + np.log(0.5 / np.pi / np.cosh(s))
+                V, log = V + np.exp(2 * s) * part, log + np.log(0.5 / (np.pi * np.cosh(s)))
             V = V if stated is None else np.exp(2 * logs[-1]) * V + stated
             L = np.linalg.cholesky(V[:n, :n])
             A, b, C = np.split(
@@ -49,10 +49,12 @@ class Dense:
                 log += (
                     special.gammaln(self.df / 2) - np.log(2) - self.df / 2 * np.log(np.pi * e @ e)
                 )
+            else:
+                log += np.log(0.06) - (e @ e + (n - p) * np.log(2 * np.pi)) / 2
             square = e @ e / self.df if stated is None else 1
             ahead = V.diagonal()[n:] - (C * C).sum(axis=0) + (D @ G * D).sum(axis=1)
             means, squares = np.append(w, X[n:] @ w + C.T @ e), np.append(G.diagonal(), ahead)
-            found.append((log - (stated is not None) * (e @ e) / 2, r, means, squares * square))
+            found.append((log, r, means, squares * square))
         logs, self.rhos, self.means, self.squares = map(np.array, zip(*found, strict=True))
         self.log_evidence, self.weights = special.logsumexp(logs), special.softmax(logs)
         self.rho, self.mean = self.weights @ self.rhos, self.weights @ self.means

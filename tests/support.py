@@ -113,3 +113,17 @@ def grouped(n=120, seed=0):
     y += rng.normal(size=4)[g // 3] + 0.8 * rng.normal(size=n) / np.sqrt(w)
     columns = {"y": y, "x": x, "z": z, "g": g, "h": h, "top": g // 3, "w": w}
     return pd.DataFrame(columns | {"c": rng.integers(1, 4, n), "kind": rng.choice(list("abc"), n)})
+
+
+def panel(series=3, length=28, rho=0.6, gaps=0.2, spread=0, seed=0):
+    """Series g at times t from 1, with gaps, AR(1) noise, and intercepts of sd `spread`."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(series, length))
+    noise[:, 0] /= np.sqrt(1 - rho**2)
+    for t in range(1, length):
+        noise[:, t] += rho * noise[:, t - 1]
+    x, w = rng.normal(2, 1, noise.size), rng.uniform(0.5, 2, noise.size)
+    y = 1 + 0.5 * x + (noise + spread * rng.normal(size=(series, 1))).ravel()
+    g, t = np.repeat(list("abcdefghij"[:series]), length), np.tile(1 + np.arange(length), series)
+    table = pd.DataFrame({"y": y, "x": x, "w": w, "g": g, "t": t})
+    return table[rng.random(len(table)) >= gaps].reset_index(drop=True)

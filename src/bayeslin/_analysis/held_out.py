@@ -41,7 +41,8 @@ class Scorer:
         if not isinstance(fit, Posterior):
             raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
         self.fit, self.joint = fit, fit._joint
-        if fit._stats._series:
+        self.is_serial = fit._stats._series is not None
+        if self.is_serial:
             self.title = "Each row predicted from its past"
         if fit.noise_sd == 0:
             raise BayeslinError(
@@ -51,9 +52,9 @@ class Scorer:
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
         stats, noise = self.fit._stats, self.fit._noise
-        metadata = RowMetadata(y, counts, weights, keys=noise._keys if stats._series else None)
+        metadata = RowMetadata(y, counts, weights, keys=noise._keys if self.is_serial else None)
         rows = open_rows(stats._design, data, metadata, fitting=True)
-        if not stats._series:
+        if not self.is_serial:
             return rows
         from bayeslin._results.series import with_past  # which needs Numba
 

@@ -51,7 +51,8 @@ class LeaveOneOut(Shown):
         elpd: The sum of `logpdf`. Higher is better.
         se: Its standard error.
         rmse: The root mean square of `residual`.
-        n_undefined: The rows of leverage 1. They are NaN, and are left out of the totals.
+        n_undefined: The rows of leverage 1, and under `AR1` the first of each series. They are
+            NaN, and are left out of the totals.
 
     The arrays have one value for each row of the data, and NaN for a row that was dropped.
     """
@@ -109,7 +110,8 @@ class LeaveOneOut(Shown):
     def _summary(self) -> Summary:
         score = " ± ".join(figure(value, 10 * self.se) for value in (self.elpd, self.se))
         facts = {"Log score": f"{score} (higher is better)", "RMSE": figure(self.rmse)}
-        notes = undefined_rows(self.n_undefined) + unreliable_rows(self._n_unreliable)
+        notes = undefined_rows(self.n_undefined, self._scorer.is_serial)
+        notes += unreliable_rows(self._n_unreliable)
         return Summary(f"{self._scorer.title}, over {counted(self._n, 'row')}", facts, notes=notes)
 
 

@@ -40,13 +40,13 @@ class Total:
         return math.sqrt(self.squares * self.n / (self.n - 1)) if self.n > 1 else math.nan
 
 
-def undefined_rows(n: int) -> list[str]:
-    if not n:
-        return []
-    return [
-        f"Left out of the scores: {counted(n, 'row')} of leverage 1, which no other row can "
-        "predict."
-    ]
+def undefined_rows(n: int, is_serial: bool = False) -> list[str]:
+    cause = (
+        "with no past, or of leverage 1"
+        if is_serial
+        else "of leverage 1, which no other row can predict"
+    )
+    return [f"Left out of the scores: {counted(n, 'row')} {cause}."] * bool(n)
 
 
 class NoRowPredictable(BayeslinError):

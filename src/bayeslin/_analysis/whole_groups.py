@@ -41,7 +41,7 @@ class GroupScorer(Scorer):
             raise BayeslinError(
                 f"by= fits again from statistics, and {model.recipe.noise!r} {reason}."
             )
-        if model.stats._series:
+        if self.is_serial:
             raise BayeslinError(
                 "Under AR1, loo scores each row from its past, and takes no by=. To score whole "
                 "series, fit without them and use predictive(new).logpdf(y)."

@@ -86,3 +86,9 @@ class AR1(Noise):
             "The data leave room for rho near 1, where the series has no fixed level. So the level "
             "has an interval, but no finite sd."
         ] * joint.has_no_level
+
+    def _warnings(self, joint: SeriesPosterior) -> list[str]:
+        return [
+            "Two different values of rho explain the rows about equally well, and the intervals "
+            "may allow for only one. Check whether a trend or a season is missing."
+        ] * (joint.has_rival and not joint.groups)

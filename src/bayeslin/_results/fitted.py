@@ -83,7 +83,8 @@ class Fitted(Shown, Generic[SolvedT]):
 
         Args:
             groups: "known" adds a fitted level's own effect. "new" treats every pooled level as
-                new. "none" leaves the group effects out, and needs none of their columns.
+                new. "none" leaves the group effects out, and needs none of their columns. Under
+                `AR1`, only "known" carries a series' last residual on.
         """
         if groups == "new" and not self._model.priors.absorbs:
             groups = "none"  # a fresh effect has mean 0, whatever its label

@@ -117,7 +117,8 @@ class Posterior(Fitted[JointPosterior]):
 
         Args:
             new: Rows in any form that `fit` accepts, without the response.
-            include_noise: If false, the distribution of the expected response.
+            include_noise: If false, the distribution of the expected response. Under `AR1` that
+                leaves out the residual that carries on.
             weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
             original_scale: For a response such as `log(price)`, the distribution of `price`. Its
                 centre is `median`.
@@ -187,7 +188,7 @@ class Posterior(Fitted[JointPosterior]):
         return self._frame(**columns)
 
     def noise_table(self, level: float = 0.95) -> pd.DataFrame:
-        """For a noise model, a frame of mean, sd, lower and upper: log σ's coefficients, and df."""
+        """A frame of mean, sd, lower and upper: log σ's coefficients, df, or rho."""
         import pandas as pd
 
         rows = self._noise._parameters(self._joint, level)

@@ -42,7 +42,7 @@ def highest_peak(
     error = rounding(objective, peak.point) if is_subtracted else 1e-15 * density.system.moments.n
     if not peak.is_found or error > _MOST_ROUNDING:
         raise BayeslinError(density.no_peak)
-    has_rival = len(peaks) > 1 and _log_mass(peaks[0]) - _log_mass(peaks[1]) < _RIVAL
+    has_rival = len(peaks) > 1 and bool(_log_mass(peaks[0]) - _log_mass(peaks[1]) < _RIVAL)
     if tolerance < ROUGH:
         peak = find_peak(objective, peak.point, min(max(tolerance, 100 * error), ROUGH))
     return peak, has_rival

@@ -92,6 +92,10 @@ class SeriesPosterior(NodePosterior):
             found.append((np.vstack([rows, other[0]]), np.append(variances, other[1])))
         return found
 
+    def _multiples(self, rows: GroupRows) -> Array:
+        """Of each row's intercept. Absorbed ones hold the level, so their average always counts."""
+        return np.where(self.system.priors.absorbs & (rows.levels[:, 0] < 0), 1, rows.Z[:, 0, 0])
+
     def _decay(self, gaps: Array) -> tuple[Array, Array]:
         """(m, nodes): 1 − ρᵏ, and the variance that is added."""
         distinct, codes = np.unique(gaps, return_inverse=True)
@@ -113,7 +117,7 @@ class SeriesPosterior(NodePosterior):
                 offset, left = (ratio - faded)[:, 0] * before.y, (1 - ratio + faded)[:, 0]
             if rows:
                 (means, variances), level = self._intercepts[j], rows.levels[:, 0]
-                multiple = left * rows.Z[:, 0, 0]
+                multiple = left * self._multiples(rows)
                 own = means[level] * multiple[:, None]
                 x, offset, variance = (
                     x - own[:, :-1],
@@ -185,7 +189,7 @@ class _SeriesDraws(NodeDraws):
             (means, variances), own = self.joint._intercepts[j], self.node == j
             u[:, own] *= np.sqrt(variances[level, None])
             u[:, own] += means[level, -1:] - means[level, :-1] @ self.theta[own].T
-        return np.asarray(u * rows.Z[:, 0])
+        return np.asarray(u * self.joint._multiples(rows)[:, None])
 
     def noise(self, query: Query, rng: np.random.Generator) -> Array:
         """Each path goes on from where the batch before left it."""

@@ -58,6 +58,8 @@ def integrate_series(
             f"{counted(moments.n, 'row')}, for {moments.n - system.dof:,.0f} flat coefficients. "
             "Add rows, or use prior=Shrink()."
         )
+    if system.is_exact:
+        raise BayeslinError(SeriesDensity.no_peak)
     density = SeriesDensity(system, Autocorrelation(clock, pooled), lags, len(level_weights))
     with serial_blas() if priors.k < 2000 else nullcontext():
         rule, has_rival = cubature_of(density, is_skewed=True)

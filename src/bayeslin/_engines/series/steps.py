@@ -37,7 +37,7 @@ class Clock:
         return Clock(median, unit, is_whole=False)
 
     def __str__(self) -> str:
-        step, unit = self.step, str(self.unit)
+        step, unit = float(self.step), str(self.unit)
         for smaller, factor in (
             (("hour", 24), ("minute", 60), ("second", 60)) if unit == "day" else ()
         ):
