@@ -185,3 +185,13 @@ def test_a_report_and_the_plots_take_it(tmp_path):
     fit = bl.fit("y ~ x + (1 | g)", table, noise=SERIAL)
     bl.report(fit, table, tmp_path / "page.html")
     assert "AR(1) noise along t" in (tmp_path / "page.html").read_text()
+
+
+def test_thousands_of_series_equal_their_updates():
+    rng, k = np.random.default_rng(0), np.arange(60_000)
+    table = pd.DataFrame({"g": k % 12_000, "t": k // 12_000, "x": rng.normal(size=len(k))})
+    table["y"] = table.x + rng.normal(size=12_000)[table.g] + rng.normal(size=len(k))
+    whole = bl.fit("y ~ x | g", table, noise=SERIAL)
+    pieces = bl.fit("y ~ x | g", table[:30_000], noise=SERIAL).update(table[30_000:])
+    close(pieces.interval(), whole.interval(), 1e-7)
+    assert abs(whole.noise_table().loc["rho", "mean"]) < 0.02

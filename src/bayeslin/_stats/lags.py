@@ -16,9 +16,8 @@ from bayeslin._base import limits
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._stats.moments import compressed
 from bayeslin._stats.rotations import rotate_in
-from bayeslin._stats.summarise import summarise
+from bayeslin._stats.summarise import factor_of
 
 ENDLESS = 2.0**127  # the gap after no row at all
 
@@ -43,24 +42,30 @@ def places(series: Array, size: int) -> tuple[Array, Array]:
 
 
 @compiled
-def _pairs(later: Array, earlier: Array, at: Array, before: Array, origin: Array) -> Array:
-    """Rows [u₀ v₀ u₁… v₁… spare], from rows of [√weight X y]."""
+def _pairs(
+    later: Array, earlier: Array, at: Array, before: Array, gaps: Array, origin: Array
+) -> Array:
+    """Rows [u₀ v₀ u₁… v₁… gap], from rows of [√weight X y]."""
     m = len(origin)
     rows = np.empty((len(at), 2 * m + 1))
     for i in range(len(at)):
         own, other, row = later[at[i]], earlier[before[i]], rows[i]
-        row[0], row[1] = own[0] - other[0], other[0]
+        row[0], row[1], row[2 * m] = own[0] - other[0], other[0], gaps[i]
         for j in range(1, m):
             row[m + j] = other[0] * (other[j] - origin[j])
             row[1 + j] = own[0] * (own[j] - origin[j]) - row[m + j]
     return rows
 
 
-def factor_of(rows: Array) -> Array:
-    """A factor of the rows' cross-products, with at most one row more than it has columns."""
-    if rows.size < 20_000:
-        return compressed(rows)
-    return summarise(rows[:, :-1], rows[:, -1]).root(centred=False)
+@compiled
+def whitened_pairs(u: Array, v: Array, gap: Array, fade: Array, scale: Array) -> Array:
+    """(u + fade·v)·scale, where each row takes the fade and the scale of its gap."""
+    rows = np.empty(u.shape)
+    for i in range(len(u)):
+        own, before = scale[gap[i]], scale[gap[i]] * fade[gap[i]]
+        for j in range(u.shape[1]):
+            rows[i, j] = own * u[i, j] + before * v[i, j]
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +95,19 @@ class LagMoments:
         """Of `later[at]` beside `earlier[before]`, which are rows of [√weight X y]."""
         origin = np.zeros(later.shape[1])
         origin[1:] = later[0, 1:] if len(later) else 0
-        rows = _pairs(later, earlier, at, before, origin)
-        rows[:, -1] = gaps.astype(np.float32)  # gaps that differ only by rounding are one
-        return _gathered(origin, series, counts, rows, [])
+        gaps = gaps.astype(np.float32).astype(float)  # those that differ only by rounding are one
+        rows = _pairs(later, earlier, at, before, gaps, origin)
+        return _gathered(origin, series, gaps, counts, rows, [])
 
     @staticmethod
     def merged(parts: Sequence[LagMoments]) -> LagMoments:
         origin = max(parts, key=lambda part: len(part.gaps) > 0).origin
         rows = np.concatenate([part.about(origin) for part in parts])
-        series, counts = (
+        series, gaps, counts = (
             np.concatenate([getattr(part, name) for part in parts]).repeat(2)
-            for name in ("series", "counts")
+            for name in ("series", "gaps", "counts")
         )
-        return _gathered(origin, series, counts / 2, rows, [part.rest for part in parts])
+        return _gathered(origin, series, gaps, counts / 2, rows, [part.rest for part in parts])
 
     def about(self, origin: Array) -> Array:
         """The triangles as pairs about another origin, each with its gap."""
@@ -139,10 +144,10 @@ def _distinct(values: Array) -> tuple[Array, Array]:
 
 
 def _gathered(
-    origin: Array, series: Array, counts: Array, rows: Array, rests: list[Array]
+    origin: Array, series: Array, gaps: Array, counts: Array, rows: Array, rests: list[Array]
 ) -> LagMoments:
     """From pairs with their gaps, which are overwritten; and from pairs that have no level."""
-    gaps, gap = _distinct(rows[:, -1])
+    gaps, gap = _distinct(gaps)
     if len(gaps) > limits.GAPS:
         raise BayeslinError(
             f"The times have over {limits.GAPS:,} distinct gaps, which is the limit. Round them "
@@ -151,6 +156,9 @@ def _gathered(
     cells, cell = _distinct(series.astype(np.int64) * len(gaps) + gap)
     triangles = np.zeros((len(cells), 2, 2 * len(origin)))
     rest = rows[: rotate_in(triangles, cell, rows), 2:]
+    if rests:
+        rest = np.concatenate([rest, *rests])
+        gaps_seen = np.union1d(gaps, rest[:, -1])
     own_series, own_gap = np.divmod(cells, max(len(gaps), 1))
     return LagMoments(
         origin,
@@ -158,15 +166,19 @@ def _gathered(
         gaps[own_gap],
         np.bincount(cell, counts, len(cells)),
         triangles,
-        _compressed_by_gap(np.concatenate([rest, *rests]) if rests else rest),
+        _compressed_by_gap(rest, gaps_seen if rests else gaps),
     )
 
 
-def _compressed_by_gap(rest: Array) -> Array:
-    gaps, gap = _distinct(rest[:, -1])
-    is_tall = np.bincount(gap) > rest.shape[1]
-    parts = [rest[~is_tall[gap]]]
-    for i in np.flatnonzero(is_tall):
-        factor = factor_of(rest[:, :-1] if len(gaps) == 1 else rest[gap == i, :-1])
-        parts.append(np.column_stack([factor, np.full(len(factor), gaps[i])]))
-    return np.concatenate(parts)
+def _compressed_by_gap(rest: Array, gaps: Array) -> Array:
+    """`gaps` are the distinct ones among its rows, or more."""
+    if len(gaps) == 1:
+        return _with_gap(factor_of(rest[:, :-1]), gaps[0])
+    gap = np.searchsorted(gaps, rest[:, -1])
+    is_tall = np.bincount(gap, minlength=len(gaps)) > rest.shape[1]
+    factors = (_with_gap(factor_of(rest[gap == i, :-1]), gaps[i]) for i in np.flatnonzero(is_tall))
+    return np.concatenate([rest[~is_tall[gap]], *factors])
+
+
+def _with_gap(rows: Array, gap: float) -> Array:
+    return np.column_stack([rows, np.full(len(rows), gap)])

@@ -89,6 +89,12 @@ def _totals(
     return counts * weights, float(counts.sum(where=present)), float(counts @ logs)
 
 
+def factor_of(rows: Array) -> Array:
+    """A factor of the cross-products of rows that need no centring, at most square."""
+    quick = _cholesky(rows.T @ rows) if rows.size > _SMALL and len(rows) > rows.shape[1] else None
+    return compressed(rows) if quick is None else quick
+
+
 def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
     size, width = len(rows.y), rows.X.shape[1] + 1
     is_wide = used <= width
@@ -141,6 +147,8 @@ def _cholesky(gram: Any) -> Array | None:
         raise OutOfRange
     norms = np.sqrt(gram.diagonal())
     live = np.flatnonzero((norms > 0) | (gram[0] != 0))
+    if not len(live):
+        return gram
     inner = np.ix_(live, live) if len(live) < len(gram) else ...
     unit, failed = lapack.dpotrf(gram[inner] / np.outer(norms[live], norms[live]), clean=True)
     if failed:

@@ -14,9 +14,9 @@ from bayeslin._engines.grouped.covariance import Covariances
 from bayeslin._engines.integrated.density import ScaleDensity
 from bayeslin._engines.integrated.system import ScaledSystem
 from bayeslin._engines.series.steps import Clock
-from bayeslin._stats.lags import ENDLESS, LagMoments, factor_of
+from bayeslin._stats.lags import ENDLESS, LagMoments, whitened_pairs
 from bayeslin._stats.rotations import rotate_in
-from bayeslin._stats.summarise import OutOfRange
+from bayeslin._stats.summarise import OutOfRange, factor_of
 
 RHO = "rho"
 
@@ -82,13 +82,22 @@ class SeriesDensity(ScaleDensity):
         self._n_levels, self.clock = n_levels, covariances.clock
         m = len(lags.origin)
         pairs, rest = lags.about(np.append(0, system.coordinates.centre)), lags.rest
-        self._series, self._counts = lags.series.repeat(2), lags.counts
-        gaps, codes = np.unique(np.append(lags.gaps, rest[:, -1]), return_inverse=True)
+        is_live = pairs[:, :-1].any(axis=1)  # without weights, half of a triangle is zero
+        pairs, self._series = pairs[is_live], lags.series.repeat(2)[is_live]
+        gaps = np.union1d(lags.gaps, rest[:, -1])
         self._steps = np.where(gaps == ENDLESS, ENDLESS, self.clock.steps(gaps))
-        self._cell_gap, rest_gap = np.split(codes, [len(lags.gaps)])
-        self._pairs = pairs[:, [0, *range(2, m + 1)]], pairs[:, [1, *range(m + 1, 2 * m)]]
-        self._pair_gap, self._rest_gap = self._cell_gap.repeat(2), rest_gap
-        self._rest = rest[:, : m - 1], rest[:, m - 1 : -1]
+        self._counts = np.bincount(np.searchsorted(gaps, lags.gaps), lags.counts, len(gaps))
+        self._parts = [
+            (
+                np.ascontiguousarray(rows[:, u]),
+                np.ascontiguousarray(rows[:, v]),
+                np.searchsorted(gaps, rows[:, -1]),
+            )
+            for rows, u, v in (
+                (pairs, np.r_[0, 2 : m + 1], np.r_[1, m + 1 : 2 * m]),
+                (rest, np.r_[: m - 1], np.r_[m - 1 : 2 * m - 2]),
+            )
+        ]
         self.cost = 1e5 + (len(pairs) + len(rest) + 3 * m) * m * (10 + m / 4)
         self._last: tuple[float, Whitened] | None = None
 
@@ -97,10 +106,8 @@ class SeriesDensity(ScaleDensity):
         if self._last and self._last[0] == t:
             return self._last[1]
         fade, variance = self.clock.decay(self._steps, np.array([t]))
-        own, before = variance**-0.5, fade * variance**-0.5
         rows, rest = (
-            u * own[gap] + v * before[gap]
-            for (u, v), gap in ((self._pairs, self._pair_gap), (self._rest, self._rest_gap))
+            whitened_pairs(*part, fade[:, 0], variance[:, 0] ** -0.5) for part in self._parts
         )
         levels = np.zeros((self._n_levels, 1, rows.shape[1]))
         left = rows[: rotate_in(levels, self._series, rows), 1:]
@@ -110,7 +117,7 @@ class SeriesDensity(ScaleDensity):
             np.column_stack([np.zeros(len(within)), within])[:, first:],
             roots[:, 0] ** 2,
             levels[:, 0, first:] / roots,
-            float(self._counts @ np.log(variance[self._cell_gap, 0])) / 2,
+            float(self._counts @ np.log(variance[:, 0])) / 2,
         )
         self._last = t, found
         return found
