@@ -7,6 +7,7 @@ nav:
   - index.md
   - tutorial.md
   - Models:
+      - error-bars.md
       - formulas.md
       - groups.md
       - priors.md

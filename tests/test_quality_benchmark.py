@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from support import ROOT, close, problem, with_ones
+from support import ROOT, close, may_warn, problem, with_ones
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +38,13 @@ def test_grouped_intervals_cover_where_plain_ones_do_not():
     assert new_rows == pytest.approx(0.95, abs=0.015)
     _, plain, grouped = placebo(*PLACEBOS[0], 60)
     assert plain < 0.7 < 0.88 < grouped
+
+
+@may_warn
+def test_sandwich_intervals_cover_where_plain_ones_do_not():
+    from benchmarks.quality.clusters import PANELS, placebo, survey
+
+    _, plain, _, clustered = placebo(*PANELS[0], 10, 40)
+    assert plain < 0.7 < 0.85 < clustered
+    plain, robust = survey("8 times as high outside cities", 60)
+    assert plain < 0.85 < robust

@@ -22,6 +22,7 @@ FIXED = "y ~ " + " + ".join(f"x{j}" for j in range(10))
 PEERS = {
     "lme4": ("LME4_RSCRIPT", "Rscript", "_groups.R"),
     "fixest": ("FIXEST_RSCRIPT", "Rscript", "_groups.R"),
+    "estimatr": ("ESTIMATR_RSCRIPT", "Rscript", "_dependence.R"),
     "mixedlm-rs": ("MIXEDLM_PYTHON", "python", "_groups.py"),
     "pyfixest": ("PYFIXEST_PYTHON", "python", "_groups.py"),
 }
@@ -37,9 +38,10 @@ def rows(n, groups, slope_sd=0.0, seed=0):
     return pd.DataFrame({"y": y, **{f"x{j}": X[:, j] for j in range(10)}, "g": g, "h": h})
 
 
-def peer(name, formula, path):
-    """Its seconds and its first slope, or None if it is not installed."""
-    variable, default, script = PEERS[name]
+def peer(name, formula, path, script=None):
+    """Its seconds and one of its answers, or None if it is not installed."""
+    variable, default, usual = PEERS[name]
+    script = script or usual
     if not (program := os.environ.get(variable, shutil.which(default))):
         return None
     flags = ["-P"] * script.endswith(".py")

@@ -52,7 +52,7 @@ class Scorer:
 
     def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
         stats, noise = self.fit._stats, self.fit._noise
-        metadata = RowMetadata(y, counts, weights, keys=noise._keys if self.is_serial else None)
+        metadata = RowMetadata(y, counts, weights, keys=noise._keys)
         rows = open_rows(stats._design, data, metadata, fitting=True)
         if not self.is_serial:
             return rows

@@ -37,6 +37,7 @@ class GroupScorer(Scorer):
         """`metadata` has `by` as its folds, unless `by` is one of the model's groupings."""
         super().__init__(fit, "loo")
         model, self._grouping = fit._model, grouping_position(fit._stats._design, by)
+        model = replace(model, recipe=replace(model.recipe, noise=fit._noise._of_single_rows))
         if reason := model.recipe.noise._needs_rows:
             raise BayeslinError(
                 f"by= fits again from statistics, and {model.recipe.noise!r} {reason}."

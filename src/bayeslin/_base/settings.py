@@ -34,7 +34,11 @@ class Setting:
 
     @staticmethod
     def _from_json(saved: dict[str, Any]) -> Setting:
-        return Setting._kinds[saved["kind"]](**{k: v for k, v in saved.items() if k != "kind"})
+        return Setting._kinds[saved["kind"]]._of({k: v for k, v in saved.items() if k != "kind"})
+
+    @classmethod
+    def _of(cls, saved: dict[str, Any]) -> Setting:
+        return cls(**saved)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Setting) and self._to_json() == other._to_json()

@@ -34,8 +34,8 @@ class Method(StrEnum):
 
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: ("fit", ["prior", "noise", "spread", "draws", "chains", "seed"]),
-    Method.mle: ("mle", ["reml", "noise"]),
+    Method.bayes: ("fit", ["prior", "noise", "spread", "cluster", "draws", "chains", "seed"]),
+    Method.mle: ("mle", ["reml", "noise", "cluster"]),
     Method.map: ("map_estimate", ["prior", "noise"]),
     Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
     Method.lasso: ("lasso", ["penalty", "standardize", "folds", "seed", "l1_ratio"]),
@@ -78,6 +78,7 @@ def fit(
     prior: options.Prior = None,
     noise: options.Noise = None,
     spread: options.Spread = None,
+    cluster: options.Cluster = None,
     draws: options.Draws = None,
     chains: options.Chains = None,
     seed: options.Seed = None,
@@ -99,13 +100,14 @@ def fit(
     given: dict[str, Any] = {"prior": parse_priors(prior or []), "noise": noise, "spread": spread}
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
     given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
-    given |= {"standardize": standardize or None, "reml": reml or None}
+    given |= {"standardize": standardize or None, "reml": reml or None, "cluster": cluster or None}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
         raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
-    if noise is not None or spread is not None:  # the verbs take the two as one argument
-        given["noise"] = parse_noise(noise, given.pop("spread", None))
+    parts = {name: given.pop(name, None) for name in ("spread", "cluster")}
+    if (noise_model := parse_noise(noise, **parts)) is not None:  # the verbs take all as one
+        given["noise"] = noise_model
     _check_output(output, files)
     formats.MODEL.check(output)
     model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
@@ -166,6 +168,7 @@ def compare(
     prior: options.Prior = None,
     noise: options.Noise = None,
     spread: options.Spread = None,
+    cluster: options.Cluster = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
 ) -> None:
@@ -174,7 +177,7 @@ def compare(
     from bayeslin._fit.binding import priors_for
     from bayeslin._noise.constant import checked_noise
 
-    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread)
+    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster)
     fits, used = {}, {"*"}
     for text in formula:
         rows: dict[str, Any] = {"model": text, "data": files, "counts": counts, "weights": weights}

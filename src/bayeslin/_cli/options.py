@@ -26,8 +26,9 @@ _PRIOR = (
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
-    "student-t or 'student-t(DF)'."
+    "student-t, 'student-t(DF)', robust or 'robust(HC1)'."
 )
+_CLUSTER = "Rows that share this label may depend on each other. Give two for two-way clusters."
 Text = str | None
 Whole = int | None
 
@@ -43,6 +44,7 @@ Counts = Annotated[Text, _option("COLUMN", "A row stands for this many observati
 Weights = Annotated[Text, _option("COLUMN", "A row's noise variance is divided by this.")]
 Prior = Annotated[list[str] | None, _option("[NAME=]PRIOR", _PRIOR)]
 Noise = Annotated[Text, _option("SD|MODEL", _NOISE)]
+Cluster = Annotated[list[str] | None, _option("COLUMN[,COLUMN]", _CLUSTER)]
 Spread = Annotated[Text, _option("FORMULA", "Let log sd depend on these terms, as in '~ log(x)'.")]
 Draws = Annotated[Whole, _option("N", "For each chain, if the prior is sampled. [default: 1000]")]
 Chains = Annotated[Whole, _option("N", "Chains. [default: 4]")]

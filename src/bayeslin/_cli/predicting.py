@@ -33,6 +33,8 @@ def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
     """The classical intervals of least squares are those of the flat prior."""
     if isinstance(model, Posterior):
         return model._joint
+    if sandwich := model._model.solved.sandwich:
+        return sandwich.joint
     has_intervals = model.stderr is not None and not np.isnan(model.stderr).all()
     has_intervals &= not any(group.terms for group in model._model.priors.groups)
     recipe = Recipe("bayes", Flat(), model._model.recipe.noise)

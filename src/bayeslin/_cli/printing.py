@@ -31,6 +31,10 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
             for name, values in zip(model.names, model._figures(level), strict=True)
         ],
     }
+    if sandwich := model._model.solved.sandwich:
+        result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
+        for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):
+            entry["df"] = _defined(df)
     if groups := model._model.solved.groups:
         result["groups"] = [
             {"name": name, **dict(zip(keys, map(_defined, _four(values)), strict=True))}

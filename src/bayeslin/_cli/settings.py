@@ -10,12 +10,14 @@ from bayeslin._base.settings import Setting
 from bayeslin._noise.base import Noise
 from bayeslin._noise.gaussian import Gaussian
 from bayeslin._noise.reweighted import Reweighted
+from bayeslin._noise.sandwich import Sandwich
 from bayeslin._priors.base import Prior, ScalePrior
 from bayeslin._priors.flat import Flat
 
 _CALL = re.compile(
     r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 )
+_ROBUST = re.compile(r"\s*(?:robust|sandwich)\s*(?:\((?:kind=)?(?P<kind>[^()]*)\))?\s*", re.I)
 
 
 def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting]:
@@ -56,14 +58,23 @@ def number_or_word(text: str | None, kind: type[int | float]) -> Any:
         return text
 
 
-def parse_noise(text: str | None, spread: str | None) -> Any:
+def parse_noise(text: str | None, spread: str | None, cluster: list[str] | None = None) -> Any:
     noise = number_or_word(text, float)
-    if isinstance(noise, str):
+    if robust := _ROBUST.fullmatch(text or ""):
+        noise = Sandwich(kind=(robust["kind"] or "").strip().upper() or None)
+    elif isinstance(noise, str):
         noise = _setting(
-            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)' or 'student-t(4)'"
+            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)', 'student-t(4)' or robust"
         )[1]
+    if cluster:
+        if not isinstance(noise, Sandwich | None):
+            raise BayeslinError("With --cluster, --noise can only be robust or 'robust(HC1)'.")
+        names = [name.strip() for name in cluster[0].split(",")] if len(cluster) == 1 else cluster
+        noise = Sandwich(names, noise.kind if noise else None)
     if spread is None:
         return noise
+    if isinstance(noise, Sandwich):
+        raise BayeslinError("Robust errors allow for any spread already. Leave --spread out.")
     if not isinstance(noise, Reweighted | None):
         raise BayeslinError("--spread learns the noise sd, so --noise can then only be student-t.")
     model: Any = noise or Gaussian()

@@ -59,6 +59,30 @@ class Solved:
     def groups(self) -> GroupEffects | None:
         return None
 
+    @property
+    def sandwich(self) -> SandwichErrors | None:
+        return None
+
+
+class SandwichErrors(Protocol):
+    """What a fit with sandwich standard errors knows of them."""
+
+    @property
+    def joint(self) -> JointPosterior: ...
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def sizes(self) -> Array:
+        """The number of clusters in each clustering."""
+
+    @property
+    def coefficient_df(self) -> Array: ...
+
+    def doubts(self, x: Array | None = None) -> tuple[Array, Array]:
+        """For each x·θ, or each coefficient: its df, and whether it rests on a single cluster."""
+
 
 class GroupEffects(Protocol):
     """What a grouped model knows of its groups."""

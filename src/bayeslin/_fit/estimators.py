@@ -12,14 +12,17 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_exact
-from bayeslin._engines.joint import GroupEffects, JointPosterior, Solved
+from bayeslin._engines.joint import GroupEffects, JointPosterior, SandwichErrors, Solved
 from bayeslin._engines.penalised.laplace_mode import laplace_mode
 from bayeslin._engines.query import Query
+from bayeslin._engines.sandwich.least_squares import LeastSquares
+from bayeslin._engines.sandwich.posterior import SandwichPosterior
 from bayeslin._fit.binding import bind
 from bayeslin._fit.recipe import Problem, require_rows
 from bayeslin._fit.refinement import is_worthwhile, refine
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.system import Coordinates, System, residual_squares
+from bayeslin._noise.sandwich import Sandwich
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.normal import Normal
 
@@ -51,7 +54,9 @@ class Solution(Solved):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GroupedSolution(Solution):
+class JointSolution(Solution):
+    """An estimate that a posterior, taken at its peak, predicts for."""
+
     at_peak: JointPosterior
 
     def mean(self, query: Query) -> Array:
@@ -64,8 +69,12 @@ class GroupedSolution(Solution):
     def groups(self) -> GroupEffects | None:
         return self.at_peak.groups
 
+    @property
+    def sandwich(self) -> SandwichErrors | None:
+        return self.at_peak.sandwich
+
     def to_arrays(self) -> dict[str, Any]:
-        return {}
+        return self.at_peak.to_arrays()
 
 
 def check_degrees_of_freedom(n: float, rank: int) -> None:
@@ -152,6 +161,34 @@ def grouped_likelihood(problem: Problem) -> Solution:
     )
     coordinates, coef = joint.coordinates, joint.coordinates.natural(joint.theta)
     stderr = joint.noise_sd * np.linalg.norm(coordinates.loadings(joint.given.root[0]), axis=0)
-    return GroupedSolution(
-        coordinates, joint.theta, coef, joint.noise_sd, dof, stderr, at_peak=joint
+    return JointSolution(coordinates, joint.theta, coef, joint.noise_sd, dof, stderr, at_peak=joint)
+
+
+def sandwich_posterior(problem: Problem) -> SandwichPosterior:
+    stats, priors, noise = problem.stats, problem.priors, problem.recipe.noise
+    assert isinstance(noise, Sandwich)
+    if pooled := [group.name for group in priors.groups if group.terms]:
+        raise BayeslinError(
+            f"Sandwich takes no pooled group terms. Absorb the levels, as in y ~ x | {pooled[0]}; "
+            "or leave the term out and cluster by it; or leave noise= out, as the term itself "
+            "allows for the dependence."
+        )
+    if stats._groups:
+        from bayeslin._engines.sandwich.absorbed import Absorbed  # which needs Numba
+
+        plain: LeastSquares = Absorbed.of_groups(stats._moments, stats._groups.moments, priors)
+    else:
+        plain = LeastSquares.of(stats._moments, priors)
+    if problem.saved is not None:
+        return SandwichPosterior.from_arrays(problem.saved, plain)
+    assert problem.rows is not None
+    return noise._corrected(
+        plain, stats.n, problem.rows, stats._groups.labels if stats._groups else ()
     )
+
+
+def sandwich_estimate(problem: Problem) -> Solution:
+    joint = sandwich_posterior(problem)
+    coordinates, theta, df = joint.coordinates, joint.theta, joint.coefficient_df
+    coef = coordinates.natural(theta)
+    return JointSolution(coordinates, theta, coef, joint.plain.sd, df, joint.stderr, at_peak=joint)

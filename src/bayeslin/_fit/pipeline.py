@@ -1,11 +1,13 @@
 """Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import cross_validate
@@ -34,8 +36,9 @@ def solve(
     stats: SufficientStats,
     rows: Rows | None = None,
     priors: PriorBlocks | None = None,
+    saved: Mapping[str, Array] | None = None,
 ) -> Model[Any]:
-    problem = Problem(recipe, stats, priors or bound_priors(recipe, stats), rows)
+    problem = Problem(recipe, stats, priors or bound_priors(recipe, stats), rows, saved)
     route = choose_route(problem)
     try:
         solved = route.engine(problem)

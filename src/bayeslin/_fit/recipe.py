@@ -1,9 +1,11 @@
 """What a verb was asked for, and what the pipeline makes of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import Sampling, Solved
 from bayeslin._engines.penalised.problem import Penalised
@@ -51,6 +53,7 @@ class Problem:
     stats: SufficientStats
     priors: PriorBlocks
     rows: Rows | None = None  # while they are at hand
+    saved: Mapping[str, Array] | None = None  # or else, after `load`, what they gave
 
 
 SolvedT = TypeVar("SolvedT", bound=Solved)  # a `JointPosterior`, or a point `Solution`

@@ -16,6 +16,8 @@ from bayeslin._fit.estimators import (
     grouped_likelihood,
     least_squares,
     ridge_mode,
+    sandwich_estimate,
+    sandwich_posterior,
     sparse_mode,
 )
 from bayeslin._fit.recipe import Problem
@@ -82,6 +84,10 @@ ROUTES = (
     Route(True, "unknown known prior", "normal shrink", _grouped, is_grouped=True),
     Route(True, "ar1", "normal shrink", _serial),
     Route(True, "ar1", "normal shrink", _serial, is_grouped=True),
+    Route(True, "sandwich", "", sandwich_posterior),
+    Route(True, "sandwich", "", sandwich_posterior, is_grouped=True),
+    Route(False, "sandwich", "", sandwich_estimate),
+    Route(False, "sandwich", "", sandwich_estimate, is_grouped=True),
     Route(False, "unknown known", "", grouped_likelihood, is_grouped=True),
     Route(False, "unknown known", "", least_squares),
     Route(False, "known", "normal", gaussian_mode),

@@ -21,6 +21,7 @@ from bayeslin._noise.constant import checked_noise
 
 def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
     (metadata, arrays), recipe = model.stats._contents(), model.recipe
+    metadata["version"] = max(metadata.get("version", 1), recipe.noise._version)
     settings = {"prior": setting_to_json(recipe.prior), "noise": recipe.noise._to_json()}
     arrays |= model.solved.to_arrays() | (model.cv._contents() if model.cv else {})
     if recipe.method == "bayes":
@@ -44,8 +45,8 @@ def restore_model(
     saved["noise"] = checked_noise(setting_from_json(saved["noise"]))
     recipe = Recipe(**saved)
     priors = bound_priors(recipe, stats)
-    if priors.groups:
-        return solve(recipe, stats, priors=priors)
+    if priors.groups or "meat" in arrays:
+        return solve(recipe, stats, priors=priors, saved=arrays)
     if recipe.method != "bayes":
         cv = CrossValidation._restore(arrays)
         solved = Solution.from_arrays(arrays, priors)

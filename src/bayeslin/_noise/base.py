@@ -23,6 +23,7 @@ class Noise(Setting):
     _family: ClassVar[str]  # as the table of routes names it
     _needs_rows: ClassVar[str] = ""  # why the statistics are not enough, if they are not
     _is_serial: ClassVar[bool] = False  # it needs the statistics of each row beside the one before
+    _version: ClassVar[int] = 1  # of the oldest saved format that can hold it
 
     @property
     def _sd(self) -> NoiseSd:
@@ -38,6 +39,11 @@ class Noise(Setting):
     def _keys(self) -> dict[str, Any]:
         """Role → a column's name, or a value for each row: what it needs as each block's `keys`."""
         return {}
+
+    @property
+    def _of_single_rows(self) -> Noise:
+        """The noise model by which a row that is left out is scored."""
+        return self
 
     def _simplified(self) -> Noise:
         return self

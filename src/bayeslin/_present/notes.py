@@ -17,6 +17,7 @@ from bayeslin._linalg.student import t_quantile
 from bayeslin._linalg.system import Coordinates, System
 from bayeslin._present.groups import group_warnings
 from bayeslin._present.meaning import MARK, entangled
+from bayeslin._present.sandwich import sandwich_warnings
 
 _EXACT_FIT = (
     "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
@@ -37,6 +38,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *_prior_conflicts(model),
         *_poor_convergence(model),
         *group_warnings(model),
+        *sandwich_warnings(model),
         *shortened(model.stats._design, model.recipe.noise._warnings(joint)),
     ]
 
@@ -44,7 +46,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
 def estimate_warnings(model: Model[Solution]) -> list[str]:
     solved = model.solved
     messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
-    messages += group_warnings(model)
+    messages += group_warnings(model) + sandwich_warnings(model)
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)
     rests_on_residuals = solved.stderr is not None and not model.recipe.noise._sd

@@ -55,6 +55,7 @@ def posterior_summary(
         header += ["R-hat", "ESS"]
         for row, r_hat, size in zip(rows, found.r_hat, found.effective_size, strict=False):
             row += [f"{r_hat:.3f}", f"{size:.0f}"]
+    _add_df(model, header, rows)
     notes = [*advice, *noise._remarks(joint), *group_remarks(model)]
     return Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
 
@@ -80,10 +81,18 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
         for name, values in zip(marked_names(model.stats, solved.coordinates), figures, strict=True)
     ]
     header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
+    _add_df(model, header, rows)
     facts |= r_squared(model) | baselines(model.stats._design)
     return Summary(
         _title(model), facts, header, rows, group_remarks(model), group_rows(model, level)
     )
+
+
+def _add_df(model: Model[Any], header: list[str], rows: list[list[str]]) -> None:
+    if sandwich := model.solved.sandwich:
+        header.append("df")
+        for row, df in zip(rows, sandwich.coefficient_df, strict=True):
+            row.append(figure(df) if math.isnan(df) else f"{df:.{int(df < 99.95)}f}")
 
 
 def dependence(model: Model[Any]) -> str:

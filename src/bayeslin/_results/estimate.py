@@ -51,7 +51,7 @@ class Estimate(Fitted[Solution]):
         return self._model.cv
 
     def table(self) -> pd.DataFrame:
-        """A frame of each coefficient's estimate and stderr."""
+        """A frame of each coefficient's estimate and stderr; and under `Sandwich`, df."""
         return self._frame(
             estimate=self.coef, stderr=np.nan if self.stderr is None else self.stderr
         )

@@ -160,4 +160,6 @@ class Fitted(Shown, Generic[SolvedT]):
     def _frame(self, **columns: Any) -> pd.DataFrame:
         import pandas as pd
 
+        if sandwich := self._model.solved.sandwich:
+            columns["df"] = sandwich.coefficient_df
         return pd.DataFrame(columns, index=pd.Index(self.names, name="name"))

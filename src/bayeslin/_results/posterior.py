@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, whole
 from bayeslin._engines.gibbs.arviz_adapter import posterior_data
@@ -17,6 +17,7 @@ from bayeslin._engines.query import Query
 from bayeslin._noise.base import Noise
 from bayeslin._present.display import Summary
 from bayeslin._present.notes import posterior_warnings
+from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.tables import posterior_summary
 from bayeslin._results.contrasts import linear_form, negative_part
 from bayeslin._results.distribution import Distribution, standard_deviation
@@ -70,7 +71,7 @@ class Posterior(Fitted[JointPosterior]):
 
     @cached_property
     def sd(self) -> Array:
-        """The posterior standard deviation, shape (k,)."""
+        """The posterior standard deviation, shape (k,). Under `Sandwich`, its standard error."""
         if len(self.coef) <= _FEW:  # one query is quicker than two
             variance = self._joint.variance(Query(self._unit_rows(len(self.coef))[0]))
             return frozen(np.where(np.isnan(self.coef), np.nan, np.sqrt(variance)))
@@ -154,6 +155,8 @@ class Posterior(Fitted[JointPosterior]):
         if form[:-1][np.isnan(self.coef)].any() and coordinates.undetermined(x[None])[0]:
             gaps = Gaps(1, frozenset(["a dependent column, whose coefficient has no estimate"]))
             targets = replace(targets, query=targets.query[:0], kept=np.zeros(0, int), gaps=gaps)
+        for message in sandwich_warnings(self._model, targets.query.x):
+            warn(message)
         return Distribution(self._joint, Parts.of([targets]))
 
     def sample(self, size: int, seed: Seed = None) -> Array:
@@ -179,7 +182,10 @@ class Posterior(Fitted[JointPosterior]):
         return posterior_data(self.draws)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
-        """A frame of mean, sd, lower, upper and prob_positive; if sampled, also r_hat and ess."""
+        """A frame of mean, sd, lower, upper and prob_positive.
+
+        If sampled, it has r_hat and ess too; and under `Sandwich`, df.
+        """
         columns = dict(zip(["mean", "sd", "lower", "upper"], self._figures(level).T, strict=True))
         columns["prob_positive"] = self._positive
         if found := self._joint.convergence:

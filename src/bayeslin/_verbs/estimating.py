@@ -7,6 +7,7 @@ from bayeslin._fit.pipeline import fit_model
 from bayeslin._fit.reading import Data
 from bayeslin._fit.recipe import Recipe
 from bayeslin._noise.constant import checked_noise
+from bayeslin._noise.sandwich import Sandwich
 from bayeslin._results.estimate import Estimate
 
 
@@ -15,7 +16,7 @@ def mle(
     data: Any = None,
     *,
     reml: bool = False,
-    noise: float | None = None,
+    noise: float | Sandwich | None = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -26,7 +27,8 @@ def mle(
 
     Args:
         reml: With group terms, estimate their sds by restricted maximum likelihood, as lme4 does.
-        noise: The noise sd, if it is known. The other arguments are those of `fit`.
+        noise: The noise sd, if it is known; or `Sandwich`, for robust or clustered standard
+            errors. The other arguments are those of `fit`.
     """
     recipe = Recipe("mle", noise=checked_noise(noise), reml=bool(reml))
     return Estimate(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()

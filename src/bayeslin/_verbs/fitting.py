@@ -81,7 +81,8 @@ def fit(
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
             `Flat()`, or `Shrink()` where the rows do not outnumber the columns.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
-            `Flat()`); or a noise model (`Gaussian`, `StudentT`), which rereads the rows.
+            `Flat()`); or a noise model (`Gaussian`, `StudentT`, `Sandwich`), which rereads the
+            rows.
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
     """

@@ -1,0 +1,124 @@
+"""Least squares beside absorbed levels.
+
+Levels that are nested in the clusters change neither HC2 nor its degrees of freedom once they are
+projected out (Pustejovsky and Tipton 2018, theorem 2). The others must be kept as columns.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin._base.values import Array
+from bayeslin._engines.grouped.effects import Effects
+from bayeslin._engines.grouped.layout import EffectLayout
+from bayeslin._engines.grouped.posterior import GroupedPosterior
+from bayeslin._engines.grouped.solve import integrate_groups
+from bayeslin._engines.query import Draws, Query
+from bayeslin._engines.sandwich.least_squares import LeastSquares, Whitener
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.groups import GroupMoments, LevelMoments
+from bayeslin._stats.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed(LeastSquares):
+    joint: GroupedPosterior
+    groups: GroupMoments
+
+    @staticmethod
+    def of_groups(moments: Moments, groups: GroupMoments, priors: PriorBlocks) -> Absorbed:
+        joint = integrate_groups(moments, groups, priors, None)  # with no scales, one node
+        return Absorbed(joint, joint.given.root[0], float(joint.sds[0]), joint.df, groups)
+
+    def whitened(self, query: Query) -> Array:
+        along = query.times(self.root)
+        if query.groups is None:
+            return along
+        effects, values, _ = self.joint._split(query.groups)
+        loadings = self.joint._conditionals[0].regression[effects, 1:]
+        return np.asarray(along + np.einsum("ij,ijk->ik", values, loadings))
+
+    def level_variances(self, query: Query) -> Array:
+        if query.groups is None:
+            return super().level_variances(query)
+        own = self.joint._conditionals[0].variances(*self.joint._split(query.groups)[:2])
+        return np.asarray(own + self.joint._averaged(query.groups))
+
+    def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
+        draws: Any = super().draw_given_theta(size, rng)
+        return cast(Draws, replace(draws, errors=np.zeros((size, self.rank))))
+
+    def n_columns(self, nested: Sequence[int]) -> int:
+        """Nested levels count as one intercept, as in fixest."""
+        left_out = (
+            self._effects(nested, np.zeros((self._size(nested), 1))).rank - 1 if nested else 0
+        )
+        return self.rank + self.joint.system.effects.rank - left_out
+
+    def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
+        regression, layout = self.joint._conditionals[0].regression, self.joint.system.layout
+        signs = np.append(-1, np.ones(self.rank))
+        tables = [regression[layout.span(k)] * signs for k in range(len(layout.sizes))]
+        plain = super().whitener()
+        if nested is None or not (width := self.n_columns(nested) - self.rank - bool(nested)):
+            return replace(plain, tables=tables)
+        more = self._level_columns(nested, width)
+        return replace(
+            plain,
+            matrix=np.pad(plain.matrix, ((0, 0), (0, width))),
+            tables=[np.hstack([table, more[k]]) for k, table in enumerate(tables)],
+        )
+
+    def _level_columns(self, nested: Sequence[int], width: int) -> dict[int, Array]:
+        """Tables that give an orthonormal basis of the other levels, less the nested ones."""
+        others = [k for k in range(len(self.groups.levels)) if k not in nested]
+        gram, tables = self._products(others, others), {}
+        scale = gram.diagonal() ** -0.5
+        if nested:
+            products = self._products(nested, others)
+            effects = self._effects(nested, products)
+            found = effects.conditional(effects.nothing, np.eye(len(gram))).regression
+            tables = {k: -found[effects.layout.span(i)] for i, k in enumerate(nested)}
+            gram = gram + products.T @ np.vstack(list(tables.values()))
+        values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
+        basis = scale[:, None] * vectors[:, -width:] / np.sqrt(values[-width:])
+        own = dict(zip(others, self._by_grouping(others, basis), strict=True))
+        return own | {k: table @ basis for k, table in tables.items()}
+
+    def _size(self, ks: Sequence[int]) -> int:
+        return sum(len(self.groups.levels[k].triangles) for k in ks)
+
+    def _by_grouping(self, ks: Sequence[int], rows: Array) -> list[Array]:
+        return np.split(rows, np.cumsum([self._size([k]) for k in ks])[:-1])
+
+    def _products(self, left: Sequence[int], right: Sequence[int]) -> Array:
+        """ZᵀZ between the levels of two sets of groupings."""
+
+        def block(a: int, b: int) -> Array:
+            if a == b:
+                return np.diag(self.groups.levels[a].weights)
+            links = self.groups.links[a, b] if a < b else self.groups.links[b, a].transposed()
+            entries = links.blocks.ravel(), (links.first, links.second)
+            return np.asarray(sparse.coo_array(entries).toarray())
+
+        return np.block([[block(a, b) for b in right] for a in left])
+
+    def _effects(self, ks: Sequence[int], products: Array) -> Effects:
+        """These groupings alone, beside columns of which only ZᵀC is known."""
+        m, levels = products.shape[1], []
+        for k, own in zip(ks, self._by_grouping(ks, products), strict=True):
+            root = np.sqrt(self.groups.levels[k].weights)[:, None]
+            triangles = np.hstack([root, own / root])[:, None]
+            levels.append(LevelMoments(np.zeros(m + 1), triangles, np.zeros((0, m))))
+        pairs = itertools.combinations(range(len(ks)), 2)
+        groups = GroupMoments(
+            tuple(levels), {(i, j): self.groups.links[ks[i], ks[j]] for i, j in pairs}
+        )
+        layout = EffectLayout(groups, [self.joint.system.priors.groups[k].name for k in ks])
+        return Effects(layout, [True] * len(ks), np.zeros(m), np.zeros(m), np.eye(m))

@@ -1,0 +1,81 @@
+"""The plain fit that a sandwich corrects, and its rows in coordinates where XᵀX = I."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._engines.query import Draws, Query
+from bayeslin._linalg.system import Coordinates
+from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Whitener:
+    """Rows → [e u]: the residual over σ, and columns that are orthonormal over all the rows."""
+
+    coordinates: Coordinates
+    matrix: Array
+    sd: float
+    tables: Sequence[Array] = ()  # for each absorbed grouping, what each level adds
+
+    def __call__(self, X: Array, y: Array, levels: Sequence[Array]) -> Array:
+        white: Array = self.coordinates.rows(X) @ self.matrix
+        white[:, 0] += y - self.coordinates.centre[-1]
+        for table, own in zip(self.tables, levels, strict=True):
+            white += table[own]
+        white[:, 0] /= self.sd or math.inf  # an exact fit leaves only rounding
+        return white
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    joint: JointPosterior
+    root: Array  # (k, estimated), with root·rootᵀ = (XᵀX)⁻¹
+    sd: float  # √(residual squares / dof)
+    dof: float
+
+    @staticmethod
+    def of(moments: Moments, priors: PriorBlocks) -> LeastSquares:
+        check_rows(moments, priors, None)
+        joint = solve_by_spectrum(moments, priors, None)
+        dof = joint.scales.dof
+        return LeastSquares(joint, joint.basis, math.sqrt(joint.scales.spectrum.rss / dof), dof)
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+    @property
+    def contrasts(self) -> Array:
+        """Each coefficient in the whitened coordinates, (k, estimated); NaN if it is dependent."""
+        return self.joint.coordinates.loadings(self.root).T
+
+    def whitened(self, query: Query) -> Array:
+        """How each quantity moves with the errors of the whitened coefficients."""
+        return query.times(self.root)
+
+    def level_variances(self, query: Query) -> Array:
+        """What absorbed levels add to each quantity's variance given θ, over σ²."""
+        return np.zeros(len(query.x))
+
+    def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
+        """Of σ and any absorbed levels, with θ held at its estimate."""
+        draws = self.joint.draw(size, rng)
+        return replace(draws, theta=np.broadcast_to(self.joint.theta, draws.theta.shape))
+
+    def n_columns(self, nested: Sequence[int]) -> int:
+        """With absorbed levels, except those of the groupings that are nested in the clusters."""
+        return self.rank
+
+    def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
+        """Given the nested groupings, the levels of the others become further columns."""
+        matrix = np.column_stack([-self.joint.theta, self.root])
+        return Whitener(self.joint.coordinates, matrix, self.sd)

@@ -1,0 +1,115 @@
+"""Standard errors that trust no model of the noise, but only that clusters are independent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.figures import figure
+from bayeslin._data.arrays import is_dask
+from bayeslin._design.rows import Rows
+from bayeslin._engines.sandwich.least_squares import LeastSquares
+from bayeslin._engines.sandwich.posterior import SandwichPosterior
+from bayeslin._noise.base import Noise
+from bayeslin._noise.clustering import ROLES, Clustering
+from bayeslin._noise.constant import ConstantNoise
+
+_UNSAVED = ...  # stands for labels, which a saved model does not hold
+
+
+class Sandwich(Noise):
+    """Robust or clustered standard errors, for flat priors. Each contrast has its own df.
+
+    Args:
+        cluster: A column's name, or a label for each row; or a list of two of those. Rows of one
+            cluster may depend on each other in any way. With None, each row is its own.
+        kind: "HC2", with Satterthwaite's degrees of freedom; or "HC1", with one less than there
+            are clusters. None is HC2, except for two clusterings or past 200 columns.
+    """
+
+    cluster: Any = None
+    kind: str | None = None
+
+    _family = "sandwich"
+    _needs_rows = "sums the residuals, which new rows change for all the old rows"
+    _version = 2
+
+    def __post_init__(self) -> None:
+        if not (self.kind is None or (isinstance(self.kind, str) and self.kind in ("HC1", "HC2"))):
+            raise BayeslinError(f"Sandwich's kind must be 'HC1' or 'HC2', not {self.kind!r}.")
+        if len(self._clusterings) > 1 and self.kind == "HC2":
+            raise BayeslinError("HC2 is for one clustering. With two, leave kind out, to get HC1.")
+
+    @property
+    def _clusterings(self) -> list[Any]:
+        """For each, a name or the labels."""
+        given = self.cluster
+        if given is None:
+            return []
+        if isinstance(given, list | tuple) and len(given) < 5 and all(map(_is_clustering, given)):
+            found = list(given)
+        elif len(getattr(given, "shape", ())) == 2:
+            found = [getattr(given, "iloc", given)[:, j] for j in range(given.shape[1])]
+        else:
+            found = [given]
+        if not (1 <= len(found) <= 2 and all(map(_is_clustering, found))):
+            shown = f"{len(found)} clusterings" if len(found) != 1 else repr(given)
+            raise BayeslinError(
+                "Sandwich's cluster must be a column's name, a label for each row, or a list of "
+                f"two of those, not {shown}."
+            )
+        return found
+
+    @property
+    def _names(self) -> list[str | None]:
+        return [own if isinstance(own, str) else None for own in self._clusterings]
+
+    @property
+    def _keys(self) -> dict[str, Any]:
+        pairs = zip(ROLES, self._clusterings, strict=False)
+        return {role: own for role, own in pairs if own is not _UNSAVED}
+
+    @property
+    def _of_single_rows(self) -> Noise:
+        return ConstantNoise()
+
+    def _to_json(self) -> dict[str, Any]:
+        return {"kind": "Sandwich", "cluster": self._names, "correction": self.kind}
+
+    @classmethod
+    def _of(cls, saved: dict[str, Any]) -> Sandwich:
+        cluster = [_UNSAVED if name is None else name for name in saved["cluster"]]
+        return cls(cluster or None, saved["correction"])
+
+    def __repr__(self) -> str:
+        names = ["<labels>" if name is None else repr(name) for name in self._names]
+        cluster = f"[{', '.join(names)}]" if len(names) > 1 else "".join(names)
+        given = [f"cluster={cluster}"] * bool(names) + [f"kind={self.kind!r}"] * bool(self.kind)
+        return f"Sandwich({', '.join(given)})"
+
+    def _corrected(
+        self, plain: LeastSquares, n: float, rows: Rows, levels: Sequence[Any]
+    ) -> SandwichPosterior:
+        """`levels` has the labels of each absorbed grouping."""
+        return Clustering(rows.blocks, self._names, levels).correct(plain, n, self.kind)
+
+    def _facts(self, joint: Any, level: float) -> dict[str, str]:
+        return {"Noise": f"sd {figure(joint.noise_sd)}, learnt from the data"}
+
+    def _dependence(self, solved: Any, groupings: Sequence[str]) -> str:
+        kind, sizes = solved.sandwich.kind, solved.sandwich.sizes
+        if not self._names:
+            return f"independent rows, of any spread ({kind})"
+        words = (
+            counted(size, "cluster") + f" of {name}" * (name is not None)
+            for name, size in zip(self._names, sizes, strict=True)
+        )
+        return f"dependence only within {' or '.join(words)} ({kind})"
+
+
+def _is_clustering(given: Any) -> bool:
+    is_labels = is_dask(given) or isinstance(given, list | tuple | range) or np.ndim(given) == 1
+    return isinstance(given, str) or given is _UNSAVED or is_labels
