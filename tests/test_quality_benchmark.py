@@ -46,5 +46,5 @@ def test_sandwich_intervals_cover_where_plain_ones_do_not():
 
     _, plain, _, clustered = placebo(*PANELS[0], 10, 40)
     assert plain < 0.7 < 0.85 < clustered
-    plain, robust = survey("8 times as high outside cities", 60)
+    plain, robust = survey("8 times as high outside cities", 150)
     assert plain < 0.85 < robust
