@@ -48,3 +48,10 @@ def test_sandwich_intervals_cover_where_plain_ones_do_not():
     assert plain < 0.7 < 0.85 < clustered
     plain, robust = survey("8 times as high outside cities", 150)
     assert plain < 0.85 < robust
+
+
+def test_a_trend_is_covered_under_autocorrelation_where_the_plain_fit_fails():
+    from benchmarks.quality.series import simulation
+
+    plain, trend, *forecasts = simulation(1, 30, "", 0.9, 80)
+    assert plain < 0.55 < 0.87 < min(trend, *forecasts)

@@ -1,5 +1,7 @@
 """However a series' rows arrive, and whatever their times look like, the answer is one."""
 
+import json
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 
 import bayeslin as bl
 from bayeslin._base import limits
+from bayeslin._cli import main
 from support import close, panel, refused, saved_as, seeds, warns
 
 SERIAL = bl.AR1("t", "g")
@@ -195,3 +198,29 @@ def test_thousands_of_series_equal_their_updates():
     pieces = bl.fit("y ~ x | g", table[:30_000], noise=SERIAL).update(table[30_000:])
     close(pieces.interval(), whole.interval(), 1e-7)
     assert abs(whole.noise_table().loc["rho", "mean"]) < 0.02
+
+
+def test_the_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = panel()
+    for name, rows in ("old", table[table.t < 20]), ("new", table[table.t >= 20]), ("later", LATER):
+        rows.to_csv(f"{name}.csv", index=False)
+    whole, serial = (
+        bl.fit("y ~ x", table, noise=SERIAL),
+        ["--noise", "ar1", "--time", "t", "--by", "g"],
+    )
+    assert main(["fit", "y ~ x", "old.csv", *serial, "-o", "model.npz"]) == 0
+    capsys.readouterr()
+    assert main(["update", "model.npz", "new.csv", "--json"]) == 0
+    close(
+        [*json.loads(capsys.readouterr().out)["rho"].values()], whole.noise_table().loc["rho"], 1e-5
+    )
+    assert main(["predict", "model.npz", "later.csv", "-o", "out.csv"]) == 0
+    close(pd.read_csv("out.csv")[["lower", "upper"]], whole.predictive(LATER).interval(), 1e-6)
+    assert (
+        main(["compare", "old.csv", "-f", "y ~ x", "-f", "y ~ w", *serial, "--prior", "shrink"])
+        == 0
+    )
+    assert "from its past" in capsys.readouterr().out
+    assert main(["fit", "y ~ x", "old.csv", *serial, "--cluster", "g"]) == 2
+    assert "takes no --cluster" in capsys.readouterr().err

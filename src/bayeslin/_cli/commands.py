@@ -34,7 +34,10 @@ class Method(StrEnum):
 
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: ("fit", ["prior", "noise", "spread", "cluster", "draws", "chains", "seed"]),
+    Method.bayes: (
+        "fit",
+        ["prior", "noise", "spread", "cluster", "time", "by", "draws", "chains", "seed"],
+    ),
     Method.mle: ("mle", ["reml", "noise", "cluster"]),
     Method.map: ("map_estimate", ["prior", "noise"]),
     Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
@@ -79,6 +82,8 @@ def fit(
     noise: options.Noise = None,
     spread: options.Spread = None,
     cluster: options.Cluster = None,
+    time: options.Time = None,
+    by: options.Series = None,
     draws: options.Draws = None,
     chains: options.Chains = None,
     seed: options.Seed = None,
@@ -101,11 +106,12 @@ def fit(
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
     given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
     given |= {"standardize": standardize or None, "reml": reml or None, "cluster": cluster or None}
+    given |= {"time": time, "by": by}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
         raise BayeslinError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
-    parts = {name: given.pop(name, None) for name in ("spread", "cluster")}
+    parts = {name: given.pop(name, None) for name in ("spread", "cluster", "time", "by")}
     if (noise_model := parse_noise(noise, **parts)) is not None:  # the verbs take all as one
         given["noise"] = noise_model
     _check_output(output, files)
@@ -169,6 +175,8 @@ def compare(
     noise: options.Noise = None,
     spread: options.Spread = None,
     cluster: options.Cluster = None,
+    time: options.Time = None,
+    by: options.Series = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
 ) -> None:
@@ -177,7 +185,7 @@ def compare(
     from bayeslin._fit.binding import priors_for
     from bayeslin._noise.constant import checked_noise
 
-    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster)
+    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster, time, by)
     fits, used = {}, {"*"}
     for text in formula:
         rows: dict[str, Any] = {"model": text, "data": files, "counts": counts, "weights": weights}
@@ -185,7 +193,7 @@ def compare(
         if priors:
             stats = bl.sufficient_stats(**rows)
             own = priors_for(priors, stats._design)
-            if not checked_noise(noise_model)._needs_rows:
+            if not ((kind := checked_noise(noise_model))._needs_rows or kind._is_serial):
                 rows = {"model": stats}
         used |= set(own)
         fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)

@@ -35,6 +35,9 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
         result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
         for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):
             entry["df"] = _defined(df)
+    if model._stats._series:
+        rho = model._model.recipe.noise._parameters(model._model.solved, level)["rho"]
+        result["rho"] = dict(zip(keys, map(_defined, rho), strict=True))
     if groups := model._model.solved.groups:
         result["groups"] = [
             {"name": name, **dict(zip(keys, map(_defined, _four(values)), strict=True))}

@@ -7,6 +7,7 @@ from typing import Any
 import bayeslin as bl
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.settings import Setting
+from bayeslin._noise.ar1 import AR1
 from bayeslin._noise.base import Noise
 from bayeslin._noise.gaussian import Gaussian
 from bayeslin._noise.reweighted import Reweighted
@@ -15,7 +16,7 @@ from bayeslin._priors.base import Prior, ScalePrior
 from bayeslin._priors.flat import Flat
 
 _CALL = re.compile(
-    r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
+    r"(?:(?P<key>.+?)=)??\s*(?P<name>[A-Za-z_-]+1?)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 )
 _ROBUST = re.compile(r"\s*(?:robust|sandwich)\s*(?:\((?:kind=)?(?P<kind>[^()]*)\))?\s*", re.I)
 
@@ -58,14 +59,28 @@ def number_or_word(text: str | None, kind: type[int | float]) -> Any:
         return text
 
 
-def parse_noise(text: str | None, spread: str | None, cluster: list[str] | None = None) -> Any:
+def parse_noise(
+    text: str | None,
+    spread: str | None,
+    cluster: list[str] | None = None,
+    time: str | None = None,
+    by: str | None = None,
+) -> Any:
     noise = number_or_word(text, float)
     if robust := _ROBUST.fullmatch(text or ""):
         noise = Sandwich(kind=(robust["kind"] or "").strip().upper() or None)
     elif isinstance(noise, str):
         noise = _setting(
-            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)', 'student-t(4)' or robust"
+            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)', 'student-t(4)', robust or ar1"
         )[1]
+    if time is not None or by is not None:
+        if not isinstance(noise, AR1 | None):
+            raise BayeslinError("With --time or --by, --noise can only be ar1.")
+        noise = AR1(time, by)
+    if isinstance(noise, AR1) and (cluster or spread):
+        raise BayeslinError(
+            "--noise ar1 takes no --cluster or --spread. Name its series with --by."
+        )
     if cluster:
         if not isinstance(noise, Sandwich | None):
             raise BayeslinError("With --cluster, --noise can only be robust or 'robust(HC1)'.")

@@ -148,7 +148,7 @@ def _cholesky(gram: Any) -> Array | None:
     norms = np.sqrt(gram.diagonal())
     live = np.flatnonzero((norms > 0) | (gram[0] != 0))
     if not len(live):
-        return gram
+        return np.zeros(gram.shape)
     inner = np.ix_(live, live) if len(live) < len(gram) else ...
     unit, failed = lapack.dpotrf(gram[inner] / np.outer(norms[live], norms[live]), clean=True)
     if failed:
