@@ -1,6 +1,7 @@
 """Dependent noise: a fit and its table, beside R's peers; and memory as a cluster grows."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -45,6 +46,34 @@ def memory(n):
         yield [f"{own.g.value_counts().max():,}", *(megabytes(peak_bytes(fit)) for fit in fits)]
 
 
+def series(n):
+    data = rows(n, 1).assign(t=range(n))
+    many = data.assign(g=data.t // 50, t=data.t % 50)
+    for own, terms, noise, target in (
+        (data, "", bl.AR1("t"), 6),
+        (many, "", bl.AR1("t", "g"), 6),
+        (many, " | g", bl.AR1("t", "g"), None),
+        (many, " + (1 | g)", bl.AR1("t", "g"), None),
+    ):
+        fit = partial(table, FIXED + terms, own, noise)
+        ours, plain = seconds(fit), seconds(partial(table, FIXED, own, None))
+        verdict = (
+            f"≤ {target}: {'met' if ours <= target * plain else '**missed**'}" if target else ""
+        )
+        shown = terms.replace("|", "\\|").strip()
+        yield [
+            f"`{noise!r}`",
+            shown and f"`{shown}`",
+            duration(ours),
+            f"{ours / plain:.1f}",
+            verdict,
+        ]
+
+
+def table(formula, data, noise):
+    return bl.fit(formula, data, noise=noise).table()
+
+
 def run(scale):
     n = round(1_000_000 * scale)
     with tempfile.TemporaryDirectory() as name:
@@ -52,5 +81,7 @@ def run(scale):
         found = (compared(*case, Path(name, "rows.csv")) for case in cases(n))
         title = "Dependent noise, with 10 columns and 50 rows in a cluster"
         print_table(title, [*header, "target", "relative gap in an se"], found)
+    header = ["noise", "group term", "bayeslin", "in plain fits", "target"]
+    print_table(f"{n:,} rows in one series, or in series of 50", header, series(n))
     header = ["rows in the largest cluster", "HC1", "HC2"]
     print_table(f"Extra memory for {n:,} rows in 100 clusters", header, memory(n))

@@ -211,7 +211,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     )
     assert main(["fit", "y ~ x", "old.csv", *serial, "-o", "model.npz"]) == 0
     capsys.readouterr()
-    assert main(["update", "model.npz", "new.csv", "--json"]) == 0
+    assert main(["update", "model.npz", "new.csv", "--json", "-o", "model.npz"]) == 0
     close(
         [*json.loads(capsys.readouterr().out)["rho"].values()], whole.noise_table().loc["rho"], 1e-5
     )
