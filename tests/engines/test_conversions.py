@@ -1,4 +1,4 @@
-"""The manual's penalty conversions, against the other libraries themselves."""
+"""The manual's conversions, against the other libraries themselves."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ from sklearn.linear_model import ElasticNet
 from sklearn.preprocessing import StandardScaler
 
 import bayeslin as bl
-from support import close, problem, with_ones
+from support import close, grouped, problem, with_ones
 
 X, y = problem(50, 4)
 n, alpha = len(y), 0.1
@@ -47,3 +47,14 @@ def test_glmnet(ratio, penalty, tmp_path):
     )
     ours = bl.lasso(X, y, penalty=penalty, l1_ratio=ratio, standardize=True)
     close(ours.coef, np.array(theirs.stdout.split(), float), 1e-7)
+
+
+def test_statsmodels_sandwiches():
+    data = grouped()
+    for noise, options in [
+        (bl.Sandwich(), {"cov_type": "HC2"}),
+        (bl.Sandwich(kind="HC1"), {"cov_type": "HC1"}),
+        (bl.Sandwich(data.g, "HC1"), {"cov_type": "cluster", "cov_kwds": {"groups": data.g}}),
+    ]:
+        expected = sm.WLS(data.y, with_ones(data.x), data.w).fit(**options).bse
+        close(bl.mle("y ~ x", data, weights="w", noise=noise).stderr, expected)

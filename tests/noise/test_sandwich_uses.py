@@ -62,6 +62,14 @@ def test_one_treated_cluster(kind):
     assert np.isfinite(fit.predictive(data).interval()).all()
 
 
+def test_two_clusterings_may_leave_no_variance():
+    """In a chequerboard, each clustering's sums are 0, and only the cells' are subtracted."""
+    g, h = np.divmod(np.arange(36), 6)
+    with warns("no positive variance for 'Intercept'"):
+        fit = bl.fit("y ~ 1", {"y": (g + h) % 2}, noise=bl.Sandwich([g, h]))
+    assert np.isnan(fit.sd).all()
+
+
 @may_warn
 @pytest.mark.parametrize("noise", [bl.Sandwich(), BY_G, bl.Sandwich(["g", "h"])], ids=repr)
 def test_nothing_left_to_measure(noise):

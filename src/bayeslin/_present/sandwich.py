@@ -22,12 +22,18 @@ def sandwich_warnings(model: Model[Any], x: Array | None = None) -> list[str]:
     def named(which: Array) -> str:
         return listing(names[which].tolist()) if x is None else "this contrast"
 
-    if is_alone.any():
+    is_lost = is_alone & np.isnan(df) & (len(sandwich.sizes) > 1)
+    if is_lost.any():
+        messages.append(
+            f"The two clusterings give no positive variance for {named(is_lost)}, so the interval "
+            "is NaN. That happens with few clusters: cluster one way."
+        )
+    if (is_single := is_alone & ~is_lost).any():
         remedy = (
             " Pool the clusters with (1 | g), or absorb levels that are only controls: y ~ x | g."
         )
         messages.append(
-            f"Much of what is known of {named(is_alone)} comes from a single {unit}, whose own "
+            f"Much of what is known of {named(is_single)} comes from a single {unit}, whose own "
             "noise the sandwich cannot measure. Such an interval is too narrow, or is NaN."
             + remedy
             * (unit == "cluster")

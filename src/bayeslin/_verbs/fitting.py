@@ -41,7 +41,8 @@ def sufficient_stats(
         like: Statistics or a fit whose levels and transforms to reuse, so that the two can merge.
         intercept: For arrays. A formula says `- 1`.
         counts: A row stands for this many observations. An array, or a column's name.
-        weights: A row's noise variance is σ²/weight. An array, or a column's name.
+        weights: A row's noise variance is σ²/weight. An array, or a column's name. For a survey's
+            weights, fit with `noise=Sandwich()`.
     """
     if like is None:
         return gather(Data(model, data, intercept, counts, weights))[1]

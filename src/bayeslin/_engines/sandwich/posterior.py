@@ -104,6 +104,7 @@ class SandwichPosterior(JointPosterior):
         c = self.plain.contrasts if x is None else x @ self.plain.root
         df, unit = self.coefficient_df if x is None else self._df(c), directions(c)
         is_alone = np.isnan(self._measured(c))
+        df = np.where(is_alone, np.nan, df)
         if self.satterthwaite:
             is_alone |= self.satterthwaite.share_seen(unit) < 1 - _MOST_UNSEEN
         elif x is None:
