@@ -1,6 +1,7 @@
 """Dependent noise: a fit and its table, beside R's peers; and memory as a cluster grows."""
 
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -84,4 +85,5 @@ def run(scale):
     header = ["noise", "group term", "bayeslin", "in plain fits", "target"]
     print_table(f"{n:,} rows in one series, or in series of 50", header, series(n))
     header = ["rows in the largest cluster", "HC1", "HC2"]
-    print_table(f"Extra memory for {n:,} rows in 100 clusters", header, memory(n))
+    with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):  # of the large one
+        print_table(f"Extra memory for {n:,} rows in 100 clusters", header, memory(n))
