@@ -1,7 +1,7 @@
 from . import plot as plot
 from ._analysis.bias_variance_repeats import bootstrap_bias_variance as bootstrap_bias_variance
 from ._analysis.bias_variance_repeats import simulate_bias_variance as simulate_bias_variance
-from ._analysis.checking import Check as Check
+from ._analysis.checks.checking import Check as Check
 from ._analysis.comparison import Comparison as Comparison
 from ._analysis.decomposition import BiasVariance as BiasVariance
 from ._analysis.loo import LeaveOneOut as LeaveOneOut

@@ -201,7 +201,7 @@ def test_spread_columns_have_gaps_and_levels_of_their_own(frame, tmp_path):
 def test_check_names_an_option_that_helps_and_compare_agrees(tmp_path):
     X, y = noisy(MODELS[0], 500)
     plain, mended = bl.fit(X, y), bl.fit(X, y, noise=MODELS[0])
-    assert 'noise=Gaussian(spread="~ x0")' in bl.check(plain, X, y).findings[0]
+    assert 'noise=bl.Gaussian(spread="~ x0")' in bl.check(plain, X, y).findings[0]
     assert bl.check(mended, X, y).findings == []
     assert bl.compare({"plain": plain, "mended": mended}, X, y).names[0] == "mended"
     bl.report(mended, X, tmp_path / "report.html", y=y)

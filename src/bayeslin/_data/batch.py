@@ -37,6 +37,19 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """A column that could label clusters or give the time. NaN where it is missing."""
+
+    keys: Array  # each label's hash, between 0 and 1, which is the same in every batch
+    values: Array | None  # if it holds whole numbers or dates
+    is_time: bool
+
+    def __getitem__(self, rows: Array) -> "Candidate":
+        values = None if self.values is None else self.values[rows]
+        return Candidate(self.keys[rows], values, self.is_time)
+
+
+@dataclass(frozen=True)
 class Batch:
     """Float64 columns, NaN where missing, and `Labels`."""
 
@@ -45,12 +58,19 @@ class Batch:
     place: Callable[[int], str]  # row → "sales.csv, line 12"
     original: Any = None  # every column as it was read, in an Arrow table, if asked for
     zones: Zones = frozenset()  # known only as the rows are read
+    candidates: Callable[[], dict[str, Candidate]] = dict  # read on demand, if they were loaded
 
     def take(self, rows: Array) -> "Batch":
         """Some rows, by position. They remember where they came from."""
         columns = {request: column[rows] for request, column in self.columns.items()}
         original = None if self.original is None else self.original.take(rows)
-        return Batch(len(rows), columns, lambda row: self.place(int(rows[row])), original)
+        return Batch(
+            len(rows),
+            columns,
+            lambda row: self.place(int(rows[row])),
+            original,
+            candidates=lambda: {name: own[rows] for name, own in self.candidates().items()},
+        )
 
 
 class UnreadableCell(Exception):

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import backticked
+from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Batch, Request, UnreadableCell, UnreadableValue
+from bayeslin._data.candidates import read_candidates
 from bayeslin._data.table import Piece, Table
 
 _IF_MISSING = (
@@ -22,7 +24,7 @@ def read_batch(
     positions = table.needs(requests, everything)
     numeric = [table.position(name) for name, kind in requests if kind == "number"]
     as_text = {table.position(name) for name, kind in requests if kind != "number"}
-    piece = table.load(chunk, positions, () if everything else set(numeric) - as_text)
+    piece = _load(table, chunk, positions, () if everything else set(numeric) - as_text)
     zones: set[tuple[str, bool]] = set()
     columns = {request: _column(table, piece, request, numeric, zones) for request in requests}
     if not table.decimal and "," in table.decimals.copy().values():
@@ -32,7 +34,16 @@ def read_batch(
         import pyarrow as pa
 
         original = pa.table([piece.columns[i] for i in positions], names=table.names)
-    return Batch(piece.n, columns, piece.place, original, frozenset(() if table.is_utc else zones))
+    known = frozenset(() if table.is_utc else zones)
+    candidates = partial(read_candidates, table, piece) if table.candidates else dict
+    return Batch(piece.n, columns, piece.place, original, known, candidates)
+
+
+def _load(table: Table, chunk: Any, positions: Collection[int], numeric: Collection[int]) -> Piece:
+    if table.candidates:
+        with suppress(BayeslinError):  # a fault in the columns that were asked for comes again
+            return table.load(chunk, sorted({*positions, *table.candidates}), numeric)
+    return table.load(chunk, positions, numeric)
 
 
 def _column(

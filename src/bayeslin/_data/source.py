@@ -12,6 +12,7 @@ from bayeslin._base.progress import progress
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.batching import read_batch
+from bayeslin._data.candidates import find_candidates
 from bayeslin._data.files import Files, open_tables
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.readers.frames import Frame, as_frame, is_frame
@@ -29,6 +30,7 @@ class Source:
     # If set, the rows are read on Dask, where each piece is a `Table`.
     partitions: Partitions | None = None
     is_thorough: bool = False  # kinds are judged from all the rows
+    with_candidates: bool = False  # batches also offer the columns that could be labels or times
 
     @property
     def names(self) -> list[str]:
@@ -60,15 +62,20 @@ class Source:
         plan = [(t, [*requests, *(r for r in spare if t.find(r[0]))]) for t in self.tables]
         for table, asked in plan:
             table.needs(asked, everything)  # a column missing from the last file fails now
-        chunks: Parts[_Chunk] = Parts(partial(_chunks, plan, everything))
+        chunks: Parts[_Chunk] = Parts(partial(_chunks, plan, everything, self.with_candidates))
         return chunks.map(partial(_batch, everything))
 
 
-def _chunks(plan: Sequence[tuple[Table, list[Request]]], everything: bool) -> Iterator[_Chunk]:
+def _chunks(
+    plan: Sequence[tuple[Table, list[Request]]], everything: bool, with_candidates: bool
+) -> Iterator[_Chunk]:
     with progress("Reading", len(plan)) as advance:
         for table, requests in plan:
             done = 0.0
-            for chunk in table.chunks(table.needs(requests, everything)):
+            if with_candidates and table.candidates is None:
+                table.candidates = find_candidates(table)
+            positions = {*table.needs(requests, everything), *(table.candidates or ())}
+            for chunk in table.chunks(sorted(positions)):
                 yield table, chunk, requests
                 reached = table.fraction(chunk)
                 advance(reached - done)

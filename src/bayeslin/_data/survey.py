@@ -28,7 +28,7 @@ def survey(names: Sequence[str], table: Table) -> dict[str, Verdict]:
     for chunk in table.chunks(set(positions.values())):
         piece = table.load(chunk, set(positions.values()))
         for name, position in list(positions.items()):
-            kind, is_final = _judge(table, piece, position)
+            kind, is_final = judge(table, piece, position)
             verdicts[name] = kind or verdicts[name][0], is_final
             if is_final:
                 del positions[name]
@@ -52,7 +52,7 @@ def settle(names: Sequence[str], surveys: Iterable[dict[str, Verdict]]) -> dict[
     return kinds
 
 
-def _judge(table: Table, piece: Piece, position: int) -> Verdict:
+def judge(table: Table, piece: Piece, position: int) -> Verdict:
     values = piece.numbers.get(position, piece.columns[position])
     if isinstance(values, np.ndarray):
         return "flag" if values.dtype == bool else "number", True
@@ -146,7 +146,7 @@ def _census(table: Table, piece: Piece, position: int) -> Census:
     from bayeslin._data.parsing.kinds import is_text, tidy
     from bayeslin._data.typed import days, is_date
 
-    if (kind := _judge(table, piece, position)[0]) is None:
+    if (kind := judge(table, piece, position)[0]) is None:
         return Census()
     values = piece.numbers.get(position, piece.columns[position])
     values = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray) else values

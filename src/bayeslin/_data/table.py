@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError, suggestion
-from bayeslin._data.batch import Request
+from bayeslin._data.batch import Kind, Request
 
 _MISSING = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null")
 _NAN = ("NaN", "nan", "NAN")
@@ -45,6 +45,7 @@ class Table(ABC):
     pandas_categories: Collection[int] = ()  # pandas keeps their levels in an order that was chosen
     untyped: Collection[int] = ()  # in a table that is not all text, the columns that are
     is_utc = False  # its times come from a model, so they suit it with or without a zone
+    candidates: dict[int, Kind] | None = None  # further columns to load, once they are sought
 
     @property
     def missing_words(self) -> tuple[str, ...]:

@@ -35,7 +35,9 @@ class RowMetadata:
         folds: Any = None,
         seed: Seed = 0,
         keys: Mapping[str, Any] | None = None,
+        with_candidates: bool = False,
     ) -> None:
+        self._with_candidates = with_candidates
         self.named: dict[str, Request] = {}
         self.arrays: dict[str, Any] = {}
         self._recalled: dict[str, Request] = {}  # a table may lack these
@@ -135,7 +137,7 @@ class RowMetadata:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))
         self.compute()
-        batches = source.batches(
+        batches = replace(source, with_candidates=self._with_candidates).batches(
             [*requests, *self.named.values()], everything, [*self._recalled.values()]
         )
         if self.named or self._recalled:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._analysis.checking import Check
+from bayeslin._analysis.checks.checking import Check, rows_to_check
 from bayeslin._analysis.comparison import Comparison, compare_models
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
@@ -93,11 +93,12 @@ def check(
     counts: Any = None,
     weights: Any = None,
 ) -> Check:
-    """Look for curvature, uneven spread, heavy tails and influential rows.
+    """Look for curvature, dependent rows, uneven spread, skew, heavy tails and influential rows.
 
     Coverage of the leave-one-out intervals at `level` is given overall, and along the fitted value
-    and each of the first 100 predictors.
+    and each of the first 100 predictors. Dependence is sought by every column of `data` that could
+    be a label or a time, so pass the whole table.
     """
     tails(level)
     scorer = Scorer(fit, "check")
-    return Check(scorer, scorer.rows(data, y, counts, weights), level)
+    return Check(scorer, rows_to_check(scorer, data, y, counts, weights), level)

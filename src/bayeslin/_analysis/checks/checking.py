@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import operator
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from bayeslin._analysis.findings import Findings, fifths
+from bayeslin._analysis.checks.bends import fifths
+from bayeslin._analysis.checks.findings import Findings
+from bayeslin._analysis.checks.tallies import FITTED, find_groups, tally_rows
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
-from bayeslin._analysis.tallies import FITTED, find_groups, tally
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.errors import counted
 from bayeslin._base.figures import percent
-from bayeslin._design.rows import Rows
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.rows import Rows, open_rows
 from bayeslin._fit.naming import shortened
 from bayeslin._present.display import Shown, Summary
 
@@ -31,23 +31,20 @@ class Check(Shown):
 
     def __init__(self, scorer: Scorer, rows: Rows, level: float) -> None:
         groups = find_groups(scorer, rows)
-        total = rows.blocks.map(partial(tally, scorer, groups, level)).reduce(operator.add)
+        total, evidence = tally_rows(scorer, rows, groups, level)
         n_undefined, n_unreliable = scorer.verify(total.audit)
         self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
         check_some_defined(self._n)
+        self._title = (
+            "Check of each row from its past" if scorer.is_serial else "Leave-one-out check"
+        )
         self.level, self.coverage = level, inside / self._n
-        self.findings = Findings(
-            total,
-            groups,
-            level,
-            rows.design.formula is not None,
-            scorer.fit._noise,
-            not rows.design.groupings,
-        ).sentences()
-        self.findings = shortened(rows.design, self.findings)
+        findings, notes = Findings(scorer, rows, total, groups, level).sentences(evidence)
+        self.findings = shortened(rows.design, findings)
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
         self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}
-        self._notes = undefined_rows(n_undefined) + unreliable_rows(n_unreliable)
+        self._notes = shortened(rows.design, notes)
+        self._notes += undefined_rows(n_undefined, scorer.is_serial) + unreliable_rows(n_unreliable)
 
     def table(self) -> pd.DataFrame:
         """A frame of along, group, rows and coverage: by fifths of a number, or by level."""
@@ -68,9 +65,21 @@ class Check(Shown):
         ]
         coverage = f"{percent(self.level)} intervals cover {self.coverage:.1%}"
         return Summary(
-            "Leave-one-out check",
+            self._title,
             {"Coverage": f"{coverage} of {counted(self._n, 'row')}"},
             ["by fifths of", "lowest", "2nd", "3rd", "4th", "top"],
             rows,
             [*(self.findings or ["Nothing stands out."]), *self._notes],
         )
+
+
+def rows_to_check(scorer: Scorer, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
+    """With the columns that could be labels or times, unless the table is a model's X."""
+    design, keys = scorer.fit._stats._design, scorer.fit._noise._keys
+    metadata = RowMetadata(y, counts, weights, keys=keys, with_candidates=bool(design.formula))
+    rows = open_rows(design, data, metadata, fitting=True)
+    if not scorer.is_serial:
+        return rows
+    from bayeslin._results.series import with_past  # which needs Numba
+
+    return with_past(rows)

@@ -5,6 +5,7 @@ Residuals are normal scores, Φ⁻¹ of the leave-one-out cdf: standard normal i
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,6 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
+from bayeslin._analysis.checks.evidence import Evidence, sample_errors
+from bayeslin._analysis.checks.samples import add_by_name
+from bayeslin._analysis.checks.shape import Shape
+from bayeslin._analysis.checks.widening import with_plain_noise
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.values import Array, tails
 from bayeslin._data.batch import Labels
@@ -20,9 +25,9 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.summaries import Histogram
+from bayeslin._engines.joint import JointPosterior
 
 FITTED = "the fitted value"
-TAIL_PROBABILITIES = 10.0 ** -np.arange(2, 9)
 _MOST_PREDICTORS = 100
 _MOST_LEVELS = 30
 _CLIP = 3.5  # so that one outlier does not pass for curvature or uneven spread
@@ -32,19 +37,29 @@ Groups: TypeAlias = Array | list[str]  # the edges between tenths, or a category
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """`sums[name]` is (5, groups): count, count inside the interval, Σz, Σz² and Σz⁴."""
+    """`sums[name]` is (6, groups): count, count inside the interval, Σz, Σz², Σz⁴ and Σx."""
 
     sums: dict[str, Array]
-    beyond: Array  # counts beyond each of TAIL_PROBABILITIES, on either side
+    shape: Shape
+    samples: dict[Any, Any]  # for `Evidence`
     influential: list[tuple[float, int]]  # Cook's distance, and the position among the rows read
     n_read: int
+    log_score: float
+    log_y: float  # Σ log y over the rows that are scored; NaN if any y has none
     audit: Array
 
     def __add__(self, other: Tally) -> Tally:
         later = [(distance, self.n_read + row) for distance, row in other.influential]
-        sums, worst = _add_by_name(self.sums, other.sums), sorted(self.influential + later)[:-6:-1]
-        n_read = self.n_read + other.n_read
-        return Tally(sums, self.beyond + other.beyond, worst, n_read, self.audit + other.audit)
+        return Tally(
+            add_by_name(self.sums, other.sums),
+            self.shape + other.shape,
+            add_by_name(self.samples, other.samples),
+            sorted(self.influential + later)[:-6:-1],
+            self.n_read + other.n_read,
+            self.log_score + other.log_score,
+            self.log_y + other.log_y,
+            self.audit + other.audit,
+        )
 
 
 def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
@@ -68,10 +83,6 @@ def _histograms(scorer: Scorer, step: int, block: Block) -> dict[str, Histogram]
     return {name: Histogram.of(x[::step].astype(float), counts[::step]) for name, x in variables}
 
 
-def _add_by_name(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
-    return {name: value + b[name] for name, value in a.items()}
-
-
 def _tenths(histograms: dict[str, Histogram]) -> dict[str, Groups]:
     groups: dict[str, Groups] = {}
     for name, histogram in histograms.items():
@@ -85,26 +96,52 @@ def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
     design, step = rows.design, scorer.fit._stats._moments.rows // 100_000 | 1
     histograms = rows.blocks.map(partial(_histograms, scorer, step))
     if isinstance(histograms, Partitioned):
-        groups = histograms.conclude(_add_by_name, _tenths)
+        groups = histograms.conclude(add_by_name, _tenths)
     else:
-        groups = _tenths(histograms.reduce(_add_by_name))
+        groups = _tenths(histograms.reduce(add_by_name))
     if isinstance(design, FormulaDesign):
         groups |= {f.name: design.states[f.text] for f in design.categories if f.name in groups}
     return groups
 
 
-def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block) -> Tally:
-    scored, joint = scorer.score(True, block), scorer.joint
+def tally_rows(
+    scorer: Scorer, rows: Rows, groups: dict[str, Groups], level: float, with_samples: bool = True
+) -> tuple[Tally, Evidence]:
+    # Cook's distance is in plain sds, as a sandwich's grow with the very row that is judged.
+    joint = with_plain_noise(scorer.fit._model).solved if scorer.joint.sandwich else scorer.joint
+    tallies = rows.blocks.map(partial(_tally, scorer, joint, groups, level, with_samples))
+    if isinstance(tallies, Partitioned):
+        return tallies.conclude(operator.add, _tested)
+    return _tested(tallies.reduce(operator.add))
+
+
+def _tested(total: Tally) -> tuple[Tally, Evidence]:
+    return replace(total, samples={}), Evidence.of(total.samples)
+
+
+def _tally(
+    scorer: Scorer,
+    joint: JointPosterior,
+    groups: dict[str, Groups],
+    level: float,
+    with_samples: bool,
+    block: Block,
+) -> Tally:
+    scored = scorer.score(True, block)
     assert scored.cdf is not None
     is_defined = ~np.isnan(scored.cdf)
     counts, cdf = scored.counts * is_defined, np.where(is_defined, scored.cdf, 0.5)
+    cdf = np.minimum(cdf, 1)  # a mixture's may pass 1 by rounding
     tail, z = np.minimum(cdf, 1 - cdf), np.clip(special.ndtri(cdf), -_CLIP, _CLIP)
     terms = counts * np.array([np.ones(len(z)), tail >= tails(level)[0], z, z * z, (z * z) ** 2])
-    sums = {}
-    for name, x in _variables(scorer, block).items():
+    sums, variables, samples = {}, _variables(scorer, block), {}
+    for name, x in variables.items():
         edges = groups[name]
         codes, size = (x, len(edges)) if isinstance(edges, list) else (_tenth(edges, x), 10)
-        sums[name] = np.array([np.bincount(codes, term, size) for term in terms])
+        sums[name] = np.array([np.bincount(codes, term, size) for term in (*terms, counts * x)])
+    if with_samples:
+        scores = np.where(is_defined, z, np.nan)
+        samples = sample_errors(scorer.fit, block, scores, variables[FITTED], scored.counts)
 
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
     odd = np.flatnonzero(2 * tail < 0.005)
@@ -118,8 +155,10 @@ def tally(scorer: Scorer, groups: dict[str, Groups], level: float, block: Block)
     influential = [
         (float(d), int(row)) for d, row in zip(distance, positions, strict=True) if d > 0.5
     ]
-    beyond = (2 * tail < TAIL_PROBABILITIES[:, None]) @ counts
-    return Tally(sums, beyond, sorted(influential)[:-6:-1], block.n, scored.audit)
+    shape, worst = Shape.of(cdf, z, counts), sorted(influential)[:-6:-1]
+    log_score = float(counts @ np.where(is_defined, scored.logpdf, 0))
+    log_y = float(counts @ np.log(block.y)) if (block.y > 0).all() else np.nan
+    return Tally(sums, shape, samples, worst, block.n, log_score, log_y, scored.audit)
 
 
 def _tenth(edges: Array, x: Array) -> Array:

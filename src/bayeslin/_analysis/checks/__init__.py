@@ -1,0 +1,1 @@
+"""What `check` tallies, tests and says."""

@@ -1,0 +1,174 @@
+"""Every remedy that check prints runs as printed, and clears its finding."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+import bayeslin as bl
+from bayeslin._cli import main
+from benchmarks.quality.checking import independent, lognormal, panel, series
+from support import may_warn
+
+_CHANGES = re.compile(
+    r"(?P<option>noise|prior)=(?P<value>None|bl\.\w+\((?:\"[^\"]*\"|[^)])*\))"
+    r"|[Aa]dd (?P<term>\+ .+?) to the formula"
+    r"|[Mm]ake the response (?P<response>log\(.+?\))"
+    r"|[Rr]eplace (?P<old>.+?) by (?P<new>\w+\(.+?\))"
+)
+
+
+def kind(finding):
+    return finding.split()[0].strip(":")
+
+
+def remedies(finding, formula, options):
+    """The formula and the options after each alternative."""
+    for clause in finding.split("; or "):
+        text, own = formula, dict(options)
+        for change in _CHANGES.finditer(clause):
+            response, terms = text.split(" ~ ")
+            if change["option"]:
+                own[change["option"]] = eval(change["value"], {"bl": bl})
+            elif change["response"]:
+                text = f"{change['response']} ~ {terms}"
+            elif change["old"]:
+                text = f"{response} ~ {terms.replace(change['old'], change['new'], 1)}"
+            elif "before the bar" in clause:
+                text = text.replace(" | ", f" {change['term']} | ", 1)
+            else:
+                text = f"{text} {change['term']}"
+        if (text, own) != (formula, options):
+            yield text, own
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+ROWS, FIRMS = independent(rng(), 600), panel(rng(), 40, 10, 0.5)
+DRIFTING = panel(rng(), 40, 12, 0.5, 0.7)
+NOISE = rng(1).normal(size=600)
+SHOCKED = FIRMS.assign(y=FIRMS.y + rng(2).normal(size=10)[FIRMS.year - 2000])
+FANNED = ROWS.assign(y=ROWS.x + NOISE * np.exp(1.5 * ROWS.z))
+HEAVY = ROWS.assign(y=ROWS.x + rng(3).standard_t(3, 600))
+SPACED = FIRMS.rename(columns={"firm": "firm id"})
+WAVY = ROWS.assign(y=ROWS.y + np.sin(9 * ROWS.z))
+# The kind of finding, the number of remedies, and the model.
+CASES = {
+    "bend": ("Curvature", 1, "y ~ x + z", ROWS.assign(y=ROWS.y + ROWS.x**2 / 2), {}),
+    "wave": ("Curvature", 1, "y ~ x + z", WAVY, {}),
+    "wave again": ("Curvature", 1, "y ~ x + poly(z, 2)", WAVY, {}),
+    "fan": ("Uneven", 1, "y ~ x + z", FANNED, {}),
+    "waist": ("Uneven", 1, "y ~ x + z", ROWS.assign(y=NOISE * np.exp(5 * (ROWS.z - 0.5) ** 2)), {}),
+    "fan, absorbed": ("Uneven", 1, "y ~ x + z | g", FANNED.assign(g=ROWS.day % 7), {}),
+    "fan again": ("Uneven", 1, "y ~ x + z", FANNED, {"noise": bl.Gaussian(spread="~ x + log(z)")}),
+    "fan, two priors": (
+        "Uneven",
+        1,
+        "y ~ x + z",
+        FANNED,
+        {"prior": {"x": bl.Normal(sd=9), "z": bl.Shrink()}},
+    ),
+    "fan, logged": ("Uneven", 2, "y ~ x", lognormal(rng(), 600), {}),
+    "tails": ("Heavy", 1, "y ~ x + z", HEAVY, {}),
+    "skew": ("Skew", 1, "y ~ x", lognormal(rng(), 300), {}),
+    "skew, StudentT": ("Skew", 1, "y ~ x", lognormal(rng(), 300), {"noise": bl.StudentT()}),
+    "skew, sandwich": ("Skew", 1, "y ~ x", lognormal(rng(), 300), {"noise": bl.Sandwich()}),
+    "firms": ("Clustered", 2, "y ~ x", FIRMS, {}),
+    "spaced name": ("Clustered", 2, "y ~ x", SPACED, {}),
+    "firms, Shrink": ("Clustered", 1, "y ~ x", FIRMS, {"prior": bl.Shrink()}),
+    "firms, StudentT": ("Clustered", 1, "y ~ x", FIRMS, {"noise": bl.StudentT()}),
+    "firms, robust": ("Clustered", 1, "y ~ x", FIRMS, {"noise": bl.Sandwich()}),
+    "firms, absorbed years": ("Clustered", 2, "y ~ x | year", FIRMS, {}),
+    "years too": ("Clustered", 1, "y ~ x", SHOCKED, {"noise": bl.Sandwich("firm")}),
+    "years too, pooled": ("Clustered", 1, "y ~ x + (1 | firm)", SHOCKED, {}),
+    "firms, AR1": (
+        "Clustered",
+        2,
+        "y ~ x",
+        panel(rng(), 40, 30, 0.3),
+        {"noise": bl.AR1("year", by="firm")},
+    ),
+    "trend": ("Serial", 1, "y ~ year", series(rng(), 120, 0.8), {}),
+    "no time": ("Serial", 1, "y ~ x", series(rng(), 120, 0.8).rename(columns={"year": "x"}), {}),
+    "panel": ("Serial", 2, "y ~ x", DRIFTING, {}),
+    "panel, absorbed": ("Serial", 2, "y ~ x | firm", DRIFTING, {}),
+    "panel, pooled": ("Serial", 1, "y ~ x + (1 | firm)", DRIFTING, {}),
+    "panel, two-way": ("Serial", 1, "y ~ x | firm + year", DRIFTING, {}),
+}
+
+
+def findings(wanted, formula, data, options):
+    found = bl.check(bl.fit(formula, data, **options), data).findings
+    return [text for text in found if kind(text) == wanted]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_remedy_clears_its_finding(name):
+    wanted, number, formula, data, options = CASES[name]
+    (finding,) = findings(wanted, formula, data, options)
+    mended = list(remedies(finding, formula, options))
+    assert len(mended) == number, finding
+    for text, own in mended:
+        assert findings(wanted, text, data, own) == [], finding
+
+
+@pytest.mark.parametrize("name", ["fan", "tails", "spaced name", "years too", "panel, absorbed"])
+def test_the_flags_say_what_the_call_says(name, tmp_path):
+    wanted, _, formula, data, options = CASES[name]
+    (finding,) = findings(wanted, formula, data, options)
+    data.to_csv(table := tmp_path / "data.csv", index=False)
+    pairs = re.findall(r"noise=(bl\..+?\)) \((--.+?)\)[.;]", finding)
+    assert pairs
+    for call, flags in pairs:
+        saved = str(tmp_path / "model.npz")
+        assert main(["fit", formula, str(table), *shlex.split(flags), "-o", saved]) == 0
+        expected = bl.fit(formula, data, noise=eval(call)).sd
+        np.testing.assert_allclose(bl.load(saved).sd, expected, rtol=1e-6)
+
+
+def test_skew_is_not_sent_to_student_t():
+    for seed in range(20):
+        data = independent(
+            rng(seed), 200, noise=lambda size, s=seed: rng(s + 99).lognormal(size=size)
+        )
+        found = bl.check(bl.fit("y ~ x + z", data), data).findings
+        assert "Skew" in map(kind, found)
+        assert "StudentT" not in " ".join(found)
+
+
+def test_the_logarithm_is_advised_only_where_it_helps():
+    data = independent(rng(), 400, noise=lambda size: 100 + rng(1).exponential(size=size))
+    fit = bl.fit("y ~ x + z", data)
+    (finding,) = bl.check(fit, data).findings
+    assert "log(" not in finding
+    assert "long upper side" in finding
+    above = float(re.search(r"([\d.]+)% above", finding)[1]) / 100
+    assert above == pytest.approx(np.mean(bl.loo(fit, data).pit > 0.95), abs=1 / 400)
+    flipped = data.assign(y=-data.y)
+    assert "long lower side" in bl.check(bl.fit("y ~ x + z", flipped), flipped).findings[0]
+
+
+def test_a_sandwich_allows_for_uneven_spread():
+    result = bl.check(bl.fit("y ~ x + z", FANNED, noise=bl.Sandwich()), FANNED)
+    assert "Uneven" not in map(kind, result.findings)
+    assert "intervals allow for this" in " ".join(str(result).split())
+
+
+@may_warn
+def test_a_sandwich_has_the_influential_rows_of_the_plain_fit():
+    data = ROWS.assign(x=ROWS.x.where(ROWS.day != 41, 30))
+    plain, robust = (
+        findings("Influential", "y ~ x", data, {"noise": n}) for n in (None, bl.Sandwich())
+    )
+    assert "42 (Cook" in plain[0]
+    assert robust == plain
+
+
+def test_clusters_given_as_labels_count_as_a_name_does(tmp_path):
+    fit = bl.fit("y ~ x", DRIFTING, noise=bl.Sandwich(DRIFTING.firm.to_numpy()))
+    assert bl.check(fit, DRIFTING).findings == []
+    fit.save(tmp_path / "model.npz")
+    assert bl.check(bl.load(tmp_path / "model.npz"), DRIFTING).findings == []
