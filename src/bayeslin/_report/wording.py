@@ -94,10 +94,9 @@ def _data(fit: Fit) -> str:
     text = f"The model rests on {counted(fit.n, 'row')}."
     if groups := fit._model.priors.groups:
         text += f" It allows for their being grouped by {' and '.join(g.name for g in groups)}."
-    text += f" It assumes {dependence(fit._model)}."
     if fit.n_dropped:
         text += f" It leaves out {counted(fit.n_dropped, 'row')} with missing values."
-    return text
+    return f"{text} It assumes {dependence(fit._model)}."
 
 
 def _findings(fit: Fit, rows: list[Row]) -> str:
