@@ -11,12 +11,22 @@ T = np.sinh(np.linspace(-1.9, 3.1, 201))  # ρ = tanh t
 class Dense:
     """Rows after the first `n` are to be predicted. The columns of X have flat priors.
 
-    Each of `parts` is a covariance over σ², times a scale² with a half-Cauchy prior. `stated` is a
-    covariance in natural units.
+    Each of `parts` is a covariance over σ², times τ², where τ to the `power` is half-Cauchy.
+    `stated` is a covariance in natural units.
     """
 
     def __init__(
-        self, X, y, steps, series=None, weights=None, parts=(), stated=None, positive=False, t=T
+        self,
+        X,
+        y,
+        steps,
+        series=None,
+        weights=None,
+        parts=(),
+        stated=None,
+        positive=False,
+        t=T,
+        power=1,
     ):
         n, p = len(y), X.shape[1]
         lag = np.abs(steps[:, None] - steps)
@@ -35,7 +45,10 @@ class Dense:
         for (r, log), *logs in itertools.product(zip(rho, log_prior, strict=True), *axes):
             V = r**lag * same * unit / (1 - r * r)
             for part, s in zip(parts, logs, strict=False):
-                V, log = V + np.exp(2 * s) * part, log + np.log(0.5 / (np.pi * np.cosh(s)))
+                V, log = (
+                    V + np.exp(2 * s) * part,
+                    log + np.log(0.5 * power / (np.pi * np.cosh(power * s))),
+                )
             V = V if stated is None else np.exp(2 * logs[-1]) * V + stated
             L = np.linalg.cholesky(V[:n, :n])
             A, b, C = np.split(

@@ -21,6 +21,7 @@ GAPS = 200_000
 # HC2 factors a square matrix of the columns for each cluster. Beyond the first, it is no default.
 HC2_DEFAULT_COLUMNS = 200
 HC2_COLUMNS = 2_000
+SMOOTHS = 32
 GROUPINGS = 8
 GROUP_COLUMNS = 12
 # Effects outside the largest grouping and those nested with it are factored densely: 800 MB.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.values import Array
+from bayeslin._present.smooths import curve_freedoms
 from bayeslin._present.tables import dependence
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
@@ -35,6 +36,8 @@ def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
         result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
         for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):
             entry["df"] = _defined(df)
+    if freedoms := curve_freedoms(model._model):
+        result["smooths"] = [{"name": name, "edf": edf} for name, edf in freedoms.items()]
     if model._stats._series:
         rho = model._model.recipe.noise._parameters(model._model.solved, level)["rho"]
         result["rho"] = dict(zip(keys, map(_defined, rho), strict=True))

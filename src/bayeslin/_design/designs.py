@@ -19,6 +19,7 @@ from bayeslin._design.formulaic_adapter import Product
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products
+from bayeslin._design.terms.smooth import Curve, Smooth
 
 INTERCEPT = "Intercept"
 
@@ -33,6 +34,7 @@ class ArrayDesign:
     spread: FormulaDesign | None = None
     formula = None
     groupings: ClassVar[tuple[Grouping, ...]] = ()
+    curves: ClassVar[tuple[Curve, ...]] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -102,6 +104,22 @@ class FormulaDesign:
     @cached_property
     def categories(self) -> list[Category]:
         return [factor for factor in self.factors.values() if isinstance(factor, Category)]
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """One for each smooth, or for each level of its `by`."""
+        found = []
+        for term, (product, *_) in ((t, p) for t, p in self.terms.items() if p):
+            if isinstance(smooth := self.factors[product[0][0]], Smooth):
+                by = self._product_names(product[1:]) if smooth.spline.by else [""]
+                columns = np.reshape(self.term_columns[term], (len(by), -1))
+                own_name = self.factors[product[-1][0]].name
+                levels = [name.removeprefix(own_name) for name in by]
+                found += [
+                    Curve(term + level, smooth, own)
+                    for level, own in zip(levels, columns, strict=True)
+                ]
+        return found
 
     def needs(self, factor: Factor) -> Iterator[Request]:
         return factor.needs(self.kinds)

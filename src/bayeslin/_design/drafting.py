@@ -16,11 +16,13 @@ from bayeslin._design.designs import FormulaDesign, factors_in
 from bayeslin._design.expressions import Column, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.hints import column_hint
+from bayeslin._design.formula.smooths import refuse_smooths, smooth_product, with_by_terms
 from bayeslin._design.formulaic_adapter import full_rank_products
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import draft_groupings
+from bayeslin._design.terms.smooth import Smooth
 
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
@@ -47,6 +49,7 @@ def draft(
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken
     )
+    terms = with_by_terms(terms, formula.factors, labels)
     varying = [None if bar.terms is None else formula.expand((), bar) for bar in formula.bars]
     if is_absorbed := None in varying:  # categories are coded as beside an intercept
         terms = list(dict.fromkeys([(), *terms]))
@@ -59,6 +62,11 @@ def draft(
         raise BayeslinError(f"The formula {formula.text!r} has no terms and no intercept.")
     every_term = itertools.chain(terms, *filter(None, varying))
     factors = {text: formula.factors[text] for term in every_term for text in term}
+    refuse_smooths(
+        (factors[t] for own in filter(None, varying) for term in own for t in term), "a group term"
+    )
+    smooths = [factor for factor in factors.values() if isinstance(factor, Smooth)]
+    factors |= {smooth.spline.by.text: smooth.spline.by for smooth in smooths if smooth.spline.by}
 
     bare = [
         name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
@@ -90,6 +98,7 @@ def draft(
         for t, p in zip(terms, products, strict=True)
         if t
     }
+    named |= {smooth.name: [smooth_product(smooth, factors, kinds)] for smooth in smooths}
     factors = {text: factors[text] for text in factors_in(named, groupings)}
     levels = {
         t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared

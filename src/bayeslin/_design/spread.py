@@ -16,6 +16,7 @@ from bayeslin._design.blocks import Block, encode, role_key
 from bayeslin._design.designs import ArrayDesign, Design, FormulaDesign
 from bayeslin._design.drafting import draft
 from bayeslin._design.formula.expansion import Formula
+from bayeslin._design.formula.smooths import refuse_smooths
 from bayeslin._design.learning import learn
 from bayeslin._design.row_metadata import RowMetadata
 
@@ -28,6 +29,7 @@ def draft_spread(
     formula: Formula, source: Source, metadata: RowMetadata, response: Sequence[str]
 ) -> FormulaDesign:
     spread = draft(formula, source, metadata, response)
+    refuse_smooths(spread.factors.values(), "a spread")
     if not spread.intercept:
         raise BayeslinError("A spread formula needs its intercept, which is the overall noise.")
     for name, _ in spread.requests():

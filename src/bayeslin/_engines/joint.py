@@ -56,6 +56,11 @@ class Solved:
         return self.coordinates.undetermined(query.x)
 
     @property
+    def freedom(self) -> Array:
+        """Each coefficient's share in the effective degrees of freedom, in a model with smooths."""
+        return np.ones(len(self.theta))
+
+    @property
     def groups(self) -> GroupEffects | None:
         return None
 
@@ -126,6 +131,11 @@ class JointPosterior(Solved, ABC):
     @property
     def log_evidence(self) -> float | None:
         return None
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether an integral over scales may have missed much of their posterior."""
+        return False
 
     @abstractmethod
     def variance(self, query: Query) -> Array: ...

@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.values import Array
 from bayeslin._design.designs import INTERCEPT, Design, FormulaDesign
 from bayeslin._fit.naming import shortened, under_both_names
 from bayeslin._priors.base import LearntPrior, Prior, ScalePrior
@@ -18,6 +20,7 @@ Key: TypeAlias = str | tuple[str, ...]
 PriorSpec: TypeAlias = Prior | Mapping[Any, Any] | None
 
 OTHERS = "*"
+_OWN_SCALES = 8  # with more levels than this, the curves of a smooth share their smoothness
 
 
 def checked_prior(prior: object) -> PriorSpec:
@@ -49,15 +52,18 @@ def entries(prior: PriorSpec) -> list[tuple[Key, Prior]]:
 def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
     k = len(design.names)
-    groups = _bind_groups(prior, design)
+    groups, bends = _bind_groups(prior, design), _bends(design)
     if prior is None:
-        return PriorBlocks(k, design.intercept, groups=groups)
+        return PriorBlocks(k, design.intercept, groups=groups, bends=bends)
     positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
-    taken: dict[int, int] = {}
+    taken = {int(column): -1 for curve in design.curves for column in curve.columns}
+
     blocks: list[tuple[Prior, list[int]]] = []
     for rank, columns, key, value in sorted(located, key=lambda entry: entry[0]):
         for column in columns:
+            if taken.get(column) == -1 and key != OTHERS:
+                raise BayeslinError(f"{key!r} is part of a smooth, which learns its own prior.")
             if taken.get(column) == rank or (isinstance(key, tuple) and columns.count(column) > 1):
                 raise BayeslinError(f"{design.names[column]!r} is given two priors.")
         columns = [column for column in columns if column not in taken]
@@ -77,7 +83,20 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
-    return PriorBlocks(k, design.intercept, bound, _terms_with_levels(design), groups)
+    return PriorBlocks(k, design.intercept, bound, _terms_with_levels(design), groups, bends)
+
+
+def _bends(design: Design) -> tuple[Array, ...]:
+    found: list[Array] = []
+    for _, curves in itertools.groupby(design.curves, lambda curve: curve.smooth.text):
+        own = [curve.bends for curve in curves if len(curve.bends)]
+        found += own if len(own) <= _OWN_SCALES else [np.concatenate(own)]
+    if len(found) > limits.SMOOTHS:
+        raise BayeslinError(
+            f"The formula has {len(found)} curves that each learn their smoothness, and the limit "
+            f"is {limits.SMOOTHS}. Write some as cr(x, df=4)."
+        )
+    return tuple(found)
 
 
 def _terms_with_levels(design: Design) -> tuple[Levels, ...]:

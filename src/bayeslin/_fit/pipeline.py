@@ -60,6 +60,9 @@ def _needs_shrinking(stats: SufficientStats) -> bool:
     `Flat` then has no answer. The rank alone would not do, as a repeated row does not add to it.
     """
     design, moments = stats._design, stats._moments
+    if design.curves:  # their bends are shrunk already
+        n_flat = len(design.names) - sum(len(curve.bends) for curve in design.curves)
+        return moments.n <= n_flat > design.intercept + len(design.curves)
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
     varying = np.count_nonzero(moments.scales(design.intercept)[:-1])

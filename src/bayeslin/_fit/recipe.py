@@ -36,6 +36,10 @@ class Recipe:
                 "Ridge and the lasso take no group terms. Use fit() with prior=Shrink(), which "
                 "learns the penalty, or write C(g) for a few levels."
             )
+        if stats._design.curves:
+            raise BayeslinError(
+                "Ridge and the lasso take no smooths. Use fit(), or write cr(x, df=4)."
+            )
         require_rows(stats)
         return Penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
 

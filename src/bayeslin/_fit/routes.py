@@ -9,6 +9,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.progress import progress
 from bayeslin._base.settings import Setting
 from bayeslin._engines.exact.solve import solve_exact
+from bayeslin._engines.integrated.independent import integrate_independent
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import (
     elastic_net,
@@ -47,6 +48,10 @@ def _gibbs(problem: Problem) -> JointPosterior:
         return solve_by_sampling(moments, problem.priors, recipe.noise._sd, recipe.sampling, report)
 
 
+def _smooth(problem: Problem) -> JointPosterior:
+    return integrate_independent(problem.stats._moments, problem.priors, problem.recipe.noise._sd)
+
+
 def _grouped(problem: Problem) -> JointPosterior:
     from bayeslin._engines.grouped.solve import integrate_groups  # likewise
 
@@ -79,11 +84,12 @@ ROUTES = (
     Route(True, "unknown known prior", "normal", _exact),
     Route(True, "unknown known", "shrink", _exact),
     Route(True, "unknown known prior", "normal laplace shrink horseshoe lasso", _gibbs),
+    Route(True, "unknown known prior", "normal shrink smooth", _smooth),
     Route(True, "reweighted", "normal", _own),
     Route(True, "reweighted", "shrink", _own),
-    Route(True, "unknown known prior", "normal shrink", _grouped, is_grouped=True),
-    Route(True, "ar1", "normal shrink", _serial),
-    Route(True, "ar1", "normal shrink", _serial, is_grouped=True),
+    Route(True, "unknown known prior", "normal shrink smooth", _grouped, is_grouped=True),
+    Route(True, "ar1", "normal shrink smooth", _serial),
+    Route(True, "ar1", "normal shrink smooth", _serial, is_grouped=True),
     Route(True, "sandwich", "", sandwich_posterior),
     Route(True, "sandwich", "", sandwich_posterior, is_grouped=True),
     Route(False, "sandwich", "", sandwich_estimate),
@@ -116,7 +122,7 @@ def _find(is_bayes: bool, is_grouped: bool, noise: str, families: frozenset[str]
 
 def choose_route(problem: Problem) -> Route:
     recipe, families = problem.recipe, problem.priors.families
-    if recipe.penalty and problem.priors.groups:
+    if recipe.penalty and (problem.priors.groups or problem.priors.bends):
         recipe.penalised(problem.stats)  # which says why not
     if recipe.penalty and problem.stats._design.slopes:
         families = frozenset(["l1" if recipe.l1_ratio else "l2"])
@@ -136,7 +142,10 @@ def _refusal(problem: Problem) -> BayeslinError:
     """Name the nearest combinations that are served: other priors, other noise, or `fit`."""
     noise, families = problem.recipe.noise, problem.priors.families
     is_bayes, is_grouped = problem.recipe.method == "bayes", bool(problem.priors.groups)
-    own, beside = _routes(is_bayes, is_grouped), " and group terms" * is_grouped
+    own, beside = (
+        _routes(is_bayes, is_grouped),
+        " and group terms" * is_grouped + " and smooths" * ("smooth" in families),
+    )
     given = " and ".join(dict.fromkeys(repr(prior) for prior, _ in problem.priors.blocks))
     words = [
         f"There is no {'posterior' if is_bayes else 'mode'} for {given or 'Flat()'} with "
@@ -151,7 +160,7 @@ def _refusal(problem: Problem) -> BayeslinError:
     mixes = {
         " and ".join(["Flat", *_named(r.priors, Prior)])
         for r in own
-        if noise._family in r.noises.split()
+        if noise._family in r.noises.split() and ("smooth" not in families or "smooth" in r.priors)
     }
     if widest := sorted(mix for mix in mixes if mix != "Flat") or sorted(mixes):
         words.append(f"That noise works with {', or with '.join(widest)}.")
@@ -164,4 +173,6 @@ def _refusal(problem: Problem) -> BayeslinError:
         words.append("Or use fit(), which learns every scale.")
     if is_grouped and _find(is_bayes, False, noise._family, families):
         words.append("Or write C(g) in place of a group term, if the levels are few.")
+    if "smooth" in families:
+        words.append("Or write cr(x, df=4) in place of s(x), which fixes its smoothness.")
     return BayeslinError(" ".join(words))

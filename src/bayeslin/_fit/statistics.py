@@ -92,6 +92,8 @@ class SufficientStats:
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
         arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
+        if self._design.curves:
+            metadata["version"] = 2
         for labelled in self._groups, self._series:
             if labelled:
                 arrays |= labelled.to_arrays()

@@ -139,12 +139,18 @@ def _product(axes: Sequence[Array]) -> Array:
 
 
 def cubature(
-    integrand: Integrand, peak: Peak, affordable: int, *, is_skewed: bool = False
+    integrand: Integrand,
+    peak: Peak,
+    affordable: int,
+    *,
+    is_skewed: bool = False,
+    is_separable: bool = False,
 ) -> Cubature:
     """`affordable` is about how many evaluations take a moment.
 
     With `is_skewed`, a tail may matter although the peak looks Gaussian, and is sought if
     affordable.
+    With `is_separable`, the axes may be nearly independent, so that few Sobol points will do.
     """
     d = len(peak.point)
     frame = _Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
@@ -165,11 +171,15 @@ def cubature(
     departure = np.abs(falls(3 * both_ways) - 4.5).reshape(2, d).max(axis=0)
     # From the most exact rule to the cheapest: the departure that 3 and 5 nodes may take; the step.
     rules = (0.01, 0.01, 0.5), (0.1, 0.1, 0.5), (0.3, 1, 0.5), (0.7, 1.5, 0.7)
-    for three, five, step in rules[not is_skewed :]:
+    for three, five, step in rules[not is_skewed : 2 if is_separable else None]:
         sizes = np.where(departure < three, 3, np.where(departure < five, 5, 11 / step))
+        if is_separable and sizes.prod() > 1_000:
+            continue
         if sizes.prod() <= (affordable if step < 0.7 else max(affordable, _ALWAYS_AFFORDED)):
             break
     else:
+        if is_separable and (found := _by_axes(rule, falls, d, affordable)):
+            return found
         return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30)
     frame, is_wide = replace(frame, is_wide=departure >= five), np.tile(departure >= five, 2)
     reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
@@ -229,3 +239,32 @@ def _by_importance(
         centre = centre + trust * (mean - centre)
         shape = trust * ((z - mean).T * found.weights) @ (z - mean) + (1 - trust) * shape
     return found
+
+
+def _by_axes(
+    rule: Callable[[Array, Array, None], Cubature],
+    falls: Callable[[Array], Array],
+    d: int,
+    affordable: int,
+) -> Cubature | None:
+    """Sobol points from the product of the densities along the axes, if that is near the truth."""
+    from scipy.interpolate import PchipInterpolator
+    from scipy.stats import qmc
+
+    knots, fine = (_STRETCH * np.sinh(np.linspace(-3, 3, size)) for size in (15, 1001))
+    fallen = falls((np.eye(d)[:, None] * knots[:, None]).reshape(-1, d)).reshape(d, -1)
+    # A little wider than the truth, so that no weight is large.
+    heights = np.exp(-0.9 * PchipInterpolator(knots, np.minimum(fallen, 3 * _DEPTH), axis=1)(fine))
+    masses = (heights[:, 1:] + heights[:, :-1]) * np.diff(fine)
+    masses /= masses.sum(axis=1, keepdims=True)
+    ends = np.pad(np.cumsum(masses, axis=1), ((0, 0), (1, 0)))
+    first = int(np.clip(math.log2(affordable) - 3, 8, 10))
+    for power in first, min(first + 2, 13):
+        u = qmc.Sobol(d, seed=0).random_base2(power).T
+        z = np.column_stack([np.interp(*own, fine) for own in zip(u, ends, strict=True)])
+        cells = np.clip(np.searchsorted(fine, z) - 1, 0, len(fine) - 2)
+        densities = (masses / np.diff(fine))[np.arange(d), cells]
+        found = rule(z, -np.log(densities).sum(axis=1) - math.log(len(z)), None)
+        if found.effective_size > max(200, len(z) / 4):
+            return found
+    return None

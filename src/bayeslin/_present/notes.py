@@ -18,6 +18,7 @@ from bayeslin._linalg.system import Coordinates, System
 from bayeslin._present.groups import group_warnings
 from bayeslin._present.meaning import MARK, entangled
 from bayeslin._present.sandwich import sandwich_warnings
+from bayeslin._present.smooths import smooth_warnings
 
 _EXACT_FIT = (
     "The model fits the rows exactly, so the noise sd is 0 and the intervals have no width from "
@@ -39,6 +40,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *_poor_convergence(model),
         *group_warnings(model),
         *sandwich_warnings(model),
+        *smooth_warnings(model),
         *shortened(model.stats._design, model.recipe.noise._warnings(joint)),
     ]
 

@@ -16,6 +16,7 @@ from bayeslin._linalg.system import residual_squares
 from bayeslin._present.display import Summary
 from bayeslin._present.groups import group_facts, group_remarks, group_rows
 from bayeslin._present.meaning import baselines, marked_names
+from bayeslin._present.smooths import with_curves
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.groups import sd_name
@@ -57,7 +58,8 @@ def posterior_summary(
             row += [f"{r_hat:.3f}", f"{size:.0f}"]
     _add_df(model, header, rows)
     notes = [*advice, *noise._remarks(joint), *group_remarks(model)]
-    return Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
+    summary = Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
+    return with_curves(model, summary)
 
 
 def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Summary:
@@ -181,7 +183,8 @@ def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
 def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:
     proper = [(key, value) for key, value in entries(prior) if not isinstance(value, Flat)]
     if not proper:
-        return "flat on every coefficient"
+        smooth = "a learnt smoothness for each curve; flat on the rest"
+        return smooth if priors.bends else "flat on every coefficient"
     words = []
     for key, value in proper:
         if key == OTHERS:
@@ -189,6 +192,7 @@ def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:
         else:
             subject = key if isinstance(key, str) else f"({', '.join(key)})"
         words.append(value._describe(subject))
+    words += ["a learnt smoothness for each curve"] * bool(priors.bends)
     if priors.n_flat:
         words.append("flat on the rest" if priors.flat_slopes else "flat on the intercept")
     return "; ".join(words)

@@ -31,14 +31,18 @@ class PriorBlocks:
     blocks: tuple[tuple[Prior, Array], ...] = ()
     levels: tuple[Levels, ...] = ()
     groups: tuple[GroupPrior, ...] = ()
+    bends: tuple[
+        Array, ...
+    ] = ()  # the penalised columns of smooths, for each scale that they learn
 
     @cached_property
     def families(self) -> frozenset[str]:
-        return frozenset(prior._family for prior, _ in self.blocks)
+        own = [prior._family for prior, _ in self.blocks]
+        return frozenset(own + ["smooth"] * bool(self.bends))
 
     @property
     def learns(self) -> bool:
-        return any(isinstance(prior, LearntPrior) for prior, _ in self.blocks)
+        return bool(self.bends) or any(isinstance(p, LearntPrior) for p, _ in self.blocks)
 
     @property
     def absorbs(self) -> bool:
@@ -48,7 +52,8 @@ class PriorBlocks:
     @property
     def proper(self) -> Array | None:
         """The columns that are not flat, if there are any."""
-        return np.concatenate([columns for _, columns in self.blocks]) if self.blocks else None
+        parts = [*(columns for _, columns in self.blocks), *self.bends]
+        return np.concatenate(parts) if parts else None
 
     @cached_property
     def has_flat_intercept(self) -> bool:
@@ -56,7 +61,7 @@ class PriorBlocks:
 
     @cached_property
     def n_flat(self) -> int:
-        return self.k - sum(len(columns) for _, columns in self.blocks)
+        return self.k if self.proper is None else self.k - len(self.proper)
 
     @property
     def flat_slopes(self) -> int:
@@ -86,6 +91,15 @@ class PriorBlocks:
             if isinstance(prior, LearntPrior)
         )
         return [pair for pair in bound if len(pair[1].columns)]
+
+    def smooth(self, moments: Moments) -> list[GaussianPrior]:
+        """For each of `bends`, a prior whose variance averages 1 over these rows."""
+        scales = moments.scales(centred=False) if self.bends else np.zeros(0)
+        sizes = [np.linalg.norm(scales[columns - self.intercept]) or 1.0 for columns in self.bends]
+        return [
+            GaussianPrior(columns, np.zeros(len(columns)), np.full(len(columns), 1 / size))
+            for columns, size in zip(self.bends, sizes, strict=True)
+        ]
 
     def _lent(self, own: Array) -> Array:
         """A level with no rows has no scale, so it takes the usual one among its term's columns."""

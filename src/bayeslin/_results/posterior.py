@@ -18,6 +18,7 @@ from bayeslin._noise.base import Noise
 from bayeslin._present.display import Summary
 from bayeslin._present.notes import posterior_warnings
 from bayeslin._present.sandwich import sandwich_warnings
+from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import posterior_summary
 from bayeslin._results.contrasts import linear_form, negative_part
 from bayeslin._results.distribution import Distribution, standard_deviation
@@ -184,14 +185,20 @@ class Posterior(Fitted[JointPosterior]):
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of mean, sd, lower, upper and prob_positive.
 
-        If sampled, it has r_hat and ess too; and under `Sandwich`, df.
+        If sampled, it has r_hat and ess too; and under `Sandwich`, df. A smooth has one
+        row in place of its columns, with only edf, its effective degrees of freedom.
         """
         columns = dict(zip(["mean", "sd", "lower", "upper"], self._figures(level).T, strict=True))
         columns["prob_positive"] = self._positive
         if found := self._joint.convergence:
             k = len(self.coef)
             columns |= {"r_hat": found.r_hat[:k], "ess": found.effective_size[:k]}
-        return self._frame(**columns)
+        frame = self._frame(**columns)
+        if not (freedoms := curve_freedoms(self._model)):
+            return frame
+        own = frame.index[outside_curves(self._stats._design)]
+        frame = frame.reindex([*own, *freedoms])
+        return frame.assign(edf=[*[np.nan] * len(own), *freedoms.values()])
 
     def noise_table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of mean, sd, lower and upper: log σ's coefficients, df, or rho."""

@@ -9,6 +9,7 @@ from bayeslin.plot._contours import contours
 from bayeslin.plot._curves import curve, curve_draws
 from bayeslin.plot._groups import group_effects
 from bayeslin.plot._penalties import bias_variance, cross_validation, path
+from bayeslin.plot._terms import term
 
 __all__ = [
     "bias_variance",
@@ -21,4 +22,5 @@ __all__ = [
     "group_effects",
     "path",
     "residuals",
+    "term",
 ]

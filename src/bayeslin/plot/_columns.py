@@ -8,6 +8,7 @@ from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._fit.naming import shown_names
+from bayeslin._present.smooths import outside_curves
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -46,4 +47,5 @@ def strongest_slopes(fit: Fit) -> Array:
     """The slopes' positions, by falling change in the response over a typical step."""
     first = int(fit._stats._design.intercept)
     effects = np.abs(fit.coef * typical_steps(fit))[first:]
-    return first + np.argsort(-effects, kind="stable")  # NaN goes last
+    order = first + np.argsort(-effects, kind="stable")  # NaN goes last
+    return order[outside_curves(fit._stats._design)[order]]

@@ -11,6 +11,7 @@ from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.smooth import Smooth
 
 
 class Formula:
@@ -88,6 +89,9 @@ class Formula:
 
     def _alias(self, factor: Factor) -> str:
         self.factors[factor.text] = factor
+        if isinstance(factor, Smooth) and factor.spline.by:
+            self._alias(factor.spline.by)
+
         return self._aliases.setdefault(factor.text, f"f{len(self._aliases)}")
 
     def _response(self, words: list[str]) -> Factor:

@@ -16,7 +16,7 @@ _FUNCTIONS = {
     "as.numeric as.integer as.double float int": "Columns of numbers are numbers already.",
     "ln": "The natural logarithm is log(x).",
     "Q": "Put an unusual name inside backticks, as in `body mass`.",
-    "ns rcs s te ti t2 lo pspline mkspline": "For a curve, write cr(x, df=4) or bs(x, df=5).",
+    "ns rcs te ti t2 lo pspline mkspline": "For a curve, write s(x), cr(x, df=4) or bs(x, df=5).",
     "standardize std zscore": "Write scale(x).",
     "mean sd median sum": f"{_FIRST}, or write center(x) or scale(x).",
     "pmin pmax min max": "For each row's own, write minimum(a, b) or maximum(a, b).",

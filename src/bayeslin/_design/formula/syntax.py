@@ -14,6 +14,7 @@ from bayeslin._design import expressions as ex
 from bayeslin._design.formula.hints import function_hint
 from bayeslin._design.terms.category import CONTRASTS, Category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.smooth import PenalisedSpline, Smooth
 from bayeslin._design.transform import TRANSFORMS
 
 _WORDS = re.compile(
@@ -71,6 +72,10 @@ class _Parser:
         if coding is None and isinstance(node, ex.Column):
             return Factor(f"`{node.name}`", node)
         text = self._text(self._tree)
+        if isinstance(node, ex.Learnt) and isinstance(node.transform, PenalisedSpline):
+            assert isinstance(tree, ast.Call)
+            return Smooth(text, node, node.transform, self._text(tree.args[0]))
+
         return Factor(text, node) if coding is None else Category(text, node, *coding)
 
     def _node(self, tree: ast.expr, depth: int) -> ex.Node:
@@ -132,11 +137,25 @@ class _Parser:
     def _learnt(self, name: str, call: ast.Call, depth: int) -> ex.Node:
         kind: Any = TRANSFORMS[name]
         options = self._options(call, [field.name for field in dataclasses.fields(kind)], skip=1)
-        transform = kind(**{key: self._literal(value) for key, value in options.items()})
+        transform = kind(
+            **{
+                key: (self._inner if key == "by" else self._literal)(value)
+                for key, value in options.items()
+            }
+        )
         argument = self._node(call.args[0], depth + 1)
         if (transform.fields and depth) or not ex.columns_in(argument):
             raise BayeslinError(f"{name}() must take a column, and stand as a term of its own.")
         return ex.Learnt(self._text(call), transform, argument)
+
+    def _inner(self, tree: ast.expr) -> Factor | None:
+        """A factor as an argument. As in R, a column's name may be quoted."""
+        if isinstance(tree, ast.Constant) and isinstance(tree.value, str | None):
+            return None if tree.value is None else parse_factor(f"`{tree.value}`")
+        factor = parse_factor(self._text(tree))
+        if not isinstance(factor, Category) and len(factor.column_names({}, False)) > 1:
+            raise BayeslinError("by must be a category or a single number.")
+        return factor
 
     def _options(self, call: ast.Call, allowed: list[str], skip: int = 0) -> dict[str, ast.expr]:
         options = dict(zip(allowed, call.args[skip:], strict=False))

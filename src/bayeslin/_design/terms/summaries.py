@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class GaussRule:
 class Histogram:
     """Counts of distinct values, for quantiles.
 
-    Past `_BINS` of them, low bits are dropped from every value. How many depends on the set of
+    Past `size` of them, low bits are dropped from every value. How many depends on the set of
     values alone, so the result is the same in any order and any chunking.
     """
 
@@ -72,30 +72,43 @@ class Histogram:
     dropped_bits: int
     low: float
     high: float
+    size: int
 
     @staticmethod
-    def of(x: Array, counts: Array) -> Histogram:
-        return Histogram(x, counts, 0, x.min(initial=np.inf), x.max(initial=-np.inf))._binned()
+    def of(x: Array, counts: Array, size: int = _BINS) -> Histogram:
+        ends = x.min(initial=np.inf), x.max(initial=-np.inf)
+        order = slice(None) if (counts == 1).all() else np.argsort(x)
+        values = np.sort(x) if isinstance(order, slice) else x[order]
+        return Histogram(values, counts[order], 0, *ends, size)._binned()
 
     def __add__(self, other: Histogram) -> Histogram:
+        values = np.concatenate([self.values, other.values])
+        order = np.argsort(values, kind="stable")
         return Histogram(
-            np.concatenate([self.values, other.values]),
-            np.concatenate([self.counts, other.counts]),
+            values[order],
+            np.concatenate([self.counts, other.counts])[order],
             max(self.dropped_bits, other.dropped_bits),
             min(self.low, other.low),
             max(self.high, other.high),
+            self.size,
         )._binned()
 
     def _binned(self) -> Histogram:
-        order = np.argsort(self.values)
-        bits = self.values[order].view(np.int64)
-        for dropped in range(self.dropped_bits, 64):
-            values = (bits >> dropped << dropped).view(float)
-            starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
-            if len(starts) <= _BINS:
-                break
-        counts = np.add.reduceat(self.counts[order], starts)
-        return Histogram(values[starts], counts, dropped, self.low, self.high)
+        """From values that are in order."""
+        bits, dropped = (self.values + 0.0).view(np.int64), self.dropped_bits
+        if len(bits) > self.size:  # neighbours stay apart while their highest differing bit is kept
+            apart = np.partition((bits[1:] ^ bits[:-1]).view(np.uint64), -self.size)
+            dropped = max(dropped, int(apart[-self.size]).bit_length())
+        values = (bits >> dropped << dropped).view(float)
+        starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
+        counts = np.add.reduceat(self.counts, starts)
+        return replace(self, values=values[starts], counts=counts, dropped_bits=dropped)
+
+    @property
+    def middles(self) -> Array:
+        """Of the bins."""
+        middles = (self.values.view(np.int64) | (1 << self.dropped_bits >> 1)).view(float)
+        return np.asarray(np.clip(middles, self.low, self.high))
 
     def inner_quantiles(self, number: int, low: float, high: float, *, distinct: bool) -> Array:
         """Evenly spaced quantiles of the values within bounds, interpolated as NumPy does."""

@@ -99,7 +99,7 @@ def _check_not_explained(density: GroupedDensity) -> None:
             roots[1, term.grouping, : len(values), column] = (
                 values / np.linalg.norm(values) * np.linalg.norm(term.standard[:, 0])
             )
-            given = system.solved(*system.whitened(roots), ones, ones)
+            given = system.solved(*system.whitened(roots), ones, np.ones((2, len(system.learnt))))
             if np.diff(given.half_log_V + given.half_log_X)[0] < 1e-7:
                 raise BayeslinError(
                     f"The other terms already give each level of {term.grouping_name!r} its own "
@@ -132,7 +132,7 @@ def maximise_groups(
         return np.full(len(given.squares), noise) if is_known else np.sqrt(given.squares / n)
 
     with _threads_for(system):
-        peak, has_rival = highest_peak(density, log_likelihood, 1e-8)
+        peak, rival = highest_peak(density, log_likelihood, 1e-8)
         point = np.where(np.abs(peak.point) < 1e-4, 0, peak.point)[None]
         # How much each variance moves with the scales, over their own error and σ's.
         moves = 1e-2 * np.linalg.cholesky(peak.covariance).T
@@ -152,5 +152,5 @@ def maximise_groups(
     }
     roots = density.covariances.roots(point)
     return GroupedPosterior(
-        system, given, sd, math.inf, np.ones(1), estimates, has_rival, roots
+        system, given, sd, math.inf, np.ones(1), estimates, rival is not None, roots
     ), dof

@@ -1,6 +1,6 @@
 """The posterior of a model's scales, with everything else integrated out.
 
-The scales are the covariances', then log τ of a prior that shrinks, and then log σ if a prior in
+The scales are the covariances', then log τ of each learnt prior, and then log σ if a prior in
 natural units keeps σ from being integrated out too. With ν = rows − flat coefficients:
 
     log p(y | scales, σ) = −ν/2 · log(2πσ²) − ½ log |V| − ½ log |XᵀV⁻¹X| − squares/(2σ²).
@@ -75,7 +75,7 @@ class ScaleDensity(ABC):
         """Free what was kept for neighbouring points."""
 
     def start(self) -> Array:
-        start = np.append(self.covariances.start, [0.0] * (self.system.shrunk is not None))
+        start = np.append(self.covariances.start, np.zeros(len(self.system.learnt)))
         if not self.varies_noise:
             return start
         # With σ near 0 the stated priors count for nothing, which leaves the rows' own residuals.
@@ -89,10 +89,17 @@ class ScaleDensity(ABC):
             return np.asarray(np.exp(points[:, -1]))
         return np.full(len(points), self.noise if isinstance(self.noise, float) else 1.0)
 
+    def log_shrinkage(self, points: Array) -> Array:
+        return points[:, self.covariances.size :][:, : len(self.system.learnt)]
+
+    def scans(self, point: Array) -> dict[int, Array]:
+        """A curve may pass for noise at one τ, and be followed at another."""
+        first, count = self.covariances.size, len(self.system.priors.bends)
+        return self.covariances.scans(point) | {first + i: np.arange(-4.0, 7) for i in range(count)}
+
     @np.errstate(all="ignore")
     def given(self, points: Array) -> Given:
-        size = self.covariances.size
-        shrinkage = np.exp(points[:, size]) if self.system.shrunk else np.ones(len(points))
+        shrinkage = np.exp(self.log_shrinkage(points))
         return self.system.solved(*self.whitened(points), self._stated_sd(points), shrinkage)
 
     def noise_sd(self, points: Array, given: Given) -> Array:
@@ -110,8 +117,10 @@ class ScaleDensity(ABC):
 
     def _log_prior(self, points: Array) -> Array:
         total = self.covariances.log_prior(points, self._stated_sd(points))
-        if self.system.shrunk:
-            total += log_half_cauchy(points[:, self.covariances.size])
+        bends, shrunk = np.hsplit(self.log_shrinkage(points), [len(self.system.priors.bends)])
+        # For a smooth it is √τ that is half-Cauchy, which lets a line be a line.
+        total += (log_half_cauchy(bends / 2) - math.log(2)).sum(axis=1)
+        total += log_half_cauchy(shrunk).sum(axis=1)
         return total + log_noise_prior(self.noise, points[:, -1]) if self.varies_noise else total
 
     def batches(self, points: Array) -> Iterator[tuple[Array, Given]]:

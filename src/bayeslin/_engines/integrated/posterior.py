@@ -43,6 +43,10 @@ class NodePosterior(JointPosterior):
         return sd * (mean_scale(self.df) if self.df > 1 else math.inf) if sd else sd
 
     @property
+    def freedom(self) -> Array:
+        return np.asarray(self.weights @ self.given.freedom)
+
+    @property
     def log_evidence(self) -> float | None:
         system = self.system
         if isinstance(self.scales, dict) or system.priors.flat_slopes or system.priors.absorbs:
@@ -52,6 +56,10 @@ class NodePosterior(JointPosterior):
     @property
     def effective_nodes(self) -> float:
         return math.inf if isinstance(self.scales, dict) else self.scales.rule.effective_size
+
+    @property
+    def is_rough(self) -> bool:
+        return self.has_rival or self.effective_nodes < 100
 
     def scale_table(self, level: float) -> dict[str, Array]:
         return self.scales if isinstance(self.scales, dict) else self.scales.table(level)

@@ -26,13 +26,13 @@ _RIVAL = 7.0  # a second peak matters unless its log mass is this much less
 
 def highest_peak(
     density: ScaleDensity, objective: Objective, tolerance: float = ROUGH
-) -> tuple[Peak, bool]:
-    """And whether another is nearly as high."""
+) -> tuple[Peak, Peak | None]:
+    """And another, if it is nearly as high."""
     peak = find_peak(objective, density.start(), ROUGH)
     if not peak.point.size:
-        return peak, False
+        return peak, None
     peaks = [peak]
-    scans = density.covariances.scans(peak.point)
+    scans = density.scans(peak.point)
     if peak.is_found and (density.cost < _CHEAP or _is_contested(density, peak, scans)):
         peaks = sorted(
             [peak, *other_peaks(objective, peak, scans, ROUGH)], key=_log_mass, reverse=True
@@ -45,7 +45,7 @@ def highest_peak(
     has_rival = len(peaks) > 1 and bool(_log_mass(peaks[0]) - _log_mass(peaks[1]) < _RIVAL)
     if tolerance < ROUGH:
         peak = find_peak(objective, peak.point, min(max(tolerance, 100 * error), ROUGH))
-    return peak, has_rival
+    return peak, peaks[1] if has_rival else None
 
 
 def _log_mass(peak: Peak) -> float:
@@ -64,7 +64,19 @@ def _is_contested(density: ScaleDensity, peak: Peak, scans: Mapping[int, Array])
 
 
 def cubature_of(density: ScaleDensity, *, is_skewed: bool = False) -> tuple[Cubature, bool]:
-    """Nodes around the highest peak, and whether another peak is nearly as high."""
-    peak, has_rival = highest_peak(density, lambda points: density.evaluate(points)[0])
+    """Nodes around the highest peak, and whether they may have missed another."""
+    peak, rival = highest_peak(density, lambda points: density.evaluate(points)[0])
+    smooths = len(density.system.priors.bends)
     affordable = int(min(_A_MOMENT / density.cost + 1, 20_000))
-    return cubature(density.evaluate, peak, affordable, is_skewed=is_skewed), has_rival
+    rule = cubature(
+        density.evaluate,
+        peak,
+        affordable,
+        is_skewed=is_skewed or smooths > 0,
+        is_separable=smooths > 1,
+    )
+    if rival is None or not smooths:
+        return rule, rival is not None
+    gaps = rule.points - rival.point
+    distances = np.einsum("ij,ji->i", gaps, np.linalg.solve(rival.covariance, gaps.T))
+    return rule, bool(distances.min() > 1 + len(rival.point))
