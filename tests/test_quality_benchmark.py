@@ -55,3 +55,10 @@ def test_a_trend_is_covered_under_autocorrelation_where_the_plain_fit_fails():
 
     plain, trend, *forecasts = simulation(1, 30, "", 0.9, 80)
     assert plain < 0.55 < 0.87 < min(trend, *forecasts)
+
+
+def test_a_smooths_band_covers_and_a_line_stays_nearly_straight():
+    from benchmarks.quality.smooths import ours, simulated
+
+    assert 0.92 < ours(*simulated("sine", 25))[1] < 0.995
+    assert ours(*simulated("line", 25))[2] < 2

@@ -23,6 +23,7 @@ PEERS = {
     "lme4": ("LME4_RSCRIPT", "Rscript", "_groups.R"),
     "fixest": ("FIXEST_RSCRIPT", "Rscript", "_groups.R"),
     "estimatr": ("ESTIMATR_RSCRIPT", "Rscript", "_dependence.R"),
+    "mgcv": ("MGCV_RSCRIPT", "Rscript", "_smooths.R"),
     "mixedlm-rs": ("MIXEDLM_PYTHON", "python", "_groups.py"),
     "pyfixest": ("PYFIXEST_PYTHON", "python", "_groups.py"),
 }

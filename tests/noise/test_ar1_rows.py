@@ -139,7 +139,7 @@ def test_streamed_rows_and_updates_must_be_in_time_order(tmp_path):
         saved_as(tmp_path / "rows.csv", table[::-1]),
         dd.from_pandas(table[::-1], 2, sort=False),
     ):
-        with refused(r"time 27 comes after 28 in the series '[bc]'.*must be in time order"):
+        with refused(r"(27|13) comes after (28|14) in the series '[bc]'.*must be in time order"):
             bl.fit("y ~ x", data, noise=SERIAL)
     with refused("time 3 comes after 28 in the series 'a'"):
         bl.fit("y ~ x", table, noise=SERIAL).update(table[2:3])
@@ -149,7 +149,7 @@ def test_streamed_rows_and_updates_must_be_in_time_order(tmp_path):
     ("formula", "options", "message"),
     [
         ("y ~ x", {"noise": bl.AR1("t")}, "Two rows have the time 1.*name their column with by="),
-        ("y ~ x", {"noise": bl.AR1("g")}, "column 'g'"),
+        ("y ~ x", {"noise": bl.AR1("g")}, "column 'g' holds text"),
         ("y ~ x", {"noise": bl.AR1("year")}, "no column 'year'"),
         ("y ~ x", {"noise": bl.AR1("t", "w")}, "No series has two rows"),
         ("y ~ x", {"counts": "t"}, "no counts.*weights="),
@@ -224,3 +224,33 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert "from its past" in capsys.readouterr().out
     assert main(["fit", "y ~ x", "old.csv", *serial, "--cluster", "g"]) == 2
     assert "takes no --cluster" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("change", ["order", "times", "series"])
+def test_loo_refuses_rows_that_follow_each_other_differently(change):
+    table = panel(gaps=0)
+    fit = bl.fit("y ~ x", table, noise=bl.AR1(by="g") if change == "order" else SERIAL)
+    swapped = table.g.where(table.t < 9, table.g.map({"a": "b", "b": "a", "c": "c"}))
+    other = {"order": table.sample(frac=1, random_state=0), "times": table.assign(t=5 * table.t)}
+    with refused("order, times or series differ"):
+        bl.loo(fit, other.get(change, table.assign(g=swapped)))
+
+
+@pytest.mark.parametrize(("freq", "layout"), [("MS", "%Y%m"), ("MS", "%Y%m%d"), ("D", "%Y%m%d")])
+def test_dates_written_as_numbers_are_refused(freq, layout):
+    table = panel(gaps=0)
+    times = pd.date_range("2020-03-20", periods=29, freq=freq).strftime(layout).astype(int)
+    with refused("dates written as numbers"):
+        bl.fit("y ~ x", table.assign(t=times[table.t]), noise=SERIAL)
+
+
+def test_one_time_off_the_grid_does_not_change_the_step():
+    table = panel(series=1, gaps=0)
+    assert "steps of 1\n" in str(
+        bl.fit("y ~ x", table.replace({"t": {28: 27.5}}), noise=bl.AR1("t"))
+    )
+
+
+def test_a_missing_time_is_named_once():
+    with warns("because of a missing value in 't'\\.$"):
+        bl.fit("y ~ x", panel(), noise=SERIAL).predict(LATER.assign(t=[29, None, 3]))

@@ -122,9 +122,9 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
     n_unreliable: dict[str, int] = {}
 
     def stream(name: str) -> Generator[Array]:
-        audit = np.zeros(6)
+        audit = np.zeros(1)
         for values, more in rows[name].blocks.map(partial(_columns, scorers[name])):
-            audit += more
+            audit = audit + more
             yield values
         try:
             n_unreliable[name] = scorers[name].verify(audit)[1]

@@ -50,10 +50,14 @@ class Scorer:
             )
         self._leave_out = self.joint.leave_one_out(fit._stats._moments, fit._model.priors)
 
-    def rows(self, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
-        stats, noise = self.fit._stats, self.fit._noise
-        metadata = RowMetadata(y, counts, weights, keys=noise._keys)
-        rows = open_rows(stats._design, data, metadata, fitting=True)
+    def rows(
+        self, data: Any, y: Any, counts: Any, weights: Any, *, with_candidates: bool = False
+    ) -> Rows:
+        """`with_candidates` adds a formula's other columns that could be labels or times."""
+        design, keys = self.fit._stats._design, self.fit._noise._keys
+        more = with_candidates and bool(design.formula)
+        metadata = RowMetadata(y, counts, weights, keys=keys, with_candidates=more)
+        rows = open_rows(design, data, metadata, fitting=True)
         if not self.is_serial:
             return rows
         from bayeslin._results.series import with_past  # which needs Numba
@@ -74,7 +78,12 @@ class Scorer:
         if query.groups:
             effects = self.joint.mean(replace(query, series=None)) - query.times(self.joint.theta)
         audit = [counts.sum(), mass.sum(), mass @ misfit**2, mass @ (effects * held.y)]
-        audit += [np.isnan(logpdf).sum(), n_unreliable]
+        steps = 0.0
+        if before := query.series:
+            steps = (mass * (held.y - before.ratio * before.y) ** 2) @ (
+                before.gaps * (before.ratio > 0)
+            )
+        audit += [steps, np.isnan(logpdf).sum(), n_unreliable]
         return Scored(
             block, query, counts, residual, logpdf, cdf[0] if cdf else None, np.array(audit)
         )
@@ -96,7 +105,7 @@ class Scorer:
         combination = np.append(theta[int(coordinates.intercept) :], 1)
         sizes = np.abs(combination) @ moments.scales(centred=False)
         rounding = 1e-12 * sizes * moments.n**0.5
-        n, weight, found, checksum, n_undefined, n_unreliable = audit
+        n, weight, found, checksum, steps, n_undefined, n_unreliable = audit
         if self.joint.groups and not np.isclose(
             checksum, self.joint.groups.checksum, 1e-6, 1e-9 * squares
         ):
@@ -110,6 +119,12 @@ class Scorer:
             raise BayeslinError(
                 f"These are not the rows that the model was fitted to: {cause}. Pass the same "
                 "rows, counts and weights. To score new rows, use predictive(new).logpdf(y)."
+            )
+        series = self.fit._stats._series
+        if series and not np.isclose(steps, series.lags.checksum(coordinates.centre), 1e-5, 0):
+            raise BayeslinError(
+                "These rows do not follow each other as the fitted ones did: their order, times or "
+                "series differ. Pass the same table."
             )
         return int(n_undefined), int(n_unreliable)
 

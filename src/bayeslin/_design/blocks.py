@@ -88,14 +88,15 @@ def usable_rows(batch: Batch) -> tuple[Array | None, list[str], int]:
     """The rows that are complete and count for something (None: all); the columns with gaps;
     and the number of rows with gaps. Infinity and negative weights are errors."""
     complete, gaps = None, []
-    for (name, _), column in batch.columns.items():
+    for (key, _), column in batch.columns.items():
         present = column.codes >= 0 if isinstance(column, Labels) else np.isfinite(column)
         if not present.all():
-            name = name.lstrip("\0")
+            name = key.lstrip("\0")
             if not isinstance(column, Labels):
                 check_finite(np.where(np.isnan(column), 0, column), [repr(name)], batch)
             complete = present if complete is None else complete & present
-            gaps.append(name)
+            if sum(column is other for other in batch.columns.values()) == 1 or name == key:
+                gaps.append(name)  # a column that also has a role is named once
     wanted = None
     for role in "counts", "weights":
         if (column := batch.columns.get(role_key(role))) is not None and (column <= 0).any():

@@ -131,8 +131,13 @@ class RowMetadata:
     ) -> Parts[Batch]:
         if self._is_time_open:  # a time that is a date takes that role
             self._is_time_open, name = False, self.named["time"][0]
-            if source.kinds([name])[name] == "date":
+            if (kind := source.kinds([name])[name]) == "date":
                 self.named["date"] = self.named.pop("time")[0], "date"
+            elif kind == "label":
+                raise BayeslinError(
+                    f"The time column {name!r} holds text. Write numbers, or whole dates such as "
+                    "2026-04-01; or leave the time out, if the rows are in order with no gaps."
+                )
         if source.partitions is not None:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))

@@ -23,6 +23,7 @@ from bayeslin._fit.estimators import (
 )
 from bayeslin._fit.recipe import Problem
 from bayeslin._noise.base import Noise
+from bayeslin._noise.reweighted import Reweighted
 from bayeslin._priors.base import Prior
 
 
@@ -134,7 +135,7 @@ def choose_route(problem: Problem) -> Route:
 
 
 def _named(families: str, kind: type[Prior] | type[Noise]) -> list[str]:
-    kinds = (k for k in Setting._kinds.values() if issubclass(k, kind))
+    kinds = (k for k in Setting._kinds.values() if issubclass(k, kind) and k is not Reweighted)
     return [k.__name__ for k in kinds if getattr(k, "_family", None) in families.split()]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayeslin._analysis.checks.checking import Check, rows_to_check
+from bayeslin._analysis.checks.checking import Check
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._analysis.totals import NoRowPredictable
@@ -37,7 +37,7 @@ def assess(fit: Fit, data: Any, y: Any, counts: Any, weights: Any) -> tuple[Asse
 
     except BayeslinError as error:
         return None, str(error)
-    rows = rows_to_check(scorer, data, y, counts, weights)
+    rows = scorer.rows(data, y, counts, weights, with_candidates=True)
     try:
         loo = LeaveOneOut(scorer, rows)
     except NoRowPredictable as error:

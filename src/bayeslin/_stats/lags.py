@@ -117,6 +117,11 @@ class LagMoments:
         rows[:, m + 1 : -1] += rows[:, 1:2] * shift
         return rows
 
+    def checksum(self, centre: Array) -> float:
+        """Σ gap·u² for y, measured from this point of [X y]."""
+        m, pairs = len(self.origin), self.about(np.append(0, centre))
+        return float(pairs[:, m] ** 2 @ pairs[:, -1] + self.rest[:, m - 2] ** 2 @ self.rest[:, -1])
+
     def reindexed(self, codes: Array) -> LagMoments:
         """With series i renamed `codes[i]`. A code of -1 drops a series that has faded away."""
         if (series := codes[self.series]).min(initial=0) >= 0:

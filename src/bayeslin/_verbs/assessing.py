@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._analysis.checks.checking import Check, rows_to_check
+from bayeslin._analysis.checks.checking import Check
 from bayeslin._analysis.comparison import Comparison, compare_models
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
@@ -101,4 +101,4 @@ def check(
     """
     tails(level)
     scorer = Scorer(fit, "check")
-    return Check(scorer, rows_to_check(scorer, data, y, counts, weights), level)
+    return Check(scorer, scorer.rows(data, y, counts, weights, with_candidates=True), level)

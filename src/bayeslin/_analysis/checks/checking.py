@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayeslin._analysis.checks.bends import fifths
 from bayeslin._analysis.checks.findings import Findings
@@ -11,8 +11,7 @@ from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.errors import counted
 from bayeslin._base.figures import percent
-from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import Rows, open_rows
+from bayeslin._design.rows import Rows
 from bayeslin._fit.naming import shortened
 from bayeslin._present.display import Shown, Summary
 
@@ -71,15 +70,3 @@ class Check(Shown):
             rows,
             [*(self.findings or ["Nothing stands out."]), *self._notes],
         )
-
-
-def rows_to_check(scorer: Scorer, data: Any, y: Any, counts: Any, weights: Any) -> Rows:
-    """With the columns that could be labels or times, unless the table is a model's X."""
-    design, keys = scorer.fit._stats._design, scorer.fit._noise._keys
-    metadata = RowMetadata(y, counts, weights, keys=keys, with_candidates=bool(design.formula))
-    rows = open_rows(design, data, metadata, fitting=True)
-    if not scorer.is_serial:
-        return rows
-    from bayeslin._results.series import with_past  # which needs Numba
-
-    return with_past(rows)

@@ -31,8 +31,9 @@ class Clock:
                 return Clock(months[0] if not (months % months[0]).any() else 1.0, "month")
         unit: Literal["", "day"] = "day" if are_days else ""
         # Around the least gap, the most usual: a day may have 23 hours.
-        least = Clock(float(gaps[np.argmax(counts * (gaps < 1.5 * gaps[0]))]), unit)
-        if 10 * least.step >= median and not (least.steps(gaps) % 1).any():
+        near = counts * (gaps < 1.5 * gaps[0])
+        least = Clock(float(gaps[np.argmax(near)]), unit)
+        if 10 * near.sum() >= counts.sum() and not (least.steps(gaps) % 1).any():
             return least
         return Clock(median, unit, is_whole=False)
 

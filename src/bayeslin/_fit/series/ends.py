@@ -110,7 +110,7 @@ class Ends:
         if self.first_times[row] == self.last_times[before]:
             return BayeslinError(
                 f"Two rows have the time {own}{where}, and AR1 needs one row at each time."
-                f"{remedy or ' Remove the repeat, or average such rows.'}"
+                f"{remedy or ' Remove the repeat: an update takes only later times.'}"
             )
         return OutOfOrder(
             f"The time {own} comes after {other}{where}. Rows from files, Dask or an update must "

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, shaped
 from bayeslin._data.batch import Labels
@@ -82,12 +83,29 @@ class SeriesStats:
 
     def by_level(self, groups: GroupStats | None) -> LagMoments:
         """Of all the rows, with each series coded as its level of the grouping."""
+        self._check_not_coded()
         if groups is None:
             return self._with_first_rows()
         from bayeslin._data.group_labels import positions_among
 
         labels = Labels(np.arange(len(self.ends.labels)), self.ends.labels)
         return self._with_first_rows().reindexed(positions_among(labels, groups.labels[0]))
+
+    def _check_not_coded(self) -> None:
+        """As numbers, 202012 and 202101 are 89 steps apart."""
+        times = np.append(self.ends.first_times, self.ends.last_times)
+        months = np.where(times > 1e7, times // 100, times)
+        is_coded = (times % 1 == 0) & (abs(months - 2e5) < 2e4) & (abs(months % 100 - 6.5) < 6)
+        gaps = self.lags.gaps
+        if (
+            is_coded.all()
+            and ((gaps >= 70) & (gaps < 1e4) & (gaps != 100)).any()
+            and self.ends.time_role == "time"
+        ):
+            raise BayeslinError(
+                f"Times such as {times[0]:.0f} seem to be dates written as numbers, whose steps "
+                "are uneven. Write them as dates, such as 2026-04-01."
+            )
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {

@@ -1,0 +1,107 @@
+"""How near s(x) comes to known curves, and how much of them its band holds, beside its peers."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import bayeslin as bl
+from benchmarks.quality.groups import holds
+from benchmarks.quality.series import judged
+from benchmarks.speed._timing import machine, print_table
+
+ROWS, NOISE = 200, 0.5  # of each curve's sd
+CURVES = {
+    "sine": lambda x: np.sin(2 * np.pi * x),
+    "exponential": lambda x: np.exp(2 * x),
+    "two humps": lambda x: 0.2 * x**11 * (10 * (1 - x)) ** 6 + 10 * (10 * x) ** 3 * (1 - x) ** 10,
+    "bump on a line": lambda x: x + np.exp(-((x - 0.5) ** 2) / 0.02),
+    "logistic step": lambda x: 1 / (1 + np.exp(20 * (0.5 - x))),
+    "line": lambda x: x,
+}
+PEERS = {
+    "mgcv": [os.environ.get("MGCV_RSCRIPT", "Rscript"), "_smooths.R"],
+    "pyGAM": [os.environ.get("PYGAM_PYTHON", sys.executable), "-P", "_smooths.py"],
+}
+
+
+def simulated(name, repeats):
+    """x, the curve at unit sd, and a column of responses for each repeat."""
+    rng = np.random.default_rng(0)
+    truth = CURVES[name](x := rng.uniform(size=ROWS))
+    truth = truth / truth.std()
+    return x, truth, truth[:, None] + NOISE * rng.normal(size=(ROWS, repeats))
+
+
+def ours(x, truth, responses):
+    """The root mean square error, the coverage, and the median degrees of freedom."""
+    found = []
+    for y in responses.T:
+        fit = bl.fit("y ~ s(x)", {"x": x, "y": y})
+        law, edf = fit.predictive({"x": x}, include_noise=False), fit.table().edf["s(x)"]
+        found.append([np.mean((law.mean - truth) ** 2), holds(law.interval(), truth), edf])
+    squares, covered, edf = np.transpose(found)
+    return np.sqrt(squares.mean()), covered.mean(), np.median(edf)
+
+
+def theirs(peer, x, truth, responses):
+    """The error and the coverage; NaN if it is not installed."""
+    *program, script = PEERS[peer]
+    with tempfile.TemporaryDirectory() as folder:
+        given, found = Path(folder, "in.csv"), Path(folder, "out.csv")
+        np.savetxt(given, np.column_stack([x, responses]), delimiter=",")
+        try:
+            subprocess.run(
+                [*program, Path(__file__).with_name(script), given, found],
+                check=True,
+                capture_output=True,
+            )
+        except (OSError, subprocess.CalledProcessError):
+            print(f"{peer} could not be run.", file=sys.stderr)
+            return np.nan, np.nan
+        mean, se = np.split(np.loadtxt(found, delimiter=","), 2)
+    errors = mean - truth[:, None]
+    return np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors) < 1.96 * se)
+
+
+def run(scale=1.0):
+    def rows():
+        for name in CURVES:
+            case = simulated(name, max(2, round(200 * scale)))
+            error, coverage, edf = ours(*case)
+            (mgcv, mgcv_coverage), (pygam, _) = (theirs(peer, *case) for peer in PEERS)
+            ratios = ((error / mgcv, 1.1), (error / pygam, 1))
+            marked = (f"**{r:.2f}**" if round(r, 2) > most else f"{r:.2f}" for r, most in ratios)
+            yield [
+                name,
+                f"{edf:.1f}",
+                judged(coverage, 0.93, 0.98),
+                f"{mgcv_coverage:.1%}",
+                *marked,
+            ]
+
+    header = [
+        "curve",
+        "median edf",
+        "band covers",
+        "mgcv's covers",
+        "error over mgcv's",
+        "over pyGAM's",
+    ]
+    with threadpool_limits(1):
+        print_table("Smooths", header, rows())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.quality.smooths", description=__doc__
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the repeats")
+    scale = parser.parse_args().scale
+    print(machine())
+    run(scale)
