@@ -64,7 +64,7 @@ def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
     scored = scorer.score(False, block)
     assert scored.query.noise is not None
     values = np.column_stack(
-        [block.y, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
+        [block.response, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
     )
     return spread_out(values, block.kept, block.n), scored.audit
 
@@ -93,7 +93,8 @@ def _check_same_rows(names: Sequence[str], values: Array) -> None:
                 f"{pair} were fitted to different rows or counts. If missing values are the cause, "
                 "drop every incomplete row before fitting both."
             )
-        if not np.allclose(values[0, :, 0], other[:, 0], 1e-12, 0, equal_nan=True):
+        rounding = 1e-12 * np.nanmax(np.abs(other[:, 0]), initial=0)  # of an offset put back
+        if not np.allclose(values[0, :, 0], other[:, 0], 1e-12, rounding, equal_nan=True):
             raise BayeslinError(
                 f"{pair} have different responses or response scales, such as y and log(y), "
                 "so their densities cannot be compared. Give both the same left-hand side."

@@ -118,9 +118,9 @@ class GroupScorer(Scorer):
             targets = replace(targets_of(refit, 1, "known", False, own), gaps=Gaps())
             law = Distribution(refit.solved, Parts.of([targets]))
             scores[:, rows] = (
-                own.y - law.mean,
-                law.logpdf(own.y),
-                *([law.cdf(own.y)] if with_cdf else []),
+                own.response - law.mean,
+                law.logpdf(own.response),
+                *([law.cdf(own.response)] if with_cdf else []),
             )
         return list(scores), 0
 

@@ -59,6 +59,8 @@ class Batch:
     original: Any = None  # every column as it was read, in an Arrow table, if asked for
     zones: Zones = frozenset()  # known only as the rows are read
     candidates: Callable[[], dict[str, Candidate]] = dict  # read on demand, if they were loaded
+    # A date column → how many days each row's own clock is ahead of UTC. Read on demand.
+    utc_offsets: Callable[[str], Array | float] = lambda _: 0.0
 
     def take(self, rows: Array) -> "Batch":
         """Some rows, by position. They remember where they came from."""
@@ -70,6 +72,7 @@ class Batch:
             lambda row: self.place(int(rows[row])),
             original,
             candidates=lambda: {name: own[rows] for name, own in self.candidates().items()},
+            utc_offsets=lambda name: np.broadcast_to(self.utc_offsets(name), self.n)[rows],
         )
 
 

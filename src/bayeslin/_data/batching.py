@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, backticked
+from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Request, UnreadableCell, UnreadableValue
 from bayeslin._data.candidates import read_candidates
 from bayeslin._data.table import Piece, Table
@@ -36,7 +38,16 @@ def read_batch(
         original = pa.table([piece.columns[i] for i in positions], names=table.names)
     known = frozenset(() if table.is_utc else zones)
     candidates = partial(read_candidates, table, piece) if table.candidates else dict
-    return Batch(piece.n, columns, piece.place, original, known, candidates)
+    batch = Batch(piece.n, columns, piece.place, original, known, candidates)
+    if zoned := {name: piece.columns[table.position(name)] for name, is_zoned in zones if is_zoned}:
+        return replace(batch, utc_offsets=partial(_utc_offsets, zoned))
+    return batch
+
+
+def _utc_offsets(zoned: dict[str, Any], name: str) -> Array | float:
+    from bayeslin._data.parsing.dates import utc_offsets
+
+    return utc_offsets(zoned[name]) if name in zoned else 0.0
 
 
 def _load(table: Table, chunk: Any, positions: Collection[int], numeric: Collection[int]) -> Piece:

@@ -26,7 +26,7 @@ KEY_KINDS: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Block:
-    """The usable rows among `n` that were read. X has no intercept column."""
+    """The usable rows among `n` that were read. X has no intercept column, and y no offset."""
 
     n: int
     X: Any
@@ -41,6 +41,12 @@ class Block:
     Z: Array | None = None  # the columns of a spread formula
     groups: tuple[tuple[Labels | None, Array], ...] = ()  # each grouping's labels, and its slopes
     keys: dict[str, Labels | Array] = field(default_factory=dict)  # a noise model's, by role
+    offset: Array | None = None  # the sum of the formula's offsets
+
+    @property
+    def response(self) -> Array:
+        """y as it was observed."""
+        return np.asarray(self.y if self.offset is None else self.y + self.offset)
 
     @property
     def dropped(self) -> Dropped:
@@ -57,9 +63,8 @@ class Block:
 
     def take(self, rows: Array) -> "Block":
         """Some of the usable rows. The others are set aside."""
-        arrays = {
-            name: getattr(self, name) for name in ("X", "y", "counts", "weights", "folds", "Z")
-        }
+        names = "X", "y", "counts", "weights", "folds", "Z", "offset"
+        arrays = {name: getattr(self, name) for name in names}
         taken = {name: values[rows] for name, values in arrays.items() if values is not None}
         taken["groups"] = tuple((labels and labels[rows], Z[rows]) for labels, Z in self.groups)
         taken["keys"] = {role: values[rows] for role, values in self.keys.items()}
@@ -121,7 +126,7 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
         )
     causes = {f"a missing value in {name!r}" for name in gaps}
     rows = batch if kept is None else batch.take(kept)
-    y = rows.columns.get(role_key("y"))
+    y, offset = rows.columns.get(role_key("y")), None
     if isinstance(design, FormulaDesign):
         for factor in design.categories:
             known = factor.codes(design.scope(rows)) >= 0
@@ -130,15 +135,19 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
                 n_missing += int(np.sum(~known))
                 kept = np.flatnonzero(known) if kept is None else kept[known]
                 rows = batch.take(kept)
+        offset = design.offset(rows)
         if fitting and design.response:
             y = design.response.node.evaluate(design.scope(rows))
             check_finite(y, [design.response.name], rows)
+            y = y if offset is None else y - offset
     X = design.matrix(rows)
     check_finite(X, design.slopes, rows)
     counts, weights, folds = (rows.columns.get(role_key(r)) for r in ("counts", "weights", "folds"))
     if isinstance(folds, Labels):
         folds = np.array(folds.levels, dtype=str)[folds.codes]
     block = Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
+    if offset is not None:
+        block = replace(block, offset=offset)
     if keys := {r: rows.columns[role_key(r)] for r in KEY_KINDS if role_key(r) in rows.columns}:
         block = replace(block, keys=keys)
     return replace(block, groups=tuple(_groups(design, rows))) if design.groupings else block

@@ -12,13 +12,14 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Kind, Request
-from bayeslin._design.expressions import Scope
+from bayeslin._data.batch import Batch, Kind, Request, check_finite
+from bayeslin._design.expressions import PI, Date, Node, Scope, walk
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Product
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products
+from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import Curve, Smooth
 
 INTERCEPT = "Intercept"
@@ -106,6 +107,18 @@ class FormulaDesign:
         return [factor for factor in self.factors.values() if isinstance(factor, Category)]
 
     @cached_property
+    def offsets(self) -> dict[str, Factor]:
+        return {text: f for text, f in self.factors.items() if isinstance(f, Offset)}
+
+    def offset(self, batch: Batch) -> Array | None:
+        """What the formula adds to each row's prediction, beside the coefficients' part."""
+        total = None
+        for name, factor in self.offsets.items():
+            check_finite(values := factor.node.evaluate(self.scope(batch)), [name], batch)
+            total = values.copy() if total is None else total + values
+        return total
+
+    @cached_property
     def curves(self) -> list[Curve]:
         """One for each smooth, or for each level of its `by`."""
         found = []
@@ -120,6 +133,20 @@ class FormulaDesign:
                     for level, own in zip(levels, columns, strict=True)
                 ]
         return found
+
+    @property
+    def all_factors(self) -> list[Factor]:
+        """With the response."""
+        return [*self.factors.values(), *filter(None, [self.response])]
+
+    @property
+    def _nodes(self) -> list[Node]:
+        return [node for factor in self.all_factors for node in walk(factor.node)]
+
+    @property
+    def local_dates(self) -> set[str]:
+        """The columns that are read on their own clocks."""
+        return {node.name for node in self._nodes if isinstance(node, Date) and node.is_local}
 
     def needs(self, factor: Factor) -> Iterator[Request]:
         return factor.needs(self.kinds)
@@ -171,6 +198,8 @@ class FormulaDesign:
             "roles": self.roles,
             "spread": self.spread and self.spread.to_json(),
             **({"groupings": [g.to_json() for g in self.groupings]} if self.groupings else {}),
+            **({"offsets": list(self.offsets)} if self.offsets else {}),
+            **({"pi": "number"} if any(node is PI for node in self._nodes) else {}),
         }
 
 
@@ -193,7 +222,7 @@ def without_labels(design: Design) -> Design:
         return design
     groupings = tuple(replace(g, is_labelled=False, terms=()) for g in design.groupings)
     factors = {text: design.factors[text] for text in factors_in(design.terms, groupings)}
-    return replace(design, factors=factors, groupings=groupings)
+    return replace(design, factors=factors | design.offsets, groupings=groupings)
 
 
 def grouping_position(design: Design, name: object) -> int | None:
@@ -205,6 +234,13 @@ def grouping_position(design: Design, name: object) -> int | None:
         if columns and (name == g.name or columns == set(g.columns))
     )
     return next(found, None)
+
+
+def format_version(design: Design) -> int:
+    """Of the oldest file format that can hold it."""
+    formulas = [own for own in (design, design.spread) if isinstance(own, FormulaDesign)]
+    versions = [factor.version for own in formulas for factor in own.all_factors]
+    return 2 if design.curves else max(versions, default=1)
 
 
 def zones_of(design: Design) -> dict[str, bool]:
@@ -223,9 +259,11 @@ def design_from_json(saved: dict[str, Any]) -> Design:
         )
     terms = {term: list(as_products(products)) for term, products in saved["terms"].items()}
     groupings = tuple(map(Grouping.from_json, saved.get("groupings", ())))
-    factors = {text: parse_factor(text) for text in factors_in(terms, groupings)}
+    has_pi = "pi" not in saved
+    texts = [*factors_in(terms, groupings), *saved.get("offsets", ())]
+    factors = {text: parse_factor(text, has_pi) for text in texts}
     factors |= {text: as_category(factors[text]) for text in saved["levels"]}
-    response = saved["response"] and parse_factor(saved["response"])
+    response = saved["response"] and parse_factor(saved["response"], has_pi)
     learnt = saved["kinds"], saved["levels"] | saved["states"]
     intercept = bool(saved["intercept"])
     zones = {str(name): bool(is_zoned) for name, is_zoned in saved.get("zones", {}).items()}

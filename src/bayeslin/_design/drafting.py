@@ -13,15 +13,17 @@ from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.checks.zones import first_zones
 from bayeslin._data.source import Source
 from bayeslin._design.designs import FormulaDesign, factors_in
-from bayeslin._design.expressions import Column, columns_in, walk
+from bayeslin._design.expressions import Column, Date, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.hints import column_hint
 from bayeslin._design.formula.smooths import refuse_smooths, smooth_product, with_by_terms
+from bayeslin._design.formula.syntax import PI_NAMES
 from bayeslin._design.formulaic_adapter import full_rank_products
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import draft_groupings
+from bayeslin._design.terms.offset import Offset, refuse_offsets, without_offsets
 from bayeslin._design.terms.smooth import Smooth
 
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
@@ -30,9 +32,11 @@ _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0
 def draft(
     formula: Formula, source: Source, metadata: RowMetadata, reserved: Sequence[str] = ()
 ) -> FormulaDesign:
-    """`.` leaves out the columns that serve as counts, weights, folds or groups, and `reserved`."""
+    """`.` leaves out `reserved`, and the columns of counts, weights, folds, groups and offsets."""
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
         raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
+    if (pis := set(PI_NAMES) & {*formula.columns}) and not any(map(source.tables[0].find, pis)):
+        formula = Formula(formula.text, with_response=bool(formula.response), has_pi=False)
     _check_columns(formula, source)
     written = {source.spelling(name): name for name in formula.columns}
     response = formula.response
@@ -44,12 +48,19 @@ def draft(
             *labels,
             *reserved,
             *(columns_in(response.node) if response else []),
+            *(
+                n
+                for f in formula.factors.values()
+                if isinstance(f, Offset)
+                for n in columns_in(f.node)
+            ),
         ]
     }
     terms = formula.expand(
         written.get(name, name) for name in source.names if name and name not in taken
     )
-    terms = with_by_terms(terms, formula.factors, labels)
+    offsets = {t: f for term in terms for t in term if isinstance(f := formula.factors[t], Offset)}
+    terms = with_by_terms(without_offsets(terms, formula.factors), formula.factors, labels)
     varying = [None if bar.terms is None else formula.expand((), bar) for bar in formula.bars]
     if is_absorbed := None in varying:  # categories are coded as beside an intercept
         terms = list(dict.fromkeys([(), *terms]))
@@ -61,10 +72,10 @@ def draft(
     if not terms:
         raise BayeslinError(f"The formula {formula.text!r} has no terms and no intercept.")
     every_term = itertools.chain(terms, *filter(None, varying))
-    factors = {text: formula.factors[text] for term in every_term for text in term}
-    refuse_smooths(
-        (factors[t] for own in filter(None, varying) for term in own for t in term), "a group term"
-    )
+    factors = {text: formula.factors[text] for term in every_term for text in term} | offsets
+    in_groups = [factors[t] for own in filter(None, varying) for term in own for t in term]
+    refuse_smooths(in_groups, "a group term")
+    refuse_offsets(in_groups, "a group term")
     smooths = [factor for factor in factors.values() if isinstance(factor, Smooth)]
     factors |= {smooth.spline.by.text: smooth.spline.by for smooth in smooths if smooth.spline.by}
 
@@ -72,13 +83,13 @@ def draft(
         name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
     ]
     in_arithmetic = [
-        node.name
+        node
         for factor in [*factors.values(), *filter(None, [response])]
-        if factor is response or not isinstance(factor.node, Column)
+        if factor is response or factor.text in offsets or not isinstance(factor.node, Column)
         for node in walk(factor.node)
         if isinstance(node, Column)
     ]
-    found = source.kinds(list(dict.fromkeys([*bare, *in_arithmetic])))
+    found = source.kinds(list(dict.fromkeys([*bare, *(node.name for node in in_arithmetic)])))
     for name in bare:
         if found[name] == "label":
             factors[f"`{name}`"] = as_category(factors[f"`{name}`"])
@@ -86,6 +97,13 @@ def draft(
     kinds: dict[str, Kind] = {
         name: "number" if kind == "label" else kind for name, kind in found.items()
     }
+    for name in (node.name for node in in_arithmetic if isinstance(node, Date)):
+        if found[name] in ("number", "flag"):
+            raise BayeslinError(
+                f"The formula takes {name!r} for dates, but it holds {found[name]}s. "
+                "Write them as 2024-03-01, or convert the column with pandas' to_datetime()."
+            )
+        kinds[name] = "date"
 
     formula.check_signs(factors)
     categorical = {text for text, factor in factors.items() if factor.spans_intercept}
@@ -99,7 +117,7 @@ def draft(
         if t
     }
     named |= {smooth.name: [smooth_product(smooth, factors, kinds)] for smooth in smooths}
-    factors = {text: factors[text] for text in factors_in(named, groupings)}
+    factors = {text: factors[text] for text in factors_in(named, groupings)} | offsets
     levels = {
         t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
     }

@@ -11,6 +11,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Kind, Labels, check_finite, level_codes
+from bayeslin._design.dates import DATE_PARTS, rounded
 from bayeslin._design.transform import Transform
 
 _FROM_NUMPY = "log log2 log10 log1p exp exp2 expm1 sqrt abs sin cos tan tanh floor ceil"
@@ -35,7 +36,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Eq": np.equal,
     "NotEq": np.not_equal,
 }
-_ALL = FUNCTIONS | PAIR_FUNCTIONS | OPERATORS
+_ALL = FUNCTIONS | PAIR_FUNCTIONS | OPERATORS | DATE_PARTS
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,25 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Date(Column):
+    """A column that must hold dates."""
+
+    is_local: bool = True  # as the clock showed them in their own zone
+
+    def evaluate(self, scope: Scope) -> Array:
+        days = super().evaluate(scope)
+        return rounded(days + scope.batch.utc_offsets(self.name) if self.is_local else days)
+
+
+@dataclass(frozen=True)
 class Constant:
     value: float
 
     def evaluate(self, scope: Scope) -> Array:
         return np.full(scope.batch.n, self.value)
+
+
+PI = Constant(np.pi)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,7 @@ Reader = Callable[[Sequence[Request]], Parts[Batch]]
 
 def unlearnt(design: FormulaDesign) -> dict[str, tuple[Learner, Factor]]:
     """What can be learnt in the next pass, by its text, and a factor that it belongs to."""
-    factors = [*design.factors.values(), *filter(None, [design.response])]
-    return {item.text: (item, f) for f in factors for item in f.unlearnt(design.states)}
+    return {item.text: (item, f) for f in design.all_factors for item in f.unlearnt(design.states)}
 
 
 def learn(design: FormulaDesign, read: Reader) -> FormulaDesign:

@@ -19,6 +19,7 @@ from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.smooths import refuse_smooths
 from bayeslin._design.learning import learn
 from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.terms.offset import refuse_offsets
 
 
 def parse_spread(text: str) -> Formula:
@@ -30,6 +31,7 @@ def draft_spread(
 ) -> FormulaDesign:
     spread = draft(formula, source, metadata, response)
     refuse_smooths(spread.factors.values(), "a spread")
+    refuse_offsets(spread.factors.values(), "a spread")
     if not spread.intercept:
         raise BayeslinError("A spread formula needs its intercept, which is the overall noise.")
     for name, _ in spread.requests():

@@ -11,7 +11,13 @@ from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
 from bayeslin._data.checks.zones import check_zones
 from bayeslin._data.dropped import Dropped
-from bayeslin._design.designs import Design, FormulaDesign, design_from_json, zones_of
+from bayeslin._design.designs import (
+    Design,
+    FormulaDesign,
+    design_from_json,
+    format_version,
+    zones_of,
+)
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Moments
 
@@ -92,7 +98,7 @@ class SufficientStats:
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
         arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
-        if self._design.curves:
+        if format_version(self._design) > 1:
             metadata["version"] = 2
         for labelled in self._groups, self._series:
             if labelled:

@@ -37,7 +37,7 @@ class Targets:
 
     n: int
     query: Query
-    offset: float = 0.0
+    offset: float | Array = 0.0  # one for all the query's rows, or one for each
     kept: Array | None = None
     gaps: Gaps = Gaps()
     original: Any = None  # the n rows as they were read, if that was asked for
@@ -97,7 +97,8 @@ def targets_of(
     if groups == "none" and query.groups is not None:
         query.groups.Z[:] = 0
     original = block.batch and block.batch.original
-    targets = Targets(block.n, query, solved.coordinates.centre[-1], block.kept, original=original)
+    offset = solved.coordinates.centre[-1] + (0 if block.offset is None else block.offset)
+    targets = Targets(block.n, query, offset, block.kept, original=original)
     if block.kept is not None:
         n_gaps, causes = block.n - len(block.X), block.causes
         if n_gaps > block.n_missing:
@@ -124,4 +125,5 @@ def targets_of(
 def _without(targets: Targets, is_gap: Array, cause: str) -> Targets:
     gaps = targets.gaps + Gaps(int(is_gap.sum()), frozenset([cause]))
     kept = targets.pick(np.arange(targets.n))[~is_gap]
-    return replace(targets, query=targets.query[~is_gap], kept=kept, gaps=gaps)
+    offset = targets.offset[~is_gap] if isinstance(targets.offset, np.ndarray) else targets.offset
+    return replace(targets, query=targets.query[~is_gap], offset=offset, kept=kept, gaps=gaps)

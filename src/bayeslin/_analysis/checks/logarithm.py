@@ -32,6 +32,8 @@ def logged_response(fit: Posterior) -> str | None:
     if not isinstance(design, FormulaDesign) or design.response is None:
         return "log(y)"
     node = design.response.node
+    if design.offsets:
+        return None
     return f"log({backticked(node.name)})" if isinstance(node, Column) else None
 
 

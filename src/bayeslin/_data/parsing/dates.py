@@ -17,6 +17,7 @@ from bayeslin._data.typed import days
 
 _YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d)\b"
 _ALL_SHORT = r"^\d\d-\d\d-\d\d\b"  # here the year, too, may come first
+_OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?[\d:]*\s*$"
 _SETTLE = "Say which with --date-order dmy, mdy or ymd (in Python, Files(path, date_order=...))."
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _SPELT = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
@@ -56,6 +57,24 @@ def parse_dates(cells: Any, order: Callable[[], str | None]) -> tuple[Array, set
     values = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 for moment in moments]
     rows = encoded.indices.fill_null(-1).to_numpy()
     return np.array([*values, np.nan])[rows], {moment.tzinfo is not None for moment in moments}
+
+
+def utc_offsets(values: Any) -> Array:
+    """In days, for times that have been read: typed ones with a zone, or text."""
+    if isinstance(values, np.ndarray):
+        values = pa.array(values, from_pandas=True)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_timestamp(values.type):
+        if not (zone := values.type.tz).startswith(("+", "-")):
+            return days(
+                pc.subtract(pc.local_timestamp(values), values.cast(pa.timestamp(values.type.unit)))
+            )
+        values = pa.repeat(f"0T0{zone}", len(values))  # older Arrows know only named zones
+    parts = pc.extract_regex(values.cast(pa.string()), _OFFSET)
+    sign, hours, minutes = (pc.struct_field(parts, i).fill_null("") for i in range(3))
+    hours, minutes = (pc.utf8_lpad(v, 1, "0").cast(pa.int64()).to_numpy() for v in (hours, minutes))
+    return np.asarray(np.where(pc.equal(sign, "-"), -1, 1) * (hours * 60 + minutes) / 1440)
 
 
 def _parse(word: str, order: Callable[[], str | None]) -> datetime:

@@ -11,19 +11,19 @@ from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import Smooth
 
 
 class Formula:
     """A formula whose text has passed the guards. `.` is not yet expanded."""
 
-    def __init__(self, text: str, *, with_response: bool = True) -> None:
-
+    def __init__(self, text: str, *, with_response: bool = True, has_pi: bool = True) -> None:
         if len(text) > limits.FORMULA_CHARACTERS:
             raise BayeslinError(
                 f"The formula is over {limits.FORMULA_CHARACTERS:,} characters long."
             )
-        self.text = text
+        self.text, self._has_pi = text, has_pi
         self.factors: dict[str, Factor] = {}
         self._aliases: dict[str, str] = {}
         try:
@@ -75,7 +75,7 @@ class Formula:
         if text == "." and self.text[position] != "`":
             return text
         if kind in ("name", "python"):
-            return self._alias(parse_factor(f"`{text}`" if kind == "name" else text))
+            return self._alias(parse_factor(f"`{text}`" if kind == "name" else text, self._has_pi))
         if (kind == "value" and not (text.isdecimal() and len(text) < 4)) or text in "[]":
             raise BayeslinError(
                 f"{text} cannot stand alone in a formula. Put arithmetic inside I(), "
@@ -99,7 +99,7 @@ class Formula:
         if (
             words != ["f0"]
             or factor is None
-            or isinstance(factor, Category)
+            or isinstance(factor, Category | Offset)
             or len(factor.column_names({}, False)) > 1
         ):
             raise BayeslinError(

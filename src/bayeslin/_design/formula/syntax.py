@@ -11,33 +11,45 @@ from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import number
 from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
+from bayeslin._design.dates import DATE_PARTS, written_date
 from bayeslin._design.formula.hints import function_hint
 from bayeslin._design.terms.category import CONTRASTS, Category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import PenalisedSpline, Smooth
 from bayeslin._design.transform import TRANSFORMS
 
 _WORDS = re.compile(
     r"""'[^']*'|"[^"]*"|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*\(|\s*=[^=])"""
 )
+PI_NAMES = "pi", "np.pi"
 _DEEPEST = 60
+_WITH_DATES = "Lt", "LtE", "Gt", "GtE", "Sub"
+_CATEGORY = "C", "factor"
+_OUTERMOST = *_CATEGORY, "offset"
 _ALLOWED = "A formula may hold only column names, numbers, arithmetic, comparisons and functions"
 
 
-def parse_factor(text: str) -> Factor:
+def parse_factor(text: str, has_pi: bool = True) -> Factor:
+    """`has_pi` says that a column has that name. Otherwise `pi` is the number."""
     if re.fullmatch("`[^`]*`", text):
         return Factor(text, ex.Column(text[1:-1]))
     try:
         if len(text) > limits.EXPRESSION_CHARACTERS:
             raise BayeslinError(f"it is over {limits.EXPRESSION_CHARACTERS:,} characters long.")
-        return _Parser(text).factor()
+        return _Parser(text, has_pi).factor()
     except (SyntaxError, RecursionError, MemoryError, OverflowError, ValueError) as error:
         reason = error if isinstance(error, BayeslinError) else f"it cannot be read. {_ALLOWED}."
         raise BayeslinError(f"In the formula term {text[:80]!r}: {reason}") from None
 
 
+def _text_in(tree: ast.expr) -> str:
+    return tree.value if isinstance(tree, ast.Constant) and isinstance(tree.value, str) else ""
+
+
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, has_pi: bool) -> None:
+        self._has_pi = has_pi
         # Every name gets an alias, so that `a b`, Sepal.Length, `class` and C can all be columns.
         self._written: dict[str, str] = {}
         self._tree = ast.parse(_WORDS.sub(self._alias, text).strip(), mode="eval").body
@@ -63,15 +75,21 @@ class _Parser:
 
     def factor(self) -> Factor:
         tree, coding = self._tree, None
-        if isinstance(tree, ast.Call) and self._callee(tree) == "C" and tree.args:
-            coding = self._coding(tree)
+        outer = self._callee(tree) if isinstance(tree, ast.Call) and tree.args else ""
+        if isinstance(tree, ast.Call) and outer in _OUTERMOST:
+            if outer == "offset":
+                self._options(tree, [], skip=1)
+            else:
+                coding = self._coding(tree)
             tree = tree.args[0]
-        node = self._node(tree, 0 if coding is None else 1)
+        node = self._node(tree, int(outer in _OUTERMOST))
         if not ex.columns_in(node):
             raise BayeslinError("it names no column.")
+        text = self._text(self._tree)
+        if outer == "offset":
+            return Offset(text, node)
         if coding is None and isinstance(node, ex.Column):
             return Factor(f"`{node.name}`", node)
-        text = self._text(self._tree)
         if isinstance(node, ex.Learnt) and isinstance(node.transform, PenalisedSpline):
             assert isinstance(tree, ast.Call)
             return Smooth(text, node, node.transform, self._text(tree.args[0]))
@@ -83,13 +101,18 @@ class _Parser:
             raise BayeslinError(f"it is nested more than {_DEEPEST} deep.")
         match tree:
             case ast.Name(id=alias) if alias in self._written:
-                return ex.Column(self._written[alias].strip("`"))
+                name = self._written[alias].strip("`")
+                return ex.PI if name in PI_NAMES and not self._has_pi else ex.Column(name)
             case ast.Constant(value=int() | float() as value):
                 return ex.Constant(number(float(value), "A constant"))
             case ast.BinOp(op=ast.BitXor()):
                 raise BayeslinError("write a power with **, as in I(x**2).")
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(value=str(text))]):
                 return self._has_label(self._node(left, depth + 1), text, op)
+            case ast.Compare(left, [op], [right]) | ast.BinOp(left, ast.Sub() as op, right) if type(
+                op
+            ).__name__ in _WITH_DATES and (_text_in(left) or _text_in(right)):
+                return self._with_date(op, left, right, depth)
             case ast.Compare(left, [op], [right]) | ast.BinOp(left, op, right):
                 return self._operation(op, [left, right], depth)
             case ast.UnaryOp(op, operand):
@@ -104,6 +127,19 @@ class _Parser:
         return ex.Apply(
             type(operator).__name__, (ex.HasLabel(column.name, label(text)), ex.Constant(1))
         )
+
+    def _with_date(self, operator: ast.AST, left: ast.expr, right: ast.expr, depth: int) -> ex.Node:
+        """A date without a zone is read on the column's own clock."""
+        is_first = bool(_text_in(left))
+        days, is_zoned = written_date(_text_in(left if is_first else right))
+        column = self._date(right if is_first else left, depth, is_local=not is_zoned)
+        pair = (ex.Constant(days), column) if is_first else (column, ex.Constant(days))
+        return ex.Apply(type(operator).__name__, pair)
+
+    def _date(self, tree: ast.expr, depth: int, is_local: bool = True) -> ex.Node:
+        if not isinstance(column := self._node(tree, depth + 1), ex.Column):
+            raise BayeslinError(f"a column of dates is needed, not {self._text(tree)}.")
+        return ex.Date(column.name, is_local)
 
     def _operation(self, operator: ast.AST, operands: list[ast.expr], depth: int) -> ex.Node:
         name = type(operator).__name__
@@ -120,9 +156,11 @@ class _Parser:
         name = self._callee(call)
         if name in TRANSFORMS and call.args:
             return self._learnt(name, call, depth)
-        if name == "C":
-            raise BayeslinError("C() takes a column, and cannot stand inside another function.")
-        known = [*ex.FUNCTIONS, *ex.PAIR_FUNCTIONS, *TRANSFORMS, "C"]
+        if name in _OUTERMOST:
+            raise BayeslinError(
+                f"{name}() takes a column, and cannot stand inside another function."
+            )
+        known = [*ex.FUNCTIONS, *ex.PAIR_FUNCTIONS, *DATE_PARTS, *TRANSFORMS, *_OUTERMOST]
         if name not in known:
             raise BayeslinError(
                 f"the function {name!r} is not allowed. {function_hint(name, known)}"
@@ -132,6 +170,8 @@ class _Parser:
             raise BayeslinError(
                 f"{name}() takes {'two arguments' if arity == 2 else 'one argument'}."
             )
+        if name in DATE_PARTS:
+            return ex.Apply(name, (self._date(call.args[0], depth),))
         return ex.Apply(name, tuple(self._node(argument, depth + 1) for argument in call.args))
 
     def _learnt(self, name: str, call: ast.Call, depth: int) -> ex.Node:
@@ -152,8 +192,9 @@ class _Parser:
         """A factor as an argument. As in R, a column's name may be quoted."""
         if isinstance(tree, ast.Constant) and isinstance(tree.value, str | None):
             return None if tree.value is None else parse_factor(f"`{tree.value}`")
-        factor = parse_factor(self._text(tree))
-        if not isinstance(factor, Category) and len(factor.column_names({}, False)) > 1:
+        factor = parse_factor(self._text(tree), self._has_pi)
+        is_basis = not isinstance(factor, Category) and len(factor.column_names({}, False)) > 1
+        if is_basis or isinstance(factor, Offset):
             raise BayeslinError("by must be a category or a single number.")
         return factor
 

@@ -1,4 +1,4 @@
-"""Regression splines: `bs`, `cr` and `cc`."""
+"""Regression splines: `bs`, `cr`, `ns` and `cc`."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -121,6 +121,15 @@ class NaturalSpline(_Spline, spelt="cr cs"):
         spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
         inside = np.clip(x, knots[0], knots[-1])
         return np.asarray(spline(inside) + (x - inside)[:, None] * spline(inside, 1))
+
+
+@dataclass(frozen=True)
+class AnchoredSpline(NaturalSpline, spelt="ns"):
+    """R's: it is 0 at the lower bound, and its knots are quantiles of all the rows."""
+
+    version = 2
+    _spare = _least_df = 1
+    _on_distinct_values = spans_intercept = False
 
 
 @dataclass(frozen=True)
