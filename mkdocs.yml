@@ -10,6 +10,7 @@ nav:
       - error-bars.md
       - formulas.md
       - groups.md
+      - smooths.md
       - priors.md
       - penalties.md
       - noise.md

@@ -52,6 +52,12 @@ def drifting_forecast(errors, **_):
     assert errors[0.95] < 0.6 * errors[1.0]
 
 
+def seasonal_forecast(future, forecast, lower, upper, **_):
+    assert future.passengers.between(lower, upper).mean() > 0.9
+    assert np.abs(forecast.median / future.passengers - 1).mean() < 0.1
+    assert (upper / lower)[-1] > 1.3 * (upper / lower)[0]
+
+
 def pooled_schools(plain, pooled, averages, estimates, quality, **_):
     assert plain.interval()[1].prod() > 0 > pooled.interval()[1].prod()
     assert np.std(estimates - quality) < np.std(averages - quality)
