@@ -1,4 +1,5 @@
 from . import plot as plot
+from ._analysis.answers.effects import Effects as Effects
 from ._analysis.bias_variance_repeats import bootstrap_bias_variance as bootstrap_bias_variance
 from ._analysis.bias_variance_repeats import simulate_bias_variance as simulate_bias_variance
 from ._analysis.checks.checking import Check as Check
@@ -27,6 +28,8 @@ from ._results.distribution import Distribution as Distribution
 from ._results.estimate import Estimate as Estimate
 from ._results.penalty_path import PenaltyPath as PenaltyPath
 from ._results.posterior import Posterior as Posterior
+from ._verbs.answering import effects as effects
+from ._verbs.answering import means as means
 from ._verbs.assessing import check as check
 from ._verbs.assessing import compare as compare
 from ._verbs.assessing import loo as loo

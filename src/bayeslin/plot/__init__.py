@@ -7,6 +7,7 @@ from bayeslin.plot._checks import calibration, residuals
 from bayeslin.plot._coefficients import coefficients
 from bayeslin.plot._contours import contours
 from bayeslin.plot._curves import curve, curve_draws
+from bayeslin.plot._effects import effects
 from bayeslin.plot._groups import group_effects
 from bayeslin.plot._penalties import bias_variance, cross_validation, path
 from bayeslin.plot._terms import term
@@ -19,6 +20,7 @@ __all__ = [
     "cross_validation",
     "curve",
     "curve_draws",
+    "effects",
     "group_effects",
     "path",
     "residuals",

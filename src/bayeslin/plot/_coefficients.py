@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayeslin._base.figures import percent
-from bayeslin._base.values import tails, whole
+from bayeslin._base.values import Array, tails, whole
 from bayeslin._present.meaning import MARK, entangled, marked_names
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
@@ -38,36 +38,44 @@ def coefficients(
     else:
         shown = positions(names, fit)
     steps = typical_steps(fit)[shown, None] if scaled else 1
-    centre, _, lower, upper = (fit._figures(level)[shown] * steps).T
-    rows = np.arange(len(shown))
+    outer, inner = (fit._figures(own)[shown] * steps for own in (level, 0.5))
 
     ax = canvas(ax, height_for(len(shown)))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    remarks = []
-    if np.isfinite(lower).any():
-        ax.hlines(rows, lower, upper, color=BLUE, linewidth=1.2, label=percent(level))
-        if level > 0.5:
-            inner = (fit._figures(0.5)[shown] * steps)[:, 2:]
-            ax.hlines(rows, *inner.T, color=BLUE, linewidth=3.5, label="50%")
-        levels = f"50% and {percent(level)}" if level > 0.5 else percent(level)
-        remarks.append(f"{levels} intervals")
-    ax.plot(centre, rows, "o", color=BLUE, markerfacecolor="white", markersize=5, label="estimate")
-    for row in rows[np.isnan(centre)]:
-        ax.text(0, row, " no estimate", color=GREY, fontsize="small", va="center")
+    labels = [all_names[i] for i in shown]
+    remarks = draw_intervals(ax, labels, outer[:, 0], outer[:, 2:], inner[:, 2:], level)
     if names is None and len(slopes) > len(shown):
         remarks.insert(0, f"the {len(shown)} strongest of {len(slopes):,} slopes")
     if entangled(fit._stats, fit._solution[0])[shown].any():
         remarks.append(f"{MARK} includes a dependent column's effect")
     note(ax, "; ".join(remarks))
-    ax.set_yticks(rows, [literal(all_names[i], 36) for i in shown])
-    ax.set_ylim(len(shown) - 0.4, -0.6)
+    change = f"Change in {literal(response_name(fit), 28)} for a typical step"
+    ax.set_xlabel(change if scaled else "Coefficient")
+    return ax
+
+
+def draw_intervals(
+    ax: Axes, names: Sequence[str], centre: Array, outer: Array, inner: Array, level: float
+) -> list[str]:
+    """One row for each name. It returns what the small print should say of them."""
+    rows, remarks = np.arange(len(names)), []
+    if np.isfinite(outer).any():
+        ax.hlines(rows, *outer.T, color=BLUE, linewidth=1.2, label=percent(level))
+        if level > 0.5:
+            ax.hlines(rows, *inner.T, color=BLUE, linewidth=3.5, label="50%")
+        levels = f"50% and {percent(level)}" if level > 0.5 else percent(level)
+        remarks.append(f"{levels} intervals")
+    ax.plot(centre, rows, "o", color=BLUE, markerfacecolor="white", markersize=5, label="estimate")
+    place = np.clip(0, *ax.get_xlim())
+    for row in rows[np.isnan(centre)]:
+        ax.text(place, row, " no estimate", color=GREY, fontsize="small", va="center")
+    ax.set_yticks(rows, [literal(name, 36) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.grid(axis="y", color=GREY, alpha=0.15)
     ax.set_axisbelow(True)
-    change = f"Change in {literal(response_name(fit), 28)} for a typical step"
-    ax.set_xlabel(change if scaled else "Coefficient")
-    return ax
+    return remarks
 
 
 def height_for(n_rows: int) -> float:

@@ -1,0 +1,130 @@
+"""From a question about a column to the rows that are averaged, and on to its answers."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin._analysis.answers import averages, settings
+from bayeslin._analysis.answers.averages import Encoder, encoded_at, rows_to_average
+from bayeslin._analysis.answers.effects import Effects
+from bayeslin._analysis.answers.quantities import Drawn, Linear
+from bayeslin._base.errors import BayeslinError, counted, listing, warn
+from bayeslin._base.values import Array
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.rows import Rows
+from bayeslin._fit.recipe import Model
+from bayeslin._results.original_scale import Logarithm
+
+
+def average_predictions(
+    model: Model[Any], data: Any, columns: list[str], at: Mapping[str, Any], counts: Any
+) -> Effects:
+    design = model.stats._design
+    grid = settings.grid(design, columns, at)
+    rows = rows_to_average(design, data, counts)
+    _, found, facts = _averaged(model, rows, [partial(encoded_at, setting) for setting in grid])
+    title = f"Mean of {_response(design)}" + f" by {' and '.join(columns)}" * bool(columns)
+    names = [setting.name or "all" for setting in grid]
+    facts |= _scale(design, False)
+    return Effects(names, Linear.of(model, found[0]), model, title, facts, False)._announced()
+
+
+def average_effects(
+    model: Model[Any], data: Any, column: str, by: Any, relative: bool, counts: Any
+) -> Effects:
+    design = model.stats._design
+    kinds = {kind for _, kind in settings.requests_for(design, column)}
+    rows, levels = (
+        rows_to_average(design, data, counts, by),
+        settings.baseline_first(design, column),
+    )
+    if not levels and "label" not in kinds:
+        span = averages.extent(rows, column)
+        levels = ["0", "1"] if span.is_binary and span.low < span.high else []
+    elif len(levels) < 2:
+        raise _no_slope(column)
+    encoders: list[Encoder]  # the baseline, and then each thing that is compared with it
+    if levels:
+        encoders = [partial(encoded_at, s) for s in settings.settings_of(design, column, levels)]
+        names = [f"{level} - {levels[0]}" for level in levels[1:]]
+        title = f"ffect of {column} on {_response(design)}"
+    else:
+        slopes = partial(averages.slopes_along, column, span)
+        encoders, names = [partial(encoded_at, settings.Setting()), slopes], [column]
+        step = "day" if "date" in kinds else "increase of 1"
+        title = f"ffect on {_response(design)} of each {step} in {column}"
+    groups, found, facts = _averaged(model, rows, encoders, by)
+    if not levels and not found[:, 1].any():
+        raise _no_slope(column)
+    both = Linear.of(model, np.concatenate(list(found)))
+    own = np.flatnonzero(np.arange(len(both.x)) % len(encoders))
+    base = own - own % len(encoders)
+    change = both.differences(own, base) if levels else Linear.of(model, found[:, 1], True)
+    if by is not None:
+        names = [f"{name}, {group}" if levels else group for group in groups for name in names]
+        title += f", by {by}" * isinstance(by, str)
+    title, facts = ("Relative e" if relative else "E") + title, facts | _scale(design, relative)
+    result = Effects(names, change, model, title, facts)._announced()
+    return _relative(result, change, both.take(base)) if relative else result
+
+
+def _no_slope(column: str) -> BayeslinError:
+    return BayeslinError(
+        f"The model has neither levels nor a slope for {column!r} in these rows. Compare two of "
+        f"its values: means(fit, data, at={{{column!r}: [first, second]}}).pairs()."
+    )
+
+
+def _relative(absolute: Effects, change: Linear, base: Linear) -> Effects:
+    if logarithm := Logarithm.of(change.model.stats._design):
+        return replace(absolute, _values=Drawn.growth(change, logarithm.rate))
+    is_doubtful = (np.abs(base.positive - 0.5) < 0.499) | (np.isnan(base.mean - 0 * change.mean))
+    if (is_doubtful := is_doubtful & ~np.isnan(change.mean)).any():
+        warn(
+            f"The baseline of {listing(np.array(absolute.names)[is_doubtful])} could be zero, or "
+            "is not determined, so a relative effect means little. Ask for the absolute one."
+        )
+    return replace(absolute, _values=Drawn.ratio(change, base))
+
+
+def _averaged(
+    model: Model[Any], rows: Rows, encoders: Sequence[Encoder], by: Any = None
+) -> tuple[list[str], Array, dict[str, str]]:
+    """The levels of `by`; their average rows, (levels, encoders, columns); and lines on them."""
+    found = averages.totals(rows, encoders)
+    groups = sorted(found.sums)
+    with suppress(ValueError):
+        groups = sorted(groups, key=float)
+    known = settings.levels_of(rows.design, by) if isinstance(by, str) else []
+    groups.sort(key=lambda group: known.index(group) if group in known else len(known))
+    facts = {"Over": counted(sum(found.counts.values()), "row")}
+    if gaps := found.gaps.n:
+        why = f"{counted(gaps, 'row')} with {'; '.join(sorted(found.gaps.causes))}"
+        facts["Over"] += f", leaving out {why}"
+        if gaps > model.stats.n_dropped:
+            warn(f"The average leaves out {why}.")
+    if groupings := [group.name for group in model.priors.groups]:
+        facts["Groups"] = f"an average {' and '.join(groupings)}"
+    return groups, np.array([found.sums[group] / found.counts[group] for group in groups]), facts
+
+
+def _response(design: Design) -> str:
+    return design.response.name if isinstance(design, FormulaDesign) and design.response else "y"
+
+
+def _scale(design: Design, relative: bool) -> dict[str, str]:
+    if not isinstance(design, FormulaDesign) or not design.response or design.response.is_bare:
+        return {}
+    if not (logarithm := Logarithm.of(design)):
+        return {"Scale": design.response.name}
+    if relative:
+        shift = f" + {logarithm.shift:g}" * bool(logarithm.shift)
+        return {"Scale": f"the change in {logarithm.column}{shift} itself, in its geometric mean"}
+    return {
+        "Scale": f"{design.response.name}, not {logarithm.column}. A relative effect is in percent "
+        f"of {logarithm.column}."
+    }

@@ -1,0 +1,62 @@
+"""Means and effects, in the response's own terms."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bayeslin._analysis.answers.effects import Effects
+from bayeslin._analysis.answers.questions import average_effects, average_predictions
+from bayeslin._base.errors import BayeslinError
+from bayeslin._fit.recipe import Model
+from bayeslin._results.estimate import Estimate
+from bayeslin._results.posterior import Posterior
+
+
+def means(
+    fit: Posterior | Estimate,
+    data: Any,
+    column: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    *,
+    counts: Any = None,
+) -> Effects:
+    """The average prediction over the rows of `data`, with `column` set to each of its levels.
+
+    It is for an average group, and carries on no residual.
+
+    Args:
+        column: Or a list of columns, for every combination of their levels.
+        at: Values to set columns to, as in {"x": [1, 2]}. A number needs them.
+        counts: How much each row counts in the average. By default, the fit's column of counts;
+            False counts each row once. The fit's weights are precisions, and play no part.
+    """
+    if not isinstance(at, Mapping | None):
+        raise BayeslinError("at must be a dict, such as {'x': [1, 2]}.")
+    columns = [] if column is None else column if isinstance(column, list | tuple) else [column]
+    return average_predictions(_model(fit, "means"), data, [*map(str, columns)], at or {}, counts)
+
+
+def effects(
+    fit: Posterior | Estimate,
+    data: Any,
+    column: str,
+    by: Any = None,
+    relative: bool = False,
+    *,
+    counts: Any = None,
+) -> Effects:
+    """The average slope of a number over the rows of `data`, or each level against the baseline.
+
+    Args:
+        column: One that holds only 0 and 1 is taken as two levels.
+        by: A column, or a label for each row. Each level gets the average over its own rows.
+        relative: As a fraction of the baseline's mean, or for a slope of the mean prediction. For a
+            logged response, it is the relative change in the column itself.
+        counts: As in `means`.
+    """
+    return average_effects(_model(fit, "effects"), data, str(column), by, bool(relative), counts)
+
+
+def _model(fit: Posterior | Estimate, verb: str) -> Model[Any]:
+    if not isinstance(fit, Posterior | Estimate):
+        raise BayeslinError(f"{verb} needs a Posterior or an Estimate, not {type(fit).__name__}.")
+    return fit._model
