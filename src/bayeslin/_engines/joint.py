@@ -88,6 +88,9 @@ class SandwichErrors(Protocol):
     def doubts(self, x: Array | None = None) -> tuple[Array, Array]:
         """For each x·θ, or each coefficient: its df, and whether it rests on a single cluster."""
 
+    def wald(self, x: Array) -> tuple[float, float]:
+        """F for x·θ = 0, and its denominator's df."""
+
 
 class GroupEffects(Protocol):
     """What a grouped model knows of its groups."""

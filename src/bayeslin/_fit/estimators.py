@@ -164,6 +164,15 @@ def grouped_likelihood(problem: Problem) -> Solution:
     return JointSolution(coordinates, joint.theta, coef, joint.noise_sd, dof, stderr, at_peak=joint)
 
 
+def least_squares_of(stats: SufficientStats, priors: PriorBlocks) -> LeastSquares:
+    """For flat priors, beside any absorbed levels."""
+    if not stats._groups:
+        return LeastSquares.of(stats._moments, priors)
+    from bayeslin._engines.sandwich.absorbed import Absorbed  # which needs Numba
+
+    return Absorbed.of_groups(stats._moments, stats._groups.moments, priors)
+
+
 def sandwich_posterior(problem: Problem) -> SandwichPosterior:
     stats, priors, noise = problem.stats, problem.priors, problem.recipe.noise
     assert isinstance(noise, Sandwich)
@@ -173,12 +182,7 @@ def sandwich_posterior(problem: Problem) -> SandwichPosterior:
             "or leave the term out and cluster by it; or leave noise= out, as the term itself "
             "allows for the dependence."
         )
-    if stats._groups:
-        from bayeslin._engines.sandwich.absorbed import Absorbed  # which needs Numba
-
-        plain: LeastSquares = Absorbed.of_groups(stats._moments, stats._groups.moments, priors)
-    else:
-        plain = LeastSquares.of(stats._moments, priors)
+    plain = least_squares_of(stats, priors)
     if problem.saved is not None:
         return SandwichPosterior.from_arrays(problem.saved, plain)
     assert problem.rows is not None

@@ -1,6 +1,7 @@
 """The standard Student-t law. Infinite `df` is the normal law."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -24,6 +25,15 @@ def t_cdf(df: Df, z: Array) -> Array:
 
 def t_quantile(df: Df, q: float | Array) -> Array:
     return np.asarray(special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q))
+
+
+def matching_t(quantile: Callable[[float], Array]) -> tuple[Array, Array, Array]:
+    """The centre, scale and df of the t whose central 50% and 95% are as wide as these laws'."""
+    inner, outer = ((quantile(q) - quantile(1 - q)) / 2 for q in (0.75, 0.975))
+    grid = np.linspace(1e-9, 1, 1001)  # of 1/df
+    ratios = t_quantile(1 / grid, 0.975) / t_quantile(1 / grid, 0.75)
+    df = 1 / np.interp(outer / inner, ratios, grid)
+    return quantile(0.5), outer / t_quantile(df, 0.975), np.where(df > 1e6, np.inf, df)
 
 
 def mean_scale(df: float) -> float:

@@ -115,10 +115,14 @@ def penalty_target(recipe: Recipe) -> str:
     return f"on the {slopes}{mix}"
 
 
-def _title(model: Model[Any]) -> str:
-    formula, method = model.stats._design.formula, method_name(model.recipe)
+def estimator(model: Model[Any]) -> str:
     if model.recipe.method == "mle" and any(group.terms for group in model.priors.groups):
-        method = "REML" if model.recipe.reml else "Maximum likelihood"
+        return "REML" if model.recipe.reml else "Maximum likelihood"
+    return method_name(model.recipe)
+
+
+def _title(model: Model[Any]) -> str:
+    formula, method = model.stats._design.formula, estimator(model)
     return method if formula is None else f"{method}: {' '.join(formula.split())}"
 
 
@@ -140,13 +144,30 @@ def r_squared(model: Model[Any]) -> dict[str, str]:
 
 
 def share_explained(model: Model[Any], centred: bool) -> str:
-    moments, solved = model.stats._moments, model.solved
-    total = float(np.sum(moments.root(centred)[:, -1] ** 2))
-    if not total or model.priors.groups:
+    return "" if model.priors.groups else share_text(explained(model, centred))
+
+
+def share_text(share: float) -> str:
+    if math.isnan(share):
         return ""
-    share = 1 - residual_squares(moments, solved.coordinates, solved.theta) / total
     digits = min(8, max(3, 1 - math.floor(math.log10(1 - share)))) if share < 1 - 1e-12 else 3
     return f"{round(share, digits) + 0.0:.{digits}f}"
+
+
+def explained(model: Model[Any], centred: bool = True) -> float:
+    """The coefficients' share of y's sum of squares, once any absorbed levels are taken out."""
+    moments, solved, groups = model.stats._moments, model.solved, model.stats._groups
+    if groups and model.priors.absorbs:
+        from bayeslin._engines.grouped.system import GroupedSystem  # which needs Numba
+
+        system = GroupedSystem(moments, groups.moments, model.priors)
+        root = system.whitened(system.effects.nothing[None])[0][0]
+        left = float(np.sum((root @ np.append(solved.theta, -1)) ** 2))
+    else:
+        root = moments.root(centred)
+        left = residual_squares(moments, solved.coordinates, solved.theta)
+    total = float(np.sum(root[:, -1] ** 2))
+    return 1 - left / total if total else math.nan
 
 
 def _cross_validation(cv: CrossValidation) -> str:

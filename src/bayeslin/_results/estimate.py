@@ -11,7 +11,7 @@ import numpy as np
 from bayeslin._base.values import Array, frozen, tails
 from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
-from bayeslin._linalg.student import t_quantile
+from bayeslin._linalg.student import Df, t_cdf, t_quantile
 from bayeslin._present.display import Summary
 from bayeslin._present.notes import estimate_warnings
 from bayeslin._present.tables import estimate_summary
@@ -50,17 +50,27 @@ class Estimate(Fitted[Solution]):
         """The curve that chose the penalty. None if it was given, and after `update`."""
         return self._model.cv
 
-    def table(self) -> pd.DataFrame:
-        """A frame of each coefficient's estimate and stderr; and under `Sandwich`, df."""
-        return self._frame(
-            estimate=self.coef, stderr=np.nan if self.stderr is None else self.stderr
-        )
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A frame of each coefficient's estimate and stderr; and under `Sandwich`, df.
+
+        From `mle`, lower, upper and the two-sided p follow.
+        """
+        _, stderr, lower, upper = self._figures(level).T
+        frame = self._frame(estimate=self.coef, stderr=stderr)
+        if self.stderr is None:
+            return frame
+        with np.errstate(all="ignore"):  # an exact fit has no error
+            p = 2 * t_cdf(self._df, -np.abs(self.coef / stderr))
+        return frame.assign(lower=lower, upper=upper, p=p)
+
+    @property
+    def _df(self) -> Df:
+        return np.inf if self._model.recipe.noise._sd else self._model.solved.dof
 
     def _figures(self, level: float) -> Array:
         """Each coefficient's estimate, standard error and classical interval, or NaN."""
         stderr = np.full(len(self.coef), np.nan) if self.stderr is None else self.stderr
-        df = np.inf if self._model.recipe.noise._sd else self._model.solved.dof
-        reach = stderr * t_quantile(df, tails(level)[1])
+        reach = stderr * t_quantile(self._df, tails(level)[1])
         return np.column_stack([self.coef, stderr, self.coef - reach, self.coef + reach])
 
     @cached_property

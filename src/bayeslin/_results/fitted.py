@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from bayeslin._base.archive import Origin
@@ -22,6 +23,7 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
+from bayeslin._present.tables import explained
 from bayeslin._results.groups import group_effects, group_table
 from bayeslin._results.predictions import Predictions
 
@@ -75,6 +77,15 @@ class Fitted(Shown, Generic[SolvedT]):
     def n_dropped(self) -> int:
         """The number of rows dropped for missing values."""
         return self._stats.n_dropped
+
+    @cached_property
+    def r2(self) -> float:
+        """The share of the response's variation about its mean that the coefficients explain.
+
+        Group effects get no credit. Pooled ones count as unexplained; absorbed ones are taken out
+        first, which gives the "within" R². NaN if nothing varies.
+        """
+        return explained(self._model)
 
     def predict(self, new: Any, *, groups: str = "known") -> Array:
         """The expected response for each row of `new`, shape (m,). NaN where it cannot be had.

@@ -16,6 +16,7 @@ import numpy as np
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.joint import GroupEffects, JointPosterior
 from bayeslin._engines.query import Draws, LeaveOut, Query
+from bayeslin._engines.sandwich.hotelling import wishart_df
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
 from bayeslin._linalg.mixture import Mixture
@@ -110,6 +111,16 @@ class SandwichPosterior(JointPosterior):
         elif x is None:
             is_alone |= self.largest > _MOST_SHARE + 1e-9
         return df, is_alone & unit.any(axis=1)
+
+    def wald(self, x: Array) -> tuple[float, float]:
+        """F for x·θ = 0 and its denominator's df, from Hotelling's T². x·root is orthonormal."""
+        c, q = x @ self.plain.root, len(x)
+        df = wishart_df(self.satterthwaite, c) if self.satterthwaite else self.sizes.min() - 1.0
+        turn, roots, _ = np.linalg.svd(c @ self._root, full_matrices=False)
+        if not (df > q - 1 and roots[-1] ** 2 > _ROUNDING and self.plain.sd):
+            return np.nan, np.nan
+        z = x @ self.theta @ turn / (self.plain.sd * roots)
+        return float(np.mean(z**2)) * (df - q + 1) / df, df - q + 1
 
     def _measured(self, c: Array) -> Array:
         """The variance over σ²; NaN where the residuals are 0 whatever the noise."""

@@ -52,6 +52,10 @@ class Leverages:
     def largest(self) -> Array:
         return np.asarray(self.values.max(axis=1, initial=0))
 
+    @property
+    def is_heavy(self) -> Array:
+        return self.largest > _HEAVY
+
     def above(self, floor: float) -> Leverages:
         own = self[self.largest > floor]
         used = own.values.any(axis=0)
@@ -132,7 +136,7 @@ class Satterthwaite:
         return _ratio(self.share_seen(c), np.concatenate(squares))
 
     @cached_property
-    def _tensors(self) -> Array:
+    def tensors(self) -> Array:
         """`fourth`, as matrices that act on c·cᵀ."""
         p = len(self.seen)
         i, j = np.triu_indices(p)
@@ -144,13 +148,13 @@ class Satterthwaite:
     def _squares(self, c: Array) -> Array:
         """‖Γ‖². A heavy cluster's b may be huge, so its ‖b‖⁴ is never added and taken away."""
         (d, b), copies, (m, p) = self.kept.along(c), self.kept.copies, c.shape
-        is_heavy, lengths = self.kept.largest > _HEAVY, np.einsum("mgp,mgp->mg", b, b)
+        is_heavy, lengths = self.kept.is_heavy, np.einsum("mgp,mgp->mg", b, b)
         light = b[:, ~is_heavy] * np.sqrt(copies[~is_heavy, None])
         outer = light.transpose(0, 2, 1) @ light
         total = d**2 @ copies - lengths[:, ~is_heavy] ** 2 @ copies[~is_heavy]
         if self.fourth.size:
             pairs = (c[:, :, None] * c[:, None]).reshape(m, p * p)
-            own, rest = pairs @ self._tensors
+            own, rest = pairs @ self.tensors
             total, outer = total + (own * pairs).sum(axis=1), outer + rest.reshape(m, p, p)
         else:
             total += np.maximum(_quadratic(self.bound, c) - lengths @ copies, 0)
