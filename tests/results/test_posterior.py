@@ -126,7 +126,7 @@ def test_the_posteriors_table():
 
 def test_the_estimates_table():
     table = bl.mle(X, y).table()
-    assert list(table.columns) == ["estimate", "stderr"]
+    assert list(table.columns) == ["estimate", "stderr", "lower", "upper", "p"]
     close(table.to_numpy(), np.c_[OLS.params, OLS.bse])
 
 

@@ -147,11 +147,16 @@ class JointPosterior(Solved, ABC):
     def covariance_root(self, x: Array) -> Array:
         """A factor of the covariance of the quantities x·θ, less any part that is infinite."""
 
-    def covariance(self, x: Array) -> Array:
-        root, infinite = self.covariance_root(x), np.isinf(self.variance(Query(x)))
-        covariance: Array = root @ root.T
-        covariance[infinite] = covariance[:, infinite] = np.inf
+    def covariance(self, query: Query) -> Array:
+        covariance, variance = self._shared(query), self.variance(query)
+        np.fill_diagonal(covariance, variance)
+        covariance[np.isinf(variance)] = covariance[:, np.isinf(variance)] = np.inf
         return covariance
+
+    def _shared(self, query: Query) -> Array:
+        """The covariances of different rows. The diagonal does not matter."""
+        root = self.covariance_root(query.x)
+        return np.asarray(root @ root.T)
 
     @abstractmethod
     def marginals(self, query: Query) -> Marginals: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias, cast
 
@@ -60,9 +60,28 @@ class Query:
         )
         return Query(self.x[rows], *parts)
 
+    @staticmethod
+    def joined(queries: Sequence[Query]) -> Query:
+        return cast(Query, _end_to_end(queries))
+
     def times(self, matrix: Array) -> Array:
         """x @ matrix."""
         return matrix[self.x] if self.x.ndim == 1 else self.x @ matrix
+
+
+def alike(labels: Array) -> Array:
+    """Whether each pair of rows has the same label."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    return np.asarray(codes[:, None] == codes)
+
+
+def _end_to_end(parts: Sequence[Any]) -> Any:
+    if parts[0] is None:
+        return None
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    by_field = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(_end_to_end, by_field))
 
 
 class Marginals(Protocol):

@@ -13,14 +13,16 @@ _FEW_DF = 4  # below this, intervals can be too narrow (Tipton 2015)
 
 
 def sandwich_warnings(model: Model[Any], x: Array | None = None) -> list[str]:
-    """Of the coefficients, or of the one contrast x·θ."""
+    """Of the coefficients, or of the contrasts x·θ."""
     if (sandwich := model.solved.sandwich) is None:
         return []
     names, (df, is_alone) = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
     unit, messages = "row" if sandwich.sizes[0] == model.stats.n else "cluster", []
 
     def named(which: Array) -> str:
-        return listing(names[which].tolist()) if x is None else "this contrast"
+        if x is None:
+            return listing(names[which].tolist())
+        return "this contrast" if len(x) == 1 else f"{which.sum()} of these contrasts"
 
     is_lost = is_alone & np.isnan(df) & (len(sandwich.sizes) > 1)
     if is_lost.any():

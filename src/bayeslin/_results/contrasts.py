@@ -2,34 +2,56 @@
 
 import ast
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
-from bayeslin._base.values import Array
+from bayeslin._base.values import Array, floats
 from bayeslin._design.designs import Design
 from bayeslin._fit.naming import shown_names
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_WORD = r"(?:and|or)\b|abs(?=\s*\()"
 
 
 def linear_form(text: str, design: Design) -> Array:
     """The weight of each coefficient, and then a constant."""
-    tree = _parse(text, design)
-    if isinstance(tree, ast.Compare):
+    tree = parse(text, design)
+    if isinstance(tree, ast.Compare | ast.BoolOp):
         raise BayeslinError(f"{text!r} is a comparison. Use prob() for its probability.")
-    return _form(tree, len(design.names), text)
+    return form_of(tree, len(design.names), text)
 
 
-def negative_part(text: str, design: Design) -> Array:
-    """The linear form that is below zero exactly when the comparison `text` holds."""
-    match _parse(text, design):
-        case ast.Compare(smaller, [ast.Lt() | ast.LtE()], [larger]) | ast.Compare(
-            larger, [ast.Gt() | ast.GtE()], [smaller]
-        ):
-            return _form(ast.BinOp(smaller, ast.Sub(), larger), len(design.names), text)
-    raise BayeslinError(f"prob() takes one comparison with > or <, such as 'a > b', not {text!r}.")
+def linear_forms(contrast: Any, design: Design) -> Array:
+    """One row for each contrast, from text or from weights."""
+    if isinstance(contrast, str):
+        return linear_form(contrast, design)[None]
+    return np.pad(_weights(contrast, design), ((0, 0), (0, 1)))
+
+
+def _weights(given: Any, design: Design) -> Array:
+    """A dict, Series or frame goes by its names, and those that it leaves out get 0."""
+    k, shown = len(design.names), shown_names(design)
+    if hasattr(given, "keys") and any(isinstance(key, str) for key in dict(given)):
+        places = {name: j % k for j, name in enumerate((*design.names, *shown))}
+        for name in (names := list(dict(given))):
+            if name not in places:
+                raise BayeslinError(
+                    f"There is no coefficient {name!r}. {suggestion(str(name), shown)}"
+                )
+        named = floats(list(dict(given).values()), "A contrast's weights").T
+        given = np.zeros((*named.shape[:-1], k))
+        given[..., [places[name] for name in names]] = named
+    weights = floats(given, "A contrast that is not text")
+    if weights.ndim not in (1, 2) or weights.shape[-1] != k or not weights.size:
+        raise BayeslinError(
+            f"A contrast is text such as 'a - 2*b', or weights of shape ({k},) or (m, {k}) in the "
+            f"order of fit.names, not {weights.shape}."
+        )
+    return np.atleast_2d(weights)
 
 
 def _pattern(name: str) -> str:
@@ -41,7 +63,7 @@ def _pattern(name: str) -> str:
     return rf"`{re.escape(name)}`|{re.escape(head)}{loose}(?![\w.\[:])"
 
 
-def _parse(text: str, design: Design) -> ast.expr:
+def parse(text: str, design: Design) -> ast.expr:
     if not isinstance(text, str) or len(text) > limits.FORMULA_CHARACTERS:
         raise BayeslinError("A contrast is text such as 'a - 2*b'.")
     shown = shown_names(design)
@@ -50,10 +72,16 @@ def _parse(text: str, design: Design) -> ast.expr:
     present = [i for i, name in enumerate(names) if name.replace(" ", "") in squeezed]
     present.sort(key=lambda i: -len(names[i]))
     named = "".join(f"(?P<w{i}>{_pattern(names[i])})|" for i in present)
-    token, position, words = re.compile(rf"\s*(?:{named}{_NUMBER}|[<>]=?|[-+*/()]|$)"), 0, []
+    token, position, words = (
+        re.compile(rf"\s*(?:{named}{_NUMBER}|{_WORD}|[<>]=?|[-+*/()]|$)"),
+        0,
+        [],
+    )
     while position < len(text):
         if not (found := token.match(text, position)):
-            unknown = re.split(r"\s[-+*/<>]|[<>]", text[position:].strip())[0].strip()
+            unknown = re.split(r"\s[-+*/<>]|[<>]|\s(?:and|or)\b", text[position:].strip())[
+                0
+            ].strip()
             raise BayeslinError(
                 f"There is no coefficient {unknown!r}. {suggestion(unknown, shown)}"
             )
@@ -65,7 +93,8 @@ def _parse(text: str, design: Design) -> ast.expr:
         raise BayeslinError(f"Cannot read {text!r}. Write it like 'a - 2*b'.") from None
 
 
-def _form(tree: ast.expr, k: int, text: str) -> Array:
+def form_of(tree: ast.expr, k: int, text: str, signs: Mapping[ast.expr, int] | None = None) -> Array:
+    """`signs` says which way each abs() is taken."""
     form, pending = np.zeros(k + 1), [(tree, 1.0)]
     while pending:
         node, weight = pending.pop()
@@ -74,6 +103,8 @@ def _form(tree: ast.expr, k: int, text: str) -> Array:
                 form[int(alias[1:]) % k] += weight  # the shown names follow the full ones
             case ast.Constant(value=int() | float() as value):
                 form[k] += weight * value
+            case ast.Call(ast.Name(id="abs"), [inner], []) if signs:
+                pending.append((inner, weight * signs[node]))
             case ast.UnaryOp(op, operand):
                 pending.append((operand, -weight if isinstance(op, ast.USub) else weight))
             case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
@@ -83,9 +114,9 @@ def _form(tree: ast.expr, k: int, text: str) -> Array:
                 ]
             case ast.BinOp(left, ast.Mult(), right) if _is_number(left) or _is_number(right):
                 factor, other = (left, right) if _is_number(left) else (right, left)
-                pending.append((other, weight * _form(factor, k, text)[k]))
+                pending.append((other, weight * form_of(factor, k, text)[k]))
             case ast.BinOp(left, ast.Div(), right) if _is_number(right) and (
-                by := _form(right, k, text)[k]
+                by := form_of(right, k, text)[k]
             ):
                 pending.append((left, weight / by))
             case _:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.figures import figure
 from bayeslin._base.parts import Parts
@@ -99,6 +100,18 @@ class Distribution(Shown):
         """Shape (m,). Infinite where the tails are too heavy to have one."""
         return frozen(self._over(lambda part, _: standard_deviation(self._joint, part.query)))
 
+    @cached_property
+    def cov(self) -> Array:
+        """Shape (m, m), for up to 2,000 rows. They share coefficients, groups and AR(1) noise."""
+        check_covariance_size(m := len(self._centre))
+        parts = list(self._targets)
+        query = Query.joined([part.query for part in parts])
+        kept = np.concatenate([part.spread_out(np.ones(len(part.query.x))) for part in parts]) == 1
+        cov = np.full((m, m), np.nan)
+        if kept.any():
+            cov[np.ix_(kept, kept)] = self._joint.covariance(query)
+        return frozen(cov)
+
     def interval(self, level: float = 0.95) -> Array:
         """The central interval with probability `level`, shape (m, 2)."""
         return self.quantile(np.array(tails(level))[:, None]).T
@@ -134,7 +147,7 @@ class Distribution(Shown):
     def _sample(self, draws: Draws, rng: np.random.Generator) -> Array:
         parts = []
         for part in self._targets:
-            values = part.offset + draws.expected(part.query)
+            values = np.reshape(part.offset, (-1, 1)) + draws.expected(part.query)
             if part.query.noise is not None:
                 values += draws.noise(part.query, rng).T
             parts.append(part.spread_out(values))
@@ -149,6 +162,14 @@ class Distribution(Shown):
         notes = [f"{m - _ROWS_SHOWN:,} more rows are not shown."] if m > _ROWS_SHOWN else []
         header = ["", "mean", "sd", "2.5%", "97.5%"]
         return Summary(f"Distribution of {counted(m, 'value')}", {}, header, rows, notes)
+
+
+def check_covariance_size(m: int) -> None:
+    if m > limits.COVARIANCE_ROWS:
+        raise BayeslinError(
+            f"cov is for at most {limits.COVARIANCE_ROWS:,} rows, and there are more. For a sum or "
+            "any other function of many rows, use sample()."
+        )
 
 
 def _with_mean(joint: JointPosterior, part: Targets) -> tuple[Targets, Array]:
@@ -167,17 +188,18 @@ def standard_deviation(joint: JointPosterior, query: Query) -> Array:
 
 
 def _evaluate_all(
-    joint: JointPosterior, method: str, query: Query, offset: float, arguments: Array
+    joint: JointPosterior, method: str, query: Query, offset: float | Array, arguments: Array
 ) -> Array:
     """(rows, J) answers for J arguments, each one number or one for each row of the query."""
-    piece = partial(_evaluate_piece, joint, method, query, offset, arguments)
+    offsets = np.broadcast_to(offset, len(query.x))
+    piece = partial(_evaluate_piece, joint, method, query, offsets, arguments)
     return np.concatenate(list(ordered_map(piece, _pieces(joint, query))))
 
 
 def _evaluate_piece(
-    joint: JointPosterior, method: str, query: Query, offset: float, arguments: Array, rows: slice
+    joint: JointPosterior, method: str, query: Query, offsets: Array, arguments: Array, rows: slice
 ) -> Array:
-    marginals = joint.marginals(query[rows])
+    marginals, offset = joint.marginals(query[rows]), offsets[rows]
     answers = np.empty((rows.stop - rows.start, len(arguments)))
     for j, argument in enumerate(arguments if arguments.ndim == 1 else arguments[:, rows]):
         if method == "quantile":

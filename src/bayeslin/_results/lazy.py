@@ -1,7 +1,7 @@
 """Predictions for Dask collections: Dask arrays, computed partition by partition when asked."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayeslin._data.partitions import Partitioned
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Draws
 from bayeslin._present.display import Summary
-from bayeslin._results.distribution import Distribution
+from bayeslin._results.distribution import Distribution, check_covariance_size
 from bayeslin._results.targets import Targets
 
 
@@ -40,6 +40,15 @@ class LazyDistribution(Distribution):
     @property
     def sd(self) -> Any:
         return self._ask(lambda local: local.sd, ())
+
+    @cached_property
+    def cov(self) -> Array:
+        """Computed at once, as it joins the partitions."""
+        parts, m = [], 0
+        for part in self._partitioned:
+            check_covariance_size(m := m + part.n)
+            parts.append(part)
+        return Distribution(self._joint, Parts.of(parts)).cov
 
     def interval(self, level: float = 0.95) -> Any:
         tails(level)

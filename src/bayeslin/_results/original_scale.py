@@ -80,6 +80,12 @@ class OriginalScale(Distribution):
             else self._moment(2)
         )
 
+    @cached_property
+    def cov(self) -> Array:
+        raise BayeslinError(
+            "There is no cov on the original scale. Use sample(), or the logs' cov."
+        )
+
     def interval(self, level: float = 0.95) -> Array:
         return self._logarithm.undo(self._logs.interval(level))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,9 @@ from bayeslin._present.notes import posterior_warnings
 from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import posterior_summary
-from bayeslin._results.contrasts import linear_form, negative_part
+from bayeslin._results.contrasts import linear_forms
 from bayeslin._results.distribution import Distribution, standard_deviation
+from bayeslin._results.events import Event
 from bayeslin._results.fitted import Fitted
 from bayeslin._results.original_scale import in_original_units
 from bayeslin._results.predictions import Predictions
@@ -85,7 +86,7 @@ class Posterior(Fitted[JointPosterior]):
     @cached_property
     def cov(self) -> Array:
         """The posterior covariance, shape (k, k)."""
-        cov = self._joint.covariance(self._unit_rows(len(self.coef))[0])
+        cov = self._joint.covariance(Query(self._unit_rows(len(self.coef))[0]))
         cov[np.isnan(self.coef)] = cov[:, np.isnan(self.coef)] = np.nan
         return frozen(cov)
 
@@ -139,23 +140,36 @@ class Posterior(Fitted[JointPosterior]):
         is_known = self._noise._family == "known"
         return in_original_units(result, design, is_known) if original_scale else result
 
-    def contrast(self, expression: str) -> Distribution:
-        """The distribution of a linear combination of coefficients, such as `"a - 2*b"`."""
-        return self._combination(linear_form(expression, self._stats._design))
+    def contrast(self, expression: Any) -> Distribution:
+        """The distribution of linear combinations of coefficients.
+
+        Args:
+            expression: Text such as `"a - 2*b"`; weights of shape (k,) or (m, k); or a dict, Series
+                or frame of weights by name.
+        """
+        return self._combinations(linear_forms(expression, self._stats._design))
 
     def prob(self, comparison: str) -> float:
-        """The posterior probability of a linear comparison, such as `"a > b"`."""
-        return float(self._combination(negative_part(comparison, self._stats._design)).cdf(0)[0])
+        """The posterior probability of `"a > b"`, `"-5 < a < 5"` or `"abs(a) > 1 or b > 0"`.
 
-    def _combination(self, form: Array) -> Distribution:
-        coordinates = self._joint.coordinates
-        if not form[:-1].any() or not np.isfinite(form).all():
+        Exact if it concerns one linear quantity. Otherwise it is a share of joint draws, from a
+        fixed seed, and good to about 0.003.
+        """
+        event = Event(comparison, self._stats._design)
+        return event.probability(self._combinations(event.quantities))
+
+    def _combinations(self, forms: Array) -> Distribution:
+        if not len(forms) or not forms[:, :-1].any(axis=1).all() or not np.isfinite(forms).all():
             raise BayeslinError("The expression must be finite, and depend on a coefficient.")
-        x, offset = coordinates.combination(form[:-1])
-        targets = Targets(1, Query(x[None]), offset + form[-1])
-        if form[:-1][np.isnan(self.coef)].any() and coordinates.undetermined(x[None])[0]:
-            gaps = Gaps(1, frozenset(["a dependent column, whose coefficient has no estimate"]))
-            targets = replace(targets, query=targets.query[:0], kept=np.zeros(0, int), gaps=gaps)
+        coordinates, weights = self._joint.coordinates, forms[:, :-1]
+        x, offsets = map(np.array, zip(*map(coordinates.combination, weights), strict=True))
+        is_gap = weights[:, np.isnan(self.coef)].any(axis=1) & coordinates.undetermined(x)
+        kept, cause = (
+            np.flatnonzero(~is_gap),
+            "a dependent column, whose coefficient has no estimate",
+        )
+        gaps = Gaps(int(is_gap.sum()), frozenset([cause]))
+        targets = Targets(len(x), Query(x[kept]), (offsets + forms[:, -1])[kept], kept, gaps)
         for message in sandwich_warnings(self._model, targets.query.x):
             warn(message)
         return Distribution(self._joint, Parts.of([targets]))

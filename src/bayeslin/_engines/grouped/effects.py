@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
 from bayeslin._base.threads import cores, ordered_map, spans
@@ -44,6 +46,24 @@ class Conditional:
 
     def variances(self, effects: Array, values: Array) -> Array:
         return kernel.effect_variances(self.layout, self.F, self.V, self.crossed, effects, values)
+
+    def covariance(self, loads: Any) -> Array:
+        """Of loads·u, for a sparse matrix. Each nested level passes its load on to its links."""
+        _, start, _, first_link, linked = self.layout
+        n, q, places = start[-1], np.diff(start), np.arange(self.F.shape[1])
+        is_used = places < q[:, None]
+        i, a, b = np.nonzero(is_used[:, :, None] & is_used[:, None])
+        whiten = sparse.csr_array((self.F[i, a, b], (start[i] + b, start[i] + a)), (n, n))
+        level = np.repeat(np.arange(len(q)), np.diff(first_link))
+        e, a = np.nonzero(is_used[level])
+        links = sparse.csr_array(
+            (self.V[a, e], (start[level[e]] + a, linked[e])), (n, loads.shape[1])
+        )
+        white, crossed = 0 * loads[:, :n], loads[:, n:]
+        while (step := loads[:, :n] @ whiten).nnz:
+            loads = -step @ links
+            white, crossed = white + step, crossed + loads[:, n:]
+        return np.asarray((white @ white.T).toarray() + crossed @ (crossed @ self.crossed).T)
 
     @cached_property
     def _crossed_root(self) -> Array:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,7 @@ from bayeslin._engines.query import (
     Draws,
     GroupRows,
     Query,
+    alike,
 )
 from bayeslin._stats.moments import column_squares
 
@@ -77,6 +80,12 @@ class GroupedPosterior(NodePosterior):
         is_known, shape = rows.levels[:, :, None] >= 0, (len(Z), math.prod(Z.shape[1:]))
         return effects.reshape(shape), (Z * is_known).reshape(shape), Z * ~is_known
 
+    def _loads(self, effects: Array, values: Array) -> Any:
+        return sparse.csr_array(
+            (values.ravel(), effects.ravel(), np.arange(len(values) + 1) * values.shape[1]),
+            (len(values), self.system.layout.n_effects),
+        )
+
     def _averaged(self, rows: GroupRows) -> Array:
         """The variance, over σ², of the mean of all the effects, for rows that use that."""
         is_averaged = (rows.levels[:, self.system.effects.is_absorbed] < 0).any(axis=1)
@@ -121,10 +130,7 @@ class GroupedPosterior(NodePosterior):
         if rows is not None:
             effects, values, fresh = self._split(rows)
             variances += self._averaged(rows)[:, None]
-            known = sparse.csr_array(
-                (values.ravel(), effects.ravel(), np.arange(len(values) + 1) * values.shape[1]),
-                (len(values), self.system.layout.n_effects),
-            )
+            known = self._loads(effects, values)
             for k in np.flatnonzero(fresh.any(axis=(0, 2))):
                 variances += ((fresh[:, k] @ self.roots[:, k]) ** 2).sum(axis=2).T
         has_known = rows is not None and values.any()
@@ -136,6 +142,28 @@ class GroupedPosterior(NodePosterior):
                 variances[:, j] += self._conditionals[j].variances(effects, values)
             variances[:, j] += column_squares(along.T)
         return means, variances
+
+    def _shared_by_node(self, query: Query) -> Iterator[Array]:
+        if query.groups is None:
+            yield from super()._shared_by_node(query)
+            return
+        known = self._loads(*self._split(query.groups)[:2])
+        for j, own in enumerate(self.effect_covariances(query.groups)):
+            along = (
+                query.times(self.given.root[j]) + known @ self._conditionals[j].regression[:, 1:]
+            )
+            yield own + along @ along.T
+
+    def effect_covariances(self, rows: GroupRows) -> Iterator[Array]:
+        """At each node: of the rows' group effects given θ, over σ²."""
+        (effects, values, fresh), averaged = self._split(rows), np.sqrt(self._averaged(rows))
+        is_same = {k: alike(rows.labels[:, k]) for k in np.flatnonzero(fresh.any(axis=(0, 2)))}
+        for roots, given in zip(self.roots, self._conditionals, strict=True):
+            total = given.covariance(self._loads(effects, values)) + np.outer(averaged, averaged)
+            for k, mask in is_same.items():
+                along = fresh[:, k] @ roots[k]
+                total += along @ along.T * mask
+            yield total
 
     def _with_effects(self, draws: NodeDraws) -> Draws:
         return _GroupDraws(**vars(draws), joint=self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,6 +102,21 @@ class NodePosterior(JointPosterior):
         )
         within = x @ self.given.root * (root * self.sds * inflation)[:, None, None]
         return np.hstack([*within, x @ (self.given.theta - self.theta).T * root])
+
+    def _shared(self, query: Query) -> Array:
+        means = self._by_node(query)[0]
+        shifts = (means - (means @ self.weights)[:, None]) * np.sqrt(self.weights)
+        total: Array = shifts @ shifts.T
+        variances = self.weights * self.sds**2 / (1 - 2 / self.df if self.df > 2 else 1)
+        for variance, shared in zip(variances, self._shared_by_node(query), strict=True):
+            total += variance * shared
+        return total
+
+    def _shared_by_node(self, query: Query) -> Iterator[Array]:
+        """Over σ²."""
+        for root in self.given.root:
+            along = query.times(root)
+            yield along @ along.T
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         node, df = rng.choice(self.size, size, p=self.weights), self.df

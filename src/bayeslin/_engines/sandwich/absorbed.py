@@ -50,6 +50,9 @@ class Absorbed(LeastSquares):
         own = self.joint._conditionals[0].variances(*self.joint._split(query.groups)[:2])
         return np.asarray(own + self.joint._averaged(query.groups))
 
+    def level_covariance(self, query: Query) -> Array | float:
+        return next(self.joint.effect_covariances(query.groups)) if query.groups else 0.0
+
     def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
         draws: Any = super().draw_given_theta(size, rng)
         return cast(Draws, replace(draws, errors=np.zeros((size, self.rank))))

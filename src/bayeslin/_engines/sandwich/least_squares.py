@@ -66,6 +66,9 @@ class LeastSquares:
         """What absorbed levels add to each quantity's variance given θ, over σ²."""
         return np.zeros(len(query.x))
 
+    def level_covariance(self, query: Query) -> Array | float:
+        return 0.0
+
     def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
         """Of σ and any absorbed levels, with θ held at its estimate."""
         draws = self.joint.draw(size, rng)

@@ -142,6 +142,11 @@ class SandwichPosterior(JointPosterior):
         c = x @ self.plain.root
         return np.asarray(self.plain.sd * c @ self._root + 0 * self._measured(c)[:, None])
 
+    def _shared(self, query: Query) -> Array:
+        c, own, _ = self._parts(query)
+        root = c @ self._root + 0 * own[:, None]
+        return np.asarray(self.plain.sd**2 * (root @ root.T + self.plain.level_covariance(query)))
+
     def marginals(self, query: Query) -> Mixture:
         c, own, rest = self._parts(query)
         share = np.divide(own, own + rest, out=np.ones(len(c)), where=rest > 0)

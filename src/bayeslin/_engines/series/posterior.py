@@ -17,7 +17,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.posterior import NodeDraws, NodePosterior
-from bayeslin._engines.query import Draws, GroupRows, HeldOut, Query, SeriesRows
+from bayeslin._engines.query import Draws, GroupRows, HeldOut, Query, SeriesRows, alike
 from bayeslin._engines.series.density import RHO, SeriesDensity
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._stats.groups import LevelMoments
@@ -106,11 +106,11 @@ class SeriesPosterior(NodePosterior):
         return fade[codes], added[codes]
 
     def _linear(self, query: Query) -> Iterator[tuple[Array, Array, Array]]:
-        """At each node, the rows as x·θ + offset, plus an error of this variance over σ²."""
+        """At each node, the rows as x·θ + offset, plus σ × this × an error of their series."""
         before, rows = query.series, query.groups
         fade = self._decay(before.gaps)[0] if before else np.ones((1, self.size))
         for j in range(self.size):
-            x, (offset, variance), left = query.x, np.zeros((2, 1)), np.ones(1)
+            x, (offset, sd), left = query.x, np.zeros((2, 1)), np.ones(1)
             if before:  # in this order, as 1 − ρᵏ may be tiny
                 ratio, faded = before.ratio[:, None], (before.ratio * fade[:, j])[:, None]
                 x = (x - ratio * before.x) + faded * before.x
@@ -119,12 +119,9 @@ class SeriesPosterior(NodePosterior):
                 (means, variances), level = self._intercepts[j], rows.levels[:, 0]
                 multiple = left * self._multiples(rows)
                 own = means[level] * multiple[:, None]
-                x, offset, variance = (
-                    x - own[:, :-1],
-                    offset + own[:, -1],
-                    multiple**2 * variances[level],
-                )
-            yield x, offset, variance
+                x, offset = x - own[:, :-1], offset + own[:, -1]
+                sd = multiple * np.sqrt(variances[level])
+            yield x, offset, sd
 
     def mean(self, query: Query) -> Array:
         if not query.series and not query.groups:
@@ -136,10 +133,36 @@ class SeriesPosterior(NodePosterior):
         if not query.series and not query.groups:
             return super()._by_node(query)
         means, variances = np.empty((2, len(query.x), self.size))
-        for j, (x, offset, variance) in enumerate(self._linear(query)):
+        for j, (x, offset, sd) in enumerate(self._linear(query)):
             means[:, j] = x @ self.given.theta[j] + offset
-            variances[:, j] = column_squares((x @ self.given.root[j]).T) + variance
+            variances[:, j] = column_squares((x @ self.given.root[j]).T) + sd**2
         return means, variances
+
+    def _intercept_names(self, rows: GroupRows) -> Array:
+        """Rows with one name share an intercept."""
+        level, is_pooled = rows.levels[:, 0], not self.system.priors.absorbs
+        names = np.where((level < 0) & is_pooled, "new " + rows.labels[:, 0], level.astype(str))
+        return names.astype(str)
+
+    def _shared_by_node(self, query: Query) -> Iterator[Array]:
+        is_same = alike(self._intercept_names(query.groups)) if query.groups else 0
+        linear, noises = self._linear(query), self._shared_noise(query)
+        for root, (x, _, sd), noise in zip(self.given.root, linear, noises, strict=True):
+            along = x @ root
+            yield along @ along.T + np.outer(sd, sd) * is_same + noise
+
+    def _shared_noise(self, query: Query) -> Iterator[Array | float]:
+        """Two rows of a path share the earlier one's noise, less what fades between them."""
+        if (rows := query.series) is None or query.noise is None:
+            yield from [0.0] * self.size
+            return
+        a, b = np.nonzero(alike(rows.paths) & (rows.times[:, None] <= rows.times))
+        gaps, codes = np.unique(rows.times[b] - rows.times[a], return_inverse=True)
+        sizes = np.sqrt(query.noise[a] * query.noise[b])
+        for fade, added in zip(self._decay(gaps)[0].T, self._decay(rows.gaps)[1].T, strict=True):
+            shared = np.zeros((len(added), len(added)))
+            shared[a, b] = shared[b, a] = sizes * added[a] * (1 - fade)[codes]
+            yield shared
 
     def _noise(self, query: Query) -> Array:
         gaps = query.series.gaps if query.series else np.array([ENDLESS])
@@ -180,9 +203,8 @@ class _SeriesDraws(NodeDraws):
         return np.asarray(result + u)
 
     def _drawn_intercepts(self, rows: GroupRows) -> Array:
-        level, is_pooled = rows.levels[:, 0], not self.joint.system.priors.absorbs
-        names = np.where((level < 0) & is_pooled, "new " + rows.labels[:, 0], level.astype(str))
-        names, codes = np.unique(names.astype(str), return_inverse=True)
+        level = rows.levels[:, 0]
+        names, codes = np.unique(self.joint._intercept_names(rows), return_inverse=True)
         normals = [self._generator(name).standard_normal(len(self.node)) for name in names]
         u = np.reshape(normals, (-1, len(self.node)))[codes] * self.noise_sd
         for j in np.unique(self.node):
