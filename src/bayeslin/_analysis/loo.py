@@ -25,7 +25,7 @@ _COPIED_VALUES = 1 << 22  # beyond this, the rows are read again for that, not c
 
 
 def _by_row(scored: Scored) -> Array:
-    columns = [scored.block.y - scored.residual, scored.residual, scored.logpdf]
+    columns = [scored.block.response - scored.residual, scored.residual, scored.logpdf]
     values = np.array(columns if scored.cdf is None else [*columns, scored.cdf])
     return spread_out(values.T, scored.block.kept, scored.block.n)
 

@@ -14,7 +14,7 @@ from bayeslin._design.blocks import Block
 
 T = TypeVar("T")
 
-_ARRAYS = "X", "y", "counts", "weights", "folds", "kept", "Z"
+_ARRAYS = "X", "y", "counts", "weights", "folds", "kept", "Z", "offset"
 
 
 def remember(with_copy: bool, block: Block) -> Block | int:

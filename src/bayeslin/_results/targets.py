@@ -1,6 +1,6 @@
 """New rows → the quantities to predict, with NaN for those that cannot be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,35 @@ from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._engines.joint import Solved
 from bayeslin._engines.query import GroupRows, Query
+from bayeslin._fit.reach import far_columns
 from bayeslin._fit.recipe import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """The rows that get NaN, and why."""
+    """The rows that get NaN, and why; and the columns that are far outside the fitted rows."""
 
     n: int = 0
     causes: frozenset[str] = frozenset()
+    far: dict[str, str] = field(default_factory=dict)  # each with an example
 
     def __add__(self, other: "Gaps") -> "Gaps":
-        return Gaps(self.n + other.n, frozenset(sorted(self.causes | other.causes)[:5]))
+        causes = frozenset(sorted(self.causes | other.causes)[:5])
+        return Gaps(self.n + other.n, causes, other.far | self.far)
 
     def report(self) -> None:
         if self.n:
             warn(
                 f"The result is NaN for {counted(self.n, 'row')}, because of "
                 f"{'; '.join(sorted(self.causes))}."
+            )
+        if self.far:
+            named = [f"{name!r} is {value}" for name, value in self.far.items()]
+            more = f", and likewise {counted(len(named) - 3, 'other column')}" * (len(named) > 3)
+            warn(
+                f"Some new rows are far outside those that were fitted: {', '.join(named[:3])}"
+                f"{more}. Check the units. The predictions and their intervals assume that the "
+                "model holds that far out."
             )
 
 
@@ -104,6 +115,9 @@ def targets_of(
         if n_gaps > block.n_missing:
             causes |= {"a weight of 0"}
         targets = replace(targets, gaps=Gaps(n_gaps, causes))
+    centred = query.x if solved.coordinates.intercept else None
+    if far := far_columns(model.stats._design, model.stats._moments, block, centred):
+        targets = replace(targets, gaps=targets.gaps + Gaps(far=far))
     for k, group in enumerate(model.priors.groups):
         if (
             group.is_absorbed
