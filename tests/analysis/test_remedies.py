@@ -15,7 +15,7 @@ _CHANGES = re.compile(
     r"(?P<option>noise|prior)=(?P<value>None|bl\.\w+\((?:\"[^\"]*\"|[^)])*\))"
     r"|[Aa]dd (?P<term>\+ .+?) to the formula"
     r"|[Mm]ake the response (?P<response>log\(.+?\))"
-    r"|[Rr]eplace (?P<old>.+?) by (?P<new>\w+\(.+?\))"
+    r"|[Rr]eplace (?P<old>.+?) by (?P<new>\w+\((?:[^()]|\(.*?\))+\))"
 )
 
 
@@ -55,11 +55,27 @@ FANNED = ROWS.assign(y=ROWS.x + NOISE * np.exp(1.5 * ROWS.z))
 HEAVY = ROWS.assign(y=ROWS.x + rng(3).standard_t(3, 600))
 SPACED = FIRMS.rename(columns={"firm": "firm id"})
 WAVY = ROWS.assign(y=ROWS.y + np.sin(9 * ROWS.z))
+BENT = ROWS.assign(y=ROWS.y + ROWS.x**2 / 2, g=(ROWS.day % 8).astype(str).radd("g"), t=ROWS.index)
+SEASONAL = BENT.assign(y=NOISE + np.sin(BENT.t * np.pi / 6) + (BENT.t / 200 - 1.5) ** 2)
 # The kind of finding, the number of remedies, and the model.
 CASES = {
     "bend": ("Curvature", 1, "y ~ x + z", ROWS.assign(y=ROWS.y + ROWS.x**2 / 2), {}),
     "wave": ("Curvature", 1, "y ~ x + z", WAVY, {}),
     "wave again": ("Curvature", 1, "y ~ x + poly(z, 2)", WAVY, {}),
+    "bend, Horseshoe": ("Curvature", 1, "y ~ x + z", BENT, {"prior": bl.Horseshoe()}),
+    "bend, StudentT": ("Curvature", 1, "y ~ x + z", BENT, {"noise": bl.StudentT()}),
+    "bend, interaction": ("Curvature", 1, "y ~ x * z", BENT, {}),
+    "bend, varying": ("Curvature", 1, "y ~ x + z + (1 + x | g)", BENT, {}),
+    "bend, offset": ("Curvature", 1, "y ~ z + offset(x) | g", BENT, {}),
+    "wave, logged": ("Curvature", 1, "y ~ x + log(z)", WAVY, {}),
+    "wave, two terms": ("Curvature", 1, "y ~ x + z + I(z ** 2)", WAVY, {}),
+    "wave, stiff": ("Curvature", 1, "y ~ x + s(z, k=3)", WAVY, {}),
+    "trend, season": ("Curvature", 1, "y ~ s(t, period=12)", SEASONAL, {}),
+    "fan, smooth": ("Uneven", 1, "y ~ s(x) + z", FANNED, {}),
+    "tails, smooth": ("Heavy", 1, "y ~ s(x) + s(z)", HEAVY, {}),
+    "skew, smooth": ("Skew", 1, "y ~ s(x)", lognormal(rng(), 300), {}),
+    "firms, smooth": ("Clustered", 1, "y ~ s(x)", FIRMS, {}),
+    "panel, smooth": ("Serial", 1, "y ~ s(x)", DRIFTING, {}),
     "fan": ("Uneven", 1, "y ~ x + z", FANNED, {}),
     "waist": ("Uneven", 1, "y ~ x + z", ROWS.assign(y=NOISE * np.exp(5 * (ROWS.z - 0.5) ** 2)), {}),
     "fan, absorbed": ("Uneven", 1, "y ~ x + z | g", FANNED.assign(g=ROWS.day % 7), {}),
@@ -113,6 +129,20 @@ def test_a_remedy_clears_its_finding(name):
     assert len(mended) == number, finding
     for text, own in mended:
         assert findings(wanted, text, data, own) == [], finding
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("bend", "Replace x by s(x)."),
+        ("bend, StudentT", "Replace x by bs(x, df=8)."),
+        ("wave, logged", "Replace log(z) by s(log(z))."),
+        ("trend, season", "Add + s(t) to the formula."),
+    ],
+)
+def test_a_bend_gets_a_smooth_where_the_model_can_take_one(name, remedy):
+    wanted, _, *model = CASES[name]
+    assert remedy in findings(wanted, *model)[0]
 
 
 @pytest.mark.parametrize("name", ["fan", "tails", "spaced name", "years too", "panel, absorbed"])

@@ -32,7 +32,7 @@ def sample_errors(fit: Posterior, block: Block, z: Array, fitted: Array, counts:
     found: dict[Any, Any] = {label: suspects.sums(label, terms) for label in labels}
     # Rows with counts are in no order, and a clustered or AR1 fit has had the remedy.
     if block.counts is None and not remedies.clusters and not remedies.is_serial:
-        columns: dict[object, Array] = {"z": z, "y": block.y, "fitted": fitted}
+        columns: dict[object, Array] = {"z": z, "y": block.response, "fitted": fitted}
         found |= {order: suspects.stretch(order, columns) for order in suspects.orders()}
     return found
 

@@ -22,7 +22,6 @@ from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.errors import counted
 from bayeslin._base.figures import percent
 from bayeslin._base.values import tails
-from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._noise.student_t import StudentT
 
@@ -88,18 +87,8 @@ class Findings:
         ]
 
     def _curve(self, name: str) -> str:
-        design, degree = self.rows.design, self._tenths.degree(name)
-        if not isinstance(design, FormulaDesign):
-            return f"add powers of {name} to X, up to {degree + 2 * (degree > 3)}"
-        own = [f for f in design.factors.values() if name in dict(design.needs(f))]
-        width = max((len(f.column_names(design.states, False)) for f in own), default=1)
-        has_many_values = np.count_nonzero(self.tally.sums[name][0]) > 8
-        term = f"poly({_term(name)}, {max(degree, width + 1)})"
-        if has_many_values and (degree > 3 or width > 1):
-            term = f"bs({_term(name)}, df={max(8, 2 * width)})"
-        if len(own) != 1:
-            return f"write {term} for the terms in {name}"
-        return f"replace {_term(name) if own[0].is_bare else own[0].text} by {term}"
+        has_many_values = bool(np.count_nonzero(self.tally.sums[name][0]) > 8)
+        return self._remedies.for_bend(name, self._tenths.degree(name), has_many_values)
 
     def _uneven_spread(self) -> list[str]:
         if not (name := self._tenths.uneven()):

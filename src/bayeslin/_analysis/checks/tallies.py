@@ -65,7 +65,8 @@ class Tally:
 def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
     """The fitted value, and the predictors as the user knows them. A category gives its codes."""
     design, (coordinates, theta) = scorer.fit._stats._design, scorer.fit._solution
-    found = {FITTED: coordinates.centre[-1] + coordinates.rows(block.X) @ theta}
+    start = coordinates.centre[-1] + (0 if block.offset is None else block.offset)
+    found = {FITTED: start + coordinates.rows(block.X) @ theta}
     if not isinstance(design, FormulaDesign) or (batch := block.usable_batch()) is None:
         return found | dict(zip(design.slopes[:_MOST_PREDICTORS], block.X.T, strict=False))
     for request in design.requests()[:_MOST_PREDICTORS]:
