@@ -179,8 +179,10 @@ def compare(
     by: options.Series = None,
     counts: options.Counts = None,
     weights: options.Weights = None,
+    json: options.Json = False,
 ) -> None:
     """Fit several formulas, and rank them by leave-one-out."""
+    from bayeslin._cli.answering import render_comparison
     from bayeslin._cli.settings import parse_noise, parse_priors
     from bayeslin._fit.binding import priors_for
     from bayeslin._noise.constant import checked_noise
@@ -199,13 +201,79 @@ def compare(
         fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)
     if unused := set(priors or ()) - used:
         raise BayeslinError(f"--prior names {listing(sorted(unused))}, which no formula has.")
-    print(bl.compare(fits, files))
+    print(render_comparison(bl.compare(fits, files), json))
 
 
 @app.command()
 @reads_files
-def report(model: options.Model, files: Files, output: options.Page) -> None:
+def check(
+    model: options.Model, files: Files, level: options.Level = 0.9, json: options.Json = False
+) -> None:
+    """Look for what is wrong with a model, in the data that it was fitted to."""
+    from bayeslin._cli.answering import render_check
+
+    print(render_check(bl.check(_load(model), files, level=level), json))
+
+
+@app.command()
+@reads_files
+def means(
+    model: options.Model,
+    files: Files,
+    of: options.Columns = None,
+    at: options.At = None,
+    pairs: options.Pairs = False,
+    counts: options.Counts = None,
+    level: options.Level = 0.95,
+    json: options.Json = False,
+) -> None:
+    """Print the average prediction, with a column set to each of its levels."""
+    from bayeslin._cli.answering import parse_at, render_effects
+
+    result = bl.means(_load(model), files, of, parse_at(at or []), counts=counts)
+    print(render_effects(result.pairs() if pairs else result, level, json))
+
+
+@app.command()
+@reads_files
+def effects(
+    model: options.Model,
+    files: Files,
+    of: options.Column,
+    by: options.Segments = None,
+    relative: options.Relative = False,
+    pairs: options.Pairs = False,
+    counts: options.Counts = None,
+    level: options.Level = 0.95,
+    json: options.Json = False,
+) -> None:
+    """Print a column's average slope, or each of its levels against the baseline."""
+    from bayeslin._cli.answering import render_effects
+
+    result = bl.effects(_load(model), files, of, by, relative, counts=counts)
+    print(render_effects(result.pairs() if pairs else result, level, json))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # it may start with a minus
+def contrast(
+    model: options.Model,
+    expression: options.Expression,
+    level: options.Level = 0.95,
+    json: options.Json = False,
+) -> None:
+    """Print a linear combination of a model's coefficients."""
+    from bayeslin._analysis.answers.questions import combination
+    from bayeslin._cli.answering import render_effects
+
+    print(render_effects(combination(_load(model)._model, expression), level, json))
+
+
+@app.command()
+@reads_files
+def report(
+    model: options.Model, files: Files, output: options.Page, focus: options.Focus = None
+) -> None:
     """Write one HTML page on a model and the data that it was fitted to."""
     _check_output(output, files, model)
     formats.PAGE.check(output)
-    bl.report(_load(model), files, output)
+    bl.report(_load(model), files, output, focus=focus)

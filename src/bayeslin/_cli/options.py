@@ -57,4 +57,14 @@ L1Ratio = Annotated[float | None, _option("A", "Below 1, the lasso is an elastic
 Standardize = Annotated[bool, Option("--standardize", help="Penalise columns at unit sd.")]
 Discount = Annotated[float, _option("R", "Multiply the old rows' counts by this.")]
 Reml = Annotated[bool, Option("--reml", help="For mle: estimate the groups' sds by REML.")]
+Column = Annotated[str, _option("COLUMN", "The column to ask about.", "--of")]
+Columns = Annotated[
+    list[str] | None, _option("COLUMN", "Set it to each level. Repeatable.", "--of")
+]
+At = Annotated[list[str] | None, _option("COLUMN=V[,V]", "Set it to these values. Repeatable.")]
+Segments = Annotated[Text, _option("COLUMN", "One answer for each of its levels.")]
+Relative = Annotated[bool, Option("--relative", help="As a fraction of the baseline's mean.")]
+Pairs = Annotated[bool, Option("--pairs", help="Give the differences between the answers.")]
+Expression = Annotated[str, Argument(metavar="EXPRESSION", help="Such as 'a - 2*b'.")]
+Focus = Annotated[list[str] | None, _option("COLUMN", "Lead with this column. Repeatable.")]
 Groups = Annotated[str, _option("known|new|none", "Each level's own effect, a fresh one, or none.")]

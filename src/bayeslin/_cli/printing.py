@@ -13,40 +13,49 @@ from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
 
-def _defined(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+def as_json(result: dict[str, Any]) -> str:
+    return json.dumps(_defined(result), indent=2)
 
 
-def render(model: Estimate | Posterior, level: float, as_json: bool) -> str:
-    if not as_json:
+def _defined(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, dict):
+        return {key: _defined(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_defined(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
+    if not is_json:
         return model._summary(level).text()
     keys = "estimate", "sd", "lower", "upper"
     result: dict[str, Any] = {
         "method": model._model.recipe.method,
         "n": int(model.n) if model.n == round(model.n) else model.n,
         "n_dropped": model.n_dropped,
-        "noise_sd": _defined(model.noise_sd),
+        "noise_sd": model.noise_sd,
         "assumes": dependence(model._model),
         "coefficients": [
-            {"name": name, **dict(zip(keys, map(_defined, values), strict=True))}
+            {"name": name, **dict(zip(keys, values, strict=True))}
             for name, values in zip(model.names, model._figures(level), strict=True)
         ],
     }
     if sandwich := model._model.solved.sandwich:
         result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
         for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):
-            entry["df"] = _defined(df)
+            entry["df"] = df
     if freedoms := curve_freedoms(model._model):
         result["smooths"] = [{"name": name, "edf": edf} for name, edf in freedoms.items()]
     if model._stats._series:
         rho = model._model.recipe.noise._parameters(model._model.solved, level)["rho"]
-        result["rho"] = dict(zip(keys, map(_defined, rho), strict=True))
+        result["rho"] = dict(zip(keys, rho, strict=True))
     if groups := model._model.solved.groups:
         result["groups"] = [
-            {"name": name, **dict(zip(keys, map(_defined, _four(values)), strict=True))}
+            {"name": name, **dict(zip(keys, _four(values), strict=True))}
             for name, values in groups.scale_table(level).items()
         ]
-    return json.dumps(result, indent=2)
+    return as_json(result)
 
 
 def _four(values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from bayeslin import plot
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._design.designs import FormulaDesign
+from bayeslin._present.smooths import curve_freedoms
 from bayeslin._report.wording import LEVEL
 from bayeslin._results.estimate import Estimate
 from bayeslin.plot._coefficients import height_for
@@ -21,7 +22,7 @@ from bayeslin.plot._curves import draw_curve, held_text
 from bayeslin.plot._sample import Sample, column_kinds
 from bayeslin.plot._section import Section, cut_section
 
-_HALF_WIDTH, _FULL_WIDTH = (4.6, 3.6), 8.0  # inches
+_HALF_WIDTH, FULL_WIDTH = (4.6, 3.6), 8.0  # inches
 MOST_EFFECTS = 20
 _MOST_CURVES, _MOST_TRIED, _MOST_LEVELS, _MOST_HELD_NAMED = 4, 12, 16, 6
 
@@ -43,12 +44,13 @@ def image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH) 
 def effects(fit: Fit) -> str | None:
     names = [fit._stats._design.names[i] for i in strongest_slopes(fit)[:MOST_EFFECTS]]
     draw = partial(plot.coefficients, fit, names, level=LEVEL, scaled=True)
-    return image(draw, (_FULL_WIDTH, height_for(len(names)) - 0.4)) if names else None
+    return image(draw, (FULL_WIDTH, height_for(len(names)) - 0.4)) if names else None
 
 
-def curves(fit: Fit, sample: Sample) -> list[Curve]:
+def curves(fit: Fit, sample: Sample, first: Sequence[str] = ()) -> list[Curve]:
     result = []
-    sections = (cut_section(fit, sample, name) for name in _strongest_columns(fit)[:_MOST_TRIED])
+    names = list(dict.fromkeys([*first, *_strongest_columns(fit)]))[:_MOST_TRIED]
+    sections = (cut_section(fit, sample, name) for name in names)
     for section in islice(filter(_is_worth_drawing, sections), _MOST_CURVES):
         is_few = len(section.held) <= _MOST_HELD_NAMED
         held = held_text(section) if is_few else "typical values of the other columns"
@@ -80,10 +82,23 @@ def _strongest_columns(fit: Fit) -> list[str]:
     return list(dict.fromkeys([*ranked, *column_kinds(design)]))
 
 
+def smooths(fit: Fit) -> list[tuple[str, str, str]]:
+    """For each smooth: its name, the effective degrees of freedom of its curves, and an image."""
+    curves, freedoms = fit._stats._design.curves, curve_freedoms(fit._model).values()
+    found: dict[str, list[str]] = {}
+    for curve, edf in zip(curves, freedoms, strict=True):
+        level = curve.name.removeprefix(curve.smooth.name)[1:-1]
+        found.setdefault(curve.smooth.name, []).append(f"{edf:.1f}" + f" for {level}" * bool(level))
+    return [
+        (name, ", ".join(edfs), image(partial(plot.term, fit, name, level=LEVEL)))
+        for name, edfs in found.items()
+    ]
+
+
 def cross_validation(fit: Fit) -> str | None:
     if not isinstance(fit, Estimate) or fit.cv is None:
         return None
-    return image(partial(plot.cross_validation, fit), (_FULL_WIDTH, 3.4))
+    return image(partial(plot.cross_validation, fit), (FULL_WIDTH, 3.4))
 
 
 def diagnostics(loo: LeaveOneOut) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Gather the report's parts, and write them out."""
 
 import os
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
@@ -12,6 +13,7 @@ from bayeslin._base.figures import percent
 from bayeslin._base.formats import PAGE
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
+from bayeslin._report.focus import focus_on
 from bayeslin._report.groups import group_section
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._columns import Fit, response_name
@@ -19,7 +21,14 @@ from bayeslin.plot._sample import sample_rows
 
 
 def report(
-    fit: Fit, data: Any, path: PathLike, *, y: Any = None, counts: Any = None, weights: Any = None
+    fit: Fit,
+    data: Any,
+    path: PathLike,
+    focus: str | Sequence[str] | None = None,
+    *,
+    y: Any = None,
+    counts: Any = None,
+    weights: Any = None,
 ) -> None:
     """Write one self-contained HTML page: what the fit found, and how far it can be trusted.
 
@@ -27,6 +36,7 @@ def report(
         fit: A `Posterior`; or an `Estimate`, whose page has no bands and no checks.
         data, y, counts, weights: The rows that were fitted, as for `loo`. They are read in pieces.
         path: An existing file is replaced only once the new one is whole.
+        focus: A column, or several. The page leads with its effect, and folds the coefficients away.
     """
     if not isinstance(fit, Fit):
         raise BayeslinError(f"report needs a Posterior or an Estimate, not {type(fit).__name__}.")
@@ -37,6 +47,9 @@ def report(
         )
     PAGE.check(path, strict=False)
     sample = sample_rows(fit._model, fit._stats._design, data, y, counts, weights)
+    columns = [] if focus is None else focus if isinstance(focus, list | tuple) else [focus]
+    foci = [focus_on(fit, str(column), data, counts, sample) for column in columns]
+    curves = figures.curves(fit, sample, [own.column for own in foci])
     checks, obstacle = assess(fit, data, y, counts, weights)
     summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)
     environment = Environment(
@@ -48,13 +61,15 @@ def report(
         summary=summary,
         is_posterior=isinstance(fit, Posterior),
         level=percent(wording.LEVEL),
-        headlines=wording.headlines(fit, rows, checks),
+        headlines=wording.headlines(fit, rows, checks, [s for own in foci for s in own.sentences]),
         warnings=fit._warnings,
         rows=rows,
         most_rows=figures.MOST_EFFECTS,
         has_intervals=any(row.interval for row in rows),
         effects=figures.effects(fit),
-        curves=figures.curves(fit, sample),
+        curves=curves,
+        foci=foci,
+        smooths=figures.smooths(fit),
         sample=sample,
         groups=group_section(fit),
         is_weighted=bool((sample.weights != 1).any()),

@@ -83,9 +83,13 @@ def _meanings(design: Design) -> list[Meaning]:
     return meanings
 
 
-def headlines(fit: Fit, rows: list[Row], checks: Assessment | None) -> list[tuple[str, str]]:
-    """The whole report in a few lines, each with a label."""
-    lines = [("Data", _data(fit)), ("Findings", _findings(fit, rows))]
+def headlines(
+    fit: Fit, rows: list[Row], checks: Assessment | None, answer: list[str]
+) -> list[tuple[str, str]]:
+    """The whole report in a few lines, each with a label. An answer takes the findings' place."""
+    lines = [("Answer", "\n".join(answer)), ("Data", _data(fit))]
+    if not answer:
+        lines.append(("Findings", "\n".join(filter(None, [_curves(fit), _findings(fit, rows)]))))
     lines += [("Accuracy", _accuracy(fit, checks)), ("Checks", _verdict(checks))]
     return [(label, text) for label, text in lines if text]
 
@@ -99,10 +103,16 @@ def _data(fit: Fit) -> str:
     return f"{text} It assumes {dependence(fit._model)}."
 
 
+def _curves(fit: Fit) -> str:
+    along = dict.fromkeys(curve.smooth.variable for curve in fit._stats._design.curves)
+    text = f"{response_name(fit)} follows a curve along {' and '.join(along)}, drawn below."
+    return text * bool(along)
+
+
 def _findings(fit: Fit, rows: list[Row]) -> str:
     response = response_name(fit)
-    slopes = rows[: len(fit._stats._design.slopes)]
-    if not slopes:
+    slopes = rows[: len(rows) - fit._stats._design.intercept]
+    if not fit._stats._design.slopes:
         plausible = f", plausibly {rows[0].interval}" if rows[0].interval else ""
         return f"The average {response} is about {rows[0].estimate}{plausible}."
     if not any(row.direction for row in slopes):

@@ -17,7 +17,7 @@ from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, check_finite
 from bayeslin._data.group_labels import label_texts
 from bayeslin._design.blocks import Block
-from bayeslin._design.designs import Design
+from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
 from bayeslin._results.targets import Gaps
@@ -96,7 +96,8 @@ def slopes_along(column: str, span: Extent, design: Design, batch: Batch) -> Arr
 
 
 def _encoded(design: Design, batch: Batch) -> Array:
-    return np.column_stack([design.matrix(batch), np.zeros(batch.n)])
+    offset = design.offset(batch) if isinstance(design, FormulaDesign) else None
+    return np.column_stack([design.matrix(batch), np.zeros(batch.n) if offset is None else offset])
 
 
 def _is_number(request: tuple[str, str], column: str) -> bool:

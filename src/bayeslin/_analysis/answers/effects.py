@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ class Effects(Shown):
     _title: str
     _facts: dict[str, str]
     _is_change: bool = True  # so that zero means no effect
+    _levels: Sequence[str] = ()  # that are compared, with the baseline first
 
     @cached_property
     def mean(self) -> Array:

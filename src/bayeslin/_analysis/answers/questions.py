@@ -11,12 +11,13 @@ import numpy as np
 from bayeslin._analysis.answers import averages, settings
 from bayeslin._analysis.answers.averages import Encoder, encoded_at, rows_to_average
 from bayeslin._analysis.answers.effects import Effects
-from bayeslin._analysis.answers.quantities import Drawn, Linear
+from bayeslin._analysis.answers.quantities import Drawn, Linear, joint_of
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._fit.recipe import Model
+from bayeslin._results.contrasts import linear_form
 from bayeslin._results.original_scale import Logarithm
 
 
@@ -68,8 +69,18 @@ def average_effects(
         names = [f"{name}, {group}" if levels else group for group in groups for name in names]
         title += f", by {by}" * isinstance(by, str)
     title, facts = ("Relative e" if relative else "E") + title, facts | _scale(design, relative)
-    result = Effects(names, change, model, title, facts)._announced()
+    result = Effects(names, change, model, title, facts, _levels=levels)._announced()
     return _relative(result, change, both.take(base)) if relative else result
+
+
+def combination(model: Model[Any], expression: str) -> Effects:
+    """A contrast of any fit's coefficients."""
+    form = linear_form(expression, model.stats._design)
+    if not form[:-1].any() or not np.isfinite(form).all():
+        raise BayeslinError("The expression must be finite, and depend on a coefficient.")
+    x, constant = model.solved.coordinates.combination(form[:-1])
+    values = Linear(model, joint_of(model), x[None], constant + form[-1:], False)
+    return Effects([expression], values, model, "Contrast", {})._announced()
 
 
 def _no_slope(column: str) -> BayeslinError:

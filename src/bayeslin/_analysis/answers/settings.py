@@ -25,15 +25,20 @@ class Setting:
 
     name: str = ""
     values: dict[Request, Any] = field(default_factory=dict)  # columns of one row
+    utc_offsets: dict[str, float] = field(default_factory=dict)
 
     def __add__(self, other: "Setting") -> "Setting":
         name = ", ".join(filter(None, [self.name, other.name]))
-        return Setting(name, self.values | other.values)
+        return Setting(name, self.values | other.values, self.utc_offsets | other.utc_offsets)
 
     def applied(self, batch: Batch) -> Batch:
         every = np.zeros(batch.n, int)
         columns = {request: value[every] for request, value in self.values.items()}
-        return replace(batch, columns=batch.columns | columns)
+        return replace(
+            batch,
+            columns=batch.columns | columns,
+            utc_offsets=lambda name: self.utc_offsets.get(name, batch.utc_offsets(name)),
+        )
 
 
 def population(design: Design) -> Design:
@@ -41,10 +46,8 @@ def population(design: Design) -> Design:
     design = without_spread(design)
     if not isinstance(design, FormulaDesign) or not design.groupings:
         return design
-    used = factors_in(design.terms, ())
-    unused = set(factors_in({}, design.groupings)).difference(used)
-    factors = {text: factor for text, factor in design.factors.items() if text not in unused}
-    return replace(design, factors=factors, groupings=())
+    factors = {text: design.factors[text] for text in factors_in(design.terms, ())}
+    return replace(design, factors=factors | design.offsets, groupings=())
 
 
 def requests_for(design: Design, column: object) -> list[Request]:
@@ -85,8 +88,8 @@ def settings_of(design: Design, column: str, values: Any, is_named: bool = False
     values = list(values) if np.ndim(values) else [values]
     if not values:
         raise BayeslinError(f"at gives no value for {column!r}.")
-    read = read_batch(Frame({column: values}, "at"), slice(0, len(values)), requests, False).columns
-    for own in read.values():
+    read = read_batch(Frame({column: values}, "at"), slice(0, len(values)), requests, False)
+    for own in read.columns.values():
         if not (own.codes >= 0 if isinstance(own, Labels) else np.isfinite(own)).all():
             raise BayeslinError(f"at has a missing or infinite value for {column!r}.")
         if isinstance(own, Labels) and _category(design, column):
@@ -97,9 +100,12 @@ def settings_of(design: Design, column: str, values: Any, is_named: bool = False
                     f"{column!r} has no level {level!r}. {suggestion(level, levels)}"
                 )
     texts = (f"{value:.10g}" if isinstance(value, float) else str(value) for value in values)
+    names = (f"{column}={text}" if is_named else text for text in texts)
+    dates = [name for name, kind in requests if kind == "date"]
+    rows = (read.take(np.array([i])) for i in range(len(values)))
     return [
-        Setting(f"{column}={text}" if is_named else text, {r: v[[i]] for r, v in read.items()})
-        for i, text in enumerate(texts)
+        Setting(name, row.columns, {d: float(np.sum(row.utc_offsets(d))) for d in dates})
+        for name, row in zip(names, rows, strict=True)
     ]
 
 

@@ -1,0 +1,135 @@
+"""What the report leads with: how the response goes with the columns that the reader asked about."""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayeslin import plot
+from bayeslin._analysis.answers.effects import Effects
+from bayeslin._analysis.answers.questions import average_effects, average_predictions
+from bayeslin._analysis.answers.settings import levels_of, requests_for
+from bayeslin._base.values import Array
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.expressions import columns_in
+from bayeslin._design.terms.factor import slope_meaning
+from bayeslin._report.figures import FULL_WIDTH, image
+from bayeslin._report.wording import LEVEL, readable
+from bayeslin._results.original_scale import Logarithm
+from bayeslin.plot._coefficients import height_for
+from bayeslin.plot._columns import Fit, response_name
+from bayeslin.plot._sample import Sample
+from bayeslin.plot._section import as_given
+
+_MOST_SENTENCES, _MOST_SEGMENTS, _PLACES = 4, 12, 41
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    rows: list[list[str]]  # a name, its estimate and its range
+    image: str | None  # none for a single row
+
+
+@dataclass(frozen=True)
+class Focus:
+    column: str
+    sentences: list[str]
+    answers: list[Answer]
+
+
+def focus_on(fit: Fit, column: str, data: Any, counts: Any, sample: Sample) -> Focus:
+    model, design = fit._model, fit._stats._design
+    kind = requests_for(design, column)[0][1]
+    if any(column in columns_in(curve.smooth.node) for curve in design.curves):
+        x = sample.columns[column]  # an average slope would hide the turns
+        places = as_given(
+            np.unique(np.quantile(x, np.linspace(0, 1, _PLACES), method="lower")), kind
+        )
+        along = average_predictions(model, data, [], {column: places}, counts)
+        return Focus(column, [_extremes(fit, column, places, along)], [])
+    ask = partial(average_effects, model, data, column, counts=counts)
+    is_relative = Logarithm.of(design) is not None
+    results = [overall := ask(None, is_relative)]
+    sentences = _sentences(fit, column, kind, overall)
+    for other in _partners(design, column):
+        results.append(ask(other, is_relative))
+        sentences.append(
+            f"That is an average: the model lets it differ by {other}, as shown below."
+        )
+    if levels_of(design, column) and not is_relative:
+        results.append(average_predictions(model, data, [column], {}, counts))
+    return Focus(column, sentences, [_answer(result) for result in results])
+
+
+def _partners(design: Design, column: str) -> list[str]:
+    """The categories that it interacts with."""
+    if not isinstance(design, FormulaDesign):
+        return []
+    products = itertools.chain(*design.terms.values())
+    uses = (
+        [n for text, _ in own for n in columns_in(design.factors[text].node)] for own in products
+    )
+    others = dict.fromkeys(name for names in uses if column in names for name in names)
+    return [n for n in others if n != column and 1 < len(levels_of(design, n)) <= _MOST_SEGMENTS]
+
+
+def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]:
+    """Each answer's estimate and range. The latter is empty if there is none."""
+    scale, unit = (100, "%") if result._is_relative else (1, "")
+    figures = scale * signs * np.vstack([result.mean, result.interval(LEVEL).T])
+    texts = []
+    for value, *ends in figures.T:
+        own = [readable(v, 2.5 * np.ptp(ends)) + unit for v in (value, *sorted(ends))]
+        interval = "" if np.isnan(ends[0]) else f"{own[1]} to {own[2]}"
+        texts.append(("none" if np.isnan(value) else own[0], interval))
+    return texts
+
+
+def _sentences(fit: Fit, column: str, kind: str, result: Effects) -> list[str]:
+    logarithm, sentences = Logarithm.of(fit._stats._design), []
+    response = logarithm.column if logarithm else response_name(fit)
+    signs, is_unclear = np.where(result.mean < 0, -1, 1), result.interval(LEVEL).prod(axis=1) < 0
+    for i, (size, interval) in enumerate(_texts(result, signs)[:_MOST_SENTENCES]):
+        clause = slope_meaning(column, kind).clause
+        if result._levels and kind != "flag":
+            clause = f"where {column} is {result._levels[i + 1]} rather than {result._levels[0]}"
+        if np.isnan(result.mean[i]):
+            sentences.append(f"The data do not determine how {response} differs {clause}.")
+            continue
+        direction, opposite = ("higher", "lower")[:: signs[i]]
+        if is_unclear[i]:
+            interval = f"{interval.lstrip('−').replace(' to', f' {opposite} to')} {direction}"
+            interval += ", so the direction is unclear"
+        sentences.append(
+            f"On average, {response} is about {size} {direction} {clause}"
+            + (f", plausibly {interval}." if interval else ".")
+        )
+    if more := len(result.names) - len(sentences):
+        sentences.append(f"The other {more:,} are below.")
+    return sentences
+
+
+def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
+    if places.dtype.kind == "M":
+        shown = list(np.datetime_as_string(places, "auto"))
+    else:
+        shown = [f"{place:,.6g}".replace("-", "−") for place in places]
+    texts, order = _texts(along), np.argsort(along.mean)
+    lowest, highest = (
+        f"about {texts[i][0]} (plausibly {texts[i][1]}) near {column} = {shown[i]}"
+        for i in order[[0, -1]]
+    )
+    return (
+        f"{response_name(fit)} follows a curve along {column}. On average it is lowest, {lowest}, "
+        f"and highest, {highest}."
+    )
+
+
+def _answer(result: Effects) -> Answer:
+    rows = [[name, *texts] for name, texts in zip(result.names, _texts(result), strict=True)]
+    size = FULL_WIDTH, height_for(min(len(rows), 60)) - 0.2
+    drawn = image(partial(plot.effects, result, level=LEVEL), size) if len(rows) > 1 else None
+    return Answer(result._title, rows, drawn if result._is_change else None)
