@@ -44,6 +44,12 @@ def ab_test(fits, **_):
     assert adjusted.interval()[0, 0] < 2 < adjusted.interval()[0, 1]
 
 
+def lift_by_segment(lift, **_):
+    lower, upper = lift.interval().T
+    assert ((lower < [0, 0.15, 0.05]) & (upper > [0, 0.15, 0.05])).all()
+    assert lower[1] > upper[0]
+
+
 def thompson_sampling(regret, at_random, **_):
     assert regret[-500:].sum() < 0.02 * at_random[-500:].sum()
 

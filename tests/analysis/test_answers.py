@@ -8,9 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bayeslin as bl
-from support import ROOT, close, refused, warns
-
-PENGUINS = ROOT / "examples/data/penguins.csv"
+from support import PENGUINS, close, refused, warns
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +61,7 @@ CURVED = "y ~ arm*log(x) + side + on"
 FITS = {
     "flat": lambda t: bl.fit("y ~ arm*poly(x, 3) + side", t),
     "spline": lambda t: bl.fit("y ~ 0 + arm + bs(x, df=5)", t),
+    "offset": lambda t: bl.fit("y ~ arm + x + offset(sqrt(x)) + (1 | shop)", t),
     "shrunk": lambda t: bl.fit(CURVED, t, prior=bl.Shrink()),
     "sampled": lambda t: bl.fit(CURVED, t, prior=bl.Horseshoe(), draws=300),
     "student": lambda t: bl.fit(CURVED, t, noise=bl.StudentT()),

@@ -220,3 +220,46 @@ def test_compare_gives_a_named_prior_to_the_formulas_that_have_the_name(run):
     formulas = "-f", "y ~ a", "-f", "y ~ 1"
     assert "probability" in run("compare", "data.csv", *formulas, "--prior", "a=normal(0, 5)").out
     assert "'z'" in run("compare", "data.csv", *formulas, "--prior", "z=normal(0, 5)", status=2).err
+
+
+@pytest.mark.parametrize("method", ["bayes", "mle"])
+def test_means_effects_and_contrast(run, frame, method):
+    run("fit", "y ~ a*g + b", "data.csv", "--method", method, "-o", "model.npz")
+    ols = smf.ols("y ~ a*g + b", frame).fit()
+
+    def answers(*argv):
+        rows = json.loads(run(*argv, "--json", "--level", "0.9").out)["answers"]
+        assert rows[0]["name"] in run(*argv).out
+        return [[row[key] for key in ("estimate", "lower", "upper")] for row in rows]
+
+    def expected(text):
+        return [*ols.t_test(text).effect, *ols.t_test(text).conf_int(0.1)[0]]
+
+    given = "model.npz", "data.csv"
+    close(answers("contrast", "model.npz", "-b + a"), [expected("a - b")])
+    close(answers("effects", *given, "--of", "a", "--by", "g")[2], expected("a + a:g[T.red]"))
+    close(answers("means", *given, "--at", "b=1,3", "--pairs"), [expected("2*b")])
+    means = [ols.predict(frame.assign(g=level)).mean() for level in ("blue", "green", "red")]
+    close(np.array(answers("means", *given, "--of", "g"))[:, 0], means)
+    close(answers("effects", *given, "--of", "g", "--relative")[1][0], means[2] / means[0] - 1)
+    assert "COLUMN=VALUE" in run("means", *given, "--at", "b", status=2).err
+
+
+def test_an_answer_with_no_interval_is_null(run):
+    run("fit", FORMULA, "data.csv", "--method", "ridge", "--penalty", "1", "-o", "model.npz")
+    assert json.loads(run("contrast", "model.npz", "a", "--json").out)["answers"][0]["sd"] is None
+
+
+def test_check_and_compare_as_json(run, frame):
+    found = json.loads(run("check", "model.npz", "data.csv", "--json").out)
+    expected = bl.check(bl.load("model.npz"), "data.csv")
+    assert (found["coverage"], found["findings"]) == (expected.coverage, expected.findings)
+    assert run("check", "model.npz", "data.csv").out == f"{expected}\n"
+    ranked = json.loads(run("compare", "data.csv", "-f", "y ~ b", "-f", FORMULA, "--json").out)
+    assert [model["name"] for model in ranked["models"]] == [FORMULA, "y ~ b"]
+    close(ranked["models"][0]["elpd"], bl.loo(bl.fit(FORMULA, frame), frame).elpd)
+
+
+def test_the_report_takes_a_focus(run):
+    run("report", "model.npz", "data.csv", "-o", "page.html", "--focus", "b")
+    assert "What difference does b make?" in Path("page.html").read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 """The report says what the fit found, for every kind of fit, in one safe file."""
 
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -186,3 +187,37 @@ def test_a_grouped_fit_has_a_section_on_its_groups(write):
     assert sum(" by g" in figure for figure in page.figures) == 2
     assert "Predicted y against x" in page.figures
     assert "standard deviation of" in write(bl.mle("y ~ x + (1 | g)", data), data).text
+
+
+def test_the_report_leads_with_its_focus(write):
+    formula, rows = "np.log(body_mass_g) ~ species + sex", pd.read_csv(PENGUINS)
+    ols = smf.ols(formula, rows).fit()
+    lift = 100 * np.expm1([ols.params["sex[T.male]"], *ols.conf_int().loc["sex[T.male]"]])
+    page = write(bl.fit(formula[3:], rows), rows, focus="sex")
+    lead = page.text[: page.text.index("What does the model predict?")]
+    said = "about {:.2f}% higher where sex is male rather than female, plausibly {:.2f}% to {:.2f}%"
+    assert f"body_mass_g is {said.format(*lift)}" in lead
+    assert "Gentoo" not in lead
+
+
+def test_a_focus_may_be_unclear_interact_or_be_a_coefficient(write, frame):
+    fit = bl.mle("y ~ a*g + h", frame)
+    page = write(fit, frame, focus=["a", "h", "a:g[T.red]"])
+    assert "the model lets it differ by g" in page.text
+    assert "so the direction is unclear" in page.text
+    assert "The coefficient of a:g[T.red] is about" in page.text
+    with refused("no column 'b'"):
+        write(fit, frame, focus="b")
+
+
+def test_a_smooth_is_a_curve_and_not_its_columns(write):
+    x = np.linspace(0, 6, 121)
+    rows = {"x": x, "y": np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 121)}
+    fit = bl.fit("y ~ s(x)", rows)
+    for focus in None, "s(x)":
+        page = write(fit, rows, focus=focus)
+        assert f"degrees of freedom: {fit.table().edf['s(x)']:.1f}" in page.text
+        assert "The curve s(x)" in page.figures
+        assert "s(x)[" not in page.text
+    place, height = re.search(r"highest near x = ([\d.]+), at about ([\d.]+)", page.text).groups()
+    assert (float(place), float(height)) == pytest.approx((np.pi / 2, 1), rel=0.06)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from bayeslin._analysis.answers.quantities import joint_of
 from bayeslin._base.atomic import replacing
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
@@ -18,9 +19,6 @@ from bayeslin._cli.writing import csv_header, csv_rows
 from bayeslin._data.files import Files
 from bayeslin._data.table import folded
 from bayeslin._engines.joint import JointPosterior
-from bayeslin._fit.pipeline import solve
-from bayeslin._fit.recipe import Recipe
-from bayeslin._priors.flat import Flat
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.original_scale import Logarithm
@@ -30,15 +28,9 @@ from bayeslin._results.targets import Gaps, Targets
 
 
 def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
-    """The classical intervals of least squares are those of the flat prior."""
-    if isinstance(model, Posterior):
-        return model._joint
-    if sandwich := model._model.solved.sandwich:
-        return sandwich.joint
-    has_intervals = model.stderr is not None and not np.isnan(model.stderr).all()
-    has_intervals &= not any(group.terms for group in model._model.priors.groups)
-    recipe = Recipe("bayes", Flat(), model._model.recipe.noise)
-    return solve(recipe, model._stats).solved if has_intervals else None
+    """An estimate of pooled groups knows too little of its errors to give a row's interval."""
+    is_pooled = any(group.terms for group in model._model.priors.groups)
+    return None if is_pooled and isinstance(model, Estimate) else joint_of(model._model)
 
 
 def _columns(

@@ -84,6 +84,8 @@ def _strongest_columns(fit: Fit) -> list[str]:
 
 def smooths(fit: Fit) -> list[tuple[str, str, str]]:
     """For each smooth: its name, the effective degrees of freedom of its curves, and an image."""
+    if isinstance(fit, Estimate):
+        return []
     curves, freedoms = fit._stats._design.curves, curve_freedoms(fit._model).values()
     found: dict[str, list[str]] = {}
     for curve, edf in zip(curves, freedoms, strict=True):

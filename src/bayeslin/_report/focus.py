@@ -1,6 +1,7 @@
-"""What the report leads with: how the response goes with the columns that the reader asked about."""
+"""What the report leads with: how the response goes with the columns that were asked about."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 
 from bayeslin import plot
 from bayeslin._analysis.answers.effects import Effects
-from bayeslin._analysis.answers.questions import average_effects, average_predictions
+from bayeslin._analysis.answers.questions import average_effects, average_predictions, combination
 from bayeslin._analysis.answers.settings import levels_of, requests_for
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import columns_in
 from bayeslin._design.terms.factor import slope_meaning
+from bayeslin._fit.naming import shown_names
 from bayeslin._report.figures import FULL_WIDTH, image
 from bayeslin._report.wording import LEVEL, readable
 from bayeslin._results.original_scale import Logarithm
@@ -38,18 +40,29 @@ class Focus:
     column: str
     sentences: list[str]
     answers: list[Answer]
+    is_number: bool = False  # so that its curve belongs beside it
 
 
-def focus_on(fit: Fit, column: str, data: Any, counts: Any, sample: Sample) -> Focus:
+def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Focus:
+    """`name` is a column; or else a smooth, or one coefficient."""
     model, design = fit._model, fit._stats._design
+    smooths = {
+        text: c.smooth for c in design.curves for text in (c.smooth.name, f"s({c.smooth.variable})")
+    }
+    column = columns_in(smooths[name].node)[0] if name in smooths else name
+    if column not in sample.columns and name in (*design.names, *shown_names(design)):
+        found = _answer(combination(model, f"`{name}`"))
+        _, estimate, interval = found.rows[0]
+        plausible = f", plausibly {interval}" * bool(interval)
+        return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
     kind = requests_for(design, column)[0][1]
-    if any(column in columns_in(curve.smooth.node) for curve in design.curves):
-        x = sample.columns[column]  # an average slope would hide the turns
+    if not levels_of(design, column) and kind != "label" and _may_turn(design, column):
+        shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
         places = as_given(
-            np.unique(np.quantile(x, np.linspace(0, 1, _PLACES), method="lower")), kind
+            np.unique(np.quantile(sample.columns[column], shares, method="lower")), kind
         )
         along = average_predictions(model, data, [], {column: places}, counts)
-        return Focus(column, [_extremes(fit, column, places, along)], [])
+        return Focus(column, [_extremes(fit, column, places, along)], [], True)
     ask = partial(average_effects, model, data, column, counts=counts)
     is_relative = Logarithm.of(design) is not None
     results = [overall := ask(None, is_relative)]
@@ -61,18 +74,28 @@ def focus_on(fit: Fit, column: str, data: Any, counts: Any, sample: Sample) -> F
         )
     if levels_of(design, column) and not is_relative:
         results.append(average_predictions(model, data, [column], {}, counts))
-    return Focus(column, sentences, [_answer(result) for result in results])
+    return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
+
+
+def _uses(design: Design) -> Iterator[tuple[list[str], int]]:
+    """Each term's columns, and its number of coefficients."""
+    if isinstance(design, FormulaDesign):
+        for term, products in design.terms.items():
+            nodes = (design.factors[text].node for text, _ in itertools.chain(*products))
+            yield (
+                [name for node in nodes for name in columns_in(node)],
+                len(design.term_columns[term]),
+            )
+
+
+def _may_turn(design: Design, column: str) -> bool:
+    own = sum(width for names, width in _uses(design) if set(names) == {column})
+    return own > 1 or any(column in columns_in(curve.smooth.node) for curve in design.curves)
 
 
 def _partners(design: Design, column: str) -> list[str]:
     """The categories that it interacts with."""
-    if not isinstance(design, FormulaDesign):
-        return []
-    products = itertools.chain(*design.terms.values())
-    uses = (
-        [n for text, _ in own for n in columns_in(design.factors[text].node)] for own in products
-    )
-    others = dict.fromkeys(name for names in uses if column in names for name in names)
+    others = dict.fromkeys(n for names, _ in _uses(design) if column in names for n in names)
     return [n for n in others if n != column and 1 < len(levels_of(design, n)) <= _MOST_SEGMENTS]
 
 
@@ -94,7 +117,7 @@ def _sentences(fit: Fit, column: str, kind: str, result: Effects) -> list[str]:
     signs, is_unclear = np.where(result.mean < 0, -1, 1), result.interval(LEVEL).prod(axis=1) < 0
     for i, (size, interval) in enumerate(_texts(result, signs)[:_MOST_SENTENCES]):
         clause = slope_meaning(column, kind).clause
-        if result._levels and kind != "flag":
+        if result._levels:
             clause = f"where {column} is {result._levels[i + 1]} rather than {result._levels[0]}"
         if np.isnan(result.mean[i]):
             sentences.append(f"The data do not determine how {response} differs {clause}.")
@@ -119,13 +142,11 @@ def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
         shown = [f"{place:,.6g}".replace("-", "−") for place in places]
     texts, order = _texts(along), np.argsort(along.mean)
     lowest, highest = (
-        f"about {texts[i][0]} (plausibly {texts[i][1]}) near {column} = {shown[i]}"
+        f"near {column} = {shown[i]}, at about {texts[i][0]}"
+        + f" (plausibly {texts[i][1]})" * bool(texts[i][1])
         for i in order[[0, -1]]
     )
-    return (
-        f"{response_name(fit)} follows a curve along {column}. On average it is lowest, {lowest}, "
-        f"and highest, {highest}."
-    )
+    return f"On average, {response_name(fit)} is lowest {lowest}, and highest {highest}."
 
 
 def _answer(result: Effects) -> Answer:

@@ -36,7 +36,8 @@ def report(
         fit: A `Posterior`; or an `Estimate`, whose page has no bands and no checks.
         data, y, counts, weights: The rows that were fitted, as for `loo`. They are read in pieces.
         path: An existing file is replaced only once the new one is whole.
-        focus: A column, or several. The page leads with its effect, and folds the coefficients away.
+        focus: A column or a coefficient, or several. The page leads with it, and folds the other
+            coefficients away.
     """
     if not isinstance(fit, Fit):
         raise BayeslinError(f"report needs a Posterior or an Estimate, not {type(fit).__name__}.")
@@ -49,7 +50,10 @@ def report(
     sample = sample_rows(fit._model, fit._stats._design, data, y, counts, weights)
     columns = [] if focus is None else focus if isinstance(focus, list | tuple) else [focus]
     foci = [focus_on(fit, str(column), data, counts, sample) for column in columns]
-    curves = figures.curves(fit, sample, [own.column for own in foci])
+    curves = figures.curves(
+        fit, sample, [own.column for own in foci if own.column in sample.columns]
+    )
+    leading = {own.column for own in foci if own.is_number}
     checks, obstacle = assess(fit, data, y, counts, weights)
     summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)
     environment = Environment(
@@ -67,7 +71,8 @@ def report(
         most_rows=figures.MOST_EFFECTS,
         has_intervals=any(row.interval for row in rows),
         effects=figures.effects(fit),
-        curves=curves,
+        curves=[curve for curve in curves if curve.along not in leading],
+        leading={curve.along: curve for curve in curves if curve.along in leading},
         foci=foci,
         smooths=figures.smooths(fit),
         sample=sample,

@@ -16,7 +16,7 @@ from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 
 LEVEL = 0.95
-_MOST_NAMED = 3
+_MOST_NAMED, _WIDE = 3, 6
 _ENTANGLED = Meaning("includes the effect of a column that it cannot be told from")
 
 
@@ -131,6 +131,10 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
         clear = [row for row in clear if is_firm[row.name]]
         count += " With so many, some can look clear by chance; "
         count += f"allowing for that leaves {len(clear):,}."
+    # The levels of a wide category, such as the years, are seldom what the reader came for.
+    design, names = fit._stats._design, shown_names(fit._stats._design)
+    wide = {names[i] for own in design.term_columns.values() if len(own) > _WIDE for i in own}
+    clear = [row for row in clear if row.name not in wide] or clear
     plain = [
         f"• about {row.estimate.lstrip('−')} {row.direction} {row.meaning.clause}"
         for row in clear

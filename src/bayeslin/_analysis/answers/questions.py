@@ -38,6 +38,8 @@ def average_effects(
     model: Model[Any], data: Any, column: str, by: Any, relative: bool, counts: Any
 ) -> Effects:
     design = model.stats._design
+    logarithm = Logarithm.of(design) if relative else None
+    response = logarithm.column if logarithm else _response(design)
     kinds = {kind for _, kind in settings.requests_for(design, column)}
     rows, levels = (
         rows_to_average(design, data, counts, by),
@@ -52,12 +54,12 @@ def average_effects(
     if levels:
         encoders = [partial(encoded_at, s) for s in settings.settings_of(design, column, levels)]
         names = [f"{level} - {levels[0]}" for level in levels[1:]]
-        title = f"ffect of {column} on {_response(design)}"
+        title = f"effect of {column} on {response}"
     else:
         slopes = partial(averages.slopes_along, column, span)
         encoders, names = [partial(encoded_at, settings.Setting()), slopes], [column]
         step = "day" if "date" in kinds else "increase of 1"
-        title = f"ffect on {_response(design)} of each {step} in {column}"
+        title = f"effect on {response} of each {step} in {column}"
     groups, found, facts = _averaged(model, rows, encoders, by)
     if not levels and not found[:, 1].any():
         raise _no_slope(column)
@@ -68,8 +70,11 @@ def average_effects(
     if by is not None:
         names = [f"{name}, {group}" if levels else group for group in groups for name in names]
         title += f", by {by}" * isinstance(by, str)
-    title, facts = ("Relative e" if relative else "E") + title, facts | _scale(design, relative)
+    title = f"{'Relative' if relative else 'Average'} {title}"
+    facts |= _scale(design, relative)
     result = Effects(names, change, model, title, facts, _levels=levels)._announced()
+    if logarithm:
+        return replace(result, _values=Drawn.growth(change, logarithm.rate))
     return _relative(result, change, both.take(base)) if relative else result
 
 
@@ -91,9 +96,7 @@ def _no_slope(column: str) -> BayeslinError:
 
 
 def _relative(absolute: Effects, change: Linear, base: Linear) -> Effects:
-    if logarithm := Logarithm.of(change.model.stats._design):
-        return replace(absolute, _values=Drawn.growth(change, logarithm.rate))
-    is_doubtful = (np.abs(base.positive - 0.5) < 0.499) | (np.isnan(base.mean - 0 * change.mean))
+    is_doubtful = (np.abs(base.positive - 0.5) < 0.499) | np.isnan(base.mean)
     if (is_doubtful := is_doubtful & ~np.isnan(change.mean)).any():
         warn(
             f"The baseline of {listing(np.array(absolute.names)[is_doubtful])} could be zero, or "

@@ -73,7 +73,7 @@ def levels_of(design: Design, column: str) -> list[str]:
     """Empty unless the column is a category, or holds yes and no."""
     if isinstance(design, FormulaDesign) and (factor := _category(design, column)):
         return list(design.states[factor.text])
-    return ["False", "True"] if (column, "flag") in design.requests() else []
+    return ["no", "yes"] if (column, "flag") in design.requests() else []
 
 
 def baseline_first(design: Design, column: str) -> list[str]:
