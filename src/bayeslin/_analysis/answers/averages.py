@@ -19,7 +19,7 @@ from bayeslin._data.group_labels import label_texts
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import Rows, open_rows
+from bayeslin._design.rows import Rows, open_rows, source_rows
 from bayeslin._results.targets import Gaps
 
 Encoder: TypeAlias = Callable[[Design, Batch], Array]  # → the slopes' columns, and then the offset
@@ -56,10 +56,12 @@ class Extent:
 
 def rows_to_average(design: Design, data: Any, counts: Any, by: Any = None) -> Rows:
     """A weight is a precision, and so does not make a row count for more."""
-    if counts is None and "counts" in design.roles:
-        counts = design.roles["counts"]
     metadata = RowMetadata(counts=None if counts is False else counts, keys={_BY: by})
-    return open_rows(population(design), data, metadata, fitting=False)
+    rows = open_rows(population(design), data, metadata, fitting=False)
+    if counts is not None or "counts" not in design.roles or rows.source is None:
+        return rows
+    metadata.recall({"counts": design.roles["counts"]}, rows.source)
+    return source_rows(rows.design, rows.source, metadata, fitting=False)
 
 
 def extent(rows: Rows, column: str) -> Extent:

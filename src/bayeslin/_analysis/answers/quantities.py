@@ -141,7 +141,7 @@ class Drawn:
         return Drawn(self.mean[left] - self.mean[right], self.values[left] - self.values[right])
 
     def quantiles(self, q: Array) -> Array:
-        return np.asarray(np.quantile(self.values, q, axis=1))
+        return np.asarray(np.quantile(self.values, q, axis=1, method="hazen"))
 
     @property
     def positive(self) -> Array:
