@@ -44,6 +44,8 @@ from ._verbs.penalising import lasso as lasso
 from ._verbs.penalising import lasso_path as lasso_path
 from ._verbs.penalising import ridge as ridge
 from ._verbs.penalising import ridge_path as ridge_path
+from ._verbs.tabulating import anova as anova
+from ._verbs.tabulating import side_by_side as side_by_side
 
 __version__: str
 

@@ -174,6 +174,8 @@ def test_dates_steps_and_grids(table):
     close(bl.effects(fit, table, "day").mean, [coef["day"]])
     days = bl.means(fit, table, "day", {"day": ["2024-02-01", "2024-02-11"]})
     close(days.pairs().mean, [10 * coef["day"]])
+    with warns("far outside.*'n' is 500"):
+        bl.means(fit, table, at={"n": [2, 500]})
     assert bl.means(fit, table, ["side", "arm"], {"arm": "c", "n": [2]}).names == [
         "left, c, n=2",
         "right, c, n=2",

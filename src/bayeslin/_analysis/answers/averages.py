@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,9 +20,9 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows, source_rows
+from bayeslin._fit.reach import far_columns
 from bayeslin._results.targets import Gaps
-
-Encoder: TypeAlias = Callable[[Design, Batch], Array]  # → the slopes' columns, and then the offset
+from bayeslin._stats.moments import Moments
 
 _BY = "series"  # the role that carries `by` beside each block
 _STEP = 1e-6
@@ -30,7 +30,7 @@ _STEP = 1e-6
 
 @dataclass(frozen=True)
 class Totals:
-    sums: dict[str, Array]  # for each level of `by`, (encoders, columns)
+    sums: dict[str, Array]  # for each level of `by`, (questions, columns)
     counts: dict[str, float]
     gaps: Gaps
 
@@ -54,6 +54,11 @@ class Extent:
         return Extent(min(self.low, other.low), max(self.high, other.high), is_binary)
 
 
+class Slopes(NamedTuple):
+    column: str
+    span: Extent
+
+
 def rows_to_average(design: Design, data: Any, counts: Any, by: Any = None) -> Rows:
     """A weight is a precision, and so does not make a row count for more."""
     metadata = RowMetadata(counts=None if counts is False else counts, keys={_BY: by})
@@ -68,19 +73,15 @@ def extent(rows: Rows, column: str) -> Extent:
     return rows.blocks.map(partial(_extent, rows.design, column)).reduce(add)
 
 
-def totals(rows: Rows, encoders: Sequence[Encoder]) -> Totals:
-    found = rows.blocks.map(partial(_totals, rows.design, encoders)).reduce(add)
+def totals(rows: Rows, fitted: Moments, questions: Sequence[Setting | Slopes]) -> Totals:
+    found = rows.blocks.map(partial(_totals, rows.design, fitted, questions)).reduce(add)
     if not found.sums:
         because = f", because of {'; '.join(sorted(found.gaps.causes))}" * bool(found.gaps.causes)
         raise BayeslinError(f"There are no rows to average over{because}.")
     return found
 
 
-def encoded_at(setting: Setting, design: Design, batch: Batch) -> Array:
-    return _encoded(design, setting.applied(batch))
-
-
-def slopes_along(column: str, span: Extent, design: Design, batch: Batch) -> Array:
+def _slopes(column: str, span: Extent, design: Design, batch: Batch) -> Array:
     """The median of three neighbouring differences: the central one, unless a step lies in it."""
     x = _values(batch, column)
     width = span.high - span.low or abs(span.high) or 1
@@ -98,6 +99,7 @@ def slopes_along(column: str, span: Extent, design: Design, batch: Batch) -> Arr
 
 
 def _encoded(design: Design, batch: Batch) -> Array:
+    """The slopes' columns, and then the offset."""
     offset = design.offset(batch) if isinstance(design, FormulaDesign) else None
     return np.column_stack([design.matrix(batch), np.zeros(batch.n) if offset is None else offset])
 
@@ -123,7 +125,9 @@ def _extent(design: Design, column: str, block: Block) -> Extent:
     return Extent(x.min(), x.max(), bool(np.isin(x, (0, 1)).all())) if len(x) else Extent()
 
 
-def _totals(design: Design, encoders: Sequence[Encoder], block: Block) -> Totals:
+def _totals(
+    design: Design, fitted: Moments, questions: Sequence[Setting | Slopes], block: Block
+) -> Totals:
     batch, gaps = _batch(design, block), Gaps(block.n_missing, block.causes)
     if not batch.n:
         return Totals({}, {}, gaps)
@@ -134,9 +138,18 @@ def _totals(design: Design, encoders: Sequence[Encoder], block: Block) -> Totals
         names = label_texts(labels.levels.take(used))
     counts = np.ones(batch.n) if block.counts is None else block.counts
     members, sums = sparse.csr_array((counts, (codes, np.arange(batch.n)))), []
-    for encoder in encoders:
-        encoded = encoder(design, batch)
+    for question in questions:
+        own = question.applied(batch) if isinstance(question, Setting) else batch
+        encoded = (
+            _slopes(*question, design, own)
+            if isinstance(question, Slopes)
+            else _encoded(design, own)
+        )
         check_finite(encoded, [*design.slopes, "the offset"], batch)
+        if isinstance(question, Setting):
+            gaps += Gaps(
+                far=far_columns(design, fitted, Block(own.n, encoded[:, :-1], batch=own), None)
+            )
         sums.append(members @ encoded)
     by_level = dict(zip(names, np.stack(sums, axis=1), strict=True))
     return Totals(by_level, dict(zip(names, members.sum(axis=1), strict=True)), gaps)

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayeslin._analysis.answers import averages, settings
-from bayeslin._analysis.answers.averages import Encoder, encoded_at, rows_to_average
+from bayeslin._analysis.answers.averages import Slopes, rows_to_average
 from bayeslin._analysis.answers.effects import Effects
 from bayeslin._analysis.answers.quantities import Drawn, Linear, joint_of
+from bayeslin._analysis.answers.settings import Setting
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
@@ -27,7 +27,7 @@ def average_predictions(
     design = model.stats._design
     grid = settings.grid(design, columns, at)
     rows = rows_to_average(design, data, counts)
-    _, found, facts = _averaged(model, rows, [partial(encoded_at, setting) for setting in grid])
+    _, found, facts = _averaged(model, rows, grid)
     title = f"Mean of {_response(design)}" + f" by {' and '.join(columns)}" * bool(columns)
     names = [setting.name or "all" for setting in grid]
     facts |= _scale(design, False)
@@ -50,22 +50,23 @@ def average_effects(
         levels = ["0", "1"] if span.is_binary and span.low < span.high else []
     elif len(levels) < 2:
         raise _no_slope(column)
-    encoders: list[Encoder]  # the baseline, and then each thing that is compared with it
+    questions: Sequence[
+        Setting | Slopes
+    ]  # the baseline, and then each thing that is compared with it
     if levels:
-        encoders = [partial(encoded_at, s) for s in settings.settings_of(design, column, levels)]
+        questions = settings.settings_of(design, column, levels)
         names = [f"{level} - {levels[0]}" for level in levels[1:]]
         title = f"effect of {column} on {response}"
     else:
-        slopes = partial(averages.slopes_along, column, span)
-        encoders, names = [partial(encoded_at, settings.Setting()), slopes], [column]
+        questions, names = [Setting(), Slopes(column, span)], [column]
         step = "day" if "date" in kinds else "increase of 1"
         title = f"effect on {response} of each {step} in {column}"
-    groups, found, facts = _averaged(model, rows, encoders, by)
+    groups, found, facts = _averaged(model, rows, questions, by)
     if not levels and not found[:, 1].any():
         raise _no_slope(column)
     both = Linear.of(model, np.concatenate(list(found)))
-    own = np.flatnonzero(np.arange(len(both.x)) % len(encoders))
-    base = own - own % len(encoders)
+    own = np.flatnonzero(np.arange(len(both.x)) % len(questions))
+    base = own - own % len(questions)
     change = both.differences(own, base) if levels else Linear.of(model, found[:, 1], True)
     if by is not None:
         names = [f"{name}, {group}" if levels else group for group in groups for name in names]
@@ -106,10 +107,11 @@ def _relative(absolute: Effects, change: Linear, base: Linear) -> Effects:
 
 
 def _averaged(
-    model: Model[Any], rows: Rows, encoders: Sequence[Encoder], by: Any = None
+    model: Model[Any], rows: Rows, questions: Sequence[Setting | Slopes], by: Any = None
 ) -> tuple[list[str], Array, dict[str, str]]:
-    """The levels of `by`; their average rows, (levels, encoders, columns); and lines on them."""
-    found = averages.totals(rows, encoders)
+    """The levels of `by`; their average rows, (levels, questions, columns); and lines on them."""
+    found = averages.totals(rows, model.stats._moments, questions)
+    replace(found.gaps, n=0).report()  # only of values far from the fitted ones
     groups = sorted(found.sums)
     with suppress(ValueError):
         groups = sorted(groups, key=float)
