@@ -110,7 +110,7 @@ def test_a_period_is_the_day_that_it_starts(tmp_path):
     close(fit.coef, bl.mle("y ~ x", steps(months.to_timestamp())).coef)
     close(fit.predict({"x": months.asfreq("D", "start")}), fit.predict({"x": months}))
     assert bl.mle("y ~ C(x)", steps(months)).names[1] == "C(x)[T.2024-02]"
-    with warns("periods where a number is needed"):
+    with warns("far outside"), warns("periods where a number is needed"):
         bl.mle("y ~ x", steps()).predict({"x": months})
     path = saved_as(tmp_path / "d.parquet", steps(months))
     code = f"import bayeslin as bl; print(bl.mle('y ~ x', {str(path)!r}).coef[1])"

@@ -195,7 +195,7 @@ def test_what_absorbed_levels_explain_is_nan_and_named():
     without = bl.fit("y ~ x | g + h", data)
     close(fit.coef, [np.nan, *without.coef, np.nan])
     close(fit.predictive(data).sd, without.predictive(data).sd)
-    with warns("do not determine"):
+    with warns("far outside"), warns("do not determine"):
         assert np.isnan(fit.predict(data[:3].assign(size=5.0))).all()
 
 
