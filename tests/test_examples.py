@@ -50,6 +50,12 @@ def lift_by_segment(lift, **_):
     assert lower[1] > upper[0]
 
 
+def policy_in_a_panel(fits, lower, upper, table, **_):
+    assert lower < -3 < upper < -1
+    assert fits["plain"].interval()[1].prod() < 0
+    assert "40 clusters" in table.loc["Assumes", "panel"]
+
+
 def thompson_sampling(regret, at_random, **_):
     assert regret[-500:].sum() < 0.02 * at_random[-500:].sum()
 

@@ -127,7 +127,7 @@ def test_the_posteriors_table():
 def test_the_estimates_table():
     table = bl.mle(X, y).table()
     assert list(table.columns) == ["estimate", "stderr", "lower", "upper", "p"]
-    close(table.to_numpy(), np.c_[OLS.params, OLS.bse])
+    close(table.to_numpy(), np.c_[OLS.params, OLS.bse, OLS.conf_int(), OLS.pvalues])
 
 
 def test_printing_states_the_prior_and_the_rows():

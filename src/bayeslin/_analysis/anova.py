@@ -65,8 +65,9 @@ def anova_table(model: Model[Any]) -> pd.DataFrame:
     df, F, denominator = rows.T
     if lost := [name for name, q, f in zip(names, df, F, strict=True) if q and math.isnan(f)]:
         warn(
-            f"There is no test of {listing(lost)}: too few clusters or rows bear on the noise for "
-            "so many coefficients. Absorb a term that is only a control, as in y ~ x | g."
+            f"There is no test of {listing(lost)}: the residuals cannot measure its noise. That "
+            "happens in an exact fit, and under Sandwich with few clusters, or a level that lies "
+            "in just one."
         )
     for message in sandwich_warnings(model):
         warn(message)

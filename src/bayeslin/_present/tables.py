@@ -23,6 +23,7 @@ from bayeslin._priors.groups import sd_name
 from bayeslin._priors.shrink import Shrink
 
 _FEW_ROWS_PER_SLOPE = 10
+_ROUNDING = 1e-20  # of y's sum of squares, left once the absorbed levels are taken out
 
 
 def posterior_summary(
@@ -167,7 +168,8 @@ def explained(model: Model[Any], centred: bool = True) -> float:
         root = moments.root(centred)
         left = residual_squares(moments, solved.coordinates, solved.theta)
     total = float(np.sum(root[:, -1] ** 2))
-    return 1 - left / total if total else math.nan
+    is_rounding = total <= _ROUNDING * np.sum(moments.factor[:, -1] ** 2)
+    return math.nan if is_rounding else 1 - left / total
 
 
 def _cross_validation(cv: CrossValidation) -> str:

@@ -93,7 +93,9 @@ def parse(text: str, design: Design) -> ast.expr:
         raise BayeslinError(f"Cannot read {text!r}. Write it like 'a - 2*b'.") from None
 
 
-def form_of(tree: ast.expr, k: int, text: str, signs: Mapping[ast.expr, int] | None = None) -> Array:
+def form_of(
+    tree: ast.expr, k: int, text: str, signs: Mapping[ast.expr, int] | None = None
+) -> Array:
     """`signs` says which way each abs() is taken."""
     form, pending = np.zeros(k + 1), [(tree, 1.0)]
     while pending:
