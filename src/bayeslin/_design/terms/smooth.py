@@ -78,7 +78,7 @@ class PenalisedSpline(Transform, spelt="s"):
 
 
 def _evaluate(x: Array, breaks: Array, pieces: Array) -> Array:
-    from bayeslin._design.terms.pieces import evaluate_pieces  # which needs Numba
+    from bayeslin._design.pieces import evaluate_pieces  # which needs Numba
 
     if pieces.shape[1:] != (len(breaks) + 1, 4):  # compiled loops check no bounds
         raise BayeslinError("The saved smooth is damaged.")
