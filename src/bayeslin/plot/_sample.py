@@ -12,7 +12,7 @@ from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Labels
 from bayeslin._data.partitions import Partitioned
 from bayeslin._design.blocks import Block
-from bayeslin._design.designs import Design, without_labels
+from bayeslin._design.designs import Design, FormulaDesign, without_labels
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._fit.recipe import Model
@@ -51,6 +51,8 @@ def sample_rows(
     """A simple random sample: each row gets a random key, and the least keys stay."""
     kinds = column_kinds(design)
     blocks = open_rows(design, data, RowMetadata(y, counts, weights), fitting=True).blocks
+    if isinstance(design, FormulaDesign) and design.local_dates:
+        blocks = blocks.map(partial(_on_own_clocks, design.local_dates))
     if design.groupings:
         blocks = blocks.map(partial(_in_average_group, model))
     if isinstance(blocks, Partitioned):  # drawn on the workers, so that no other row travels
@@ -60,6 +62,18 @@ def sample_rows(
     if not n_read:
         raise BayeslinError("The data have no complete rows. Pass the rows that were fitted.")
     return Sample(dict(zip(kinds, kept[2:], strict=True)), kept[0], kept[1], n_read)
+
+
+def _on_own_clocks(names: set[str], block: Block) -> Block:
+    """A sample's dates have no zone, and must still give the same hours and days."""
+    batch = block.batch
+    assert batch is not None
+    local = {
+        (n, k): v + batch.utc_offsets(n)
+        for (n, k), v in batch.columns.items()
+        if n in names and k == "date"
+    }
+    return replace(block, batch=replace(batch, columns=batch.columns | local))
 
 
 def _in_average_group(model: Model[Any], block: Block) -> Block:
@@ -91,7 +105,8 @@ def _least(keys: Array) -> Array:
 
 def _columns(block: Block, kinds: dict[str, Kind], rows: Array) -> list[Array]:
     """y, the weights and each predictor, for some of the block's usable rows."""
-    result = [block.y[rows], np.ones(len(rows)) if block.weights is None else block.weights[rows]]
+    weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
+    result = [block.response[rows], weights]
     if block.batch is None:
         return [*result, *block.X[rows].T]
     read = rows if block.kept is None else block.kept[rows]
