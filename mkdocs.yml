@@ -15,6 +15,8 @@ nav:
       - penalties.md
       - noise.md
   - Understanding a fit:
+      - answers.md
+      - tables.md
       - checking.md
       - bias-variance.md
       - plots.md
