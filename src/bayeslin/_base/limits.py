@@ -24,6 +24,8 @@ HC2_COLUMNS = 2_000
 TESTED_TERMS = 2_000
 # A covariance matrix is worked out at each of up to 96 nodes.
 COVARIANCE_ROWS = 2_000
+# The posterior of sparse rows decomposes a square matrix of their shorter side.
+SPARSE_SIDE = 20_000
 SMOOTHS = 32
 GROUPINGS = 8
 GROUP_COLUMNS = 12

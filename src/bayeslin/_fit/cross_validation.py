@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,8 @@ from bayeslin._base.values import Array, frozen, shaped, whole
 from bayeslin._engines.penalised.problem import Penalised
 from bayeslin._fit.folds import splits
 from bayeslin._stats.moments import Moments
+
+_SMALL_FACTOR = 1 << 21  # up to so many values, the dense lasso is quicker even for sparse rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +73,15 @@ class CrossValidation:
         )
 
 
+def penalised(moments: Any, intercept: bool, standardize: bool, l1_ratio: float) -> Penalised:
+    is_small = min(moments.rows, width := len(moments.origin)) * width <= _SMALL_FACTOR
+    if not moments.is_sparse or (is_small and l1_ratio):
+        return Penalised(moments, intercept, standardize, l1_ratio)
+    from bayeslin._engines.sparse.penalised import SparsePenalised  # which needs SciPy's solvers
+
+    return SparsePenalised(moments, intercept, standardize, l1_ratio)
+
+
 def cross_validate(problem: Penalised, folds: Sequence[Moments]) -> CrossValidation:
     """`problem` has all the rows."""
     penalties, rows = problem.default_penalties(), []
@@ -88,6 +99,6 @@ def cross_validate(problem: Penalised, folds: Sequence[Moments]) -> CrossValidat
 
 def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, Moments]) -> Array:
     training, held_out = split
-    refit = replace(problem, moments=training)
+    refit = penalised(training, problem.intercept, problem.standardize, problem.l1_ratio)
     slopes = refit.slopes(penalties * (training.n / problem.moments.n))  # equal penalty per row
     return refit.squared_errors(slopes, held_out) / held_out.weight

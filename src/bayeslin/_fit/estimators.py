@@ -100,6 +100,8 @@ def elastic_net(problem: Problem) -> Solution:
 def ridge_mode(problem: Problem) -> Solution:
     """A ridge penalty is a Gaussian prior with σ = 1."""
     stats, recipe = problem.stats, problem.recipe
+    if stats._moments.is_sparse:
+        return elastic_net(problem)
     prior = Normal(sd=1 / (recipe.penalised(stats).scales * math.sqrt(recipe.penalty or 0)))
     return gaussian_mode(replace(problem, priors=bind(prior, stats._design)))
 

@@ -20,7 +20,7 @@ from bayeslin._linalg.elimination import rank
 from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
-from bayeslin._stats.summarise import OutOfRange
+from bayeslin._stats.factors import OutOfRange
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
@@ -65,10 +65,12 @@ def _needs_shrinking(stats: SufficientStats) -> bool:
         return moments.n <= n_flat > design.intercept + len(design.curves)
     if moments.n > len(design.names) or not design.slopes or not moments.rows:
         return False
-    varying = np.count_nonzero(moments.scales(design.intercept)[:-1])
+    varying = int(np.count_nonzero(moments.scales(design.intercept)[:-1]))
     if max(moments.n, moments.rows) <= design.intercept + varying:
         return True
-    return moments.n <= rank(System.of(moments, design.intercept, design.intercept))
+    return moments.n <= design.intercept + varying and moments.n <= rank(
+        System.of(moments, design.intercept, design.intercept)
+    )
 
 
 def update_model(

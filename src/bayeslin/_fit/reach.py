@@ -66,7 +66,8 @@ def far_columns(
     `centred` ends with the columns of X less their means, if those are at hand.
     """
     m, width = block.X.shape
-    if moments.rows < _LEAST_ROWS or not m or not width:
+    # In a sparse column, any value that is not 0 is many sds out.
+    if moments.rows < _LEAST_ROWS or not m or not width or moments.is_sparse:
         return {}
     # Uneven weights narrow the sd, by about the root of their mean over their geometric mean.
     scale = math.exp(-moments.log_weight / moments.n) / moments.n

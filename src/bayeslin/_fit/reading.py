@@ -32,8 +32,9 @@ from bayeslin._fit.group_statistics import GroupStats, pending
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.base import Noise
 from bayeslin._noise.constant import ConstantNoise
+from bayeslin._stats.factors import OutOfRange
 from bayeslin._stats.moments import Moments, check_size
-from bayeslin._stats.summarise import OutOfRange, summarise
+from bayeslin._stats.summarise import stays_sparse, summarise
 
 if TYPE_CHECKING:
     from bayeslin._fit.series.statistics import SeriesStats
@@ -185,7 +186,7 @@ def _losses(rows: Rows, stats: SufficientStats) -> Iterator[str]:
 
 def _check_size(rows: Rows) -> None:
     """Each fold of a sparse X may be within the limit, and take its memory, though all are not."""
-    if (whole := rows.whole) is not None:
+    if (whole := rows.whole) is not None and not stays_sparse(whole.X):
         used = [np.count_nonzero(v) for v in (whole.counts, whole.weights) if v is not None]
         check_size(int(min(used, default=whole.n)), whole.X.shape[1] + 1)
 

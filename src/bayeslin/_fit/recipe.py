@@ -10,7 +10,7 @@ from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import Sampling, Solved
 from bayeslin._engines.penalised.problem import Penalised
 from bayeslin._fit.binding import PriorSpec
-from bayeslin._fit.cross_validation import CrossValidation
+from bayeslin._fit.cross_validation import CrossValidation, penalised
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.base import Noise
 from bayeslin._noise.constant import ConstantNoise
@@ -41,7 +41,7 @@ class Recipe:
                 "Ridge and the lasso take no smooths. Use fit(), or write cr(x, df=4)."
             )
         require_rows(stats)
-        return Penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
+        return penalised(stats._moments, stats._design.intercept, self.standardize, self.l1_ratio)
 
 
 def require_rows(stats: SufficientStats) -> None:

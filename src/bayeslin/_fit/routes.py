@@ -38,7 +38,13 @@ class Route:
 
 
 def _exact(problem: Problem) -> JointPosterior:
-    return solve_exact(problem.stats._moments, problem.priors, problem.recipe.noise._sd)
+    moments: Any = problem.stats._moments
+    given = moments, problem.priors, problem.recipe.noise._sd
+    if moments.is_sparse:
+        from bayeslin._engines.sparse.posterior import solve_sparse  # which needs SciPy's solvers
+
+        return solve_sparse(*given) or solve_exact(*given)
+    return solve_exact(*given)
 
 
 def _gibbs(problem: Problem) -> JointPosterior:

@@ -97,7 +97,9 @@ class SufficientStats:
         totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
-        arrays = {"origin": m.origin, "offset": m.offset, "factor": m.factor}
+        arrays = m.to_arrays()
+        if m.is_sparse:
+            metadata["version"] = 2
         if format_version(self._design) > 1:
             metadata["version"] = 2
         for labelled in self._groups, self._series:
@@ -110,15 +112,16 @@ class SufficientStats:
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> SufficientStats:
         design = design_from_json(metadata["design"])
         width = len(design.slopes) + 1
-        moments = Moments(
-            positive(metadata["n"], "n", or_zero=True),
-            positive(metadata["weight"], "weight", or_zero=True),
-            float(metadata["log_weight"]),
-            int(metadata["rows"]),
-            shaped(arrays["origin"], width),
-            shaped(arrays["offset"], width),
-            shaped(arrays["factor"], -1, width),
-        )
+        n, weight = (positive(metadata[name], name, or_zero=True) for name in ("n", "weight"))
+        rest = float(metadata["log_weight"]), int(metadata["rows"])
+        moments: Moments
+        if "rows_data" in arrays:
+            from bayeslin._stats.sparse import SparseMoments
+
+            moments = SparseMoments.from_arrays(arrays, width - 1, n, *rest)
+        else:
+            origin, offset = (shaped(arrays[name], width) for name in ("origin", "offset"))
+            moments = Moments(n, weight, *rest, origin, offset, shaped(arrays["factor"], -1, width))
         groups = None
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)

@@ -63,7 +63,7 @@ class Coordinates:
         """Whether each x·θ depends on a direction that the data do not fix."""
         if self.null_space is None:
             return np.zeros(len(x), bool)
-        allowed = 1e-8 * (np.abs(x) @ np.abs(self.null_space)) + self.null_tolerance
+        allowed = 1e-8 * (np.abs(x) @ abs(self.null_space)) + self.null_tolerance
         return np.asarray((np.abs(x @ self.null_space) > allowed).any(axis=1))
 
     def to_arrays(self) -> dict[str, Array | None]:
@@ -124,4 +124,4 @@ def residual_squares(moments: Moments, coordinates: Coordinates, theta: Array) -
     level = (moments.origin - coordinates.centre + moments.offset) @ w
     if coordinates.intercept:
         level += theta[0]
-    return float(np.sum((moments.factor @ w) ** 2) + moments.weight * level**2)
+    return float(np.sum(moments.times(w) ** 2) + moments.weight * level**2)

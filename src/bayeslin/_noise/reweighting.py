@@ -17,8 +17,9 @@ from bayeslin._engines.reweighted.posterior import ReweightedPosterior, Standard
 from bayeslin._linalg.system import residual_squares
 from bayeslin._noise.base import Noise
 from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.factors import OutOfRange
 from bayeslin._stats.moments import Moments
-from bayeslin._stats.summarise import OutOfRange, summarise
+from bayeslin._stats.summarise import summarise
 
 _WORTH_A_TRIAL = 200_000  # rows; beyond this, a fit to the first block saves several passes
 

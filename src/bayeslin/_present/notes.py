@@ -130,8 +130,9 @@ def _uneven_scales(stats: SufficientStats) -> list[str]:
 def _prior_conflicts(model: Model[Any]) -> list[str]:
     """Compare each fixed prior with least squares, which the prior cannot have bent."""
     stats, priors, moments = model.stats, model.priors, model.stats._moments
-    is_dependent = priors.groups or stats._series  # then least squares is too sure
-    if not (stated := priors.stated()) or moments.rows < priors.k or is_dependent:
+    # Least squares would be too sure of dependent rows, and too dear for sparse ones.
+    is_skipped = priors.groups or stats._series or moments.is_sparse
+    if not (stated := priors.stated()) or moments.rows < priors.k or is_skipped:
         return []
     tail = _SURPRISE / 2 / max(1, priors.k - priors.n_flat)
     columns = np.concatenate([part.columns for _, part in stated])

@@ -163,12 +163,11 @@ def explained(model: Model[Any], centred: bool = True) -> float:
 
         system = GroupedSystem(moments, groups.moments, model.priors)
         root = system.whitened(system.effects.nothing[None])[0][0]
-        left = float(np.sum((root @ np.append(solved.theta, -1)) ** 2))
+        left, total = (float(v @ v) for v in (root @ np.append(solved.theta, -1), root[:, -1]))
     else:
-        root = moments.root(centred)
+        total = float(moments.squares(centred)[-1])
         left = residual_squares(moments, solved.coordinates, solved.theta)
-    total = float(np.sum(root[:, -1] ** 2))
-    is_rounding = total <= _ROUNDING * np.sum(moments.factor[:, -1] ** 2)
+    is_rounding = total <= _ROUNDING * moments.squares(centred=True)[-1]
     return math.nan if is_rounding else 1 - left / total
 
 

@@ -22,6 +22,7 @@ from bayeslin._fit.recipe import Model
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.lazy import LazyDistribution
 from bayeslin._results.targets import Gaps, Targets, targets_of
+from bayeslin._stats.summarise import stays_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,10 @@ class Predictions:
         return Predictions(rows, targets, is_dask(new))
 
     def means(self, solved: Solved) -> Array:
+        whole = self.rows.whole
+        if whole and (found := _sparse_means(whole.X, solved)) is not None:
+            return found
+
         results = self.targets.map(partial(_mean, solved))
         if self.is_lazy and isinstance(results, Partitioned):
             return cast(Array, results.lazily(_end_to_end, ()))
@@ -71,6 +76,25 @@ class Predictions:
         if self.is_lazy and isinstance(self.targets, Partitioned):
             return LazyDistribution(joint, self.targets)
         return Distribution(joint, self.targets)
+
+
+def _sparse_means(X: Any, solved: Solved) -> Array | None:
+    """From one sparse product; or None if X is not sparse, or some row may need a warning."""
+    coordinates, dropped = solved.coordinates, solved.coordinates.dropped
+    if not stays_sparse(X) or not np.isfinite(X.data).all():
+        return None
+    first = int(coordinates.intercept)
+    if dropped is not None:
+        null = coordinates.null_space
+        if (
+            isinstance(null, np.ndarray)
+            or X[:, dropped - first].nnz
+            or coordinates.centre[dropped - first].any()
+        ):
+            return None
+    slopes = solved.theta[first:]
+    level = coordinates.centre[-1] + solved.theta[:first].sum() - coordinates.centre[:-1] @ slopes
+    return np.asarray(X @ slopes + level)
 
 
 def _mean(solved: Solved, targets: Targets) -> tuple[Array, Gaps]:

@@ -16,8 +16,8 @@ from bayeslin._base import limits
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._stats.factors import factor_of
 from bayeslin._stats.rotations import rotate_in
-from bayeslin._stats.summarise import factor_of
 
 ENDLESS = 2.0**127  # the gap after no row at all
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -31,6 +32,7 @@ class Moments:
     origin: Array
     offset: Array
     factor: Array
+    is_sparse: ClassVar[bool] = False  # it keeps sparse rows, and makes `factor` only if asked
 
     @staticmethod
     def empty(slopes: int) -> Moments:
@@ -80,11 +82,22 @@ class Moments:
             return self.factor
         return np.vstack([math.sqrt(self.weight) * self.mean, self.factor])
 
+    def times(self, vectors: Array) -> Array:
+        """`factor` @ vectors."""
+        return self.factor @ vectors
+
+    def squares(self, centred: bool) -> Array:
+        """Each column's sum of squares."""
+        return column_squares(self.root(centred))
+
     def scales(self, centred: bool) -> Array:
         """Each column's root mean square, with divisor n. A column of mere rounding has zero."""
-        squares = column_squares(self.root(centred))
+        squares = self.squares(centred)
         squares[squares <= (2e-16 * self.origin) ** 2 * self.weight] = 0
         return np.asarray(np.sqrt(squares / (self.n or 1)))
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"origin": self.origin, "offset": self.offset, "factor": self.factor}
 
 
 def column_squares(matrix: Array) -> Array:

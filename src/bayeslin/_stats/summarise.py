@@ -9,21 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bayeslin._base import limits
 from bayeslin._base.threads import cores, ordered_map, spans
 from bayeslin._base.values import Array
+from bayeslin._stats.factors import SMALL, OutOfRange, accurate_cholesky
 from bayeslin._stats.moments import Moments, check_size, compressed, settled
 
 _PIECE_ROWS = 4096
-_SMALL = 20_000  # values; below this QR costs next to nothing
-# Cholesky's relative error is about 1e-16 over the least eigenvalue of the unit-scaled columns.
-_LEAST_EIGENVALUE = 1e-5
-
-
-class OutOfRange(ArithmeticError):
-    """Some value is NaN, infinite, or too large or small to square. The caller knows which."""
+_NARROW, _FILLED = 256, 0.1  # with fewer columns, or more of them filled, dense pieces are quicker
 
 
 @dataclass(frozen=True)
@@ -65,13 +59,25 @@ def summarise(
     if used == 0:
         return Moments.empty(width - 1)
     weight = n if mass is None else float(mass.sum())
+    if stays_sparse(X):
+        from bayeslin._stats.sparse import SparseMoments
+
+        return SparseMoments.of(X, y, mass, n, log_weight)
     check_size(used, width)
+
     origin, offset, factor = _reduce(_Rows(X, y, mass), used)
     largest = np.maximum(factor.max(axis=0, initial=0), -factor.min(axis=0, initial=0))
     is_usable = (largest == 0) | ((largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE))
     if not (is_usable.all() and origin @ origin < limits.MAGNITUDE**2):
         raise OutOfRange
     return Moments(n, weight, log_weight, used, origin, offset, factor)
+
+
+def stays_sparse(X: Any) -> bool:
+    rows, columns = X.shape
+    return bool(
+        columns > _NARROW and not isinstance(X, np.ndarray) and X.nnz <= _FILLED * rows * columns
+    )
 
 
 def _totals(
@@ -87,12 +93,6 @@ def _totals(
     if counts is None:
         return weights, float(present.sum()), float(logs.sum())
     return counts * weights, float(counts.sum(where=present)), float(counts @ logs)
-
-
-def factor_of(rows: Array) -> Array:
-    """A factor of the cross-products of rows that need no centring, at most square."""
-    quick = _cholesky(rows.T @ rows) if rows.size > _SMALL and len(rows) > rows.shape[1] else None
-    return compressed(rows) if quick is None else quick
 
 
 def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
@@ -114,11 +114,13 @@ def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
             sample *= np.sqrt(share)[:, None]
         return *settled(shift, offset), compressed(sample)
 
-    is_large = size * width > 50 * _SMALL and size > 2 * _PIECE_ROWS
+    is_large = size * width > 50 * SMALL and size > 2 * _PIECE_ROWS
     shares = spans(size, -(-size // (cores() if is_large else 1)))
     triangle = None
-    if size * width > _SMALL:
-        triangle = _cholesky(sum(ordered_map(lambda span: _gram(rows, span, shift), shares)))
+    if size * width > SMALL:
+        triangle = accurate_cholesky(
+            sum(ordered_map(lambda span: _gram(rows, span, shift), shares))
+        )
     if triangle is None:
         parts = list(ordered_map(lambda span: _householder(rows, span, shift), shares))
         triangle = parts[0] if len(parts) == 1 else compressed(np.vstack(parts))
@@ -138,26 +140,4 @@ def _householder(rows: _Rows, span: slice, shift: Array) -> Array:
     triangle = np.zeros((0, len(shift) + 1))
     for piece in rows.pieces(span, shift):
         triangle = compressed(np.vstack([triangle, piece]))
-    return triangle
-
-
-def _cholesky(gram: Any) -> Array | None:
-    """The factor of the cross-products, or None if it would not be accurate."""
-    if not np.isfinite(gram).all():
-        raise OutOfRange
-    norms = np.sqrt(gram.diagonal())
-    live = np.flatnonzero((norms > 0) | (gram[0] != 0))
-    if not len(live):
-        return np.zeros(gram.shape)
-    inner = np.ix_(live, live) if len(live) < len(gram) else ...
-    unit, failed = lapack.dpotrf(gram[inner] / np.outer(norms[live], norms[live]), clean=True)
-    if failed:
-        return None
-    probe = np.cos(np.arange(len(live)) ** 2.0)
-    for _ in range(3):  # inverse iteration
-        probe = lapack.dpotrs(unit, probe / np.linalg.norm(probe))[0]
-    if not np.linalg.norm(probe) * _LEAST_EIGENVALUE < 1:
-        return None
-    triangle = np.zeros(gram.shape)
-    triangle[inner] = unit * norms[live]
     return triangle

@@ -5,6 +5,7 @@ At each node, θ = base + basis·(shift + √variance·ε) + the prior's part th
 
 import math
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +43,19 @@ class ExactPosterior(JointPosterior):
             # With the signs of a Cholesky factor, a seed gives the same draws on every route here.
             self.basis = flat.inverse * np.sign(flat.inverse.diagonal())
             return
-        self.theta, self.basis = np.zeros(k), np.zeros((k, f + V.shape[1]))
-        self.theta[flat.kept], self.basis[flat.kept, :f] = flat.regression[:, -1], flat.inverse
+        self.theta = np.zeros(k)
+        self.theta[flat.kept], self.basis = flat.regression[:, -1], self._basis(k)
         if prior is not None:
-            self.basis[:, f:] = self._carried(prior.times_root(V.T, transposed=True)).T
-            self.theta += self._carried(prior.mean) + self.basis[:, f:] @ self.mean_shift
+            shift = self.basis @ np.append(np.zeros(f), self.mean_shift)
+            self.theta += self._carried(prior.mean) + shift
+
+    def _basis(self, k: int) -> Any:
+        f, V = len(self._flat.kept), self.scales.spectrum.V
+        basis = np.zeros((k, f + V.shape[1]))
+        basis[self._flat.kept, :f] = self._flat.inverse
+        if self._prior is not None:
+            basis[:, f:] = self._carried(self._prior.times_root(V.T, transposed=True)).T
+        return basis
 
     def _carried(self, values: Array) -> Array:
         """Values of the proper coefficients → θ, with the flat ones moved to make up for them."""

@@ -84,6 +84,35 @@ def _bridged(top: float, penalties: Array) -> Array:
     return np.array(steps)
 
 
+def solve_exactly(
+    gram: Array,
+    products: Array,
+    cost: Array,
+    ridge: Array,
+    penalties: Array,
+    u: Array,
+    tolerance: float,
+) -> Array:
+    """On unit-length columns with these cross-products. It starts from u, and overwrites it."""
+    from bayeslin._engines.penalised.descent import DAMPING, descend
+
+    path, factor = np.empty((len(penalties), len(u))), np.empty((len(u), len(u)))
+    # The elastic net's matrix changes with the penalty, so its factor cannot be carried along.
+    run = 1 if ridge.any() else len(penalties)
+    for first in range(0, len(penalties), run):
+        rows, own, active = slice(first, first + run), penalties[first] * ridge, np.flatnonzero(u)
+        size, support = len(active), np.zeros(len(u), np.intp)
+        matrix = gram[np.ix_(active, active)]
+        matrix.flat[:: size + 1] += own[active] + DAMPING
+        try:
+            factor[:size, :size], support[:size] = np.linalg.cholesky(matrix).T, active
+        except np.linalg.LinAlgError:  # a cold start is slower, but needs no factor
+            size, u[:] = 0, 0
+        state = factor, support, size, u, path[rows]
+        descend(gram, products, cost, own, penalties[rows], tolerance, *state)
+    return path
+
+
 class _WorkingSet:
     """The columns that may be non-zero, scaled to unit length, with their cross-products."""
 
@@ -115,26 +144,9 @@ class _WorkingSet:
 
     def solve(self, penalties: Array, start: Array, tolerance: float) -> Array:
         """u on the working set, for each penalty."""
-        from bayeslin._engines.penalised.descent import DAMPING, descend
-
-        problem, columns, m = self.problem, self.columns, len(self.columns)
-        u, path, factor = start[columns], np.empty((len(penalties), m)), np.empty((m, m))
-        products, cost = problem.products[columns], problem.cost[columns]
-        # The elastic net's matrix changes with the penalty, so its factor cannot be carried along.
-        run = len(penalties) if problem.l1_ratio == 1 else 1
-        for first in range(0, len(penalties), run):
-            rows = slice(first, first + run)
-            ridge, active = penalties[first] * problem.ridge[columns], np.flatnonzero(u)
-            size, support = len(active), np.zeros(m, np.intp)
-            matrix = self._gram[np.ix_(active, active)]
-            matrix.flat[:: size + 1] += ridge[active] + DAMPING
-            try:
-                factor[:size, :size], support[:size] = np.linalg.cholesky(matrix).T, active
-            except np.linalg.LinAlgError:  # a cold start is slower, but needs no factor
-                size, u[:] = 0, 0
-            state = factor, support, size, u, path[rows]
-            descend(self._gram, products, cost, ridge, penalties[rows], tolerance, *state)
-        return path
+        problem, columns = self.problem, self.columns
+        own = problem.products[columns], problem.cost[columns], problem.ridge[columns]
+        return solve_exactly(self._gram, *own, penalties, start[columns], tolerance)
 
     def correlations(self, path: Array) -> Array:
         """Of every unit-length column with each solution's residuals, from the rows themselves."""

@@ -12,9 +12,9 @@ from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._linalg.spectrum import Spectrum, decompose
 from bayeslin._linalg.system import Coordinates, System
-from bayeslin._stats.moments import Moments
+from bayeslin._stats.moments import Moments, column_squares
 
-_PATH_LENGTH = 100
+PATH_LENGTH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +54,18 @@ class Penalised:
         if self.l1_ratio:
             top = self._lasso.largest_penalty or 1.0
             is_tall = self.moments.rows > len(self.scales)
-            return np.geomspace(top, top * (1e-4 if is_tall else 1e-2), _PATH_LENGTH)
+            return np.geomspace(top, top * (1e-4 if is_tall else 1e-2), PATH_LENGTH)
         # Ridge keeps s²/(s² + λ) of each direction: from under 0.1% of any, to over 99.9% of all.
         s = self.spectrum.s
         top, bottom = (1e3 * s.max() ** 2, 1e-3 * s.min() ** 2) if len(s) else (1.0, 1e-4)
-        return np.geomspace(top, bottom, _PATH_LENGTH)
+        return np.geomspace(top, bottom, PATH_LENGTH)
 
     def slopes(self, penalties: Array) -> Array:
         """A row for each positive penalty, in natural units."""
         if self.l1_ratio:
             return self._lasso.path(penalties)
         s, b, V = self.spectrum.s, self.spectrum.b, self.spectrum.V
-        return np.asarray((s * b / (s * s + penalties[:, None])) @ V.T / self.scales)
+        return np.asarray((V @ (s * b / (s * s + penalties[:, None])).T).T / self.scales)
 
     @property
     def coordinates(self) -> Coordinates:
@@ -90,8 +90,10 @@ class Penalised:
     def squared_errors(self, slopes: Array, other: Moments) -> Array:
         """For each row of slopes, the weighted residual sum of squares on other rows."""
         gap = self.moments.gap_to(other) if self.intercept else other.mean
-        rows = np.vstack([math.sqrt(other.weight) * gap, other.factor])
-        return np.asarray(np.sum((slopes @ rows[:, :-1].T - rows[:, -1]) ** 2, axis=1))
+        vectors = np.vstack([slopes.T, np.full(len(slopes), -1.0)])
+        return np.asarray(
+            column_squares(other.times(vectors)) + other.weight * (gap @ vectors) ** 2
+        )
 
 
 def hat_trace(columns: Array) -> float:

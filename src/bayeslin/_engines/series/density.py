@@ -14,9 +14,9 @@ from bayeslin._engines.grouped.covariance import Covariances
 from bayeslin._engines.integrated.density import ScaleDensity
 from bayeslin._engines.integrated.system import ScaledSystem
 from bayeslin._engines.series.steps import Clock
+from bayeslin._stats.factors import OutOfRange, factor_of
 from bayeslin._stats.lags import ENDLESS, LagMoments, whitened_pairs
 from bayeslin._stats.rotations import rotate_in
-from bayeslin._stats.summarise import OutOfRange, factor_of
 
 RHO = "rho"
 

@@ -1,0 +1,1 @@
+"""Solvers for sparse rows, which never form the centred columns."""

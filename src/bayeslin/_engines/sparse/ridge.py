@@ -1,0 +1,100 @@
+"""Ridge at many penalties from one run of conjugate gradients (Jegerlehner 1996)."""
+
+from functools import partial
+
+import numpy as np
+
+from bayeslin._base.compiled import compiled
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.threads import serial_blas
+from bayeslin._base.values import Array
+from bayeslin._engines.sparse.spectrum import Product
+from bayeslin._stats.sparse import Centred
+
+_SOLVED = 1e-10  # of the right-hand side
+
+
+def shifted_solves(
+    times: Product, right: Array, shifts: Array, tolerance: float = _SOLVED
+) -> Array:
+    """A row (G + shift)⁻¹·right for each shift, where `times` multiplies by G.
+
+    Every shift's residual is a multiple ζ of the least shift's, so they share the products.
+    """
+    order = np.argsort(shifts)
+    least, extra = shifts[order[0]], shifts[order] - shifts[order[0]]
+    found, directions = np.zeros((len(shifts), len(right))), np.tile(right, (len(shifts), 1))
+    residual, zeta, zeta_before = right.copy(), np.ones(len(shifts)), np.ones(len(shifts))
+    size, step_before, turn, live = residual @ residual, 1.0, 0.0, len(shifts)
+    goal = tolerance**2 * size
+    for _ in range(20 * len(right)):
+        if not (live := int(np.sum(zeta[:live] ** 2 * size > goal))):
+            return found[np.argsort(order)]
+        image = times(directions[0]) + least * directions[0]
+        step = size / (directions[0] @ image)
+        residual -= step * image
+        now, before = zeta[:live], zeta_before[:live]
+        ratio = (
+            before
+            * step_before
+            / (step * turn * (before - now) + before * step_before * (1 + step * extra[:live]))
+        )
+        turn, size = residual @ residual / size, residual @ residual
+        zeta_before, zeta, step_before = now, now * ratio, step
+        for i in range(live):  # row by row, each stays in the cache
+            found[i] += step * ratio[i] * directions[i]
+            directions[i] *= turn * ratio[i] ** 2
+            directions[i] += zeta[i] * residual
+    raise BayeslinError(
+        f"Ridge did not converge at penalty {least:.6g}. Raise it, or pass standardize=True."
+    )
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _gram_times(
+    starts: Array, places: Array, values: Array, own: Array, shared: Array, vector: Array
+) -> Array:
+    """Σ line·(line·vector) in one pass, where line i is its values less own[i]·shared."""
+    result, along, total = np.zeros(len(vector)), np.sum(shared * vector), 0.0
+    for i in range(len(own)):
+        line, at = values[starts[i] : starts[i + 1]], places[starts[i] : starts[i + 1]]
+        product = -own[i] * along
+        for j in range(len(line)):
+            product += line[j] * vector[at[j]]
+        for j in range(len(line)):
+            result[at[j]] += product * line[j]
+        total += product * own[i]
+    return result - total * shared
+
+
+def _shorter_gram(A: Centred) -> Product:
+    """AAᵀ or AᵀA, which have the same non-zero eigenvalues."""
+    is_wide = A.shape[0] <= A.shape[1]
+    lines, own, shared = (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)
+    return partial(
+        _gram_times, lines.indptr, lines.indices.astype(np.uint32), lines.data, own, shared
+    )
+
+
+def ridge_slopes(A: Centred, z: Array, penalties: Array) -> Array:
+    with serial_blas():
+        if A.shape[0] > A.shape[1]:
+            return shifted_solves(_shorter_gram(A), A.transposed_times(z), penalties)
+        return A.transposed_times(shifted_solves(_shorter_gram(A), z, penalties).T).T
+
+
+def estimated_hat_trace(A: Centred, penalty: float) -> float:
+    """Hutchinson's estimate, from fixed random signs: within about 1% of the shorter side."""
+    side, times = min(A.shape), _shorter_gram(A)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (-(-20_000 // side), side))
+    with serial_blas():
+        left = [v @ shifted_solves(times, v, np.array([penalty]), 0.02)[0] for v in signs]
+    return float(side - penalty * np.mean(left))
+
+
+def largest_square(A: Centred) -> float:
+    """Of the singular values, roughly, by the power method."""
+    vector, times = np.cos(np.arange(min(A.shape)) ** 2.0), _shorter_gram(A)
+    for _ in range(10):
+        vector = times(vector / (np.linalg.norm(vector) or 1))
+    return float(np.linalg.norm(vector))
