@@ -22,6 +22,7 @@ nav:
       - plots.md
   - Data:
       - files.md
+      - sparse.md
       - updating.md
   - Other libraries:
       - scikit-learn.md

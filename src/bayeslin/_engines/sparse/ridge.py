@@ -6,11 +6,12 @@ import numpy as np
 
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.threads import serial_blas
+from bayeslin._base.threads import cores, ordered_map, serial_blas, spans
 from bayeslin._base.values import Array
 from bayeslin._engines.sparse.spectrum import Product
 from bayeslin._stats.sparse import Centred
 
+_THREADED = 500_000  # values, from which a product is worth sharing out
 _SOLVED = 1e-10  # of the right-hand side
 
 
@@ -71,9 +72,14 @@ def _shorter_gram(A: Centred) -> Product:
     """AAᵀ or AᵀA, which have the same non-zero eigenvalues."""
     is_wide = A.shape[0] <= A.shape[1]
     lines, own, shared = (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)
-    return partial(
-        _gram_times, lines.indptr, lines.indices.astype(np.uint32), lines.data, own, shared
-    )
+    places = lines.indices.astype(np.uint32)
+    shares = spans(len(own), -(-len(own) // (cores() if lines.nnz > _THREADED else 1)))
+
+    def of_share(vector: Array, share: slice) -> Array:
+        starts = lines.indptr[share.start : share.stop + 1]
+        return _gram_times(starts, places, lines.data, own[share], shared, vector)
+
+    return lambda vector: np.sum(list(ordered_map(partial(of_share, vector), shares)), axis=0)
 
 
 def ridge_slopes(A: Centred, z: Array, penalties: Array) -> Array:
