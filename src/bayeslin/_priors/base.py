@@ -17,6 +17,11 @@ class Prior(Setting):
 
     _family: ClassVar[str]  # as the table of routes names it
 
+    @property
+    def _version(self) -> int:
+        """Of the oldest saved format that can hold it."""
+        return 1
+
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         """Refuse coefficients that it cannot cover."""
 
@@ -48,6 +53,10 @@ class LearntPrior(Prior):
 
     u is στ times a standard variable: normal for the family "shrink".
     """
+
+    def _scales(self, columns: Array, own: Array, lent: Array) -> Array:
+        """What it takes for each of the k columns' sds. `lent` has one for an empty level too."""
+        return lent
 
     def _bind(self, columns: Array, scales: Array, d: int, n: float) -> GaussianPrior:
         """Variance 1/d at unit sd, where d columns vary in n rows. A scale of 0 is left out."""

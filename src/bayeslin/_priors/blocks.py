@@ -81,16 +81,17 @@ class PriorBlocks:
             return []
         own = np.zeros(self.k)
         own[int(self.intercept) :] = moments.scales(self.intercept or self.absorbs)[:-1]
-        scales = self._lent(own) if self.levels else own
-        bound = (
-            (
-                prior,
-                prior._bind(columns, scales, int(np.count_nonzero(own[columns])) or 1, moments.n),
-            )
-            for prior, columns in self.blocks
-            if isinstance(prior, LearntPrior)
-        )
-        return [pair for pair in bound if len(pair[1].columns)]
+        lent = self._lent(own) if self.levels else own
+        found: dict[object, tuple[LearntPrior, GaussianPrior]] = {}
+        for prior, columns in self.blocks:
+            if isinstance(prior, LearntPrior):
+                d = int(np.count_nonzero(own[columns])) or 1
+                part = prior._bind(columns, prior._scales(columns, own, lent), d, moments.n)
+                key = "shrink" if prior._family == "shrink" else prior  # every Shrink shares one τ
+                if key in found:
+                    part = joined([found[key][1], part]) or part
+                found[key] = prior, part
+        return [pair for pair in found.values() if len(pair[1].columns)]
 
     def smooth(self, moments: Moments) -> list[GaussianPrior]:
         """For each of `bends`, a prior whose variance averages 1 over these rows."""
