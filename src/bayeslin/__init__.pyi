@@ -23,6 +23,7 @@ from ._priors.horseshoe import Horseshoe as Horseshoe
 from ._priors.laplace import Laplace as Laplace
 from ._priors.normal import Normal as Normal
 from ._priors.shrink import Shrink as Shrink
+from ._priors.spike_and_slab import SpikeAndSlab as SpikeAndSlab
 from ._report.page import report as report
 from ._results.distribution import Distribution as Distribution
 from ._results.estimate import Estimate as Estimate

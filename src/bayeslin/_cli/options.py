@@ -21,7 +21,7 @@ def _output(metavar: str, help_: str) -> Any:
 
 
 _PRIOR = (
-    "Such as flat, shrink, horseshoe, bayesian-lasso, 'normal(MEAN, SD)' or "
+    "Such as flat, shrink, horseshoe, spike-and-slab, bayesian-lasso, 'normal(MEAN, SD)' or "
     "'laplace(MEAN, SCALE)', for all slopes or for one name. Repeatable."
 )
 _NOISE = (

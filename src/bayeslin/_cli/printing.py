@@ -45,6 +45,9 @@ def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
         result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
         for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):
             entry["df"] = df
+    if isinstance(model, Posterior) and model.inclusion is not None:
+        for entry, chance in zip(result["coefficients"], model.inclusion, strict=True):
+            entry["inclusion"] = chance
     if freedoms := curve_freedoms(model._model):
         result["smooths"] = [{"name": name, "edf": edf} for name, edf in freedoms.items()]
     if model._stats._series:

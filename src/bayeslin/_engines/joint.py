@@ -180,6 +180,11 @@ class JointPosterior(Solved, ABC):
         """None unless it was sampled."""
         return None
 
+    @property
+    def inclusion(self) -> Array | None:
+        """Each chain's probability that each coefficient is not zero, if the prior allows zeros."""
+        return None
+
     def to_arrays(self) -> dict[str, Any]:
         """What cannot be computed again from the statistics."""
         return {}

@@ -99,6 +99,11 @@ class Draws:
     is_serial: ClassVar[bool] = False  # a batch's noise depends on the batch before
 
     @property
+    def dense(self) -> Array:
+        """θ as an array, however it is kept."""
+        return self.theta
+
+    @property
     def others(self) -> dict[str, Array]:
         """Every parameter but θ, by name."""
         return {"noise_sd": self.noise_sd}

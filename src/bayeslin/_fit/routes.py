@@ -55,6 +55,14 @@ def _gibbs(problem: Problem) -> JointPosterior:
         return solve_by_sampling(moments, problem.priors, recipe.noise._sd, recipe.sampling, report)
 
 
+def _subsets(problem: Problem) -> JointPosterior:
+    from bayeslin._engines.subsets.sampler import sample_subsets  # likewise
+
+    moments, recipe = problem.stats._moments, problem.recipe
+    with progress("Sampling", 1) as report:
+        return sample_subsets(moments, problem.priors, recipe.noise._sd, recipe.sampling, report)
+
+
 def _smooth(problem: Problem) -> JointPosterior:
     return integrate_independent(problem.stats._moments, problem.priors, problem.recipe.noise._sd)
 
@@ -91,6 +99,7 @@ ROUTES = (
     Route(True, "unknown known prior", "normal", _exact),
     Route(True, "unknown known", "shrink", _exact),
     Route(True, "unknown known prior", "normal laplace shrink horseshoe lasso", _gibbs),
+    Route(True, "unknown known prior", "spike", _subsets),
     Route(True, "unknown known prior", "normal shrink smooth", _smooth),
     Route(True, "reweighted", "normal", _own),
     Route(True, "reweighted", "shrink", _own),
@@ -161,7 +170,7 @@ def _refusal(problem: Problem) -> BayeslinError:
     if (
         is_bayes
         and (usual := _find(True, is_grouped, "unknown", families))
-        and usual.engine is _gibbs
+        and usual.engine in (_gibbs, _subsets)
     ):
         words.append("Such priors are sampled from statistics that must stay fixed.")
     mixes = {

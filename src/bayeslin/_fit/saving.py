@@ -21,7 +21,8 @@ from bayeslin._noise.constant import checked_noise
 
 def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
     (metadata, arrays), recipe = model.stats._contents(), model.recipe
-    metadata["version"] = max(metadata.get("version", 1), recipe.noise._version)
+    versions = [prior._version for prior, _ in model.priors.blocks]
+    metadata["version"] = max(metadata.get("version", 1), recipe.noise._version, *versions)
     settings = {"prior": setting_to_json(recipe.prior), "noise": recipe.noise._to_json()}
     arrays |= model.solved.to_arrays() | (model.cv._contents() if model.cv else {})
     if recipe.method == "bayes":
@@ -54,6 +55,10 @@ def restore_model(
             solved = replace(solved, stderr=solve(recipe, stats, priors=priors).solved.stderr)
         return Model(recipe, stats, priors, solved, cv)
     joint = recipe.noise._restore(arrays, priors, stats._design)
+    if "inclusion" in arrays:
+        from bayeslin._engines.subsets.posterior import SubsetPosterior  # which needs scipy.sparse
+
+        joint = SubsetPosterior.from_arrays(arrays, priors, recipe.sampling)
     if joint is None and "theta" in arrays:
         joint = SampledPosterior.from_arrays(arrays, priors, recipe.sampling)
     return Model(recipe, stats, priors, joint) if joint else solve(recipe, stats, priors=priors)

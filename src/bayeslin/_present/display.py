@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 _WIDTH = 88
-_MOST_ROWS = 60
+MOST_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Summary:
     last_rows: Sequence[Sequence[str]] = ()  # shown however many the others are
 
     def shortened(self) -> "Summary":
-        if len(self.rows) <= _MOST_ROWS:
+        if len(self.rows) <= MOST_ROWS:
             return self
-        note = f"{len(self.rows) - _MOST_ROWS:,} more rows are not shown; table() has them all."
-        return replace(self, rows=self.rows[:_MOST_ROWS], notes=[note, *self.notes])
+        note = f"{len(self.rows) - MOST_ROWS:,} more rows are not shown; table() has them all."
+        return replace(self, rows=self.rows[:MOST_ROWS], notes=[note, *self.notes])
 
     def text(self) -> str:
         margin = max(map(len, self.facts), default=0) + 2

@@ -27,6 +27,7 @@ _EXACT_FIT = (
 
 _MOST_R_HAT = 1.02
 _LEAST_EFFECTIVE = 200
+_MOST_DISAGREEMENT = 0.1  # between two chains' inclusion probabilities
 _UNEVEN = 30  # the ratio of column scales beyond which one penalty cannot suit them all
 _SURPRISE = 0.002  # how often data that agree with their priors are reported as conflicting
 
@@ -37,7 +38,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *dependent_columns(model.stats, joint.coordinates),
         *([_EXACT_FIT] if joint.noise_sd == 0 else []),
         *_prior_conflicts(model),
-        *_poor_convergence(model),
+        *(_disagreement(model) or _poor_convergence(model)),
         *group_warnings(model),
         *sandwich_warnings(model),
         *smooth_warnings(model),
@@ -59,6 +60,20 @@ def estimate_warnings(model: Model[Solution]) -> list[str]:
     if rests_on_residuals and solved.noise_sd == 0:
         messages.append(_EXACT_FIT)
     return messages
+
+
+def _disagreement(model: Model[JointPosterior]) -> list[str]:
+    if (by_chain := model.solved.inclusion) is None:
+        return []
+    worst = int(np.nanargmax(np.ptp(by_chain, axis=0)))
+    low, high = by_chain[:, worst].min(), by_chain[:, worst].max()
+    if high - low <= _MOST_DISAGREEMENT:
+        return []
+    return [
+        f"The chains disagree on which columns are in: {shown_names(model.stats._design)[worst]!r} "
+        f"has probability {low:.2f} in one and {high:.2f} in another. Take more draws, such as "
+        f"draws={5 * model.recipe.sampling.draws}."
+    ]
 
 
 def _poor_convergence(model: Model[JointPosterior]) -> list[str]:

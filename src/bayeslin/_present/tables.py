@@ -13,7 +13,7 @@ from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.system import residual_squares
-from bayeslin._present.display import Summary
+from bayeslin._present.display import MOST_ROWS, Summary
 from bayeslin._present.groups import group_facts, group_remarks, group_rows
 from bayeslin._present.meaning import baselines, marked_names
 from bayeslin._present.smooths import with_curves
@@ -48,16 +48,27 @@ def posterior_summary(
         **r_squared(model),
         **baselines(model.stats._design),
     }
+    method, order = "Gibbs sampling", None
+    if (by_chain := joint.inclusion) is not None:
+        method, inclusion = "sampling subsets", by_chain.mean(axis=0)
+        header.append("P(in)")
+        for row, chance in zip(rows, inclusion, strict=True):
+            row.append(probability(chance))
+        if len(rows) > MOST_ROWS:  # so that those which matter are among those shown
+            order = np.argsort(-inclusion, kind="stable")
+            advice.append("The rows are in order of P(in), the probability of not being zero.")
     if found := joint.convergence:
         facts["Draws"] = (
-            f"{model.recipe.sampling.chains} × {model.recipe.sampling.draws:,} by Gibbs sampling; "
+            f"{model.recipe.sampling.chains} × {model.recipe.sampling.draws:,} by {method}; "
             f"R-hat at most {np.nanmax(found.r_hat):.3f}, "
             f"effective sample size at least {np.nanmin(found.effective_size):,.0f}"
         )
         header += ["R-hat", "ESS"]
         for row, r_hat, size in zip(rows, found.r_hat, found.effective_size, strict=False):
-            row += [f"{r_hat:.3f}", f"{size:.0f}"]
+            is_seldom_in = by_chain is not None and np.isnan(size)
+            row += ["", ""] if is_seldom_in else [f"{r_hat:.3f}", f"{size:.0f}"]
     _add_df(model, header, rows)
+    rows = rows if order is None else [rows[i] for i in order]
     notes = [*advice, *noise._remarks(joint), *group_remarks(model)]
     summary = Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
     return with_curves(model, summary)

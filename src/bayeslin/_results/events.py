@@ -56,7 +56,10 @@ class Event:
             ):
                 pairs = zip(signs, itertools.pairwise([first, *others]), strict=True)
                 tests = [
-                    self._less(*(pair if isinstance(sign, ast.Lt | ast.LtE) else pair[::-1]))
+                    self._less(
+                        *(pair if isinstance(sign, ast.Lt | ast.LtE) else pair[::-1]),
+                        is_strict=isinstance(sign, ast.Lt | ast.Gt),
+                    )
                     for sign, pair in pairs
                 ]
                 return partial(_combined, np.all, tests)
@@ -65,7 +68,7 @@ class Event:
             f"{self._text!r}."
         )
 
-    def _less(self, smaller: ast.expr, larger: ast.expr) -> _Test:
+    def _less(self, smaller: ast.expr, larger: ast.expr, is_strict: bool) -> _Test:
         """Given the sign of what each abs() holds, the comparison is linear."""
         gap = ast.BinOp(smaller, ast.Sub(), larger)
         calls: list[ast.expr] = [node for node in ast.walk(gap) if isinstance(node, ast.Call)]
@@ -75,14 +78,15 @@ class Event:
         for chosen in itertools.product([1, -1], repeat=len(calls)):
             signs = dict(zip(calls, chosen, strict=True))
             form = partial(form_of, k=self._k, text=self._text, signs=signs)
-            negatives = [form(gap), *(-form(call) for call in calls)]
-            cases.append(partial(_combined, np.all, [self._negative(f) for f in negatives]))
+            tests = [self._negative(form(gap), is_strict)]
+            tests += [self._negative(-form(call), False) for call in calls]
+            cases.append(partial(_combined, np.all, tests))
         return partial(_combined, np.any, cases)
 
     @np.errstate(all="ignore")  # what is not finite is refused with the quantities
-    def _negative(self, form: Array) -> _Test:
+    def _negative(self, form: Array, is_strict: bool) -> _Test:
         if not form[:-1].any():
-            return lambda values: np.full(len(values), form[-1] < 0)
+            return lambda values: np.full(len(values), form[-1] < 0 if is_strict else form[-1] <= 0)
         size = np.abs(form[:-1]).max()
         quantity, cut = np.append(form[:-1] / size, 0 * form[-1]), -form[-1] / size
         known = itertools.product(enumerate(self._found), [1, -1])
@@ -92,8 +96,11 @@ class Event:
         j, sign = next(same, (len(self._found), 1))
         if j == len(self._found):
             self._found.append(quantity)
-        self._cuts.append(sign * cut)
-        return lambda values: (values[:, j] <= sign * cut) == (sign > 0)
+        cut *= sign
+        if cut == 0 and is_strict == (sign > 0):  # a spike at zero belongs above this cut
+            cut = -1e-300
+        self._cuts.append(cut)
+        return lambda values: (values[:, j] <= cut) == (sign > 0)
 
 
 def _combined(how: Callable[..., Array], tests: list[_Test], values: Array) -> Array:

@@ -107,6 +107,15 @@ class Posterior(Fitted[JointPosterior]):
         """
         return self._joint.log_evidence
 
+    @cached_property
+    def inclusion(self) -> Array | None:
+        """Under `SpikeAndSlab`, the probability that each coefficient is not zero, shape (k,).
+
+        It is 1 under a flat prior beside it, and NaN where `coef` is. None for other priors.
+        """
+        by_chain = self._joint.inclusion
+        return None if by_chain is None else frozen(by_chain.mean(axis=0))
+
     def predictive(
         self,
         new: Any,
@@ -177,7 +186,7 @@ class Posterior(Fitted[JointPosterior]):
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Draws of the coefficients, shape (size, k)."""
         draws = self._joint.draw(whole(size, "size"), generator(seed))
-        return self._joint.coordinates.natural(draws.theta)
+        return self._joint.coordinates.natural(draws.dense)
 
     @property
     def draws(self) -> dict[str, Array]:
@@ -199,11 +208,14 @@ class Posterior(Fitted[JointPosterior]):
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of mean, sd, lower, upper and prob_positive.
 
-        If sampled, it has r_hat and ess too; and under `Sandwich`, df. A smooth has one
-        row in place of its columns, with only edf, its effective degrees of freedom.
+        If sampled, it has r_hat and ess too; under `SpikeAndSlab`, inclusion; and under
+        `Sandwich`, df. A smooth has one row in place of its columns, with only edf, its effective
+        degrees of freedom.
         """
         columns = dict(zip(["mean", "sd", "lower", "upper"], self._figures(level).T, strict=True))
         columns["prob_positive"] = self._positive
+        if self.inclusion is not None:
+            columns["inclusion"] = self.inclusion
         if found := self._joint.convergence:
             k = len(self.coef)
             columns |= {"r_hat": found.r_hat[:k], "ess": found.effective_size[:k]}

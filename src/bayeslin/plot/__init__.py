@@ -9,6 +9,7 @@ from bayeslin.plot._contours import contours
 from bayeslin.plot._curves import curve, curve_draws
 from bayeslin.plot._effects import effects
 from bayeslin.plot._groups import group_effects
+from bayeslin.plot._inclusion import inclusion
 from bayeslin.plot._penalties import bias_variance, cross_validation, path
 from bayeslin.plot._terms import term
 
@@ -22,6 +23,7 @@ __all__ = [
     "curve_draws",
     "effects",
     "group_effects",
+    "inclusion",
     "path",
     "residuals",
     "term",

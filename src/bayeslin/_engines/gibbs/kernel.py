@@ -38,7 +38,7 @@ def _log_noise(sd: float, dof: float, Q: float, kind: int, scale: float) -> floa
 
 
 @compiled
-def _draw_noise(rng: Generator, sd: float, dof: float, Q: float, kind: int, scale: float) -> float:
+def draw_noise(rng: Generator, sd: float, dof: float, Q: float, kind: int, scale: float) -> float:
     """From σ^−dof · exp(−Q/2σ²) · prior: exactly if that is a Gamma, else by Neal's slice."""
     if kind == JEFFREYS:
         return math.sqrt(Q / (2 * rng.standard_gamma(dof / 2)))
@@ -88,7 +88,7 @@ def _draw_cauchy_square(rng: Generator, current: float, count: float, squares: f
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _solve(L: Array, x: Array, forward: bool) -> None:
+def solve_triangle(L: Array, x: Array, forward: bool) -> None:
     """In place: L⁻¹x, or L⁻ᵀx."""
     n = len(x)
     for step in range(n):
@@ -146,10 +146,10 @@ def _marginal(
     """L, log |L|, and Q: the least value of ‖b − Bt‖² + ‖t‖²."""
     L = _factor(A, gram, condition, root)
     t = root * (b @ A) if len(gram) else b.copy()
-    _solve(L, t, True)
+    solve_triangle(L, t, True)
     Q = 0.0
     if len(gram):
-        _solve(L, t, False)
+        solve_triangle(L, t, False)
         residual = b - A @ (root * t)
         Q = residual @ residual
     log_determinant = 0.0
@@ -168,15 +168,15 @@ def _draw_block(
         noise[j] = sd * rng.standard_normal()
     if is_tall:
         t = root * (b @ A)
-        _solve(L, t, True)
+        solve_triangle(L, t, True)
         t = t + noise
-        _solve(L, t, False)
+        solve_triangle(L, t, False)
     else:
         t = b - A @ (root * noise)
         for i in range(len(t)):
             t[i] -= sd * rng.standard_normal()
-        _solve(L, t, True)
-        _solve(L, t, False)
+        solve_triangle(L, t, True)
+        solve_triangle(L, t, False)
         t = noise + root * (t @ A)
     u: Array = root * t
     return u
@@ -274,7 +274,7 @@ def advance(
                 root, L, log_determinant, Q = moved_root, moved_L, moved_determinant, moved_Q
                 scales[kind], scales[NOISE] = moved[kind], moved[NOISE]
         if is_free and not has_stated:
-            scales[NOISE] = _draw_noise(rng, scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
+            scales[NOISE] = draw_noise(rng, scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
         u = _draw_block(rng, A, b, L, len(gram) > 0, root, scales[NOISE])
         if is_free and has_stated:
             residual = b - A @ u
@@ -282,7 +282,7 @@ def advance(
             for j in range(d):
                 if kinds[j] < NOISE:
                     Q, count = Q + (u[j] / root[j]) ** 2, count + 1
-            scales[NOISE] = _draw_noise(rng, scales[NOISE], count, Q, noise_kind, noise_scale)
+            scales[NOISE] = draw_noise(rng, scales[NOISE], count, Q, noise_kind, noise_scale)
         _update_scales(rng, u, kinds, sizes, local, scales, shape, rate)
         for j in range(d + len(scales)):
             out[row, j] = u[j] if j < d else scales[j - d]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.errors import import_extra
+from bayeslin._base.progress import progress
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.gibbs.arviz_adapter import smoothed_weights
 from bayeslin._engines.gibbs.convergence import effective_size, r_hat
@@ -33,7 +34,14 @@ class SampledPosterior(JointPosterior):
         self.coordinates, self._chains, self._others = coordinates, chains, others
         self._thetas, self._sds = chains.reshape(-1, chains.shape[2]), others["noise_sd"].ravel()
         self.theta = self._thetas.mean(axis=0)
-        self._deviations = (self._thetas - self.theta).T
+
+    @cached_property
+    def _centred(self) -> Array:
+        return (self._thetas - self.theta).T
+
+    def _deviations(self, query: Query) -> Array:
+        """(m, size) draws of x·θ, less their mean."""
+        return query.times(self._centred)
 
     @property
     def size(self) -> int:
@@ -44,17 +52,17 @@ class SampledPosterior(JointPosterior):
         return float(self._sds[0] + np.mean(self._sds - self._sds[0]))  # exact for a known sd
 
     def variance(self, query: Query) -> Array:
-        deviations = query.times(self._deviations)
+        deviations = self._deviations(query)
         variance: Array = np.einsum("ij,ij->i", deviations, deviations) / (self.size - 1)
         return variance if query.noise is None else variance + query.noise * np.mean(self._sds**2)
 
     def covariance_root(self, x: Array) -> Array:
-        return np.asarray(x @ self._deviations / math.sqrt(self.size - 1))
+        return self._deviations(Query(x)) / math.sqrt(self.size - 1)
 
     def marginals(self, query: Query) -> Marginals:
-        centre, deviations = query.times(self.theta), query.times(self._deviations)
+        centre, deviations = self.mean(query), self._deviations(query)
         if query.noise is None:
-            return _Empirical(centre, deviations)
+            return Empirical(centre, deviations)
         return _normals(centre, deviations, np.outer(query.noise, self._sds**2))
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
@@ -68,11 +76,7 @@ class SampledPosterior(JointPosterior):
     def convergence(self) -> Convergence:
         values = np.dstack([self.coordinates.natural(self._chains), *self._others.values()])
         values = np.ascontiguousarray(values.transpose(2, 0, 1))
-        r_hats, sizes = np.full((2, len(values)), np.nan)
-        varies = np.flatnonzero(np.ptp(values, axis=(1, 2)) > 0)
-        for some in np.array_split(varies, len(varies) // 100 + 1):
-            r_hats[some], sizes[some] = r_hat(values[some]), effective_size(values[some])
-        return Convergence(r_hats, sizes, list(self._others))
+        return Convergence(*diagnosed(values), list(self._others))
 
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
         import_extra("arviz", "arviz")
@@ -108,13 +112,24 @@ class SampledPosterior(JointPosterior):
         )
 
 
+def diagnosed(values: Array) -> tuple[Array, Array]:
+    """R-hat and effective size of (quantities, chains, draws); NaN for one that never varies."""
+    r_hats, sizes = np.full((2, len(values)), np.nan)
+    varies = np.flatnonzero(np.ptp(values, axis=(1, 2)) > 0)
+    with progress("Checking the chains", len(varies)) as advance:
+        for some in np.array_split(varies, len(varies) // 100 + 1):
+            r_hats[some], sizes[some] = r_hat(values[some]), effective_size(values[some])
+            advance(len(some))
+    return r_hats, sizes
+
+
 def _normals(centre: Array, deviations: Array, variances: Array) -> Mixture:
     weights = np.full(deviations.shape[1], 1 / deviations.shape[1])
     return Mixture(weights, centre, deviations, variances, np.inf, _MATCHED_ERROR)
 
 
 @dataclass(frozen=True, eq=False)
-class _Empirical:
+class Empirical:
     centre: Array
     deviations: Array
 

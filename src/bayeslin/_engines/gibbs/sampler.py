@@ -95,6 +95,15 @@ def solve_by_sampling(
     return SampledPosterior(flat.coordinates, theta, others)
 
 
+def noise_code(noise: NoiseSd) -> tuple[int, float]:
+    """The prior on σ as the kernels take it: its kind and its scale."""
+    return _NOISES[getattr(noise, "_kind", type(noise))], getattr(noise, "scale", 1.0)
+
+
+def warm_up_for(draws: int) -> int:
+    return max(200, min(draws // 2, 1000))
+
+
 def _exact_fit(
     moments: Moments, priors: PriorBlocks, noise: NoiseSd, spectrum: Spectrum
 ) -> JointPosterior:
@@ -128,13 +137,9 @@ class _Chains:
         response = b if len(s) else np.zeros(1)
         data = A, response, gram, float(condition), self.spectrum.rss, float(self.dof)
         sizes = np.bincount(self.kinds, minlength=kernel.LAPLACE + 1).astype(float)
-        noise_kind, noise_scale = (
-            _NOISES[getattr(self.noise, "_kind", type(self.noise))],
-            getattr(self.noise, "scale", 1.0),
-        )
-        priors = self.kinds, sizes, self.shape, self.rate, noise_kind, noise_scale
+        priors = self.kinds, sizes, self.shape, self.rate, *noise_code(self.noise)
         states = [self._start(rng) for rng in streams]
-        warm_up = max(200, min(draws // 2, 1000))
+        warm_up = warm_up_for(draws)
         out = np.empty((len(streams), warm_up + draws, d + kernel.NOISE + 1))
 
         def advance(rows: slice, adaptation: float, chain: int) -> None:

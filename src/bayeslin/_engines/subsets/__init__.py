@@ -1,0 +1,1 @@
+"""Which columns matter: a sampler over subsets, with their coefficients integrated out."""
