@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,7 +52,22 @@ def _load(path: Path) -> Any:
         raise BayeslinError(
             f"{path} holds statistics, not a model. Fit them with bl.fit(bl.load(path))."
         )
+    if isinstance(model, Mapping):
+        raise BayeslinError(
+            f"{path} holds the fits of {listing(model)}, and a command takes one. In Python, save "
+            f"one alone: bl.load(path)[{next(iter(model))!r}].save(other_path)."
+        )
     return model
+
+
+def _check_one_response(*formulas: str) -> None:
+    from bayeslin._design.formula.responses import own_formulas
+
+    for own in filter(None, map(own_formulas, formulas)):
+        raise BayeslinError(
+            f"A command takes one response. Run it for each of {listing(own.values(), 3)}, or "
+            "fit them in one pass with bl.fit() in Python."
+        )
 
 
 def _finish(model: Any, level: float, as_json: bool, output: Path | None = None) -> None:
@@ -101,6 +117,7 @@ def fit(
     """Fit a formula to data, and print the coefficients."""
     from bayeslin._cli.settings import number_or_word, parse_noise, parse_priors
 
+    _check_one_response(formula)
     verb, allowed = _METHODS[method]
     given: dict[str, Any] = {"prior": parse_priors(prior or []), "noise": noise, "spread": spread}
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
@@ -187,6 +204,7 @@ def compare(
     from bayeslin._fit.binding import priors_for
     from bayeslin._noise.constant import checked_noise
 
+    _check_one_response(*formula)
     priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster, time, by)
     fits, used = {}, {"*"}
     for text in formula:

@@ -1,11 +1,19 @@
 """Matrices and vectors that callers pass directly. They are checked, and not copied."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, check_length
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A y of several checked columns, which share one pass."""
+
+    values: Array
 
 
 def is_sparse(X: object) -> bool:
@@ -34,7 +42,7 @@ def _real(values: Any, name: str) -> Array:
     return array
 
 
-def as_matrix(X: Any, width: int | None = None) -> Any:
+def as_matrix(X: Any, width: int | None = None, name: str = "X") -> Any:
     """A 2-D array of any real dtype, or CSR. A vector is one column, or one row of `width`."""
     if is_dask(X):  # each piece is checked when it is read
         matrix = X if hasattr(X, "chunks") else X.to_dask_array()
@@ -45,7 +53,7 @@ def as_matrix(X: Any, width: int | None = None) -> Any:
         matrix = X.tocsr()
         _real(matrix.data, "X")
     else:
-        matrix = _real(X, "X")
+        matrix = _real(X, name)
     if matrix.ndim == 1 or (matrix.ndim == 0 and width == 1):
         matrix = matrix.reshape((-1, 1) if width in (None, 1) else (1, -1))
     if matrix.ndim != 2:
@@ -59,7 +67,9 @@ def as_vector(values: Any, name: str, n: int | None = None) -> Array:
     """One number for each of n rows. A one-column matrix or frame is accepted."""
     vector = _real(values, name)
     if vector.ndim > 2 or (vector.ndim == 2 and vector.shape[1] != 1):
-        hint = " Fit several responses one at a time." if name == "y" else ""
+        hint = (
+            " For several responses, use fit(), mle(), ridge() or lasso()." if name == "y" else ""
+        )
         raise BayeslinError(f"{name} must be one column, but its shape is {vector.shape}.{hint}")
     if n is not None:
         check_length(name, vector.size, n)

@@ -104,6 +104,11 @@ def is_files(data: object) -> bool:
     return isinstance(data, Files) or all(isinstance(path, str | os.PathLike) for path in paths)
 
 
+def rereadable(data: Any) -> Any:
+    """A pipe or an open file is read once, however often the result is opened."""
+    return Files(data) if is_files(data) and not isinstance(data, Files) else data
+
+
 def open_source(data: Any, expected: Collection[str]) -> Source:
     """`expected` are the column names known so far; they locate a file's header."""
     if is_files(data):

@@ -137,9 +137,10 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
                 rows = batch.take(kept)
         offset = design.offset(rows)
         if fitting and design.response:
-            y = design.response.node.evaluate(design.scope(rows))
-            check_finite(y, [design.response.name], rows)
-            y = y if offset is None else y - offset
+            columns = [response.node.evaluate(design.scope(rows)) for response in design.responses]
+            y = np.array(columns).T if design.beside else columns[0]
+            check_finite(y, [response.name for response in design.responses], rows)
+            y = y if offset is None else (y.T - offset).T
     X = design.matrix(rows)
     check_finite(X, design.slopes, rows)
     counts, weights, folds = (rows.columns.get(role_key(r)) for r in ("counts", "weights", "folds"))

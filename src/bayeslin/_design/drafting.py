@@ -36,10 +36,13 @@ def draft(
     if odd := [name for name in source.names if "`" in name and formula.has_dot]:
         raise BayeslinError(f"A formula cannot name the column {odd[0]!r}. Remove its backtick.")
     if (pis := set(PI_NAMES) & {*formula.columns}) and not any(map(source.tables[0].find, pis)):
-        formula = Formula(formula.text, with_response=bool(formula.response), has_pi=False)
+        beside = [response.text for response in formula.beside]
+        formula = Formula(
+            formula.text, with_response=bool(formula.response), has_pi=False, beside=beside
+        )
     _check_columns(formula, source)
     written = {source.spelling(name): name for name in formula.columns}
-    response = formula.response
+    responses = formula.responses
     labels = [name for bar in formula.bars for name in formula.grouping(bar)]
     taken = {
         source.spelling(name)
@@ -47,7 +50,7 @@ def draft(
             *metadata.columns,
             *labels,
             *reserved,
-            *(columns_in(response.node) if response else []),
+            *(name for response in responses for name in columns_in(response.node)),
             *(
                 n
                 for f in formula.factors.values()
@@ -84,8 +87,8 @@ def draft(
     ]
     in_arithmetic = [
         node
-        for factor in [*factors.values(), *filter(None, [response])]
-        if factor is response or factor.text in offsets or not isinstance(factor.node, Column)
+        for factor in [*factors.values(), *responses]
+        if factor in responses or factor.text in offsets or not isinstance(factor.node, Column)
         for node in walk(factor.node)
         if isinstance(node, Column)
     ]
@@ -123,7 +126,16 @@ def draft(
     }
     intercept, roles = () in terms and not is_absorbed, metadata.roles
     design = FormulaDesign(
-        formula.text, response, intercept, named, factors, kinds, levels, roles, groupings=groupings
+        formula.text,
+        formula.response,
+        intercept,
+        named,
+        factors,
+        kinds,
+        levels,
+        roles,
+        groupings=groupings,
+        beside=formula.beside,
     )
     if dates := [(name, kind) for name, kind in kinds.items() if kind == "date"]:
         zones = first_zones(RowMetadata().batches(source, dates), len(dates))

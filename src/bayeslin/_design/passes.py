@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def formula_rows(
-    text: str,
+    formula: Formula,
     data: Any,
     metadata: RowMetadata,
     reduce: Callable[[Rows], tuple[T, int]],
@@ -33,7 +33,6 @@ def formula_rows(
     is_thorough: bool = False,
 ) -> tuple[Rows, T]:
     """`reduce` returns its result and the number of rows dropped. See `Source.is_thorough`."""
-    formula = Formula(text)
     source = open_source(data, [*formula.columns, *metadata.columns])
     source = replace(source, is_thorough=True) if is_thorough else source
     drafted = draft(formula, source, metadata)

@@ -15,7 +15,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, check_length, generator, whole
-from bayeslin._data.arrays import as_vector, is_dask
+from bayeslin._data.arrays import Columns, as_vector, is_dask
 from bayeslin._data.batch import Batch, Labels, Request
 from bayeslin._data.batching import read_batch
 from bayeslin._data.checks.alignment import check_alignment
@@ -184,6 +184,8 @@ def _as_labels(values: Array, role: str) -> Any:
 
 
 def _checked(given: Any, role: str) -> Array:
+    if isinstance(given, Columns):
+        return given.values
     if KEY_KINDS.get(role) == "group":
         labels = np.asarray(given, object if isinstance(given, list | tuple) else None)
         if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):

@@ -50,7 +50,7 @@ class NamedMatrix:
 
 def requests_of(design: Design, fitting: bool) -> list[Request]:
     if fitting and isinstance(design, FormulaDesign) and design.response:
-        return [*design.needs(design.response), *design.requests()]
+        return [*(need for y in design.responses for need in design.needs(y)), *design.requests()]
     return design.requests()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayeslin._base.errors import counted
 from bayeslin._base.progress import progress
+from bayeslin._base.reuse import reusing
 from bayeslin._base.threads import ordered_map
 from bayeslin._base.values import Array, frozen, shaped, whole
 from bayeslin._engines.penalised.problem import Penalised
@@ -82,19 +83,35 @@ def penalised(moments: Any, intercept: bool, standardize: bool, l1_ratio: float)
     return SparsePenalised(moments, intercept, standardize, l1_ratio)
 
 
-def cross_validate(problem: Penalised, folds: Sequence[Moments]) -> CrossValidation:
-    """`problem` has all the rows."""
-    penalties, rows = problem.default_penalties(), []
+def cross_validate(
+    problems: Sequence[Penalised], folds: Sequence[Moments]
+) -> list[CrossValidation]:
+    """Each response's problem has all the rows. The folds have a column for each response."""
+    with reusing():
+        grids, rows = [problem.default_penalties() for problem in problems], []
     with progress("Cross-validating", len(folds)) as advance:
-        for row in ordered_map(partial(_held_out_error, problem, penalties), splits(folds)):
+        for row in ordered_map(partial(_held_out_errors, problems, grids), splits(folds)):
             rows.append(row)
             advance(1)
-    errors = np.array(rows)
-    share = np.array([fold.weight for fold in folds]) / problem.moments.weight
+    share = np.array([fold.weight for fold in folds]) / problems[0].moments.weight
+    return [
+        _curve(grid, np.array(errors), share) for grid, *errors in zip(grids, *rows, strict=True)
+    ]
+
+
+def _curve(penalties: Array, errors: Array, share: Array) -> CrossValidation:
     error = share @ errors
     # These are squares already, and squaring them again could overflow.
     spread = np.hypot.reduce(np.sqrt(share)[:, None] * (errors - error), axis=0)
-    return CrossValidation(penalties, error, spread / np.sqrt(len(folds) - 1), len(folds))
+    return CrossValidation(penalties, error, spread / np.sqrt(len(share) - 1), len(share))
+
+
+def _held_out_errors(
+    problems: Sequence[Penalised], grids: Sequence[Array], split: tuple[Moments, Moments]
+) -> list[Array]:
+    own = zip(*(part.by_response(len(problems)) for part in split), strict=True)
+    with reusing():
+        return list(map(_held_out_error, problems, grids, own))
 
 
 def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, Moments]) -> Array:

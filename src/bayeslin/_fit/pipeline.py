@@ -1,7 +1,8 @@
 """Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
-from bayeslin._fit.cross_validation import cross_validate
+from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.reading import Data, explain_range, gather, updated
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
@@ -21,13 +22,28 @@ from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.factors import OutOfRange
+from bayeslin._stats.moments import Moments
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     rows, stats, folds = gather(data, recipe.noise)
-    if data.folds is None:
-        return solve(recipe, stats, rows)
-    cv = cross_validate(recipe.penalised(stats), folds)
+    return solvers(recipe, [(stats, rows)], folds)[0]()
+
+
+def solvers(
+    recipe: Recipe,
+    responses: Sequence[tuple[SufficientStats, Rows | None]],
+    folds: Sequence[Moments],
+) -> list[Callable[[], Model[Any]]]:
+    """What gives each response's model. The folds, if any, have a column for each response."""
+    if recipe.penalty is not None or recipe.method not in ("ridge", "lasso"):
+        return [partial(solve, recipe, stats, rows) for stats, rows in responses]
+    curves = cross_validate([recipe.penalised(stats) for stats, _ in responses], folds)
+    pairs = zip(responses, curves, strict=True)
+    return [partial(_at_best, recipe, stats, cv) for (stats, _), cv in pairs]
+
+
+def _at_best(recipe: Recipe, stats: SufficientStats, cv: CrossValidation) -> Model[Any]:
     return replace(solve(replace(recipe, penalty=cv.best), stats), cv=cv)
 
 

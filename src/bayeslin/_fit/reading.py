@@ -19,10 +19,10 @@ from bayeslin._base.parts import Parts, add_each
 from bayeslin._base.values import Array, Seed, number
 from bayeslin._data.batch import UnreadableValue
 from bayeslin._data.dropped import Dropped
-from bayeslin._data.files import Files
-from bayeslin._data.source import is_files
+from bayeslin._data.source import rereadable
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
+from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
@@ -64,6 +64,7 @@ class Data:
     weights: Any = None
     folds: Any = None
     seed: Seed = 0
+    beside: tuple[str, ...] = ()  # a formula's further responses, which share its pass
 
 
 def _summarise(block: Block) -> tuple[Moments, Dropped]:
@@ -149,7 +150,7 @@ def gather(
     metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, noise._keys)
     spread = noise._spread
     if is_formula:
-        rows, (stats, folds) = _settled_rows(given.model, given.data, metadata, reduce, spread)
+        rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
     else:
         rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
         stats, folds = reduce(rows)[0]
@@ -164,20 +165,19 @@ def gather(
 
 
 def _settled_rows(
-    text: str,
-    data: Any,
+    given: Data,
     metadata: RowMetadata,
     reduce: Callable[[Rows], tuple[T, int]],
     spread: str | None,
 ) -> tuple[Rows, T]:
     """Kinds are judged from the first rows; and again from all, if later rows contradict them."""
-    metadata.check_order(data)
-    data = Files(data) if is_files(data) and not isinstance(data, Files) else data  # a pipe, once
+    metadata.check_order(given.data)
+    formula, data = Formula(given.model, beside=given.beside), rereadable(given.data)
     with suppress(UnreadableValue):
-        rows, result = formula_rows(text, data, metadata, reduce, spread)
+        rows, result = formula_rows(formula, data, metadata, reduce, spread)
         if not has_hasty_kinds(rows):
             return rows, result
-    return formula_rows(text, data, metadata, reduce, spread, is_thorough=True)
+    return formula_rows(formula, data, metadata, reduce, spread, is_thorough=True)
 
 
 def _losses(rows: Rows, stats: SufficientStats) -> Iterator[str]:

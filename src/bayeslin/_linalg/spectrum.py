@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from bayeslin._base.reuse import reused
 from bayeslin._base.values import Array
 from bayeslin._linalg.elimination import Elimination
 from bayeslin._linalg.gaussian import GaussianPrior
@@ -36,8 +37,12 @@ def decompose(flat: Elimination, prior: GaussianPrior | None) -> Spectrum:
         z = z - A @ prior.mean
         if rank > 0:
             tolerance = flat.tolerance()[:-1]
-            quick = _by_eigenvalues(A, tolerance, prior, rank)
-            U, s, V = quick or _carefully(A, tolerance, prior, rank)
+            given = A, tolerance, prior, rank
+            U, s, V = reused(
+                "spectrum",
+                lambda: _by_eigenvalues(*given) or _carefully(*given),
+                *(A, tolerance, prior.root, rank),
+            )
             b = np.zeros(len(s))
             for _ in range(2):
                 part = z @ U

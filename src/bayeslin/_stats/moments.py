@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
@@ -75,6 +76,22 @@ class Moments:
             return Moments.empty(len(self.origin) - 1)
         totals = self.n * rate, self.weight * rate, self.log_weight * rate
         return Moments(*totals, self.rows, self.origin, self.offset, self.factor * math.sqrt(rate))
+
+    def by_response(self, count: int) -> Iterator[Moments]:
+        """From the moments of [X Y], where Y has `count` columns, those of each [X y]."""
+        if count == 1:
+            yield self
+            return
+        d, factor = len(self.origin) - count, self.factor
+        if d < len(factor) < d + count:
+            factor = upper(factor)
+        totals = self.n, self.weight, self.log_weight, self.rows
+        for j in range(d, d + count):
+            columns = np.append(np.arange(d), j)
+            own = np.concatenate([factor[: d + 1, :d], factor[: d + 1, j, None]], axis=1)
+            if len(own) > d:  # the rows below hold only what X leaves of y
+                own[d, d] = blas.dnrm2(factor[d:, j])
+            yield Moments(*totals, self.origin[columns], self.offset[columns], own)
 
     def root(self, centred: bool) -> Array:
         """A factor of the cross-products about the mean, or about zero."""

@@ -23,7 +23,7 @@ _NARROW, _FILLED = 256, 0.1  # with fewer columns, or more of them filled, dense
 @dataclass(frozen=True)
 class _Rows:
     X: Any
-    y: Array
+    y: Array  # a column for each response
     mass: Array | None  # count × weight
 
     def take(self, rows: Array | slice) -> Array:
@@ -34,13 +34,15 @@ class _Rows:
     def pieces(self, span: slice, shift: Array) -> Iterator[Array]:
         """Each piece overwrites the one before."""
         by_column = isinstance(self.X, np.ndarray) and self.X.strides[0] < self.X.strides[1]
-        size = min(_PIECE_ROWS, span.stop - span.start)
+        size, d = min(_PIECE_ROWS, span.stop - span.start), self.X.shape[1]
         buffer = np.ones((size, len(shift) + 1), order="F" if by_column else "C")
         for start in range(span.start, span.stop, size):
             rows = slice(start, min(start + size, span.stop))
             piece, X = buffer[: rows.stop - start], self.X[rows]
-            np.subtract(X.toarray() if hasattr(X, "toarray") else X, shift[:-1], out=piece[:, 1:-1])
-            np.subtract(self.y[rows], shift[-1:], out=piece[:, -1])
+            np.subtract(
+                X.toarray() if hasattr(X, "toarray") else X, shift[:d], out=piece[:, 1 : d + 1]
+            )
+            np.subtract(self.y[rows], shift[d:], out=piece[:, d + 1 :])
             if self.mass is not None:
                 piece[:, 0] = root = np.sqrt(self.mass[rows])
                 piece[:, 1:] *= root[:, None]
@@ -52,8 +54,12 @@ class _Rows:
 def summarise(
     X: Any, y: Array, counts: Array | None = None, weights: Array | None = None
 ) -> Moments:
-    """X is (rows, slopes), of any real dtype and order, or CSR. Counts and weights are ≥ 0."""
-    size, width = len(y), X.shape[1] + 1
+    """X is (rows, slopes), of any real dtype and order, or CSR. Counts and weights are ≥ 0.
+
+    If y has several columns, so has the result: see `Moments.by_response`.
+    """
+    Y = y[:, None] if y.ndim == 1 else y
+    size, width = len(y), X.shape[1] + Y.shape[1]
     mass, n, log_weight = _totals(size, counts, weights)
     used = size if mass is None else int(np.count_nonzero(mass))
     if used == 0:
@@ -65,7 +71,7 @@ def summarise(
         return SparseMoments.of(X, y, mass, n, log_weight)
     check_size(used, width)
 
-    origin, offset, factor = _reduce(_Rows(X, y, mass), used)
+    origin, offset, factor = _reduce(_Rows(X, Y, mass), used)
     largest = np.maximum(factor.max(axis=0, initial=0), -factor.min(axis=0, initial=0))
     is_usable = (largest == 0) | ((largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE))
     if not (is_usable.all() and origin @ origin < limits.MAGNITUDE**2):
@@ -96,7 +102,7 @@ def _totals(
 
 
 def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
-    size, width = len(rows.y), rows.X.shape[1] + 1
+    size, width = len(rows.y), rows.X.shape[1] + rows.y.shape[1]
     is_wide = used <= width
     step = 1 if is_wide else -(-used // 256)
     chosen = slice(None, None, step) if rows.mass is None else np.flatnonzero(rows.mass)[::step]

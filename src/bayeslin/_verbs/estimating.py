@@ -3,12 +3,12 @@
 from typing import Any
 
 from bayeslin._fit.binding import PriorSpec, checked_prior
-from bayeslin._fit.pipeline import fit_model
 from bayeslin._fit.reading import Data
 from bayeslin._fit.recipe import Recipe
 from bayeslin._noise.constant import checked_noise
 from bayeslin._noise.sandwich import Sandwich
 from bayeslin._results.estimate import Estimate
+from bayeslin._verbs.responding import fitted
 
 
 def mle(
@@ -31,7 +31,7 @@ def mle(
             errors. The other arguments are those of `fit`.
     """
     recipe = Recipe("mle", noise=checked_noise(noise), reml=bool(reml))
-    return Estimate(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()
+    return fitted(Estimate, recipe, Data(model, data, intercept, counts, weights))
 
 
 def map_estimate(
@@ -51,4 +51,4 @@ def map_estimate(
         noise: The known noise sd σ, which sets how much the prior counts against the data.
     """
     recipe = Recipe("map", checked_prior(prior), checked_noise(noise))
-    return Estimate(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()
+    return fitted(Estimate, recipe, Data(model, data, intercept, counts, weights))

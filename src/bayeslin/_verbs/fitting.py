@@ -9,11 +9,10 @@ from typing import Any
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import Seed
+from bayeslin._base.values import Array, Seed
 from bayeslin._design.designs import without_spread
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.binding import PriorSpec, checked_prior
-from bayeslin._fit.pipeline import fit_model
 from bayeslin._fit.reading import Data, gather, statistics_like
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
@@ -23,6 +22,8 @@ from bayeslin._noise.constant import checked_noise
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
+from bayeslin._results.several.responses import Responses
+from bayeslin._verbs.responding import fitted
 
 
 def sufficient_stats(
@@ -78,6 +79,7 @@ def fit(
     Args:
         model, data: A formula and a table; or X and y; or `SufficientStats` alone. A formula may
             have group terms: `(1 + x | g)` pools the levels of g, and `y ~ x | g` absorbs them.
+            `cbind(y1, y2) ~ x`, or a y of several columns, gives `Responses`: a fit for each.
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
             `Flat()`, or `Shrink()` where the rows do not outnumber the columns.
@@ -90,14 +92,24 @@ def fit(
     recipe = Recipe(
         "bayes", checked_prior(prior), checked_noise(noise), Sampling.checked(draws, chains, seed)
     )
-    return Posterior(fit_model(recipe, Data(model, data, intercept, counts, weights)))._announced()
+    return fitted(Posterior, recipe, Data(model, data, intercept, counts, weights))
 
 
 def load(path: PathLike) -> Any:
-    """The `SufficientStats`, `Estimate` or `Posterior` that was saved at `path`."""
+    """The `SufficientStats`, `Estimate`, `Posterior` or `Responses` that was saved at `path`."""
     with archive.reading(path) as (metadata, arrays, origin):
-        stats = SufficientStats._restore(metadata, arrays)
-        if metadata["kind"] == "statistics":
-            return origin.mark(replace(stats, _design=without_spread(stats._design)))
-        result = {"estimate": Estimate, "posterior": Posterior}[metadata["kind"]]
-        return origin.mark(result(restore_model(metadata, arrays, stats)))
+        if metadata["kind"] != "responses":
+            return origin.mark(_restored(metadata, arrays))
+        fits = {}
+        for j, (name, part) in enumerate(metadata["responses"].items()):
+            own = {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{j}.")}
+            fits[name] = _restored(part, own)
+        return origin.mark(Responses(fits))
+
+
+def _restored(metadata: dict[str, Any], arrays: dict[str, Array]) -> Any:
+    stats = SufficientStats._restore(metadata, arrays)
+    if metadata["kind"] == "statistics":
+        return replace(stats, _design=without_spread(stats._design))
+    result = {"estimate": Estimate, "posterior": Posterior}[metadata["kind"]]
+    return result(restore_model(metadata, arrays, stats))

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed, number, positive
-from bayeslin._fit.pipeline import fit_model
 from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Recipe
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.penalty_path import PenaltyPath, checked_penalties, trace_path
+from bayeslin._verbs.responding import fitted
 
 
 def ridge(
@@ -116,4 +116,4 @@ def _estimate(recipe: Recipe, penalty: object, data: Data) -> Estimate:
         raise BayeslinError(f"penalty must be a number or 'cv', not {penalty!r}.")
     elif not isinstance(data.folds, str | numbers.Number) and np.ndim(data.folds) != 1:
         raise BayeslinError("folds must be a number, a column name, or one label for each row.")
-    return Estimate(fit_model(recipe, data))._announced()
+    return fitted(Estimate, recipe, data)

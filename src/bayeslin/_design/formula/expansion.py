@@ -18,7 +18,15 @@ from bayeslin._design.terms.smooth import Smooth
 class Formula:
     """A formula whose text has passed the guards. `.` is not yet expanded."""
 
-    def __init__(self, text: str, *, with_response: bool = True, has_pi: bool = True) -> None:
+    def __init__(
+        self,
+        text: str,
+        *,
+        with_response: bool = True,
+        has_pi: bool = True,
+        beside: Iterable[str] = (),
+    ) -> None:
+        """`beside` are further responses, which are read in the same pass."""
         if len(text) > limits.FORMULA_CHARACTERS:
             raise BayeslinError(
                 f"The formula is over {limits.FORMULA_CHARACTERS:,} characters long."
@@ -41,12 +49,23 @@ class Formula:
             shape = "y ~ x + z" if with_response else "~ x + z"
             raise BayeslinError(f"A formula looks like '{shape}', not {text[:80]!r}.")
         self.response = self._response(left_words) if with_response else None
+        self.beside = tuple(self.response_of(left, has_pi) for left in beside)
         self.bars: list[Bar] = []
         if "|" in self._right:
             if not with_response:
                 raise BayeslinError("A spread has no group terms. For one by level, write C(g).")
             rest, self.bars = split_bars(self._right.split())
             self._right = " ".join(rest)
+
+    @staticmethod
+    def response_of(left: str, has_pi: bool = True) -> Factor:
+        response = Formula(f"{left} ~ 1", has_pi=has_pi).response
+        assert response is not None
+        return response
+
+    @property
+    def responses(self) -> list[Factor]:
+        return [*filter(None, [self.response]), *self.beside]
 
     @property
     def has_dot(self) -> bool:
@@ -55,21 +74,26 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """Every column that the text mentions."""
-        names = (name for factor in self.factors.values() for name in columns_in(factor.node))
+        factors = *self.factors.values(), *self.beside
+        names = (name for factor in factors for name in columns_in(factor.node))
         return list(dict.fromkeys(names))
+
+    @property
+    def _spelt(self) -> dict[str, str]:
+        """Each alias, as a formula would write it."""
+        return {
+            alias: backticked(self.factors[t].name) if self.factors[t].is_bare else t
+            for t, alias in self._aliases.items()
+        }
 
     def check_signs(self, factors: Mapping[str, Factor]) -> None:
         """`factors` are those of the terms, once it is known which are categories."""
         if not any(sign in self._right for sign in "/*:-"):
             return
-        names = {
-            alias: backticked(self.factors[t].name) if self.factors[t].is_bare else t
-            for t, alias in self._aliases.items()
-        }
         numeric = {
             self._aliases.get(t, "") for t, f in factors.items() if not isinstance(f, Category)
         }
-        check_signs(self._right, names, numeric)
+        check_signs(self._right, self._spelt, numeric)
 
     def _word(self, kind: str, text: str, position: int) -> str:
         if text == "." and self.text[position] != "`":
@@ -97,14 +121,24 @@ class Formula:
     def _response(self, words: list[str]) -> Factor:
         factor = next(iter(self.factors.values()), None)
         if (
+            len(words) > 2
+            and set(words[1::2]) == {"+"}
+            and set(words[::2]) <= {*self._aliases.values()}
+        ):
+            names = [self._spelt[word] for word in words[::2]]
+            raise BayeslinError(
+                f"The left of ~ can be read two ways. For a fit to each response, write "
+                f"cbind({', '.join(names)}). For a fit to their sum, write I({' + '.join(names)})."
+            )
+        if (
             words != ["f0"]
             or factor is None
             or isinstance(factor, Category | Offset)
             or len(factor.column_names({}, False)) > 1
         ):
             raise BayeslinError(
-                "The left of ~ must be one numeric response. Fit several responses one at a time, "
-                "put arithmetic inside I(), and a name with spaces inside backticks."
+                "The left of ~ must be one numeric response. Put several inside cbind(), "
+                "arithmetic inside I(), and a name with spaces inside backticks."
             )
         return factor
 
@@ -145,6 +179,7 @@ class Formula:
                     f"An interaction may have at most {limits.INTERACTION_ORDER} factors."
                 )
             terms.append(tuple(texts[alias] for alias in aliases))
-        if self.response and (self.response.text,) in terms:
-            raise BayeslinError(f"{self.response.name} is on both sides of the formula.")
+        for response in self.responses:
+            if (response.text,) in terms:
+                raise BayeslinError(f"{response.name} is on both sides of the formula.")
         return sorted(dict.fromkeys(terms), key=len)

@@ -29,7 +29,10 @@ _FUNCTIONS = {
     "quarter": "Write C(ceil(month(t) / 3)).",
     "yday doy dayofyear": "For a yearly cycle, write s(t, period=365.25).",
     "as.Date date Date td Timestamp to_datetime": "Quote a date, as in I(t >= '2024-03-01').",
-    "cbind c": "Fit several responses one at a time, and join terms with +.",
+    "cbind c": (
+        "Join terms with +. For several responses, write cbind(y1, y2) ~ x in fit(), mle(), "
+        "ridge() or lasso(); anything else takes one at a time."
+    ),
     "pow power square": "Write a power as I(x**2).",
     "logit": "Write log(p / (1 - p)).",
     "ceiling": "Write ceil(x).",

@@ -1,0 +1,1 @@
+"""Several responses beside the same predictors."""

@@ -1,0 +1,146 @@
+"""One pass for several responses: the statistics of [X Y], cut into those of each [X y].
+
+Each model equals the response's own fit. Whatever would make them differ, such as a gap in one
+response, sends that response through the pipeline alone. So does an error, which then names it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, holding_warnings, listing, warn
+from bayeslin._base.reuse import reusing
+from bayeslin._data.arrays import Columns, as_vector, is_dask, is_sparse
+from bayeslin._data.checks.alignment import check_alignment
+from bayeslin._data.source import rereadable
+from bayeslin._design.blocks import Block
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.formula.expansion import Formula
+from bayeslin._design.formula.responses import own_formulas
+from bayeslin._design.formulaic_adapter import tokens
+from bayeslin._design.rows import NamedMatrix, Rows
+from bayeslin._fit.pipeline import fit_model, solvers
+from bayeslin._fit.reading import Data, gather
+from bayeslin._fit.recipe import Model, Recipe
+from bayeslin._fit.several.columns import named_columns
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._stats.summarise import stays_sparse
+
+T = TypeVar("T")
+_Job = Callable[[], Model[Any]]
+
+_MOST_SHARED = 256  # a pass costs the square of its columns
+
+
+def each(jobs: Mapping[str, Callable[[], T]]) -> dict[str, T]:
+    """Run a job for each response. Errors name it, and so do warnings that not all have."""
+    results, warned = {}, dict[str, dict[str, None]]()
+    with reusing():
+        for name, job in jobs.items():
+            try:
+                with holding_warnings() as held:
+                    results[name] = job()
+            except BayeslinError as error:
+                raise BayeslinError(f"For the response {name!r}: {error}") from None
+            for message in held:
+                warned.setdefault(message, {})[name] = None
+    for message, names in warned.items():
+        warn(message if len(names) == len(jobs) else f"For {listing(names)}: {message}")
+    return results
+
+
+def jobs_by_response(recipe: Recipe, data: Data) -> dict[str, _Job]:
+    """What remains to be done for each response's model. Empty if there is just one."""
+    if isinstance(data.model, str):
+        if formulas := own_formulas(data.model):
+            data = replace(data, data=rereadable(data.data))
+        own = {name: replace(data, model=text) for name, text in formulas.items()}
+    else:
+        own = {name: replace(data, data=y) for name, y in named_columns(data.data).items()}
+    jobs: dict[str, _Job] = {name: partial(fit_model, recipe, own[name]) for name in own}
+    if own and _can_share(recipe, next(iter(own.values()))):
+        for start in range(0, len(own), _MOST_SHARED):
+            chosen = dict(list(own.items())[start : start + _MOST_SHARED])
+            jobs |= _shared(recipe, chosen, data.data if len(chosen) == len(own) else None)
+    return jobs
+
+
+def _can_share(recipe: Recipe, first: Data) -> bool:
+    if recipe.noise._needs_rows or recipe.noise._is_serial:
+        return False
+    X = first.model.values if isinstance(first.model, NamedMatrix) else first.model
+    if isinstance(X, str):
+        return not Formula(X).bars
+    is_wide_sparse = is_sparse(X) and X.ndim == 2 and stays_sparse(X)
+    return not (is_wide_sparse or is_dask(X) or is_dask(first.data))
+
+
+def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _Job]:
+    """The jobs of those responses that can share a pass. Y is all their columns, if at hand."""
+    if len(own) < 2:
+        return {}
+    with suppress(BayeslinError):
+        with holding_warnings() as held:
+            rows, stats, folds = gather(_together(list(own.values()), Y), recipe.noise)
+        assert rows is not None
+        designs = _designs(stats._design, [data.model for data in own.values()])
+        if gappy := {n for n, d in zip(own, designs, strict=True) if _has_gaps(d, stats)}:
+            return _shared(recipe, {name: own[name] for name in own if name not in gappy})
+        parts = zip(stats._moments.by_response(len(own)), designs, strict=True)
+        problems = [
+            (SufficientStats(moments, design, stats._dropped), _own_rows(rows, design, j))
+            for j, (moments, design) in enumerate(parts)
+        ]
+        jobs = solvers(recipe, problems, folds)
+        return {name: partial(_after, held, job) for name, job in zip(own, jobs, strict=True)}
+    return {}
+
+
+def _after(warnings: list[str], job: _Job) -> Model[Any]:
+    for message in warnings:
+        warn(message)
+    return job()
+
+
+def _together(own: list[Data], Y: Any) -> Data:
+    first = own[0]
+    if isinstance(first.model, str):
+        return replace(first, beside=tuple(_left(data.model) for data in own[1:]))
+    check_alignment({"the data": first.model, "y": first.data})
+    if not (type(Y) is np.ndarray and Y.dtype.kind in "biuf"):
+        n = len(as_vector(first.data, "y"))
+        Y = np.array([as_vector(data.data, "y", n) for data in own]).T
+    if not isinstance(first.model, np.ndarray) and not np.isfinite(Y).all():
+        raise BayeslinError("Each response's own fit says where.")
+    return replace(first, data=Columns(Y))
+
+
+def _left(formula: str) -> str:
+    """A name in backticks may hold a tilde."""
+    return next(
+        formula[:at] for kind, word, at in tokens(formula) if kind == "operator" and "~" in word
+    )
+
+
+def _designs(joint: Design, formulas: Sequence[Any]) -> list[Design]:
+    if not isinstance(joint, FormulaDesign):
+        return [joint] * len(formulas)
+    return [joint.of_response(j, text) for j, text in enumerate(formulas)]
+
+
+def _has_gaps(design: Design, stats: SufficientStats) -> bool:
+    if not isinstance(design, FormulaDesign) or not design.response:
+        return False
+    return any(name in stats._dropped.columns for name, _ in design.needs(design.response))
+
+
+def _own_rows(rows: Rows, design: Design, position: int) -> Rows:
+    return Rows(design, rows.blocks.map(partial(_with_response, position)), source=rows.source)
+
+
+def _with_response(position: int, block: Block) -> Block:
+    return replace(block, y=np.ascontiguousarray(block.y[:, position]))
