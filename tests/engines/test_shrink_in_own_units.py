@@ -46,12 +46,14 @@ def test_every_engine_gives_a_faint_column_the_prior_of_the_others(more, noise):
             continue
         formula = "y ~ a + b + c + e" + (more if "s(t)" in more else " + t" + more)
         fit = bl.fit(formula, data, prior=prior, noise=noise)
-        assert 0.3 < fit.sd[3] < 3 and 0.3 < fit.sd[4] < 3
+        assert 0.3 < fit.sd[3] < 3
+        assert 0.3 < fit.sd[4] < 3
 
 
 def test_it_prints_compares_and_saves_itself(tmp_path):
     assert (repr(bl.Shrink()), repr(OWN)) == ("Shrink()", "Shrink(standardize=False)")
-    assert bl.Shrink()._to_json() == {"kind": "Shrink"} and bl.Shrink() != OWN
+    assert bl.Shrink()._to_json() == {"kind": "Shrink"}
+    assert bl.Shrink() != OWN
     rng = np.random.default_rng(2)
     fit = bl.fit(rng.normal(size=(9, 2)) * [1, 5], rng.normal(size=9), prior=OWN)
     fit.save(tmp_path / "model")
