@@ -60,3 +60,41 @@ def test_it_prints_compares_and_saves_itself(tmp_path):
     np.testing.assert_array_equal(bl.load(tmp_path / "model").coef, fit.coef)
     with pytest.raises(bl.BayeslinError, match="True or False"):
         bl.Shrink(0.5)
+
+
+def bumps(x):
+    return np.exp(-0.5 * ((x[:, None] - np.linspace(0, 1, 9)) / 0.1) ** 2)
+
+
+@pytest.mark.parametrize("units", [1, np.logspace(8, -8, 9)])
+def test_an_empty_bump_warns_in_any_units_and_the_remedy_works(units):
+    x, grid = np.array([0.05, 0.15, 0.25, 0.35]), bumps(np.linspace(0, 1, 50))
+    y = np.sin(2 * np.pi * x)
+    with pytest.warns(bl.BayeslinWarning, match=r"'x6'.*Shrink\(standardize=False\)"):
+        assert abs(bl.fit(bumps(x) * units, y).predict(grid * units)).max() > 1e6
+    assert abs(bl.fit(bumps(x), y, prior=OWN).predict(grid)).max() < 2
+
+
+def test_a_rare_dummy_and_uneven_units_do_not_warn():
+    rng = np.random.default_rng(3)
+    X = np.column_stack([rng.normal(size=(5000, 2)) * [1e-6, 1e6], np.arange(5000) == 0])
+    fit = bl.fit(X, rng.normal(size=5000), prior=bl.Shrink(), weights=rng.uniform(1e-5, 1e-4, 5000))
+    fit.predict(X)
+    for row in X[1:60]:
+        fit = fit.update(X[1:3] + row, np.zeros(2), discount=0.98, weights=np.full(2, 5e-5))
+
+
+def test_a_column_that_is_forgotten_warns_once_and_the_remedy_works():
+    def run(prior):
+        rng = np.random.default_rng(4)
+        fit = bl.fit(X := rng.normal(size=(20, 2)), X.sum(1) + rng.normal(size=20), prior=prior)
+        for row in rng.normal(size=(200, 2)) * [1, 0]:
+            fit = fit.update(row, row[0] + rng.normal(), discount=0.9)
+        return fit
+
+    with pytest.warns(bl.BayeslinWarning, match="stopped varying.*'x1'") as caught:
+        fit = run(bl.Shrink())
+    assert len(caught) == 1
+    assert fit.sd[2] > 1000
+    assert "stopped varying" in str(fit)
+    assert run(OWN).sd[2] < 5

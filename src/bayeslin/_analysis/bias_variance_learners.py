@@ -84,6 +84,20 @@ def count_rows(X: Any, name: str) -> int:
     return n
 
 
+def only_column(X: Any) -> tuple[Array | None, str | None]:
+    """The values and the name, if X is one column of numbers."""
+    names = list(
+        X if isinstance(X, dict) else getattr(X, "column_names", getattr(X, "columns", ()))
+    )
+    if is_sparse(X) or len(names) > 1 or getattr(X, "shape", ())[1:] not in ((), (1,)):
+        return None, None
+    try:
+        values = np.array(X[names[0]] if names else X, float).reshape(count_rows(X, "X"))
+    except (TypeError, ValueError):
+        return None, None
+    return values, str(names[0]) if names else getattr(X, "name", None)
+
+
 def take_rows(X: Any, rows: Array) -> Any:
     """The same kind of table, since a learner may select columns by name."""
     if isinstance(X, Mapping) and not is_sparse(X):  # a DOK matrix is a dict too

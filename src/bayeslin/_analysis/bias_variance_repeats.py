@@ -9,15 +9,17 @@ import numpy as np
 from bayeslin._analysis.bias_variance_learners import (
     count_rows,
     finite_vector,
+    only_column,
     predictions,
     take_rows,
     trainer,
 )
-from bayeslin._analysis.decomposition import BiasVariance
+from bayeslin._analysis.decomposition import BiasVariance, Fits
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, Seed, generator, positive, whole
 
 _TEST_INPUTS = 1000
+_FITS_KEPT = 20
 _LEAST_REPEATS = 3  # the jackknife needs a variance with one repeat left out
 
 
@@ -64,6 +66,7 @@ def simulate_bias_variance(
             )
         y = finite_vector(truth(X), "truth(X)", n) + noise_sd * rng.standard_normal(n)
         errors[repeat] = predictions(train(X, y), X_test, m) - truth_test
+    fits = _kept(errors, truth_test, X_test, is_noisy=False)
     # A draw_inputs that ignores the size asked for is a fixed design, and no sample.
     bias2, variance, stderr = _split(errors, is_sample=is_drawn and m == _TEST_INPUTS)
     facts = {
@@ -71,7 +74,7 @@ def simulate_bias_variance(
         "Averaged over": counted(m, "test input"),
     }
     total, title = bias2 + variance + noise_sd**2, "Bias and variance, by simulation"
-    return BiasVariance(bias2, variance, noise_sd**2, total, None, title, facts, (), stderr)
+    return BiasVariance(bias2, variance, noise_sd**2, total, None, title, facts, (), stderr, fits)
 
 
 def bootstrap_bias_variance(
@@ -103,6 +106,7 @@ def bootstrap_bias_variance(
     for repeat in range(repeats):
         rows = rng.integers(n, size=n)
         errors[repeat] = predictions(train(take_rows(X, rows), y[rows]), X_test, m) - y_test
+    fits = _kept(errors, y_test, X_test, is_noisy=True)
     bias2, variance, stderr = _split(errors, is_sample=m > 1)
     total, noise_variance = bias2 + variance, math.nan
     notes = [
@@ -120,8 +124,13 @@ def bootstrap_bias_variance(
     }
     title = "Bias and variance, by the bootstrap"
     return BiasVariance(
-        bias2, variance, noise_variance, total, None, title, facts, tuple(notes), stderr
+        bias2, variance, noise_variance, total, None, title, facts, tuple(notes), stderr, fits
     )
+
+
+def _kept(errors: Array, truth: Array, X_test: Any, *, is_noisy: bool) -> Fits:
+    some, mean = errors[:_FITS_KEPT] + truth, errors.mean(axis=0) + truth
+    return Fits(some, mean, truth, is_noisy, *only_column(X_test))
 
 
 def _split(errors: Array, is_sample: bool) -> tuple[float, float, dict[str, float]]:

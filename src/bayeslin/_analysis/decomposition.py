@@ -18,6 +18,18 @@ _LABELS = {"bias2": "bias²", "variance": "variance", "noise_variance": "noise",
 _ROWS_SHOWN = 12
 
 
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """Predictions at m test inputs: those of a few repeats, (r, m), and the mean of them all."""
+
+    some: Array
+    mean: Array
+    truth: Array
+    is_noisy: bool  # the truth is a set of test responses
+    x: Array | None  # the inputs, if they are one column of numbers
+    name: str | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class BiasVariance(Shown):
     """Expected squared loss = bias² + variance + noise, averaged over some inputs.
@@ -39,6 +51,7 @@ class BiasVariance(Shown):
     _facts: dict[str, str]
     _notes: tuple[str, ...] = ()
     _stderr: dict[str, float] | None = None
+    _fits: Fits | None = None
 
     @property
     def stderr(self) -> dict[str, float | None] | None:

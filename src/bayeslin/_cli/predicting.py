@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from bayeslin._analysis.answers.quantities import joint_of
 from bayeslin._base.atomic import replacing
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
@@ -25,12 +24,6 @@ from bayeslin._results.original_scale import Logarithm
 from bayeslin._results.posterior import Posterior
 from bayeslin._results.predictions import Predictions
 from bayeslin._results.targets import Gaps, Targets
-
-
-def _joint_of(model: Estimate | Posterior) -> JointPosterior | None:
-    """An estimate of pooled groups knows too little of its errors to give a row's interval."""
-    is_pooled = any(group.terms for group in model._model.priors.groups)
-    return None if is_pooled and isinstance(model, Estimate) else joint_of(model._model)
 
 
 def _columns(
@@ -81,7 +74,7 @@ def write_predictions(
     assert predictions.rows.source is not None
     names, columns = (
         predictions.rows.source.names,
-        partial(_columns, model, _joint_of(model), level),
+        partial(_columns, model, model._joint, level),
     )
     is_parquet = suffix in (".parquet", ".pq")
 

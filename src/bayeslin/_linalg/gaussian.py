@@ -30,6 +30,13 @@ class GaussianPrior:
     def log_determinant(self) -> float:
         return float(np.log(self.root if self.root.ndim == 1 else self.root.diagonal()).sum())
 
+    def standard(self, w: Array) -> Array:
+        """u, along the last axis."""
+        if self.root.ndim == 1:
+            return cast(Array, (w - self.mean) / self.root)
+        rows = (w - self.mean).reshape(-1, len(self.mean))
+        return cast(Array, solve_triangular(self.root, rows.T, lower=True).T.reshape(w.shape))
+
     def as_rows(self, k: int) -> Array:
         """Observations [x y] with unit noise that say what the prior says."""
         rows = np.zeros((len(self.columns), k + 1))

@@ -28,6 +28,13 @@ class Prior(Setting):
     def _describe(self, subject: str) -> str:
         return f"{self!r} on {subject}"
 
+    def _log_density(self, bound: GaussianPrior, w: Array, noise_sd: Array) -> Array:
+        """Of its own coefficients w, along the last axis, given σ."""
+        raise BayeslinError(
+            f"{self!r} has no density in closed form. Normal, Laplace and Shrink have one; "
+            "log_likelihood needs none."
+        )
+
 
 class StatedPrior(Prior):
     """A prior in the coefficients' own units. u is standard "normal", or standard "laplace"."""

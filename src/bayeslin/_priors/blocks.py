@@ -9,6 +9,7 @@ from bayeslin._base.values import Array
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
 from bayeslin._priors.groups import GroupPrior
+from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.moments import Moments
 
 _INDICATOR_SD = 0.5  # of an even split
@@ -66,6 +67,12 @@ class PriorBlocks:
     @property
     def flat_slopes(self) -> int:
         return self.n_flat - self.has_flat_intercept
+
+    @cached_property
+    def standardised(self) -> Array:
+        """The columns that `Shrink` scales by their own sds, counted among the slopes."""
+        own = (c for prior, c in self.blocks if isinstance(prior, Shrink) and prior.standardize)
+        return np.asarray(next(own, np.zeros(0, int)) - self.intercept)
 
     def stated(self, family: str | None = None) -> list[tuple[StatedPrior, GaussianPrior]]:
         """The priors that do not learn, each bound to its columns."""

@@ -36,3 +36,7 @@ class Laplace(StatedPrior):
 
     def _reach(self, tail: float) -> tuple[float, float]:
         return math.sqrt(2), -math.log(2 * tail)
+
+    def _log_density(self, bound: GaussianPrior, w: Array, noise_sd: Array) -> Array:
+        each = -np.abs(bound.standard(w)) - math.log(2)
+        return np.asarray(each.sum(axis=-1) - bound.log_determinant)

@@ -43,6 +43,10 @@ class Normal(StatedPrior):
         root = np.full(len(columns), self.sd) if self.cov is None else self._cholesky()
         return GaussianPrior(columns, np.full(len(columns), self.mean), root)
 
+    def _log_density(self, bound: GaussianPrior, w: Array, noise_sd: Array) -> Array:
+        each = -(bound.standard(w) ** 2 + np.log(2 * np.pi)) / 2
+        return np.asarray(each.sum(axis=-1) - bound.log_determinant)
+
     def _cholesky(self) -> Array:
         cov = np.atleast_2d(np.asarray(self.cov, float))
         try:

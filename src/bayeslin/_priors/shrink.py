@@ -1,12 +1,16 @@
 """Ridge with a learnt strength."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import LearntPrior
+
+_STEP = 0.25  # of the trapezoid rule in log s, whose error is about exp(−π²/step)
 
 
 class Shrink(LearntPrior):
@@ -36,6 +40,21 @@ class Shrink(LearntPrior):
             return lent
         sizes = own[columns] if own[columns].any() else lent[columns]
         return np.full(len(own), np.sqrt(sizes @ sizes / (np.count_nonzero(sizes) or 1)))
+
+    def _log_density(self, bound: GaussianPrior, w: Array, noise_sd: Array) -> Array:
+        """With τ integrated out, a = ‖u‖²/2σ² and m = (d + 1)/2, the density of u is
+
+        (2πσ²)^(−d/2) · Γ(m)/π · a^(1 − m) · ∫ exp(−as) (1 + s)^(−m) ds, which is infinite at 0.
+        """
+        d, a = w.shape[-1], (bound.standard(w) ** 2).sum(axis=-1) / (2 * noise_sd**2)
+        m, integral = (d + 1) / 2, np.zeros(a.shape)
+        for t in np.arange(-36, 80, _STEP):
+            s = math.exp(t) / (a + m)
+            integral += _STEP * s * np.exp(-a * s - m * np.log1p(s))
+        constant = math.lgamma(m) - math.log(math.pi) - d / 2 * np.log(2 * np.pi * noise_sd**2)
+        with np.errstate(all="ignore"):
+            logs = np.where(a > 0, (1 - m) * np.log(a) + np.log(integral), np.inf)
+        return np.asarray(constant + logs - bound.log_determinant)
 
     @property
     def _version(self) -> int:

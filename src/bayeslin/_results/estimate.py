@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, frozen, tails
+from bayeslin._engines.exact.closed_form import ClosedForm
+from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
+from bayeslin._fit.pipeline import solve
+from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.student import Df, t_cdf, t_quantile
 from bayeslin._present.display import Summary
 from bayeslin._present.notes import estimate_warnings
 from bayeslin._present.tables import estimate_summary
+from bayeslin._priors.flat import Flat
+from bayeslin._results.distribution import Distribution
 from bayeslin._results.fitted import Fitted
+from bayeslin._results.predictions import Predictions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +58,46 @@ class Estimate(Fitted[Solution]):
         """The curve that chose the penalty. None if it was given, and after `update`."""
         return self._model.cv
 
+    def predictive(self, new: Any, plug_in: bool = False, *, weights: Any = 1) -> Distribution:
+        """The distribution of the response at each row of `new`.
+
+        From `mle` it is the classical one, whose intervals allow for the estimates' own errors.
+
+        Args:
+            plug_in: Take the estimates for the truth: N(prediction, σ²), where σ is the noise sd
+                that was given, or else `noise_sd`. A penalised estimate has only this law.
+            weights: As in `Posterior.predictive`.
+        """
+        joint = self._plug_in() if plug_in else self._joint
+        if joint is None:
+            raise BayeslinError(self._why_no_law())
+        return Predictions.of(self._model, new, noise=True, weights=weights).distribution(joint)
+
+    @cached_property
+    def _joint(self) -> JointPosterior | None:
+        """An estimate of pooled groups knows too little of its errors to give a row's interval."""
+        is_pooled = any(group.terms for group in self._model.priors.groups)
+        return None if is_pooled else joint_of(self._model)
+
+    def _plug_in(self) -> JointPosterior | None:
+        sd = known if isinstance(known := self._model.recipe.noise._sd, float) else self.noise_sd
+        if self._model.priors.groups or np.isnan(sd):
+            return None
+        return ClosedForm.certain(self._model.solved, sd)
+
+    def _why_no_law(self) -> str:
+        if self._model.priors.groups:
+            return (
+                "An estimate has no plug-in law with group terms, and no classical one with pooled "
+                "groups. Use fit(), whose predictive allows for the groups."
+            )
+        if self._plug_in() is None:
+            return "No degrees of freedom are left for the noise. Add rows, or give noise=."
+        return (
+            "A penalised estimate has no classical intervals. Pass plug_in=True for a law that "
+            "ignores the coefficients' errors, or use fit(), whose predictive allows for them."
+        )
+
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of each coefficient's estimate and stderr; and under `Sandwich`, df.
 
@@ -79,3 +127,16 @@ class Estimate(Fitted[Solution]):
 
     def _table(self, level: float) -> Summary:
         return estimate_summary(self._model, self._figures(level), level)
+
+
+def joint_of(model: Model[Any]) -> JointPosterior | None:
+    """The posterior, or the one that has an estimate's classical intervals. None if shrunk."""
+    solved = model.solved
+    if isinstance(solved, JointPosterior):
+        return solved
+    if solved.sandwich or any(group.terms for group in model.priors.groups):
+        return (solved.sandwich or solved.groups).joint  # type: ignore[no-any-return]
+    if solved.stderr is None or np.isnan(solved.stderr).all():
+        return None
+    joint: JointPosterior = solve(Recipe("bayes", Flat(), model.recipe.noise), model.stats).solved
+    return joint

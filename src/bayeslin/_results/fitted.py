@@ -10,11 +10,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
-from bayeslin._fit.naming import shortened
+from bayeslin._fit.naming import shortened, shown_names
 from bayeslin._fit.pipeline import update_model
 from bayeslin._fit.reading import is_batch
 from bayeslin._fit.recipe import Model, SolvedT
@@ -24,6 +27,8 @@ from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
 from bayeslin._present.tables import explained
+from bayeslin._priors.faint import faded, huge_prior, spreads
+from bayeslin._results.densities import Points
 from bayeslin._results.groups import group_effects, group_table
 from bayeslin._results.predictions import Predictions
 
@@ -47,6 +52,8 @@ def silent_on_dependent_columns() -> Iterator[None]:
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Shown, Generic[SolvedT]):
     _model: Model[SolvedT]
+    _widest: Array | None = None  # each slope's greatest sd since forgetting began, under Shrink()
+    _faded: tuple[int, ...] = ()  # the slopes that are now far below it
     _origin: ClassVar[Origin | None] = None  # set on what was loaded, and on its updates
 
     @property
@@ -134,10 +141,53 @@ class Fitted(Shown, Generic[SolvedT]):
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
             counts, weights: Of the new rows, as in `sufficient_stats`.
         """
-        result = type(self)(update_model(self._model, data, y, discount, counts, weights))
+        result = self._followed_by(
+            update_model(self._model, data, y, discount, counts, weights), discount
+        )
         if self._origin:
             self._origin.mark(result)
+        if result._faded and not set(result._faded) <= set(self._faded):
+            warn(*result._fading)
         return result._announced() if is_batch(self._stats, result._stats, discount) else result
+
+    def _followed_by(self, model: Model[SolvedT], discount: float) -> Self:
+        forgets = discount < 1 or self._widest is not None
+        if not (forgets and discount and len(model.priors.standardised)):
+            return type(self)(model)
+        now, before = spreads(model.priors, model.stats._moments), self._widest
+        if before is None:
+            before = spreads(self._model.priors, self._stats._moments)
+        widest = np.maximum(before, now)
+        return type(self)(model, widest, tuple(faded(model.priors, now, widest)))
+
+    @property
+    def _fading(self) -> list[str]:
+        if not self._faded:
+            return []
+        names = shown_names(self._stats._design)[int(self._model.priors.intercept) :]
+        cause = "Some columns have all but stopped varying in the rows that are remembered."
+        return [f"{cause} {huge_prior([names[j] for j in self._faded])}"]
+
+    def log_likelihood(self, coef: ArrayLike, noise_sd: ArrayLike | None = None) -> Array | float:
+        """log p(y | coef, σ), from the statistics. A float for one vector, and (m,) for m rows.
+
+        Args:
+            coef: Shape (k,) or (m, k), in the order of `names`.
+            noise_sd: σ: one number, or one for each row. It is needed unless the fit was given it.
+        """
+        return _plain(Points.of(self._model, coef, noise_sd).log_likelihood())
+
+    def log_prior(self, coef: ArrayLike, noise_sd: ArrayLike | None = None) -> Array | float:
+        """log p(coef), or log p(coef, σ) if σ is unknown. The arguments are `log_likelihood`'s.
+
+        A flat prior has density 1, the default prior on σ has 1/σ, and `Shrink` has its τ
+        integrated out.
+        """
+        return _plain(Points.of(self._model, coef, noise_sd).log_prior())
+
+    def log_posterior(self, coef: ArrayLike, noise_sd: ArrayLike | None = None) -> Array | float:
+        """log p(coef | y), or log p(coef, σ | y) if σ is unknown. It integrates to 1."""
+        return _plain(Points.of(self._model, coef, noise_sd).log_posterior())
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load`. An existing file is replaced only once the new one is whole.
@@ -156,7 +206,7 @@ class Fitted(Shown, Generic[SolvedT]):
     def _summary(self, level: float = 0.95) -> Summary:
         table = self._table(level)
         facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
-        warnings = (f"Warning: {text}" for text in self._warnings)
+        warnings = (f"Warning: {text}" for text in [*self._warnings, *self._fading])
         return replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
 
     def _announced(self) -> Self:
@@ -174,3 +224,7 @@ class Fitted(Shown, Generic[SolvedT]):
         if sandwich := self._model.solved.sandwich:
             columns["df"] = sandwich.coefficient_df
         return pd.DataFrame(columns, index=pd.Index(self.names, name="name"))
+
+
+def _plain(values: Array) -> Array | float:
+    return values if np.ndim(values) else float(values)

@@ -10,8 +10,10 @@ from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._engines.joint import Solved
 from bayeslin._engines.query import GroupRows, Query
+from bayeslin._fit.naming import shown_names
 from bayeslin._fit.reach import far_columns
 from bayeslin._fit.recipe import Model
+from bayeslin._priors.faint import huge_prior, outgrown
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +23,12 @@ class Gaps:
     n: int = 0
     causes: frozenset[str] = frozenset()
     far: dict[str, str] = field(default_factory=dict)  # each with an example
+    faint: tuple[str, ...] = ()  # those that barely varied, and so have a huge prior
 
     def __add__(self, other: "Gaps") -> "Gaps":
         causes = frozenset(sorted(self.causes | other.causes)[:5])
-        return Gaps(self.n + other.n, causes, other.far | self.far)
+        faint = tuple(dict.fromkeys(self.faint + other.faint))
+        return Gaps(self.n + other.n, causes, other.far | self.far, faint)
 
     def report(self) -> None:
         if self.n:
@@ -32,14 +36,20 @@ class Gaps:
                 f"The result is NaN for {counted(self.n, 'row')}, because of "
                 f"{'; '.join(sorted(self.causes))}."
             )
+        sentences = []
         if self.far:
             named = [f"{name!r} is {value}" for name, value in self.far.items()]
             more = f", and likewise {counted(len(named) - 3, 'other column')}" * (len(named) > 3)
-            warn(
+            sentences.append(
                 f"Some new rows are far outside those that were fitted: {', '.join(named[:3])}"
                 f"{more}. Check the units. The predictions and their intervals assume that the "
                 "model holds that far out."
             )
+        if self.faint:
+            cause = "Some columns vary far more in the new rows than in those that were fitted."
+            sentences += [cause, huge_prior(list(self.faint))]
+        if sentences:
+            warn(" ".join(sentences))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +128,9 @@ def targets_of(
     centred = query.x if solved.coordinates.intercept else None
     if far := far_columns(model.stats._design, model.stats._moments, block, centred):
         targets = replace(targets, gaps=targets.gaps + Gaps(far=far))
+    if len(faint := outgrown(model.priors, model.stats._moments, block.X)):
+        names = shown_names(model.stats._design)[int(model.priors.intercept) :]
+        targets = replace(targets, gaps=targets.gaps + Gaps(faint=tuple(names[j] for j in faint)))
     for k, group in enumerate(model.priors.groups):
         if (
             group.is_absorbed

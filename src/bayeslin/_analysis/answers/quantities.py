@@ -13,28 +13,14 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, tails
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import GroupRows, Query
-from bayeslin._fit.pipeline import solve
-from bayeslin._fit.recipe import Model, Recipe
+from bayeslin._fit.recipe import Model
 from bayeslin._linalg.student import t_quantile
-from bayeslin._priors.flat import Flat
 from bayeslin._results.distribution import Distribution
+from bayeslin._results.estimate import joint_of
 from bayeslin._results.targets import Targets
 
 _DRAWS = 10_000
 _SCORES = np.linspace(-4, 4, 81)
-
-
-def joint_of(model: Model[Any]) -> JointPosterior | None:
-    """The posterior, or the one that has an estimate's classical intervals. None if shrunk."""
-    solved = model.solved
-    if isinstance(solved, JointPosterior):
-        return solved
-    if solved.sandwich or any(group.terms for group in model.priors.groups):
-        return (solved.sandwich or solved.groups).joint  # type: ignore[no-any-return]
-    if solved.stderr is None or np.isnan(solved.stderr).all():
-        return None
-    joint: JointPosterior = solve(Recipe("bayes", Flat(), model.recipe.noise), model.stats).solved
-    return joint
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin._analysis.answers import averages, settings
 from bayeslin._analysis.answers.averages import Slopes, rows_to_average
 from bayeslin._analysis.answers.effects import Effects
-from bayeslin._analysis.answers.quantities import Drawn, Linear, joint_of
+from bayeslin._analysis.answers.quantities import Drawn, Linear
 from bayeslin._analysis.answers.settings import Setting
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
@@ -18,6 +18,7 @@ from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._fit.recipe import Model
 from bayeslin._results.contrasts import linear_form
+from bayeslin._results.estimate import joint_of
 from bayeslin._results.original_scale import Logarithm
 
 

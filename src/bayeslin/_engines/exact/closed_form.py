@@ -16,7 +16,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from bayeslin._base.values import EPS, Array
-from bayeslin._engines.joint import JointPosterior
+from bayeslin._engines.exact.posterior import ExactPosterior
+from bayeslin._engines.joint import JointPosterior, Solved
 from bayeslin._engines.query import Draws, LeaveOut, Query
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.student import mean_scale
@@ -39,7 +40,7 @@ class ClosedForm(JointPosterior):
     basis: Array
     sd: float
     df: float
-    in_general: Callable[[], JointPosterior]  # for the questions that are seldom asked
+    in_general: Callable[[], ExactPosterior] | None  # for the questions that are seldom asked
 
     size = 1
 
@@ -48,7 +49,7 @@ class ClosedForm(JointPosterior):
         moments: Moments,
         priors: PriorBlocks,
         noise: NoiseSd,
-        in_general: Callable[[], JointPosterior],
+        in_general: Callable[[], ExactPosterior],
     ) -> ClosedForm | None:
         k, is_known, is_centred = priors.k, isinstance(noise, float), priors.has_flat_intercept
         if priors.blocks:
@@ -84,8 +85,15 @@ class ClosedForm(JointPosterior):
         coordinates = Coordinates(priors.intercept, moments.origin * is_centred)
         return ClosedForm(coordinates, inverse @ matrix[:k, k], basis, sd, df, in_general)
 
+    @staticmethod
+    def certain(solved: Solved, sd: float) -> ClosedForm:
+        """All the mass on one estimate, so that its predictive law is the plug-in one."""
+        no_basis = np.zeros((len(solved.theta), 0))
+        return ClosedForm(solved.coordinates, solved.theta, no_basis, sd, math.inf, None)
+
     @cached_property
-    def _general(self) -> JointPosterior:
+    def _general(self) -> ExactPosterior:
+        assert self.in_general is not None
         return self.in_general()
 
     @property
@@ -95,6 +103,10 @@ class ClosedForm(JointPosterior):
     @property
     def log_evidence(self) -> float | None:
         return self._general.log_evidence
+
+    @property
+    def log_integral(self) -> float:
+        return self._general.log_integral
 
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
         return self._general.leave_one_out(moments, priors)
@@ -119,5 +131,5 @@ class ClosedForm(JointPosterior):
             if df < math.inf
             else np.full(size, self.sd)
         )
-        errors = rng.standard_normal((size, len(self.theta))) * sd[:, None]
+        errors = rng.standard_normal((size, self.basis.shape[1])) * sd[:, None]
         return Draws(self.theta + errors @ self.basis.T, sd)

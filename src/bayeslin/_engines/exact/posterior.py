@@ -118,10 +118,12 @@ class ExactPosterior(JointPosterior):
 
     @property
     def log_evidence(self) -> float | None:
-        if self._constant is None:
-            return None
-        log_integral = self._log_integral + self.scales.log_constant
-        return log_integral + self._constant - self._flat.log_determinant
+        return None if self._constant is None else self.log_integral + self._constant
+
+    @property
+    def log_integral(self) -> float:
+        """Of likelihood × prior, less the weights' term. A flat prior has density 1."""
+        return self._log_integral + self.scales.log_constant - self._flat.log_determinant
 
     def _unseen(self, x: Array) -> Array:
         """The part of x·θ's loading on the prior that lies outside the span of the data."""
