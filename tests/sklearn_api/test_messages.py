@@ -26,7 +26,7 @@ MISTAKES = {
     "huge weights": (BayesianRegressor(), X, np.full(30, 1e13), "values of sample_weight add"),
     "shares": (MAPRegressor(0), X, SHARES, "Rescale sample_weight"),
     "no route": (BayesianRegressor(bl.Horseshoe(), bl.StudentT()), X, None, "known noise sd"),
-    "folds": (MAPRegressor("cv", folds=[[1]]), X, None, "a number, or one label"),
+    "folds": (MAPRegressor("cv", folds=[[1]]), X, None, "a number, a splitter, or one label"),
 }
 
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import atexit
 import glob
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._data.readers.folders import PARQUET, files_in, folder_columns
 from bayeslin._data.readers.foreign import refuse_if_foreign
+from bayeslin._data.readers.spool import spooled
 
 if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
     from bayeslin._data.table import Table
@@ -27,7 +25,7 @@ class Files:
     """Data files with options for reading them. Pass it wherever a path is accepted.
 
     Args:
-        paths: A path, a glob, `"-"` for standard input, or a list of these.
+        paths: A path, a glob, `"-"` for standard input, an open binary file, or a list of these.
         encoding: The encoding of text files.
         sheet: The name of a workbook's sheet. Default: the one that has the formula's columns.
         decimal: `"."` or `","`, for a file whose numbers could be read either way.
@@ -37,7 +35,7 @@ class Files:
         scheduler: The address of a Dask scheduler whose workers can open the same paths.
     """
 
-    paths: PathLike | Sequence[PathLike]
+    paths: PathLike | BinaryIO | Sequence[PathLike | BinaryIO]
     _: KW_ONLY
     encoding: str = "UTF-8"
     sheet: str | None = None
@@ -72,15 +70,22 @@ class Files:
     @cached_property
     def _found(self) -> list[tuple[str, str, str]]:
         """Each file's path, its name for messages, and its path within a folder that was named."""
-        given = [self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths
+        given: Any = [self.paths] if is_file(self.paths) else self.paths
         found = []
-        for pattern in (os.path.expanduser(path) for path in given):
-            if pattern == "-":
+        for file in given:
+            if not isinstance(file, str | os.PathLike):
+                if self.scheduler is not None:
+                    raise BayeslinError("An open file is out of a cluster's reach. Name a file.")
+                name = getattr(file, "name", None)
+                label = name if name and isinstance(name, str) else "the open file"
+                found.append((spooled(file), label, ""))
+                continue
+            if (pattern := os.path.expanduser(file)) == "-":
                 if self.scheduler is not None or sys.stdin is None:
                     raise BayeslinError(
                         "Standard input is closed, or out of a cluster's reach. Name a file."
                     )
-                found.append((_spool(sys.stdin.buffer), "standard input", ""))
+                found.append((spooled(sys.stdin.buffer), "standard input", ""))
                 continue
             matches = (
                 [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
@@ -95,10 +100,15 @@ class Files:
                     found.append((os.path.abspath(path), path, ""))
                 else:
                     with open(path, "rb") as pipe:
-                        found.append((_spool(pipe), path, ""))
+                        found.append((spooled(pipe), path, ""))
         if not found:
             raise BayeslinError("The list of files is empty.")
         return _once_each(found)
+
+
+def is_file(data: object) -> bool:
+    """A path, or an open file. A frame may have a column named `read`, but cannot call it."""
+    return isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
 
 
 def _once_each(found: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
@@ -147,11 +157,3 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
                 refuse_if_foreign(label)
         tables[-1].date_order, tables[-1].missing = files.date_order, files._missing
     return tables
-
-
-def _spool(pipe: BinaryIO) -> str:
-    """A pipe can be read only once, and a fit may need several passes."""
-    with tempfile.NamedTemporaryFile(prefix="bayeslin-", delete=False) as file:
-        atexit.register(os.unlink, file.name)
-        shutil.copyfileobj(pipe, file)
-    return file.name

@@ -1,6 +1,5 @@
 """Whatever a caller passes as `data`, behind one interface."""
 
-import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ from bayeslin._data.arrays import is_dask
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.batching import read_batch
 from bayeslin._data.candidates import find_candidates
-from bayeslin._data.files import Files, open_tables
+from bayeslin._data.files import Files, is_file, open_tables
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.readers.frames import Frame, as_frame, is_frame
 from bayeslin._data.survey import census, settle, survey
@@ -101,7 +100,7 @@ def _count_rows(table: Table) -> int:
 
 def is_files(data: object) -> bool:
     paths = data if isinstance(data, list | tuple) and data else [data]
-    return isinstance(data, Files) or all(isinstance(path, str | os.PathLike) for path in paths)
+    return isinstance(data, Files) or all(map(is_file, paths))
 
 
 def rereadable(data: Any) -> Any:
@@ -128,6 +127,6 @@ def open_source(data: Any, expected: Collection[str]) -> Source:
     if is_frame(data):
         return Source([Frame(data)])
     raise BayeslinError(
-        "A formula needs named columns: a path, a glob, a data frame or a dict of columns, "
-        f"not {type(data).__name__}."
+        "A formula needs named columns: a path, a glob, an open file, a data frame, a list of "
+        f"dicts or a dict of columns, not {type(data).__name__}."
     )

@@ -148,8 +148,8 @@ def _is_table(data: object) -> bool:
 
 
 def _with_fields(X: Any) -> Any:
-    """An array with named fields is a table."""
-    return as_frame(X) if isinstance(X, np.ndarray) else X
+    """An array with named fields is a table, and so is a list of dicts."""
+    return as_frame(X) if isinstance(X, np.ndarray | list | tuple) else X
 
 
 def _numbered(width: int) -> tuple[str, ...]:

@@ -225,6 +225,12 @@ def statistics_like(
     return stats
 
 
+def checked_discount(discount: float) -> float:
+    if not 0 <= (rate := number(discount, "discount")) <= 1:
+        raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
+    return rate
+
+
 def updated(
     stats: SufficientStats,
     noise: Noise,
@@ -234,8 +240,7 @@ def updated(
     counts: Any,
     weights: Any,
 ) -> SufficientStats:
-    if not 0 <= (rate := number(discount, "discount")) <= 1:
-        raise BayeslinError(f"discount must lie between 0 and 1, not {discount!r}.")
+    rate = checked_discount(discount)
     design, moments = stats._design, stats._moments.discounted(rate)
     is_plain = counts is None and weights is None and not stats._series
     if is_plain and (row := _plain_row(design, data, y)) is not None:

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
+from bayeslin._fit.several.sharing import each
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._results.fitted import Fitted, silent_on_dependent_columns
 from bayeslin._results.predictions import Predictions
 from bayeslin.sklearn._wording import in_own_words
-
-Result = TypeVar("Result", bound=Fitted[Any])
 
 
 class NoAnswer(BayeslinError, NotFittedError):  # type: ignore[misc]
@@ -22,31 +22,43 @@ class NoAnswer(BayeslinError, NotFittedError):  # type: ignore[misc]
 
 
 @dataclass
-class Answer(Generic[Result]):
-    """The statistics of the rows so far, and the verb that turns them into a model."""
+class Answer:
+    """Each response's statistics so far, and the verb that turns them into a model."""
 
-    stats: SufficientStats
-    verb: Callable[..., Result]
+    stats: Mapping[str, SufficientStats]
+    verb: Callable[..., Any]
     words: Mapping[str, str]  # for `in_own_words`
-    solved: Result | None = None
+    solved: Mapping[str, Any] | None = None
 
     @property
-    def model(self) -> Result:
+    def models(self) -> Mapping[str, Any]:
         if self.solved is None:
             try:
                 with in_own_words(self.words):
-                    self.solved = call_verb(self.verb, self.stats)
+                    self.solved = each(
+                        {
+                            name: partial(_only, self.verb, stats)
+                            for name, stats in self.stats.items()
+                        }
+                    )
             except BayeslinError as error:
+                n = next(iter(self.stats.values())).n
                 raise NoAnswer(
-                    f"There is no answer from the {counted(self.stats.n, 'row')} so far. {error}"
+                    f"There is no answer from the {counted(n, 'row')} so far. {error}"
                 ) from None
         return self.solved
 
 
-def call_verb(verb: Callable[..., Result], *data: Any, **options: Any) -> Result:
-    """The verb's model, with the warning about dependent columns put in an estimator's terms."""
+def _only(verb: Callable[..., Any], stats: SufficientStats) -> Any:
+    return call_verb(verb, stats)["y"]
+
+
+def call_verb(verb: Callable[..., Any], *data: Any, **options: Any) -> Mapping[str, Any]:
+    """Each response's model, with the warning about dependent columns in an estimator's terms."""
     with silent_on_dependent_columns():
-        model = verb(*data, **options)
+        result = verb(*data, **options)
+    models = result if isinstance(result, Mapping) else {"y": result}
+    model = next(iter(models.values()))
     design = model._stats._design
     dropped = model._solution[0].dropped
     varies = model._stats._moments.scales(design.intercept) > 0
@@ -63,7 +75,7 @@ def call_verb(verb: Callable[..., Result], *data: Any, **options: Any) -> Result
             "Remove the repetition, as OneHotEncoder(drop='first') does, or use a penalty or a "
             "prior."
         )
-    return model
+    return models
 
 
 def finite_coef(coef: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import cast
+from typing import Any, Self, cast
 
 from bayeslin._design.designs import Design
 from bayeslin._fit.binding import PriorSpec, bind, checked_prior
@@ -23,25 +23,39 @@ class BayesianRegressor(Regressor):
         prior: As for `bayeslin.fit`, but None means `Shrink()`. A dict may use feature names.
         noise: As for `bayeslin.fit`. With a noise model there is no `partial_fit`.
         fit_intercept: Whether to add an intercept, which is flat unless `prior` names it.
+        random_state, draws: For priors that need sampling. `draws` is for each chain.
     """
 
     _words = SHARED | {"a penalty or a (Normal )?prior": "a Normal prior"}
 
     def __init__(
-        self, prior: PriorSpec = None, noise: NoiseSd | Noise = None, fit_intercept: bool = True
+        self,
+        prior: PriorSpec = None,
+        noise: NoiseSd | Noise = None,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+        draws: int = 1000,
     ) -> None:
         self.prior = prior
         self.noise = noise
         self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.draws = draws
 
     @property
     def posterior_(self) -> Posterior:
         """The whole posterior. Unlike `coef_`, it has NaN for what the data do not determine."""
         return cast(Posterior, self._model)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones such as `prior__sd` included. No prior means `Shrink()`."""
+        if params.get("prior", self.prior) is None and any(k.startswith("prior__") for k in params):
+            params["prior"] = Shrink()
+        return super().set_params(**params)
+
     def _verb(self) -> Callable[..., Posterior]:
         prior = Shrink() if self.prior is None else checked_prior(self.prior)
-        return partial(fit, prior=prior, noise=checked_noise(self.noise))
+        return partial(fit, prior=prior, noise=checked_noise(self.noise), **self._sampling())
 
     def _check_settings(self, design: Design) -> None:
         bind(checked_prior(self.prior), design)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, cast
+from typing import Any, Literal, Self, cast
 from weakref import WeakKeyDictionary
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import number, positive
 from bayeslin._design.designs import Design
+from bayeslin._engines.joint import Sampling
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Recipe
 from bayeslin._noise.constant import ConstantNoise
@@ -22,7 +23,8 @@ from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.penalising import lasso, ridge
 from bayeslin.sklearn._answer import NoAnswer
-from bayeslin.sklearn._regressor import Regressor
+from bayeslin.sklearn._parameters import fold_labels
+from bayeslin.sklearn._regressor import Regressor, one_or_all
 from bayeslin.sklearn._wording import PENALISED, SHARED, in_own_words
 
 # Kept outside the estimator, which scikit-learn requires `predict` to leave unchanged.
@@ -36,8 +38,10 @@ class MAPRegressor(Regressor):
         penalty: λ; 0 for least squares; or "cv" to choose it, which rules out `partial_fit`.
         l1_ratio: a, from 0 for ridge to 1 for the lasso.
         standardize: Penalise the slopes of columns scaled to unit sd.
-        folds: For "cv": a number of random folds, or a label for each row.
+        folds: For "cv": a number of random folds, a label for each row, or a splitter.
         fit_intercept: Whether to add an intercept.
+        random_state: For random folds, and for the lasso's error bars, which are sampled.
+        draws: For each chain of that sampling.
     """
 
     _words = SHARED | PENALISED
@@ -47,14 +51,25 @@ class MAPRegressor(Regressor):
         penalty: float | Literal["cv"] = 1.0,
         l1_ratio: float = 0.0,
         standardize: bool = False,
-        folds: int | ArrayLike = 10,
+        folds: Any = 10,
         fit_intercept: bool = True,
+        random_state: Any = 0,
+        draws: int = 1000,
     ) -> None:
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.standardize = standardize
         self.folds = folds
         self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.draws = draws
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit these rows, forgetting any others. `groups` is for a splitter that needs them."""
+        rows = self._first_rows(X, y, sample_weight)
+        if isinstance(self.penalty, str):
+            return self._fit(*rows, folds=fold_labels(self.folds, rows[0], np.asarray(y), groups))
+        return self._fit(*rows)
 
     @property
     def estimate_(self) -> Estimate:
@@ -62,9 +77,9 @@ class MAPRegressor(Regressor):
         return cast(Estimate, self._model)
 
     @property
-    def penalty_(self) -> float:
+    def penalty_(self) -> Any:
         """The penalty that was used: the one given, or the one that cross-validation chose."""
-        return self.estimate_.penalty or 0.0
+        return self._stacked([estimate.penalty or 0.0 for estimate in self._models.values()])
 
     @property
     def posterior_(self) -> Posterior:
@@ -72,18 +87,24 @@ class MAPRegressor(Regressor):
 
         Under a penalty it takes that penalty and the estimate's `noise_sd` as known.
         """
-        estimate = self.estimate_
+        return cast(Posterior, one_or_all({k: self._posterior(e) for k, e in self._models.items()}))
+
+    def _posterior(self, estimate: Estimate) -> Posterior:
         if estimate not in _POSTERIORS:
             try:
                 with in_own_words(self._words):
-                    _POSTERIORS[estimate] = _posterior_around(estimate)
+                    _POSTERIORS[estimate] = _posterior_around(
+                        estimate, Sampling.checked(chains=Sampling.chains, **self._sampling())
+                    )
             except BayeslinError as error:
                 raise NoAnswer(f"This estimate has no error bars. {error}") from None
         return _POSTERIORS[estimate]
 
     def _verb(self) -> Callable[..., Estimate]:
         verb = partial(ridge) if self.l1_ratio == 0 else partial(lasso, l1_ratio=self.l1_ratio)
-        return partial(verb, penalty=self.penalty, standardize=self.standardize, folds=self.folds)
+        return partial(
+            verb, penalty=self.penalty, standardize=self.standardize, seed=self._sampling()["seed"]
+        )
 
     def _check_settings(self, design: Design) -> None:
         positive(self.penalty, "penalty", or_zero=True)
@@ -99,7 +120,7 @@ class MAPRegressor(Regressor):
         return True
 
 
-def _posterior_around(estimate: Estimate) -> Posterior:
+def _posterior_around(estimate: Estimate, sampling: Sampling) -> Posterior:
     """A penalty λ is a prior N(0, σ²/λ) or Laplace(0, σ²/λ) on the scaled slopes."""
     stats, recipe, noise_sd = estimate._stats, estimate._model.recipe, estimate.noise_sd
     if not recipe.penalty:
@@ -116,4 +137,4 @@ def _posterior_around(estimate: Estimate) -> Posterior:
         if recipe.l1_ratio
         else Normal(sd=noise_sd / (math.sqrt(recipe.penalty) * scales))
     )
-    return Posterior(solve(Recipe("bayes", prior, ConstantNoise(noise_sd)), stats))
+    return Posterior(solve(Recipe("bayes", prior, ConstantNoise(noise_sd), sampling), stats))

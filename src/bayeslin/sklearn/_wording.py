@@ -12,8 +12,7 @@ SHARED = {
     r"\bThe counts add": "The values of sample_weight add",
     r"For relative precisions, use weights=\.": "Rescale sample_weight, which counts rows.",
     r" \(--[a-z][^)]*\)|, or --[a-z-]+": "",
-    r"Take more draws, such as draws=(\d+)": r"For longer chains, use bayeslin.fit(..., draws=\1)",
-    r"a number, a column name, or": "a number, or",
+    r"a number, a column name, or": "a number, a splitter, or",
 }
 # For an estimator that has neither prior= nor noise=.
 PENALISED = {

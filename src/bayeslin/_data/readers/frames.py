@@ -37,12 +37,23 @@ def is_frame(data: object) -> bool:
 
 
 def as_frame(data: Any) -> Any:
-    """A named series, or an array with named fields, as a table. Anything else, as it is."""
+    """A named series, a list of dicts or an array with named fields, as a table. Else, as it is."""
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        return _columns_of(data)
     if fields := getattr(data.dtype, "names", None) if isinstance(data, np.ndarray) else None:
         return {name: data[name] for name in fields}
     if len(getattr(data, "shape", ())) == 1 and isinstance(getattr(data, "name", None), str):
         return data.to_frame() if hasattr(data, "iloc") else {data.name: data}
     return data
+
+
+def _columns_of(rows: Sequence[Any]) -> dict[Any, list[Any]]:
+    """A key that a row lacks is a missing value."""
+    for i, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise BayeslinError(f"Row {i + 1} of the data is {type(row).__name__}, and not a dict.")
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 def streamed(data: Any) -> Any:

@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.reuse import reused
 from bayeslin._base.values import Array
 from bayeslin._linalg.spectrum import Spectrum
 from bayeslin._stats.sparse import Centred
@@ -53,16 +54,16 @@ def sparse_spectrum(A: Centred, z: Array, max_rank: int) -> Spectrum | None:
             f"The posterior of {n:,} sparse rows and {d:,} columns is past the limit: one of the "
             f"two must be at most {limits.SPARSE_SIDE:,}. ridge() and lasso() take any size."
         )
-    values, vectors = linalg.eigh(
-        A.outer() if is_wide else A.inner(), overwrite_a=True, check_finite=False, driver="evd"
-    )
+    eigh = partial(linalg.eigh, overwrite_a=True, check_finite=False, driver="evd")
+    same = A.values.data, A.values.indices, A.values.indptr, A.ones, A.means
+    values, vectors = reused("eigh", lambda: eigh(A.outer() if is_wide else A.inner()), *same)
     first = max(int(np.searchsorted(values, _NULL * values[-1], "right")), len(values) - max_rank)
     least = min(values[first:].min(initial=np.inf), A.squares[A.squares > 0].min(initial=np.inf))
     if least < _DOUBTFUL * values[-1] and min(n, d) * d <= _DENSE_VALUES:
         return None
     s, vectors = np.sqrt(values[first:]), vectors[:, first:]
     if is_wide:
-        b, vectors = z @ vectors, np.divide(vectors, s, order="C")
+        b, vectors = z @ vectors, reused("U/s", partial(np.divide, vectors, s, order="C"), *same)
         V: Any = Implicit(
             (d, len(s)),
             partial(_times, A, vectors),

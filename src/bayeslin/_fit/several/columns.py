@@ -12,7 +12,7 @@ from bayeslin._design.formula.responses import check_distinct
 
 def named_columns(Y: Any) -> dict[str, Any]:
     """Empty unless there are several. They are not copied."""
-    Y = as_frame(Y) if isinstance(Y, np.ndarray) else Y
+    Y = as_frame(Y) if isinstance(Y, np.ndarray | list | tuple) else Y
     if is_pandas_frame(Y):
         pairs = [(name, Y.iloc[:, j]) for j, name in enumerate(Y.columns)]
     elif is_frame(Y) and not is_sparse(Y):
@@ -30,4 +30,6 @@ def named_columns(Y: Any) -> dict[str, Any]:
 def is_matrix(Y: Any) -> bool:
     if isinstance(Y, list | tuple):
         return bool(Y) and np.ndim(Y[0]) == 1
+    if not hasattr(Y, "shape") and hasattr(Y, "__array__"):
+        Y = np.asarray(Y)
     return getattr(Y, "ndim", 0) == 2 and not is_sparse(Y)
