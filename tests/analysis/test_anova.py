@@ -126,6 +126,14 @@ def test_a_smooth_has_one_row():
     assert_allclose(table["df"], fit.table()["edf"].dropna(), atol=1)
 
 
+def test_a_faint_bend_is_found_as_in_mgcv():
+    # mgcv 1.8.41: summary(gam(y ~ s(x, k=20, bs="cr"), method="REML"))$s.table
+    x = np.linspace(0, 1, 100)
+    y = 0.5 * np.sin(12 * x) + np.random.default_rng(1).normal(size=100)
+    p = bl.anova(bl.fit("y ~ s(x)", {"x": x, "y": y})).loc["s(x)", "p"]
+    assert np.log(p) == pytest.approx(np.log(0.02517), abs=np.log(2))
+
+
 def test_what_has_no_errors_is_refused():
     with pytest.raises(bl.BayeslinError, match="no standard errors"):
         bl.anova(bl.ridge("mpg ~ wt", CARS, penalty=1))

@@ -210,6 +210,13 @@ def test_a_focus_may_be_unclear_interact_or_be_a_coefficient(write, frame):
         write(fit, frame, focus="b")
 
 
+def test_a_focus_may_be_a_step(write):
+    day = pd.date_range("2024-02-10", periods=40)
+    rows = pd.DataFrame({"day": day, "y": 3.0 * (day >= "2024-03-01") + np.tile([-0.1, 0.1], 20)})
+    page = write(bl.fit("y ~ I(day >= '2024-03-01')", rows), rows, focus="day")
+    assert re.search(r"The coefficient of I\(day .* is about 3(\.0*)?, plausibly", page.text)
+
+
 def test_a_smooth_is_a_curve_and_not_its_columns(write):
     x = np.linspace(0, 6, 121)
     rows = {"x": x, "y": np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 121)}

@@ -25,6 +25,7 @@ from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._fit.estimators import least_squares_of
 from bayeslin._fit.naming import shortened
 from bayeslin._fit.recipe import Model
+from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.student import matching_t
 from bayeslin._present.sandwich import sandwich_warnings
 
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 _SHARE = 1e-6  # of a dependent column; a smaller part in it is rounding
 _Root = Callable[[Array], Array]  # contrasts → a factor of their covariance
-_Test = Callable[[Array, Array], tuple[float, float]]  # contrasts, columns → F, and its second df
+_Test = Callable[[Array, "_Term"], tuple[float, float]]  # contrasts, term → F, and its second df
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def anova_table(model: Model[Any]) -> pd.DataFrame:
         given, own = _hypothesis(model, term, scales, root)
         row[0], x = len(own), np.vstack([given, own])
         if len(own) and (white := _whitened(x, root(x))) is not None:
-            row[1:] = test(white[len(given) :], term.columns)
+            row[1:] = test(white[len(given) :], term)
     df, F, denominator = rows.T
     if lost := [name for name, q, f in zip(names, df, F, strict=True) if q and math.isnan(f)]:
         warn(
@@ -145,24 +146,31 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
         )
     if sandwich := solved.sandwich:  # the hypotheses are those of the F test
         return "Wald", lambda x: x @ sandwich.plain.root, lambda x, _: sandwich.wald(x)
-    is_flat = priors.proper is None and not any(group.terms for group in priors.groups)
+    is_pooled = any(group.terms for group in priors.groups)
+    is_flat = priors.proper is None and not is_pooled
     is_estimate = model.recipe.method != "bayes"
     if is_flat and (is_estimate or noise._family in ("unknown", "known")):
         plain = least_squares_of(model.stats, priors)
         return "F", lambda x: x @ plain.root, partial(_exact, plain, noise._sd)
     joint = solved.groups.joint if is_estimate else solved
     most_df = solved.dof if is_estimate else np.full(priors.k, np.inf)
-    return "Wald", joint.covariance_root, partial(_wald, joint, most_df)
+    return "Wald", joint.covariance_root, partial(_wald, joint, most_df, is_pooled)
 
 
-def _exact(plain: LeastSquares, known: Any, x: Array, columns: Array) -> tuple[float, float]:
+def _exact(plain: LeastSquares, known: Any, x: Array, term: _Term) -> tuple[float, float]:
     sd, dof = (known, math.inf) if isinstance(known, float) else (plain.sd, plain.dof)
     return float(np.mean((x @ plain.joint.theta / sd) ** 2)) if sd else math.nan, dof
 
 
-def _wald(joint: JointPosterior, most_df: Array, x: Array, columns: Array) -> tuple[float, float]:
+def _wald(
+    joint: JointPosterior, most_df: Array, is_pooled: bool, x: Array, term: _Term
+) -> tuple[float, float]:
     """Each contrast's posterior is read as a Student-t, whose tails allow for unknown scales."""
     law = joint.marginals(Query(x))
+    if term.is_curve and isinstance(law, Mixture) and not is_pooled:
+        # A curve's mean shrinks with its scale. That spread is no noise, and would hide real bends.
+        # Beside a few groups, the test needs the tails of their scale, so it keeps them all.
+        return float(np.mean(law.centre**2 / (law.square @ law.weights))), float(np.mean(law.df))
     median, scale, df = matching_t(lambda q: law.quantile(np.asarray(q)))
-    inverse = max(np.mean(1 / df), np.nanmax(1 / most_df[columns], initial=0))
+    inverse = max(np.mean(1 / df), np.nanmax(1 / most_df[term.columns], initial=0))
     return float(np.mean((median / scale) ** 2)), 1 / inverse if inverse else math.inf

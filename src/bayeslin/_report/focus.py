@@ -10,7 +10,12 @@ import numpy as np
 
 from bayeslin import plot
 from bayeslin._analysis.answers.effects import Effects
-from bayeslin._analysis.answers.questions import average_effects, average_predictions, combination
+from bayeslin._analysis.answers.questions import (
+    NoSlope,
+    average_effects,
+    average_predictions,
+    combination,
+)
 from bayeslin._analysis.answers.settings import levels_of, requests_for
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
@@ -51,10 +56,7 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     }
     column = columns_in(smooths[name].node)[0] if name in smooths else name
     if column not in sample.columns and name in (*design.names, *shown_names(design)):
-        found = _answer(combination(model, f"`{name}`"))
-        _, estimate, interval = found.rows[0]
-        plausible = f", plausibly {interval}" * bool(interval)
-        return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
+        return _coefficient(fit, name)
     kind = requests_for(design, column)[0][1]
     if not levels_of(design, column) and kind != "label" and _may_turn(design, column):
         shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
@@ -65,7 +67,13 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
         return Focus(column, [_extremes(fit, column, places, along)], [], True)
     ask = partial(average_effects, model, data, column, counts=counts)
     is_relative = Logarithm.of(design) is not None
-    results = [overall := ask(None, is_relative)]
+    try:
+        results = [overall := ask(None, is_relative)]
+    except NoSlope:  # a step, such as I(day >= '2024-03-01')
+        own = [term for term, names, _ in _uses(design) if set(names) == {column}]
+        if len(own) != 1 or own[0] not in design.names:
+            raise
+        return _coefficient(fit, own[0])
     sentences = _sentences(fit, column, kind, overall)
     for other in _partners(design, column):
         results.append(ask(other, is_relative))
@@ -77,25 +85,32 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
 
 
-def _uses(design: Design) -> Iterator[tuple[list[str], int]]:
-    """Each term's columns, and its number of coefficients."""
+def _coefficient(fit: Fit, name: str) -> Focus:
+    _, estimate, interval = _answer(combination(fit._model, f"`{name}`")).rows[0]
+    plausible = f", plausibly {interval}" * bool(interval)
+    return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
+
+
+def _uses(design: Design) -> Iterator[tuple[str, list[str], int]]:
+    """Each term, its columns, and its number of coefficients."""
     if isinstance(design, FormulaDesign):
         for term, products in design.terms.items():
             nodes = (design.factors[text].node for text, _ in itertools.chain(*products))
             yield (
+                term,
                 [name for node in nodes for name in columns_in(node)],
                 len(design.term_columns[term]),
             )
 
 
 def _may_turn(design: Design, column: str) -> bool:
-    own = sum(width for names, width in _uses(design) if set(names) == {column})
+    own = sum(width for _, names, width in _uses(design) if set(names) == {column})
     return own > 1 or any(column in columns_in(curve.smooth.node) for curve in design.curves)
 
 
 def _partners(design: Design, column: str) -> list[str]:
     """The categories that it interacts with."""
-    others = dict.fromkeys(n for names, _ in _uses(design) if column in names for n in names)
+    others = dict.fromkeys(n for _, names, _ in _uses(design) if column in names for n in names)
     return [n for n in others if n != column and 1 < len(levels_of(design, n)) <= _MOST_SEGMENTS]
 
 

@@ -22,6 +22,10 @@ from bayeslin._results.estimate import joint_of
 from bayeslin._results.original_scale import Logarithm
 
 
+class NoSlope(BayeslinError):
+    """The column enters the model only in steps."""
+
+
 def average_predictions(
     model: Model[Any], data: Any, columns: list[str], at: Mapping[str, Any], counts: Any
 ) -> Effects:
@@ -90,8 +94,8 @@ def combination(model: Model[Any], expression: str) -> Effects:
     return Effects([expression], values, model, "Contrast", {})._announced()
 
 
-def _no_slope(column: str) -> BayeslinError:
-    return BayeslinError(
+def _no_slope(column: str) -> NoSlope:
+    return NoSlope(
         f"The model has neither levels nor a slope for {column!r} in these rows. Compare two of "
         f"its values: means(fit, data, at={{{column!r}: [first, second]}}).pairs()."
     )
