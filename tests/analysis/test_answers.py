@@ -140,6 +140,19 @@ def test_a_relative_effect_comes_from_the_joint_posterior(table):
         bl.effects(fit, table, "arm", relative=True)
 
 
+@pytest.mark.parametrize("groups", ["", " | g"])
+def test_a_lift_among_the_treated_is_relative_to_no_treatment(groups):
+    rows = pd.DataFrame({"k": [0, 0, 1, 1] * 3, "g": np.repeat([1, 2, 3], 4), "w": 2.0})
+    rows["y"] = 10 + 5 * rows["k"] + np.tile([-0.1, 0.1], 6)
+    fit = bl.fit("y ~ k" + groups, rows, weights="w")
+    lift = bl.effects(fit, rows[rows["k"] == 1], "k", relative=True)
+    assert (lift.names, lift.mean[0]) == (["1 - 0"], pytest.approx(0.5))
+    rows["k"] *= 2  # a dose, whose slope may be asked for at 1
+    assert bl.effects(bl.fit("y ~ k" + groups, rows), rows.assign(k=1), "k").names == ["k"]
+    with refused("by takes one column"):
+        bl.effects(fit, rows, "k", by=["k"])
+
+
 def test_a_logged_response_says_its_scale(table):
     fit = bl.fit("log10(y) ~ arm + x", table)
     plain, relative = (bl.effects(fit, table, "arm", relative=own) for own in (False, True))

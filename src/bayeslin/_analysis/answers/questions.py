@@ -43,6 +43,8 @@ def average_effects(
     model: Model[Any], data: Any, column: str, by: Any, relative: bool, counts: Any
 ) -> Effects:
     design = model.stats._design
+    if isinstance(by, list | tuple) and {*map(str, by)} <= dict(design.requests()).keys():
+        raise BayeslinError("by takes one column's name. For several, join them into one column.")
     logarithm = Logarithm.of(design) if relative else None
     response = logarithm.column if logarithm else _response(design)
     kinds = {kind for _, kind in settings.requests_for(design, column)}
@@ -52,7 +54,8 @@ def average_effects(
     )
     if not levels and "label" not in kinds:
         span = averages.extent(rows, column)
-        levels = ["0", "1"] if span.is_binary and span.low < span.high else []
+        is_binary = span.is_binary and (span.low < span.high or _was_binary(model, column))
+        levels = ["0", "1"] if is_binary else []
     elif len(levels) < 2:
         raise _no_slope(column)
     questions: Sequence[
@@ -92,6 +95,16 @@ def combination(model: Model[Any], expression: str) -> Effects:
     x, constant = model.solved.coordinates.combination(form[:-1])
     values = Linear(model, joint_of(model), x[None], constant + form[-1:], False)
     return Effects([expression], values, model, "Contrast", {})._announced()
+
+
+def _was_binary(model: Model[Any], column: str) -> bool:
+    """Whether it held 0 and 1 in the fit, so that its mean square is its mean."""
+    slopes, moments = list(model.stats._design.slopes), model.stats._moments
+    if column not in slopes:
+        return False
+    j = slopes.index(column)
+    mean, squares = moments.mean[j], np.sum(moments.factor[:, j] ** 2)
+    return bool(squares > 0 and np.isclose(squares, moments.weight * mean * (1 - mean), 1e-9, 0))
 
 
 def _no_slope(column: str) -> NoSlope:
