@@ -18,6 +18,7 @@ nav:
       - answers.md
       - tables.md
       - checking.md
+      - textbook.md
       - bias-variance.md
       - plots.md
   - Data:

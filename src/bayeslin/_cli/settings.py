@@ -21,6 +21,11 @@ _CALL = re.compile(
 _ROBUST = re.compile(r"\s*(?:robust|sandwich)\s*(?:\((?:kind=)?(?P<kind>[^()]*)\))?\s*", re.I)
 
 
+def _argument(text: str) -> float:
+    word = text.strip().lower()
+    return word == "true" if word in ("true", "false") else float(text)
+
+
 def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting]:
     public = (kind for name, kind in Setting._kinds.items() if name in bl.__all__)
     kinds = {kind.__name__.lower(): kind for kind in public if issubclass(kind, allowed)}
@@ -31,8 +36,8 @@ def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting
         raise BayeslinError(f"There is no prior {call['name']!r}. {suggestion(name, kinds)}")
     given = [part.rpartition("=") for part in (call["arguments"] or "").split(",") if part.strip()]
     try:
-        positional = [float(value) for key, _, value in given if not key]
-        named = {key.strip(): float(value) for key, _, value in given if key}
+        positional = [_argument(value) for key, _, value in given if not key]
+        named = {key.strip(): _argument(value) for key, _, value in given if key}
         return call["key"] and call["key"].strip(), kinds[name](*positional, **named)
     except BayeslinError:
         raise
