@@ -24,6 +24,7 @@ PEERS = {
     "fixest": ("FIXEST_RSCRIPT", "Rscript", "_groups.R"),
     "estimatr": ("ESTIMATR_RSCRIPT", "Rscript", "_dependence.R"),
     "mgcv": ("MGCV_RSCRIPT", "Rscript", "_smooths.R"),
+    "susieR": ("SUSIER_RSCRIPT", "Rscript", "_selection.R"),
     "mixedlm-rs": ("MIXEDLM_PYTHON", "python", "_groups.py"),
     "pyfixest": ("PYFIXEST_PYTHON", "python", "_groups.py"),
 }

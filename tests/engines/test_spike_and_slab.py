@@ -24,7 +24,7 @@ def enumerated(X, y, expected=None, sds=None, log_sd_prior=0.0, flat=None):
     F = np.ones((n, 1)) if flat is None else np.column_stack([np.ones(n), flat])
     A, z = (v - F @ np.linalg.lstsq(F, v)[0] for v in (X / scales, y))
     gram, products, dof = A.T @ A, A.T @ z, n - F.shape[1]
-    tau = np.exp(np.linspace(-8, 8, 65))[:, None, None]
+    tau = np.exp(np.linspace(-8, 8, 49))[:, None, None]
     b, logs, moments = d / (expected or min(5, d / 2)) - 1, [], []
     for k in range(d + 1):
         S = np.array([*itertools.combinations(range(d), k)], int)
@@ -160,19 +160,19 @@ def test_leaving_out_agrees_with_the_nearest_exact_prior():
     assert own.elpd == pytest.approx(shrunk.elpd, abs=0.3)
 
 
-def test_wide_rows_stay_small_and_show_the_true_columns_first():
+def test_wide_rows_stay_small_and_show_the_true_columns_first(fit):  # compiled by then
     rng = np.random.default_rng(0)
     X, true = rng.normal(size=(80, 5000)), [700, 2500, 4999]
     y = X[:, true].sum(axis=1) + 0.5 * rng.normal(size=80)
-    bl.fit(X[:, true], y, prior=PRIOR)  # so that compiling is not counted
     tracemalloc.start()
-    fit = bl.fit(X, y, prior=PRIOR)
-    shown = repr(fit)
+    fit = bl.fit(X, y, prior=PRIOR, draws=500)
+    fit.predictive(X[:5]).sample(2000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    shown = repr(fit)
     assert list(np.flatnonzero(fit.inclusion[1:] > 0.5)) == true
     assert all(f"\n{fit.names[j + 1]} " in shown for j in true)
-    assert peak < 40e6  # the draws of every column would take 160e6
+    assert peak < 30e6  # the draws of every column would take 80e6
 
 
 def test_chains_that_disagree_are_reported():

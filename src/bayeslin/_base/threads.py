@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -50,8 +50,14 @@ def serial_blas() -> Iterator[None]:
                 limiter.restore_original_limits()
 
 
-def _become_worker() -> None:
-    _local.is_worker = True
+def _become_worker(is_over: threading.Event) -> None:
+    _local.is_worker, _local.is_over = True, is_over
+
+
+def stop_if_unwanted() -> None:
+    """End a worker's long task once nobody waits for it: Ctrl-C reaches only the main thread."""
+    if (is_over := getattr(_local, "is_over", None)) and is_over.is_set():
+        raise CancelledError
 
 
 @contextmanager
@@ -85,7 +91,8 @@ def _pooled(function: Callable[[T], U], items: Iterator[T]) -> Iterator[U]:
         return
     pending: deque[Future[U]] = deque()
     with serial_blas():
-        pool = ThreadPoolExecutor(workers, initializer=_become_worker)
+        is_over = threading.Event()
+        pool = ThreadPoolExecutor(workers, initializer=_become_worker, initargs=(is_over,))
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -94,6 +101,7 @@ def _pooled(function: Callable[[T], U], items: Iterator[T]) -> Iterator[U]:
             while pending:
                 yield pending.popleft().result()
         finally:
+            is_over.set()
             pool.shutdown(cancel_futures=True)
 
 

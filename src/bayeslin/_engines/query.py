@@ -115,7 +115,7 @@ class Draws:
     def noise(self, query: Query, rng: np.random.Generator) -> Array:
         """(size, m) errors for the query's rows."""
         assert query.noise is not None
-        errors = rng.standard_normal((len(query.x), len(self.theta))).T
+        errors = rng.standard_normal((len(query.x), len(self.noise_sd))).T
         return cast(Array, errors * self.noise_sd[:, None] * np.sqrt(query.noise))
 
 

@@ -140,6 +140,7 @@ class Empirical:
     def logpdf(self, y: Array) -> Array:
         """A Gaussian kernel estimate, with Silverman's bandwidth."""
         spread = self.quantile(np.array(0.75)) - self.quantile(np.array(0.25))
+        spread = np.where(spread > 0, spread, self.deviations.std(axis=1))  # beside a spike
         bandwidth = 0.9 * spread / 1.34 * self.deviations.shape[1] ** -0.2
         variances = np.broadcast_to(bandwidth[:, None] ** 2, self.deviations.shape)
         return _normals(self.centre, self.deviations, variances).logpdf(y)

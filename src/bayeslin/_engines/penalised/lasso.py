@@ -1,6 +1,7 @@
 """The lasso along a path of penalties: screening, working sets and the check of optimality."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.progress import progress
 from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import EPS, Array
 from bayeslin._engines.penalised.dual_newton import dual_newton
@@ -15,6 +17,7 @@ from bayeslin._engines.penalised.dual_newton import dual_newton
 # Violations of optimality on unit-length columns, as shares of the response's length.
 _SOLVED, _ACCEPTED = 1e-13, 1e-11
 _FEW_COLUMNS = 256  # up to here, all the cross-products cost less than screening
+_MANY_COLUMNS, _SHORT_BATCH = 1000, 5  # with so many, so few penalties between looks at Ctrl-C
 _THREADED_VALUES = 1 << 20  # below this, waking BLAS's threads costs more than they save
 _STRIDE = 0.6  # one screening serves until the penalty has fallen by this factor
 _MARGIN = 0.9  # a column joins the working set at this share of its threshold
@@ -67,8 +70,9 @@ class Lasso:
         if not (penalties < top).any():
             return np.zeros((len(penalties), len(self.lengths)))
         steps = _bridged(top, penalties)
-        with serial_blas() if self.A.size < _THREADED_VALUES else nullcontext():
-            path = _follow(self, steps)
+        threads = serial_blas() if self.A.size < _THREADED_VALUES else nullcontext()
+        with threads, progress("Following the lasso's path", len(steps) - 1) as advance:
+            path = _follow(self, steps, advance)
         path *= self.unit
         return path[np.searchsorted(-steps, -np.minimum(penalties, top))]
 
@@ -156,7 +160,7 @@ class _WorkingSet:
         return correlations
 
 
-def _follow(problem: Lasso, penalties: Array) -> Array:
+def _follow(problem: Lasso, penalties: Array, advance: Callable[[float], None]) -> Array:
     """u for falling penalties, of which the first zeroes everything."""
     (rows, d), length = problem.A.shape, float(np.linalg.norm(problem.z))
     path, working = np.zeros((len(penalties), d)), _WorkingSet(problem)
@@ -167,6 +171,8 @@ def _follow(problem: Lasso, penalties: Array) -> Array:
     while done < len(penalties):
         start, batch = path[done - 1], penalties[done:]
         most = max(64, int(np.count_nonzero(start)))
+        if len(working.columns) > _MANY_COLUMNS:
+            batch = batch[:_SHORT_BATCH]
         if problem.l1_ratio < 1 and most > max(2 * rows, 64):
             ridge = batch[0] * np.where(problem.lengths > 0, problem.ridge, 1)
             A, z, threshold = problem.unit_columns, problem.z, batch[0] * problem.cost
@@ -174,6 +180,7 @@ def _follow(problem: Lasso, penalties: Array) -> Array:
             if found is not None:
                 path[done], correlation = found, (z - A @ found) @ A
                 done += 1
+                advance(1)
                 continue
         working.add(np.flatnonzero(working.is_outside & (start != 0)))
         if is_screened:
@@ -201,4 +208,5 @@ def _follow(problem: Lasso, penalties: Array) -> Array:
             working.admit((np.abs(correlations[solved:]) / thresholds[solved:]).max(axis=0), most)
         if solved:
             done, correlation = done + solved, correlations[solved - 1]
+        advance(solved)
     return path

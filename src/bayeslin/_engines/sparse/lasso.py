@@ -1,11 +1,13 @@
 """The lasso on sparse columns: coordinate descent on a working set, with extrapolation."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.progress import progress
 from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import EPS, Array
 from bayeslin._engines.penalised.lasso import solve_exactly
@@ -64,14 +66,15 @@ class SparseLasso:
 
     def path(self, penalties: Array) -> Array:
         path, u = np.zeros((len(penalties), len(self.unit))), np.zeros(len(self.unit))
-        with serial_blas():
+        with serial_blas(), progress("Following the lasso's path", len(penalties)) as advance:
             for i in np.argsort(-penalties):
                 if penalties[i] < self.largest_penalty:
-                    self._solve(float(penalties[i]), u)
+                    self._solve(float(penalties[i]), u, advance)
                 path[i] = u * self.unit
+                advance(1)
         return path
 
-    def _solve(self, penalty: float, u: Array) -> None:
+    def _solve(self, penalty: float, u: Array, advance: Callable[[float], None]) -> None:
         threshold, ridge = penalty * self.cost, penalty * self.ridge
         tolerance, rounds = _SOLVED * float(np.linalg.norm(self.z)), 0
         while rounds < _MOST_ROUNDS:
@@ -92,6 +95,7 @@ class SparseLasso:
                 np.flatnonzero(u), outsiders[np.argsort(-violation[outsiders])[:most]]
             )
             rounds += self._descend(columns, threshold, ridge, u, goal)
+            advance(0)
         raise BayeslinError(
             f"The lasso did not reach its optimum at penalty {penalty:.6g}: the columns are too "
             "nearly dependent for one so small. Raise the penalty, or remove the repetition."

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.threads import cores, ordered_map, serial_blas, spans
+from bayeslin._base.threads import cores, ordered_map, serial_blas, spans, stop_if_unwanted
 from bayeslin._base.values import Array
 from bayeslin._engines.sparse.spectrum import Product
 from bayeslin._stats.sparse import Centred
@@ -31,6 +31,7 @@ def shifted_solves(
     for _ in range(20 * len(right)):
         if not (live := int(np.sum(zeta[:live] ** 2 * size > goal))):
             return found[np.argsort(order)]
+        stop_if_unwanted()
         image = times(directions[0]) + least * directions[0]
         step = size / (directions[0] @ image)
         residual -= step * image
