@@ -195,7 +195,9 @@ def test_an_exact_fit_needs_its_noise_and_then_finds_its_columns():
     assert fit.coef[[0, 6, 10]] == pytest.approx([1, 2, -1], abs=1e-5)
 
 
-def test_refusals():
+def test_refusals(fit):
+    with pytest.raises(bl.BayeslinError, match="inclusion"):
+        bl.anova(fit)
     X, y = correlated()
     data = pd.DataFrame(X[:, :2], columns=["a", "b"]).assign(y=y, c=1.0)
     for formula, options, message in [

@@ -144,6 +144,11 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
             "A penalised estimate has no standard errors, and so no tests. Use mle(), or fit() "
             "with prior=Shrink()."
         )
+    if "spike" in priors.families:
+        raise BayeslinError(
+            "Under SpikeAndSlab a slope may be exactly zero, which a Wald test cannot read. Use "
+            "fit.inclusion, or fit.prob('abs(a) > 0 or abs(b) > 0') for several columns."
+        )
     if sandwich := solved.sandwich:  # the hypotheses are those of the F test
         return "Wald", lambda x: x @ sandwich.plain.root, lambda x, _: sandwich.wald(x)
     is_pooled = any(group.terms for group in priors.groups)
