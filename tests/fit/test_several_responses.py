@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import bayeslin as bl
+from bayeslin._cli import main
 from bayeslin._data import source
 from support import PENGUINS, close, grouped, may_warn, refused, same_posterior, warns, with_ones
 
@@ -103,7 +104,7 @@ def test_a_dot_takes_in_no_response():
     same(fits["a ~ b, c"], bl.mle("`a ~ b, c` ~ x + z", data))
 
 
-def test_a_file_is_read_once_and_decomposed_once(monkeypatch):
+def test_the_rows_are_read_once_and_decomposed_once(monkeypatch):
     def calls(formula):
         with monkeypatch.context() as patch:
             made = []
@@ -167,6 +168,15 @@ def test_a_warning_is_given_once_and_names_whom_it_concerns():
     assert len(caught) == 1
     with warns("^For 'y1': "):
         bl.fit(X, np.column_stack([Y[:, 0], X[:, 0]]))
+
+
+def test_a_command_takes_one_response(tmp_path, capsys):
+    formula, path = "cbind(year, body_mass_g) ~ sex", str(tmp_path / "fits.npz")
+    assert main(["fit", formula, str(PENGUINS)]) != 0
+    assert "'year ~ sex', 'body_mass_g ~ sex'" in capsys.readouterr().err
+    bl.fit(formula, PENGUINS).save(path)
+    assert main(["show", path]) != 0
+    assert "bl.load(path)['year']" in capsys.readouterr().err
 
 
 def test_refusals():

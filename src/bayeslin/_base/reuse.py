@@ -26,7 +26,11 @@ def reused(name: str, compute: Callable[[], T], *inputs: Any) -> T:
     """`compute()`, or the last result of that name if its `inputs` were equal to these."""
     if (last := _LAST.get()) is None:
         return compute()
-    if name not in last or not all(map(np.array_equal, inputs, last[name][0])):
+    if name not in last or not all(map(_same, inputs, last[name][0])):
         last[name] = inputs, compute()
     result: T = last[name][1]
     return result
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (np.array_equal(a, b) if isinstance(a, np.ndarray) else bool(a == b))

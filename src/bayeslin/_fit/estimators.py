@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.reuse import reused
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_exact
 from bayeslin._engines.joint import GroupEffects, JointPosterior, SandwichErrors, Solved
@@ -102,8 +103,9 @@ def ridge_mode(problem: Problem) -> Solution:
     stats, recipe = problem.stats, problem.recipe
     if stats._moments.is_sparse:
         return elastic_net(problem)
-    prior = Normal(sd=1 / (recipe.penalised(stats).scales * math.sqrt(recipe.penalty or 0)))
-    return gaussian_mode(replace(problem, priors=bind(prior, stats._design)))
+    sd = 1 / (recipe.penalised(stats).scales * math.sqrt(recipe.penalty or 0))
+    priors = reused("ridge", lambda: bind(Normal(sd=sd), stats._design), sd, stats._design)
+    return gaussian_mode(replace(problem, priors=priors))
 
 
 def _known_sd(problem: Problem) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.reuse import reused
 from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
@@ -67,7 +68,8 @@ def solve(
 
 def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
     is_default = recipe.prior is None and recipe.method == "bayes"
-    return bind(Shrink() if is_default and _needs_shrinking(stats) else recipe.prior, stats._design)
+    given = Shrink() if is_default and _needs_shrinking(stats) else recipe.prior, stats._design
+    return reused("priors", partial(bind, *given), *given)
 
 
 def _needs_shrinking(stats: SufficientStats) -> bool:

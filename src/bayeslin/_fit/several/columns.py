@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._data.arrays import as_matrix, is_sparse
-from bayeslin._data.readers.frames import as_frame, is_frame, is_pandas_frame
+from bayeslin._data.readers.frames import as_frame, is_frame, is_pandas_frame, streamed
 from bayeslin._design.formula.responses import check_distinct
 
 
@@ -16,6 +16,7 @@ def named_columns(Y: Any) -> dict[str, Any]:
     if is_pandas_frame(Y):
         pairs = [(name, Y.iloc[:, j]) for j, name in enumerate(Y.columns)]
     elif is_frame(Y) and not is_sparse(Y):
+        Y = streamed(Y)
         names = Y if isinstance(Y, Mapping) else getattr(Y, "column_names", None) or Y.columns
         pairs = [(name, Y[name]) for name in names]
     elif is_matrix(Y):
