@@ -13,7 +13,7 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Kind, Request, check_finite
-from bayeslin._design.expressions import PI, Date, Learnt, Node, Scope, walk
+from bayeslin._design.expressions import PI, Date, Node, Scope, walk
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.formulaic_adapter import Product
 from bayeslin._design.terms.category import Category, as_category
@@ -81,28 +81,6 @@ class FormulaDesign:
     @property
     def responses(self) -> list[Factor]:
         return [*filter(None, [self.response]), *self.beside]
-
-    def of_response(self, position: int, formula: str) -> FormulaDesign:
-        """The design that one of the responses would have had alone."""
-        response, own = self.responses[position], self._mentions
-        others = set().union(*own[1:]) - own[0] - own[1 + position]
-        learnt: dict[str, Any] = {
-            name: {key: value for key, value in getattr(self, name).items() if key not in others}
-            for name in ("kinds", "states", "zones")
-        }
-        return replace(self, formula=formula, response=response, beside=(), **learnt)
-
-    @cached_property
-    def _mentions(self) -> list[set[str]]:
-        """The columns and transforms of the terms, and then those of each response."""
-        return [
-            {
-                node.text if isinstance(node, Learnt) else getattr(node, "name", "")
-                for factor in factors
-                for node in walk(factor.node)
-            }
-            for factors in (self.factors.values(), *([r] for r in self.responses))
-        ]
 
     def _product_names(self, product: Product) -> list[str]:
         parts = [self.factors[t].column_names(self.states, r) for t, r in product]

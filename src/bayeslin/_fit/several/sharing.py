@@ -4,7 +4,7 @@ Each model equals the response's own fit. Whatever would make them differ, such 
 response, sends that response through the pipeline alone. So does an error, which then names it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from bayeslin._fit.pipeline import fit_model, solvers
 from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._fit.several.columns import named_columns
+from bayeslin._fit.several.designs import own_designs
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._stats.summarise import stays_sparse
 
@@ -89,7 +90,7 @@ def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _J
         with holding_warnings() as held:
             rows, stats, folds = gather(_together(list(own.values()), Y), recipe.noise)
         assert rows is not None
-        designs = _designs(stats._design, [data.model for data in own.values()])
+        designs = own_designs(stats._design, [data.model for data in own.values()])
         if gappy := {n for n, d in zip(own, designs, strict=True) if _has_gaps(d, stats)}:
             return _shared(recipe, {name: own[name] for name in own if name not in gappy})
         parts = zip(stats._moments.by_response(len(own)), designs, strict=True)
@@ -126,12 +127,6 @@ def _left(formula: str) -> str:
     return next(
         formula[:at] for kind, word, at in tokens(formula) if kind == "operator" and "~" in word
     )
-
-
-def _designs(joint: Design, formulas: Sequence[Any]) -> list[Design]:
-    if not isinstance(joint, FormulaDesign):
-        return [joint] * len(formulas)
-    return [joint.of_response(j, text) for j, text in enumerate(formulas)]
 
 
 def _has_gaps(design: Design, stats: SufficientStats) -> bool:
