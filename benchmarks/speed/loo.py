@@ -11,7 +11,7 @@ def measure(X, y, prior):
         seconds(lambda: bl.loo(fit, X, y).logpdf),
     )
     ratio = scoring / fitting
-    target = verdict(ratio, 10) if prior == bl.Flat() else ""
+    target = verdict(ratio, 6)
     return [repr(prior), duration(fitting), duration(scoring), f"{ratio:.1f}×", target]
 
 

@@ -18,7 +18,7 @@ COLUMNS = 20
 
 # Training rows, and the most time allowed in multiples of BayesianRidge's. After few rows the
 # predictive law is far from one Student-t, so its quantiles need root-finding.
-TRAINING = [(100_000, 10), (30, None)]
+TRAINING = [(100_000, 10), (30, 5)]
 
 
 def measure(n, target, new):
@@ -34,7 +34,7 @@ def measure(n, target, new):
         duration(ours),
         duration(theirs),
         f"{ours / theirs:.1f}×",
-        verdict(ours / theirs, target) if target else "none",
+        verdict(ours / theirs, target),
         *(megabytes(peak_bytes(call)) for call in calls),
     ]
 
@@ -54,3 +54,7 @@ def run(scale):
         ],
         (measure(n, target, new) for n, target in TRAINING),
     )
+    sampled, some = bl.fit(*regression(300, COLUMNS), prior=bl.Horseshoe()), new[:10_000]
+    each = seconds(lambda: sampled.predictive(some).interval()) / len(some) * 1e6
+    row = [f"{each:.0f} µs", verdict(each, 30, " µs")]
+    print_table("Intervals from 4,000 draws", ["for each row", "target"], [row])

@@ -51,6 +51,7 @@ def test_beside_a_flat_term():
     assert fit.log_evidence is None
 
 
+@may_warn  # the new rows are far out on purpose
 @pytest.mark.parametrize("signal", [1, 0.003], ids=["strong", "faint"])
 def test_quantiles_after_100_000_rows_equal_root_finding(signal):
     X, y = problem(100_000, 20)

@@ -8,6 +8,7 @@ from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.settings import Setting
 from bayeslin._base.values import Array
+from bayeslin._engines.exact.solve import restore_exact
 from bayeslin._engines.gibbs.posterior import SampledPosterior
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.binding import checked_prior
@@ -55,6 +56,8 @@ def restore_model(
             solved = replace(solved, stderr=solve(recipe, stats, priors=priors).solved.stderr)
         return Model(recipe, stats, priors, solved, cv)
     joint = recipe.noise._restore(arrays, priors, stats._design)
+    if "spectrum_V" in arrays:
+        joint = restore_exact(stats._moments, priors, recipe.noise._sd, arrays)
     if "inclusion" in arrays:
         from bayeslin._engines.subsets.posterior import SubsetPosterior  # which needs scipy.sparse
 

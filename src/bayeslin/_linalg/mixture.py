@@ -11,6 +11,8 @@ from bayeslin._base.values import Array
 from bayeslin._linalg.quadrature import log_sum_exp
 from bayeslin._linalg.student import Df, t_cdf, t_cdf_and_slopes, t_logpdf, t_quantile
 
+_WORTH_COMPILING = 30_000  # rows × components
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -66,6 +68,8 @@ class Mixture:
         error = skew * (1 + z * z) + (spread + cubic) * np.abs(z) * (1 + z * z)
         rows = np.flatnonzero(~(2 * error < self.tolerance) & (scale > 0) | (np.ndim(self.df) > 0))
         if len(rows):
+            rows = self._solve_quickly(rows, q, offset)
+        if len(rows):
             offset[rows] = self._solve(rows, q if q.ndim == 0 else q[rows], offset[rows])
         return np.asarray(self.centre + offset)
 
@@ -89,6 +93,21 @@ class Mixture:
             spread = ((change * change) @ average + (shift2 * shift2) @ average) / 2
             return np.sqrt(total), skew / total**1.5, spread / total**2, 2 * between / total / df
 
+    def _solve_quickly(self, rows: Array, q: Array, offset: Array) -> Array:
+        """Most of many rows, in place. Returns those that need more care."""
+        if len(rows) * len(self.weights) < _WORTH_COMPILING or isinstance(self.df, np.ndarray):
+            return rows
+        from bayeslin._linalg.quantiles import cdf_table, halley  # which needs Numba
+
+        own = slice(None) if len(rows) == len(offset) else rows
+        q = np.broadcast_to(q, len(offset))[own]
+        sign, near = np.where(q > 0.5, -1.0, 1.0), self.tolerance ** (1 / 3)
+        shift, square = (np.ascontiguousarray(values[own]) for values in (self.shift, self.square))
+        x, tail, table = offset[own] * sign, np.minimum(q, 1 - q), cdf_table(self.df)
+        is_left = halley(x, sign, tail, shift, square, self.weights, table, near)
+        offset[own] = x * sign
+        return rows[is_left]
+
     def _solve(self, rows: Array, q: Array, start: Array) -> Array:
         """Halley's method inside a bracket. The upper tail is mirrored, to keep its precision."""
         sign, tail = np.where(q > 0.5, -1.0, 1.0), np.minimum(q, 1 - q)
@@ -110,6 +129,7 @@ class Mixture:
             high[live] = np.where(excess > 0, x[live], high[live])
             moved = x[live] - step
             is_inside = (moved >= low[live]) & (moved <= high[live])
+            is_inside &= np.abs(step) <= 0.75 * (high[live] - low[live])  # or it could cycle
             x[live] = np.where(is_inside, moved, (low[live] + high[live]) / 2)
             # The error after a step is of the order of the cube of the error before it.
             go_on = ~(is_inside & (np.abs(excess) < 1e-4 * tail[live])) & (high[live] > low[live])

@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from bayeslin._base.values import Array
 
-_TABLE_REACH = 32
-_TABLE_STEPS = 256  # to the unit: a cubic from the nearest entry is then good to 1e-12
-_WORTH_A_TABLE = 20_000
 Df = float | Array
 
 
@@ -49,32 +45,9 @@ def t_logpdf(df: Df, z: Array) -> Array:
 
 
 def t_cdf_and_slopes(df: Df, z: Array) -> tuple[Array, Array, Array]:
-    """The cdf and its first two derivatives. Many values go by a table, which is far quicker."""
-    if z.size < _WORTH_A_TABLE or isinstance(df, np.ndarray) or _is_normal(df):
-        return _cdf_and_slopes(df, z)
-    nearest = np.rint(np.clip(z, -_TABLE_REACH, _TABLE_REACH) * _TABLE_STEPS)
-    index, h = nearest.astype(np.intp) + _TABLE_REACH * _TABLE_STEPS, z - nearest / _TABLE_STEPS
-    cdf, first, second, third = (column.take(index, mode="clip") for column in _table(df))
-    third *= h
-    cdf += h * (first + h * (second / 2 + third / 6))
-    first += h * (second + third / 2)
-    second += third
-    if (outside := ~(np.abs(z) < _TABLE_REACH)).any():
-        cdf[outside], first[outside], second[outside] = _cdf_and_slopes(df, z[outside])
-    return cdf, first, second
-
-
-def _cdf_and_slopes(df: Df, z: Array) -> tuple[Array, Array, Array]:
+    """The cdf and its first two derivatives."""
     density = np.exp(t_logpdf(df, z))
     return t_cdf(df, z), density, -density * z * (1 + 1 / df) / (1 + z * z / df)
-
-
-@lru_cache(maxsize=4)
-def _table(df: float) -> tuple[Array, ...]:
-    z = np.arange(-_TABLE_REACH * _TABLE_STEPS, _TABLE_REACH * _TABLE_STEPS + 1) / _TABLE_STEPS
-    cdf, first, second = _cdf_and_slopes(df, z)
-    third = first * (1 + 1 / df) * (z * z * (1 + 2 / df) - 1) / (1 + z * z / df) ** 2
-    return cdf, first, second, third
 
 
 def log_half_cauchy(log_scale: Array) -> Array:

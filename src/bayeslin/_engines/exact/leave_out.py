@@ -18,6 +18,7 @@ from bayeslin._linalg.quadrature import integrate, log_sum_exp
 from bayeslin._linalg.student import Df
 from bayeslin._stats.moments import column_squares
 
+_ALIKE = 2e-3  # in a log density, between nodes
 _AT_THE_EDGE = 1e-9  # of a row's posterior on the outermost node
 
 
@@ -70,7 +71,7 @@ class _Removal:
         variance = noise if nodes.df == math.inf else squares / df
         square = variance / mass * (1 / slack + (share - 1))
         forecast = Forecast(None, error, square, df)
-        if len(self.joint.weights) == 1:
+        if len(nodes.ratio) == 1:
             return np.zeros((1, 1)), forecast
         if nodes.df == math.inf:
             misfit = squares / noise - share * np.log(noise)
@@ -78,13 +79,40 @@ class _Removal:
             misfit = df * np.log(squares)
         return nodes.log_rest - (misfit + np.log(slack)) / 2, forecast
 
+    def one_for_all(self) -> Nodes | None:
+        """The average node, if many rows leave these forecasts nearly the same at every node.
+
+        What is lost is of the order of the square of their differences.
+        """
+        nodes, weights, spectrum = self.joint.nodes, self.joint.weights, self.joint.scales.spectrum
+        if len(weights) == 1 or not len(spectrum.s) or not len(self.slack):
+            return None
+        ratio, squares, variance = (
+            weights @ v for v in (nodes.ratio, nodes.squares, nodes.prior * nodes.ratio)
+        )
+        withheld = np.sqrt(
+            weights @ (nodes.ratio[:, None] / (nodes.ratio[:, None] + spectrum.s**2)) ** 2
+        )
+        slack, mass = self.slack.min(), self.held.mass.max()
+        size = 1 + np.abs(self.residual).max() * math.sqrt(mass / variance) / slack
+        moved = np.linalg.norm(withheld * spectrum.b) * math.sqrt((1 - slack) / variance)
+        spread = math.sqrt(weights @ (nodes.prior * nodes.ratio / variance - 1) ** 2)
+        if not (
+            slack > 0.5
+            and size * moved + size**2 * (spread + withheld.max() * (1 - slack)) < _ALIKE
+        ):
+            return None
+        one = np.ones(1)
+        return Nodes(ratio * one, variance / ratio * one, squares * one, 0 * one, nodes.df)
+
 
 @np.errstate(all="ignore")  # rows with no answer are set to NaN at the end
 def leave_out_exactly(joint: Spectral, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
     removal = _Removal(joint, held)
-    logs, forecast = removal.at(joint.nodes)
+    nodes = removal.one_for_all() or joint.nodes
+    logs, forecast = removal.at(nodes)
     is_defined = (removal.flat_slack > LEVERAGE_ONE) & (np.ravel(forecast.df) > 0)
-    if len(joint.weights) > 1:
+    if len(nodes.ratio) > 1:
         logs += np.log(joint.weights) - joint.nodes.log_density  # the nodes' spacing
         forecast = replace(forecast, log_weights=logs - log_sum_exp(logs)[:, None])
     scores = forecast.scores(with_cdf)

@@ -22,6 +22,8 @@ from bayeslin._linalg.student import mean_scale
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.moments import Moments, column_squares
 
+_WORTH_SAVING = 500
+
 
 class ExactPosterior(JointPosterior):
     def __init__(
@@ -54,7 +56,9 @@ class ExactPosterior(JointPosterior):
         basis = np.zeros((k, f + V.shape[1]))
         basis[self._flat.kept, :f] = self._flat.inverse
         if self._prior is not None:
-            basis[:, f:] = self._carried(self._prior.times_root(V.T, transposed=True)).T
+            root = self._prior.root
+            basis[self._prior.columns, f:] = own = root[:, None] * V if root.ndim == 1 else root @ V
+            basis[self._flat.kept, f:] = -self._flat.regression[:, :-1] @ own
         return basis
 
     def _carried(self, values: Array) -> Array:
@@ -214,3 +218,13 @@ class ExactPosterior(JointPosterior):
                 "Give noise= a known sd or a proper prior."
             )
         return partial(leave_out_exactly, self)
+
+    def to_arrays(self) -> dict[str, Any]:
+        """A large decomposition, so that loading need not repeat it."""
+        spectrum, flat = self.scales.spectrum, self._flat
+        is_plain = flat.coordinates.dropped is None and len(flat.kept) <= flat.coordinates.intercept
+        if not (
+            is_plain and isinstance(spectrum.V, np.ndarray) and len(spectrum.s) >= _WORTH_SAVING
+        ):
+            return {}
+        return {f"spectrum_{name}": value for name, value in vars(spectrum).items()}

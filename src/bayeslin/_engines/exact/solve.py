@@ -1,16 +1,20 @@
 """The Gaussian solve: flat priors beside stated Gaussian ones, or beside one that shrinks."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TypeAlias
 
+import numpy as np
+
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array, shaped
 from bayeslin._engines.exact.closed_form import ClosedForm
 from bayeslin._engines.exact.posterior import ExactPosterior
 from bayeslin._engines.exact.scales import choose_scales
 from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.gaussian import GaussianPrior, joined
-from bayeslin._linalg.spectrum import decompose
+from bayeslin._linalg.spectrum import Spectrum, decompose
 from bayeslin._linalg.system import System
 from bayeslin._priors.base import ScalePrior
 from bayeslin._priors.blocks import PriorBlocks
@@ -53,3 +57,21 @@ def solve_by_spectrum(
     return ExactPosterior(
         flat, prior, scales, None if priors.flat_slopes else moments.log_weight / 2
     )
+
+
+def restore_exact(
+    moments: Moments, priors: PriorBlocks, noise: NoiseSd, saved: Mapping[str, Array]
+) -> ExactPosterior:
+    """From a saved spectrum. At most the intercept is flat, so the factor is not needed."""
+    prior = priors.gaussian or joined([part for _, part in priors.learnt(moments)])
+    assert prior is not None
+    totals = moments.n, moments.weight, moments.log_weight, moments.rows
+    means = Moments(*totals, moments.origin, moments.offset, np.zeros((0, len(moments.origin))))
+    flat = eliminate(System.of(means, priors.intercept, priors.has_flat_intercept), prior.columns)
+    r = len(s := shaped(saved["spectrum_s"], -1))
+    b, V = shaped(saved["spectrum_b"], r), shaped(saved["spectrum_V"], len(prior.columns), r)
+    spectrum = Spectrum(s, b, V, float(saved["spectrum_rss"]))
+    scales = choose_scales(
+        spectrum, moments.n - len(flat.kept), noise, shrink=prior is not priors.gaussian
+    )
+    return ExactPosterior(flat, prior, scales, moments.log_weight / 2)
