@@ -13,9 +13,9 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Kind, Request, check_finite
+from bayeslin._design.algebra import Product
 from bayeslin._design.expressions import PI, Date, Node, Scope, walk
 from bayeslin._design.formula.syntax import parse_factor
-from bayeslin._design.formulaic_adapter import Product
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products

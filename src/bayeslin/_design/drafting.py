@@ -12,13 +12,13 @@ from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.checks.zones import first_zones
 from bayeslin._data.source import Source
+from bayeslin._design.algebra import full_rank_products
 from bayeslin._design.designs import FormulaDesign, factors_in
 from bayeslin._design.expressions import Column, Date, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.hints import column_hint
 from bayeslin._design.formula.smooths import refuse_smooths, smooth_product, with_by_terms
 from bayeslin._design.formula.syntax import PI_NAMES
-from bayeslin._design.formulaic_adapter import full_rank_products
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, backticked
+from bayeslin._design.algebra import Term, multiplied_out
 from bayeslin._design.expressions import Column, columns_in
 from bayeslin._design.formula.bars import Bar, split_bars
 from bayeslin._design.formula.pitfalls import check_signs
 from bayeslin._design.formula.syntax import parse_factor
-from bayeslin._design.formulaic_adapter import Term, Unreadable, multiplied_out, tokens
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.tokens import Unreadable, tokens
 
 
 class Formula:

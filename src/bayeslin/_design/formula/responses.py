@@ -5,7 +5,7 @@ import re
 from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._design.expressions import columns_in
 from bayeslin._design.formula.expansion import Formula
-from bayeslin._design.formulaic_adapter import tokens
+from bayeslin._design.tokens import tokens
 
 _PIECES = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*"|.""", re.DOTALL)
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Kind
+from bayeslin._design.algebra import Product, Term
 from bayeslin._design.expressions import Column
 from bayeslin._design.formula.syntax import parse_factor
-from bayeslin._design.formulaic_adapter import Product, Term
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.smooth import Smooth

@@ -13,7 +13,8 @@ from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
 from bayeslin._design.dates import DATE_PARTS, written_date
 from bayeslin._design.formula.hints import function_hint
-from bayeslin._design.terms.category import CONTRASTS, Category
+from bayeslin._design.terms.category import Category
+from bayeslin._design.terms.contrasts import CONTRASTS
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import PenalisedSpline, Smooth

@@ -7,20 +7,17 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError, suggestion
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Labels, Request, check_finite, label, level_codes
 from bayeslin._design.expressions import Column, Scope
-from bayeslin._design.formulaic_adapter import coding_matrix
+from bayeslin._design.terms.contrasts import coding
 from bayeslin._design.terms.factor import PART, Factor, Learner, Meaning
-
-CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly", "SAS")
 
 
 @dataclass(frozen=True)
@@ -129,14 +126,14 @@ class Category(Factor):
 
     def column_names(self, states: Mapping[str, Any], reduced: bool) -> list[str]:
         levels = tuple(states[self.text])
-        fields = _coding(self.contrast, self.base, levels)[1] if reduced else levels
+        fields = coding(self.contrast, self.base, levels)[1] if reduced else levels
         return [f"{self.name}[{field}]" for field in fields]
 
     def columns(self, scope: Scope, reduced: bool) -> Array:
         levels, codes = tuple(scope.states[self.text]), self.codes(scope)
         if not reduced:
             return np.asarray(np.arange(len(levels))[:, None] == codes)
-        return _coding(self.contrast, self.base, levels)[0].take(codes, axis=1)
+        return coding(self.contrast, self.base, levels)[0].take(codes, axis=1)
 
     def meanings(
         self, kinds: Mapping[str, Kind], states: Mapping[str, Any], width: int
@@ -157,14 +154,3 @@ class Category(Factor):
 
 def as_category(factor: Factor) -> Category:
     return factor if isinstance(factor, Category) else Category(factor.text, factor.node)
-
-
-@lru_cache(maxsize=32)
-def _coding(contrast: str, base: str | None, levels: tuple[str, ...]) -> tuple[Array, list[str]]:
-    """A (levels − 1) × levels coding matrix, and its rows' names."""
-    if base is not None and base not in levels:
-        raise BayeslinError(f"There is no level {base!r}. {suggestion(base, levels)}")
-    if contrast != "Treatment":
-        return coding_matrix(contrast, levels)
-    others = np.array([level != (base or levels[0]) for level in levels])  # small, and no pandas
-    return np.eye(len(levels), dtype=bool)[others], [f"T.{v}" for v in np.array(levels)[others]]

@@ -10,7 +10,7 @@ from typing import Any
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._data.batch import Batch, Labels, Request
-from bayeslin._design.formulaic_adapter import Product, Term, full_rank_products
+from bayeslin._design.algebra import Product, Term, full_rank_products
 
 
 @dataclass(frozen=True)

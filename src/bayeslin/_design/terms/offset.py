@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._design.formulaic_adapter import Term
+from bayeslin._design.algebra import Term
 from bayeslin._design.terms.factor import Factor
 
 

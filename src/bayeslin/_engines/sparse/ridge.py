@@ -8,7 +8,7 @@ from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import cores, ordered_map, serial_blas, spans, stop_if_unwanted
 from bayeslin._base.values import Array
-from bayeslin._engines.sparse.spectrum import Product
+from bayeslin._engines.sparse.spectrum import Multiply
 from bayeslin._stats.sparse import Centred
 
 _THREADED = 500_000  # values, from which a product is worth sharing out
@@ -16,7 +16,7 @@ _SOLVED = 1e-10  # of the right-hand side
 
 
 def shifted_solves(
-    times: Product, right: Array, shifts: Array, tolerance: float = _SOLVED
+    times: Multiply, right: Array, shifts: Array, tolerance: float = _SOLVED
 ) -> Array:
     """A row (G + shift)⁻¹·right for each shift, where `times` multiplies by G.
 
@@ -69,7 +69,7 @@ def _gram_times(
     return result - total * shared
 
 
-def _shorter_gram(A: Centred) -> Product:
+def _shorter_gram(A: Centred) -> Multiply:
     """AAᵀ or AᵀA, which have the same non-zero eigenvalues."""
     is_wide = A.shape[0] <= A.shape[1]
     lines, own, shared = (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)

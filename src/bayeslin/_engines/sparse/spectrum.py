@@ -15,7 +15,7 @@ from bayeslin._base.values import Array
 from bayeslin._linalg.spectrum import Spectrum
 from bayeslin._stats.sparse import Centred
 
-Product: TypeAlias = Callable[[Array], Array]
+Multiply: TypeAlias = Callable[[Array], Array]
 
 _NULL, _DOUBTFUL = 1e-12, 1e-8  # of the largest eigenvalue
 _DENSE_VALUES = 1 << 25  # up to here, doubtful eigenvalues are left to the careful way
@@ -25,7 +25,7 @@ class Implicit(LinearOperator):  # type: ignore[misc]
     """A matrix that is known by its products, and by any of its rows."""
 
     def __init__(
-        self, shape: tuple[int, int], times: Product, transposed_times: Product, rows: Product
+        self, shape: tuple[int, int], times: Multiply, transposed_times: Multiply, rows: Multiply
     ) -> None:
         super().__init__(float, shape)
         self._times, self._transposed_times, self._rows = times, transposed_times, rows

@@ -21,8 +21,8 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.responses import own_formulas
-from bayeslin._design.formulaic_adapter import tokens
 from bayeslin._design.rows import NamedMatrix, Rows
+from bayeslin._design.tokens import tokens
 from bayeslin._fit.pipeline import fit_model, solvers
 from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Model, Recipe

@@ -1,0 +1,45 @@
+"""A formula's text → its words."""
+
+import re
+from collections.abc import Iterator
+
+_SIGN = r"""[^\w.\s%{`()\[\]"']"""
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_TOKEN = re.compile(
+    rf"""`(?P<quoted>(?:\\.|[^`\\])*)`|%(?P<infix>[^%]*)%|(?P<value>{_QUOTED}|[\d.]+(?![\w.]))"""
+    rf"|(?P<name>[\w.]+)|(?P<context>[()\[\]])|(?P<operator>{_SIGN}+(?:\s+{_SIGN}+)*)|(?P<python>{{)",
+    re.DOTALL,
+)
+_INSIDE = re.compile(rf"{_QUOTED}|`[^`]*`|[()\[\]{{}}]", re.DOTALL)
+_SPACES = re.compile(r"\s*")
+_KINDS = {"quoted": "name", "infix": "operator"}
+
+
+class Unreadable(Exception):
+    """The reason, which may mention aliases."""
+
+
+def tokens(text: str) -> Iterator[tuple[str, str, int]]:
+    """The kind, the text and the position of each. A call, or anything in braces, is one word."""
+    end = 0
+    while (start := _SPACES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        if not (found := _TOKEN.match(text, start)) or not (kind := found.lastgroup):
+            raise Unreadable(f"A {text[start]} is opened and not closed")
+        word, end = found[kind], found.end()
+        if kind == "python":
+            end = _closed(text, start)
+            word = text[start + 1 : end - 1]
+        while text[end : end + 1] in ("(", "[") and found.lastgroup == "name":
+            end = _closed(text, end)
+            kind, word = "python", text[start:end]
+        yield _KINDS.get(kind, kind), "".join(word.split()) if kind == "operator" else word, start
+
+
+def _closed(text: str, start: int) -> int:
+    """Just after the bracket that closes the one at `start`."""
+    depth = 0
+    for found in _INSIDE.finditer(text, start):
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+        if not depth:
+            return found.end()
+    raise Unreadable(f"A {text[start]} is opened and not closed")
