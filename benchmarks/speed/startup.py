@@ -1,11 +1,13 @@
 """Whole commands in a new process, against the time that importing statsmodels takes."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import bayeslin
 from benchmarks.speed._timing import duration, print_table, verdict
 
 _PENGUINS = Path(__file__).parents[2] / "examples" / "data" / "penguins.csv"
@@ -13,10 +15,11 @@ _FORMULA = "body_mass_g ~ flipper_length_mm + species + sex"
 _ROUNDS = 10
 
 
-def best_times(commands):
+def best_times(commands, rounds=_ROUNDS):
     """The commands take turns, so that a busy spell slows them all alike."""
+    compileall.compile_dir(Path(bayeslin.__file__).parent, quiet=1)  # as installing it does
     times = [[] for _ in commands]
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         for command, own in zip(commands, times, strict=True):
             start = time.perf_counter()
             subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
@@ -35,7 +38,10 @@ def run(scale):
             ]
         )
     rows = [[f'`python -c "{peer}"`', duration(importing), "", ""]]
-    for name, own, target in ("`bayeslin --help`", helping, 0.25), ("the demo's `fit`", fitting, 1):
+    for name, own, target in (
+        ("`bayeslin --help`", helping, 0.25),
+        ("the demo's `fit`", fitting, 0.55),
+    ):
         ratio = own / importing
         rows.append([name, duration(own), f"{ratio:.2f}×", verdict(ratio, target)])
     print_table(f"Start-up, best of {_ROUNDS}", ["command", "time", "ratio", "target"], rows)

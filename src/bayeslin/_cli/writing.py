@@ -11,6 +11,20 @@ _FORMULA_START = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"(?i)^\s*[-+](inf|[$€£]?[\d.,' ]*(e[-+]?\d+)?%?)\s*$"
 
 
+def _are_numbers(text: Any) -> bool:
+    """Plain ones, which need no guard. This is far quicker than the patterns."""
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    if any(
+        bytes(chunk.buffers()[2] or b"").translate(None, b"0123456789.-+eE") for chunk in chunks
+    ):
+        return False
+    try:
+        text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def _cells(column: Any, name: str) -> Any:
     try:
         text = column.cast(pa.string()).fill_null("")
@@ -18,7 +32,7 @@ def _cells(column: Any, name: str) -> Any:
         raise BayeslinError(
             f"Column {name!r} ({column.type}) cannot be written as CSV. Use -o NAME.parquet."
         ) from None
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or _are_numbers(text):
         return text
     is_formula = pc.and_not(
         pc.match_substring_regex(text, _FORMULA_START), pc.match_substring_regex(text, _HARMLESS)
@@ -34,8 +48,10 @@ def _cells(column: Any, name: str) -> Any:
 
 
 def csv_rows(table: Any) -> bytes:
-    lines = pc.binary_join_element_wise(*map(_cells, table.columns, table.column_names), ",")
-    return "".join(f"{line}\n" for line in lines.to_pylist()).encode()
+    *cells, last = map(_cells, table.columns, table.column_names)
+    lines = pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "\n", ""), ",")
+    whole = pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks())
+    return bytes(pc.binary_join(whole, "")[0].as_buffer())
 
 
 def csv_header(names: list[str]) -> bytes:

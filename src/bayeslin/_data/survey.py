@@ -68,10 +68,13 @@ def judge(table: Table, piece: Piece, position: int) -> Verdict:
     if not is_text(values):
         typed: Kind = "date" if is_date(values) else "number"
         return "flag" if values.type == pa.bool_() else typed, True
+    is_untyped = table.is_text or position in table.untyped
+    head = tidy(values[:_SAMPLE], table.missing_words).drop_null()
+    if len(head) == _SAMPLE and (plain := _kind_of_plain(head, is_untyped)):
+        return plain, True  # with no need to tidy all of the chunk
     cells = tidy(values, table.missing_words).drop_null()
     if len(cells) == 0:
         return None, False
-    is_untyped = table.is_text or position in table.untyped
     kind = _kind_of_plain(cells[:_SAMPLE], is_untyped) or _kind_of(_counts(cells, _SAMPLE))
     return kind, kind != "flag"
 

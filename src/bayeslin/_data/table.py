@@ -4,7 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError, suggestion
@@ -25,6 +25,7 @@ class Piece:
     numbers: dict[int, Any] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=1024)
 def folded(name: str) -> str:
     """A header as people mean it: letter case and stray spaces do not count."""
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

@@ -14,7 +14,6 @@ from operator import call
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
@@ -86,6 +85,8 @@ class Links:
 
     @staticmethod
     def summed(first: Array, second: Array, blocks: Array) -> Links:
+        from scipy import sparse  # not at the top, as every fit imports this file
+
         shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
         pairs = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
         columns = blocks.reshape(len(blocks), math.prod(blocks.shape[1:])).T

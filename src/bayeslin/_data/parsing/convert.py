@@ -28,6 +28,9 @@ def convert(
         values = pa.array(values, from_pandas=True)
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if is_text(values) and kind == "number" and not table.missing:  # most need no tidying
+        plain = _plain(values, table, position)
+        values = values if plain is None else plain
     if is_text(values):
         cells = tidy(values, table.missing_words)
         if kind == "date":
@@ -64,16 +67,23 @@ def _flags(cells: Any) -> Any:
     return pa.array(words.values()).take(found)
 
 
+def _plain(cells: Any, table: Table, position: int) -> Any:
+    """The numbers, if they are written as Arrow reads them, with a point; or None."""
+    known = table.decimal or table.decimals.get(position)
+    if known == "." or table.stores_numbers or (known is None and table.plain_is_point):
+        with suppress(pa.ArrowInvalid):
+            numbers = cells.cast(pa.float64())
+            table.read_plainly.add(position)
+            return numbers
+    return None
+
+
 def _numbers(cells: Any, table: Table, position: int, numeric: Collection[int]) -> Any:
     def holds(pattern: str) -> Any:
         return pc.match_substring_regex(cells, pattern)
 
-    known = table.decimal or table.decimals.get(position)
-    with suppress(pa.ArrowInvalid):
-        if known == "." or table.stores_numbers or (known is None and table.plain_is_point):
-            numbers = cells.cast(pa.float64())
-            table.read_plainly.add(position)
-            return numbers
+    if (numbers := _plain(cells, table, position)) is not None:
+        return numbers
     if not table.stores_numbers:
         return parse_numbers(
             cells, decimal_mark(table, position, numeric) if holds("[.,]").true_count else "."

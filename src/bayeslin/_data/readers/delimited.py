@@ -271,4 +271,6 @@ def _blank_rows(table: Any) -> Any:
 
     if any(column.type == pa.float64() and not column.null_count for column in table.columns):
         return pa.array([], pa.bool_())
+    if not pc.any(first := is_empty(table[0])).as_py():
+        return first.combine_chunks()
     return reduce(pc.and_, map(is_empty, table.columns)).combine_chunks()

@@ -10,7 +10,6 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-from scipy import sparse
 
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array
@@ -47,6 +46,8 @@ class HC1:
         return self.p + len(self.contrasts)
 
     def sums(self, white: Array, codes: Array, size: int) -> Array:
+        from scipy import sparse  # not at the top, as every fit imports this file
+
         where, shape = (codes, np.arange(len(codes) + 1, dtype=codes.dtype)), (size, len(codes))
         scores = sparse.csc_array((white[:, 0].copy(), *where), shape) @ white
         shares = white @ np.pad(self.contrasts, ((0, 0), (1, 0))).T
