@@ -69,3 +69,8 @@ def test_a_plot_keeps_the_hours_of_a_zone(rows):
     axes = bl.plot.curve(fit, data, along="x", at={"t": "2024-01-01 00:00"})
     (dots,) = (own for own in axes.collections if len(own.get_offsets()) == len(rows))
     assert_allclose(dots.get_offsets()[:, 1], data.y - fit.coef[1] * t.hour)
+
+
+def test_a_table_for_a_paper_names_the_offset(fits):
+    table = bl.side_by_side(dict(zip("ab", fits, strict=True)))
+    assert list(table.loc["Offset"]) == ["offset(z)", ""]

@@ -59,12 +59,14 @@ def _scales(fit: Fitted[Any]) -> dict[str, str]:
 def _facts(fit: Fitted[Any]) -> dict[str, str]:
     model, design, printed = fit._model, fit._stats._design, fit._summary().facts
     response = design.response if isinstance(design, FormulaDesign) else None
+    offsets = design.offsets if isinstance(design, FormulaDesign) else {}
     r2, priors = share_text(fit.r2), model.priors
     kind = " within" if priors.absorbs else " without group effects" * bool(priors.groups)
     is_bayesian, is_marked = model.recipe.method == "bayes", entangled(fit._stats, fit._solution[0])
     error = "posterior sd" if is_bayesian and not model.solved.sandwich else "standard error"
     facts = {
         "Response": response.name if response else "",
+        "Offset": " + ".join(f.name for f in offsets.values()),  # R² is of what it leaves
         "Rows": printed["Rows"].partition(" ")[0],
         "R²": r2 and r2 + kind,
         "Method": estimator(model),
