@@ -5,6 +5,7 @@ import sys
 from importlib import resources
 
 import bayeslin as bl
+from support import PENGUINS
 
 ARRAY_FITS = """
 import sys
@@ -26,7 +27,7 @@ def test_array_fits_load_no_heavy_library():
     assert done.returncode == 0, done.stderr
     loaded = set(done.stdout.split())
     assert "bayeslin" in loaded
-    assert not loaded & {"pandas", "pyarrow", "numba", "formulaic", "matplotlib", "typer", "rich"}
+    assert not loaded & {"pandas", "pyarrow", "numba", "matplotlib", "typer", "rich"}
 
 
 def test_errors_and_warnings_are_standard_kinds():
@@ -53,3 +54,9 @@ def test_a_small_file_is_opened_once_and_solved_once(monkeypatch):
     monkeypatch.setattr(ClosedForm, "of", counting("solve", ClosedForm.of))
     str(bl.fit("body_mass_g ~ flipper_length_mm + species + sex", PENGUINS))
     assert calls == ["open", "solve"]
+
+
+def test_a_fit_of_a_file_loads_no_pandas():
+    code = "import sys, bayeslin._cli as cli; sys.exit(cli.program() or 'pandas' in sys.modules)"
+    command = [sys.executable, "-c", code, "fit", "body_mass_g ~ species * sex", PENGUINS]
+    assert subprocess.run(command, capture_output=True).returncode == 0

@@ -29,6 +29,7 @@ from ._results.distribution import Distribution as Distribution
 from ._results.estimate import Estimate as Estimate
 from ._results.penalty_path import PenaltyPath as PenaltyPath
 from ._results.posterior import Posterior as Posterior
+from ._results.several.responses import Responses as Responses
 from ._verbs.answering import effects as effects
 from ._verbs.answering import means as means
 from ._verbs.assessing import check as check

@@ -48,7 +48,7 @@ WIDE = {"y": np.sin(ROWS), "a": ROWS % 200, "b": ROWS // 200 % 200}
     [
         lambda: bl.fit("y ~ C(a):C(b)", WIDE),
         lambda: bl.fit("y ~ 1", WIDE, noise=bl.Gaussian("~ C(a):C(b)")),
-        lambda: bl.ridge(sparse.eye(60_000, 40_000, format="csr"), WIDE["y"]),
+        lambda: bl.mle(sparse.eye(60_000, 40_000, format="csr"), WIDE["y"]),
     ],
 )
 def test_a_limit_is_checked_before_memory_is_taken(call):
