@@ -49,9 +49,10 @@ def run(scale):
     }.items():
         fit = bl.fit(X, y, **options)
         ours, lead, target = per_step(update_and_draw, fit, X, y), "", ""
-        if theirs and "noise" in options:  # the model that bayesianbandits fits
+        if theirs and options:  # the first is the model that bayesianbandits fits
+            wanted = 8 if "noise" in options else 2
             lead = f"{theirs * 1e6:.0f} µs, {theirs / ours:.1f}×"
-            target = f"≥ 4×: {'met' if theirs >= 4 * ours else '**missed**'}"
+            target = f"≥ {wanted}×: {'met' if theirs >= wanted * ours else '**missed**'}"
         rows.append(
             [
                 name,

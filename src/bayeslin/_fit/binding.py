@@ -58,7 +58,6 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken = {int(column): -1 for curve in design.curves for column in curve.columns}
-
     blocks: list[tuple[Prior, list[int]]] = []
     for rank, columns, key, value in sorted(located, key=lambda entry: entry[0]):
         for column in columns:

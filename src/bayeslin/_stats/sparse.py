@@ -175,7 +175,6 @@ class SparseMoments(Moments):
     def factor(self) -> Array:
         (A, z), width = self.split(centred=True), len(self.origin)
         check_size(len(z), width)
-
         if len(z) > width:
             gram, products = np.pad(A.inner(), (0, 1)), np.append(A.transposed_times(z), z @ z)
             gram[-1] = gram[:, -1] = products

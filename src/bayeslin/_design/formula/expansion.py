@@ -116,7 +116,6 @@ class Formula:
         self.factors[factor.text] = factor
         if isinstance(factor, Smooth) and factor.spline.by:
             self._alias(factor.spline.by)
-
         return self._aliases.setdefault(factor.text, f"f{len(self._aliases)}")
 
     def _response(self, words: list[str]) -> Factor:

@@ -1,12 +1,15 @@
 """Ridge at many penalties from one run of conjugate gradients (Jegerlehner 1996)."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.threads import cores, ordered_map, serial_blas, spans, stop_if_unwanted
+from bayeslin._base.threads import cores, serial_blas, spans, stop_if_unwanted
 from bayeslin._base.values import Array
 from bayeslin._engines.sparse.spectrum import Multiply
 from bayeslin._stats.sparse import Centred
@@ -69,39 +72,46 @@ def _gram_times(
     return result - total * shared
 
 
-def _shorter_gram(A: Centred) -> Multiply:
-    """AAᵀ or AᵀA, which have the same non-zero eigenvalues."""
+@contextmanager
+def _shorter_gram(A: Centred) -> Iterator[Multiply]:
+    """AAᵀ or AᵀA, which have the same non-zero eigenvalues. One pool serves every product."""
     is_wide = A.shape[0] <= A.shape[1]
     lines, own, shared = (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)
     places = lines.indices.astype(np.uint32)
-    shares = spans(len(own), -(-len(own) // (cores() if lines.nnz > _THREADED else 1)))
+    first, *others = spans(len(own), -(-len(own) // (cores() if lines.nnz > _THREADED else 1)))
 
     def of_share(vector: Array, share: slice) -> Array:
         starts = lines.indptr[share.start : share.stop + 1]
         return _gram_times(starts, places, lines.data, own[share], shared, vector)
 
-    return lambda vector: np.sum(list(ordered_map(partial(of_share, vector), shares)), axis=0)
+    def times(vector: Array) -> Array:
+        rest = pool.map(partial(of_share, vector), others)
+        return sum(rest, of_share(vector, first))
+
+    with serial_blas(), ThreadPoolExecutor(len(others) or 1) as pool:
+        yield times
 
 
 def ridge_slopes(A: Centred, z: Array, penalties: Array) -> Array:
-    with serial_blas():
+    with _shorter_gram(A) as times:
         if A.shape[0] > A.shape[1]:
-            return shifted_solves(_shorter_gram(A), A.transposed_times(z), penalties)
-        return A.transposed_times(shifted_solves(_shorter_gram(A), z, penalties).T).T
+            return shifted_solves(times, A.transposed_times(z), penalties)
+        return A.transposed_times(shifted_solves(times, z, penalties).T).T
 
 
 def estimated_hat_trace(A: Centred, penalty: float) -> float:
     """Hutchinson's estimate, from fixed random signs: within about 1% of the shorter side."""
-    side, times = min(A.shape), _shorter_gram(A)
+    side = min(A.shape)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (-(-20_000 // side), side))
-    with serial_blas():
-        left = [v @ shifted_solves(times, v, np.array([penalty]), 0.02)[0] for v in signs]
+    with _shorter_gram(A) as times:
+        left = [v @ shifted_solves(times, v, np.array([penalty]), 0.03)[0] for v in signs]
     return float(side - penalty * np.mean(left))
 
 
 def largest_square(A: Centred) -> float:
     """Of the singular values, roughly, by the power method."""
-    vector, times = np.cos(np.arange(min(A.shape)) ** 2.0), _shorter_gram(A)
-    for _ in range(10):
-        vector = times(vector / (np.linalg.norm(vector) or 1))
+    vector = np.cos(np.arange(min(A.shape)) ** 2.0)
+    with _shorter_gram(A) as times:
+        for _ in range(10):
+            vector = times(vector / (np.linalg.norm(vector) or 1))
     return float(np.linalg.norm(vector))

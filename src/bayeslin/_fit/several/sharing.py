@@ -5,7 +5,7 @@ response, sends that response through the pipeline alone. So does an error, whic
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, holding_warnings, listing, warn
 from bayeslin._base.reuse import reusing
+from bayeslin._base.threads import serial_blas
 from bayeslin._data.arrays import Columns, as_vector, is_dask, is_sparse
 from bayeslin._data.checks.alignment import check_alignment
 from bayeslin._data.source import rereadable
@@ -34,6 +35,7 @@ from bayeslin._stats.summarise import stays_sparse
 T = TypeVar("T")
 _Job = Callable[[], Model[Any]]
 
+_THREADED_COLUMNS = 500  # with fewer, waking BLAS's threads for each solve costs more than it saves
 _MOST_SHARED = 256  # a pass costs the square of its columns
 
 
@@ -98,15 +100,19 @@ def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _J
             (SufficientStats(moments, design, stats._dropped), _own_rows(rows, design, j))
             for j, (moments, design) in enumerate(parts)
         ]
+        is_small = len(stats._design.names) < _THREADED_COLUMNS
         jobs = solvers(recipe, problems, folds)
-        return {name: partial(_after, held, job) for name, job in zip(own, jobs, strict=True)}
+        return {
+            name: partial(_after, held, is_small, job) for name, job in zip(own, jobs, strict=True)
+        }
     return {}
 
 
-def _after(warnings: list[str], job: _Job) -> Model[Any]:
+def _after(warnings: list[str], is_small: bool, job: _Job) -> Model[Any]:
     for message in warnings:
         warn(message)
-    return job()
+    with serial_blas() if is_small else nullcontext():
+        return job()
 
 
 def _together(own: list[Data], Y: Any) -> Data:
