@@ -13,7 +13,7 @@ $(UV) venv --quiet --clear --python $(2) build/$(1)
 $(UV) pip install --quiet --python build/$(1) -e ".[dev]" $(3)
 endef
 
-.PHONY: demo test lint wheel-check test-arviz test-lowest
+.PHONY: demo test lint reference wheel-check test-arviz test-lowest
 
 demo: .venv/.installed
 	mkdir -p build
@@ -30,6 +30,9 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build --strict
+
+reference: .venv/.installed-dev
+	$(BIN)/python tools/reference.py
 
 wheel-check:
 	PYTHON=$(PYTHON) .ci/wheel-check

@@ -1,4 +1,7 @@
-"""Linear regression with error bars you can trust, from one summary of data of any size."""
+"""Linear regression with error bars you can trust, from one summary of data of any size.
+
+Start at `help(fit)`. The examples take `import bayeslin as bl` as read.
+"""
 
 import lazy_loader
 

@@ -44,6 +44,13 @@ def simulate_bias_variance(
         noise: The sd of the Gaussian noise.
         n: The rows in each training set.
         X_test: The inputs to average over. The default is 1,000 fresh ones.
+
+    >>> result = bl.simulate_bias_variance(  # a line, fitted to a parabola
+    ...     bl.mle, lambda n, rng: rng.uniform(-2, 2, (n, 1)), lambda X: X[:, 0] ** 2,
+    ...     noise=1, n=20, repeats=50,
+    ... )
+    >>> round(result.bias2, 1), round(result.variance, 1)
+    (1.4, 0.4)
     """
     noise_sd, n = positive(noise, "The noise sd", or_zero=True), whole(n, "n", 1)
     repeats, rng = whole(repeats, "repeats", _LEAST_REPEATS), generator(seed)
@@ -94,6 +101,13 @@ def bootstrap_bias_variance(
         learner: As in `simulate_bias_variance`.
         noise: The noise sd, if it is known. Otherwise noise cannot be told from bias: `bias2` is
             their sum and is labelled so, and `noise_variance` is NaN.
+
+    >>> import numpy as np
+    >>> X = np.linspace(-2, 2, 40)[:, None]
+    >>> y = X[:, 0] ** 2  # which a line cannot follow
+    >>> result = bl.bootstrap_bias_variance(bl.mle, X[::2], y[::2], X[1::2], y[1::2], repeats=50)
+    >>> round(result.bias2, 1), round(result.variance, 1)
+    (1.6, 0.2)
     """
     noise_sd = None if noise is None else positive(noise, "The noise sd", or_zero=True)
     repeats, rng = whole(repeats, "repeats", _LEAST_REPEATS), generator(seed)

@@ -30,9 +30,18 @@ _COLUMNS = ["elpd", "elpd_diff", "se_diff", "rmse", "log_evidence", "probability
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Shown):
-    """Models ranked by their leave-one-out log score. Made by `compare`."""
+    """Models ranked by their leave-one-out log score. Made by `compare`.
 
-    names: list[str]  # best first
+    Attributes:
+        names: The best comes first.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}
+    >>> fits = {"line": bl.fit("y ~ x", rows), "curve": bl.fit("y ~ poly(x, 2)", rows)}
+    >>> bl.compare(fits, rows).table()["rmse"].round(1).to_dict()
+    {'curve': 1.9, 'line': 6.9}
+    """
+
+    names: list[str]
     _values: Array
     _n: float
     _notes: list[str]

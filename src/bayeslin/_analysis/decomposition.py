@@ -38,8 +38,15 @@ class BiasVariance(Shown):
 
     Attributes:
         bias2: An estimate of it is unbiased, and so can be negative where it is near 0.
+        variance: Of the predictions, between training sets.
         noise_variance: NaN where it cannot be told from bias², which then includes it.
+        total: The expected squared loss.
         penalties: None for a learner.
+
+    >>> X, truth = [[1], [2], [3], [4]], [2, 4, 6, 8]
+    >>> result = bl.exact_bias_variance(X, truth, noise=2, penalties=[0, 1, 10])
+    >>> result.table()["total"].round(2).to_dict()
+    {0.0: 6.0, 1.0: 5.83, 10.0: 7.33}
     """
 
     bias2: Array | float

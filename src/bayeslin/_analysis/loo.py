@@ -55,6 +55,10 @@ class LeaveOneOut(Shown):
             NaN, and are left out of the totals.
 
     The arrays have one value for each row of the data, and NaN for a row that was dropped.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> bl.loo(bl.fit("y ~ x", rows), rows).residual.round(2)
+    array([ 0.11, -0.2 ,  0.2 , -0.28,  0.39, -0.25])
     """
 
     def __init__(self, scorer: Scorer, rows: Rows) -> None:

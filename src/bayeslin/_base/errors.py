@@ -16,13 +16,27 @@ _HELD: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 class BayeslinError(ValueError):
-    """Something the caller can put right. The message names the cause and the remedy."""
+    """A `ValueError` that the caller can put right. The message names the cause and the remedy.
+
+    >>> try:
+    ...     bl.fit("y ~ hieght", {"height": [1, 2, 3, 4], "y": [2, 4, 5, 9]})
+    ... except bl.BayeslinError as error:
+    ...     print(error)
+    There is no column 'hieght' in the data. Did you mean 'height'?
+    """
 
     __module__ = "bayeslin"
 
 
 class BayeslinWarning(UserWarning):
-    """The result stands, but there is something to know before relying on it."""
+    """The result stands, but there is something to know before relying on it.
+
+    >>> import warnings
+    >>> rows = {"x": [1, 2, 3, 4, 5], "twice": [2, 4, 6, 8, 10], "y": [3, 5, 8, 9, 11]}
+    >>> with warnings.catch_warnings(action="ignore", category=bl.BayeslinWarning):
+    ...     bl.mle("y ~ x + twice", rows).coef.round(1)
+    array([1.2, 2. , nan])
+    """
 
     __module__ = "bayeslin"
 

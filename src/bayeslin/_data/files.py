@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
 
 @dataclass(frozen=True)
 class Files:
-    """Data files with options for reading them. Pass it wherever a path is accepted.
+    r"""Data files with options for reading them. Pass it wherever a path is accepted.
 
     Args:
         paths: A path, a glob, `"-"` for standard input, an open binary file, or a list of these.
@@ -33,6 +33,12 @@ class Files:
         missing: The word or words that stand for a missing value, in place of `NA`, `null` and the
             like. An empty cell is always missing.
         scheduler: The address of a Dask scheduler whose workers can open the same paths.
+
+    >>> import io
+    >>> file = io.BytesIO(b"x;y\n1;3,1\n2;4,9\n3;?\n4;8,8\n5;11,3\n6;12,9\n")
+    >>> fit = bl.fit("y ~ x", bl.Files(file, decimal=",", missing="?"))
+    >>> fit.coef.round(2), fit.n_dropped
+    (array([1., 2.]), 1)
     """
 
     paths: PathLike | BinaryIO | Sequence[PathLike | BinaryIO]

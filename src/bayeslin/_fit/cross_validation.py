@@ -30,6 +30,11 @@ class CrossValidation:
         error: The weighted mean squared error on held-out rows.
         stderr: Its standard error, from the spread between folds.
         n_folds: The number of folds that had rows.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> cv = bl.ridge(X, y, folds=[0, 1, 2, 0, 1, 2]).cv
+    >>> round(cv.best, 2), round(cv.one_se, 2)
+    (0.65, 1.49)
     """
 
     penalties: Array

@@ -31,6 +31,11 @@ class SufficientStats:
 
     Made by `sufficient_stats`. `a + b` is the statistics of both sets of rows, and every fitting
     verb accepts statistics in place of data.
+
+    >>> first = bl.sufficient_stats("y ~ x", {"x": [1, 2, 3], "y": [3.1, 4.9, 7.2]})
+    >>> second = bl.sufficient_stats("y ~ x", {"x": [4, 5, 6], "y": [8.8, 11.3, 12.9]}, like=first)
+    >>> bl.fit(first + second).coef.round(2)
+    array([1.05, 1.99])
     """
 
     _moments: Moments

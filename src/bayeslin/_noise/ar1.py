@@ -23,6 +23,13 @@ class AR1(Noise):
     Args:
         time: The column of numbers or dates. None is the rows' order, which new rows continue.
         by: The column that names each series, if there are several.
+
+    >>> rows = {"t": range(12), "y": [3, 5, 6, 6, 5, 4, 4, 6, 9, 11, 11, 10]}
+    >>> fit = bl.fit("y ~ t", rows, noise=bl.AR1(time="t"))
+    >>> fit.noise_table()["mean"].round(1).to_dict()
+    {'rho': 0.8}
+    >>> fit.predict({"t": [12, 13]}).round(1)
+    array([10.7, 11.3])
     """
 
     time: str | None = None

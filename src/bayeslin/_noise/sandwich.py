@@ -28,6 +28,13 @@ class Sandwich(Noise):
             cluster may depend on each other in any way. With None, each row is its own.
         kind: "HC2", with Satterthwaite's degrees of freedom; or "HC1", with one less than there
             are clusters. None is HC2, except for two clusterings or past 200 columns.
+
+    >>> import numpy as np
+    >>> rng, firm = np.random.default_rng(0), np.arange(400) // 10
+    >>> rows = {"firm": firm, "law": firm % 2, "y": rng.normal(size=40)[firm] + rng.random(400)}
+    >>> clustered = bl.fit("y ~ law", rows, noise=bl.Sandwich("firm"))
+    >>> bl.fit("y ~ law", rows).sd.round(2), clustered.sd.round(2)
+    (array([0.06, 0.08]), array([0.19, 0.25]))
     """
 
     cluster: Any = None

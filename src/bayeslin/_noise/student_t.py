@@ -11,6 +11,13 @@ class StudentT(Reweighted):
     Args:
         df: The degrees of freedom, at least 1. None learns them, under a Gamma(2, rate 0.1) prior.
         spread: As for `Gaussian`.
+
+    >>> import numpy as np
+    >>> x = np.arange(60.0)
+    >>> y = 2 * x + np.random.default_rng(0).normal(size=60) + 100 * (x == 50)  # one outlier
+    >>> fit = bl.fit("y ~ x", {"x": x, "y": y}, noise=bl.StudentT(df=4))
+    >>> fit.coef[1:].round(1), list(fit.discounted)
+    (array([2.]), [50])
     """
 
     df: float | None = None

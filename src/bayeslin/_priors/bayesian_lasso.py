@@ -15,6 +15,14 @@ class BayesianLasso(LearntPrior):
         shape: The Gamma's shape.
         rate: The Gamma's rate. Default: the number of rows over 100, so that the prior on effects
             does not tighten as rows arrive.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 6))
+    >>> y = 3 * X[:, 0] + 2 * X[:, 4] + rng.normal(size=100)
+    >>> fit = bl.fit(X, y, prior=bl.BayesianLasso())
+    >>> abs(fit.coef[1:]).round()
+    array([3., 0., 0., 0., 2., 0.])
     """
 
     shape: float = 1.0

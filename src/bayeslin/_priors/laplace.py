@@ -16,6 +16,10 @@ class Laplace(StatedPrior):
 
     Its mode is the lasso with penalty σ²/scale. Each argument is one number, or one for each
     coefficient covered.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> bl.map_estimate(X, y, prior=bl.Laplace(scale=1), noise=1).coef.round(2).tolist()
+    [1.13, 2.06, 0.0]
     """
 
     mean: ArrayLike = 0.0

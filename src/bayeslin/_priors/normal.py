@@ -16,6 +16,10 @@ class Normal(StatedPrior):
         mean: One number, or one for each coefficient covered.
         sd: One number, or one for each coefficient covered.
         cov: Their covariance matrix, in place of `sd`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> bl.fit("y ~ x", rows, prior={"x": bl.Normal(1.5, sd=0.2)}, noise=1).coef.round(2)
+    array([2.07, 1.7 ])
     """
 
     mean: ArrayLike = 0.0

@@ -21,6 +21,10 @@ class Shrink(LearntPrior):
     Args:
         standardize: If false, every slope has the one prior N(0, σ²τ²/Σₖsₖ²), where sₖ is column
             k's sd. That suits columns that share a unit, such as basis functions.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 1, 6, 4, 9, 7]
+    >>> bl.fit(X, y).coef.round(2), bl.fit(X, y, prior=bl.Shrink()).coef.round(2)
+    (array([0.15, 1.23, 1.08]), array([2.46, 0.65, 0.51]))
     """
 
     standardize: bool = True

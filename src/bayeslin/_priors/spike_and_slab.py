@@ -16,6 +16,14 @@ class SpikeAndSlab(LearntPrior):
 
     Args:
         expected: How many of the slopes you expect not to be zero. Default: min(5, d/2).
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 6))
+    >>> y = 3 * X[:, 0] + 2 * X[:, 4] + rng.normal(size=100)
+    >>> fit = bl.fit(X, y, prior=bl.SpikeAndSlab())
+    >>> fit.inclusion[1:].round()
+    array([1., 0., 0., 0., 1., 0.])
     """
 
     expected: float | None = None

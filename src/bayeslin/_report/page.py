@@ -38,6 +38,12 @@ def report(
         path: An existing file is replaced only once the new one is whole.
         focus: A column or a coefficient, or several. The page leads with it, and folds the other
             coefficients away.
+
+    >>> from pathlib import Path
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> bl.report(bl.fit("y ~ x", rows), rows, "line.html")
+    >>> "y ~ x" in Path("line.html").read_text("utf-8")
+    True
     """
     if not isinstance(fit, Fit):
         raise BayeslinError(f"report needs a Posterior or an Estimate, not {type(fit).__name__}.")

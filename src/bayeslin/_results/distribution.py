@@ -26,7 +26,12 @@ _PIECE_VALUES = 1 << 17  # rows × components at a time: this stays in the cache
 class Distribution(Shown):
     """The posterior of m quantities. Arguments broadcast against the m rows.
 
-    Made by `Posterior.predictive` and `Posterior.contrast`.
+    Made by a fit's `predictive`, and by `Posterior.contrast`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> at_seven = bl.fit("y ~ x", rows).predictive({"x": [7]})
+    >>> at_seven.mean.round(1), at_seven.cdf(14.5).round(2)
+    (array([15.]), array([0.08]))
     """
 
     def __init__(self, joint: JointPosterior, targets: Parts[Targets]) -> None:

@@ -31,7 +31,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(Fitted[Solution]):
-    """One value for each of k coefficients, from `mle`, `map_estimate`, `ridge` or `lasso`."""
+    """One value for each of k coefficients, from `mle`, `map_estimate`, `ridge` or `lasso`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> fit = bl.mle("y ~ x", rows)
+    >>> fit.table().loc["x", ["estimate", "lower", "upper"]].round(2).to_dict()
+    {'estimate': 1.99, 'lower': 1.85, 'upper': 2.14}
+    """
 
     @property
     def coef(self) -> Array:

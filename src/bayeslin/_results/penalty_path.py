@@ -20,11 +20,16 @@ _ROWS_SHOWN = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PenaltyPath(Shown):
-    """Made by `lasso_path` and `ridge_path`.
+    """The coefficients at each of m penalties. Made by `lasso_path` and `ridge_path`.
 
     Attributes:
         penalties: Shape (m,).
         coefs: Shape (m, k): a row for each penalty, laid out like an estimate's `coef`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> path = bl.ridge_path("y ~ x", rows, penalties=[100, 10, 1])
+    >>> path.names, path.coefs[-1].round(2)
+    (['Intercept', 'x'], array([1.43, 1.89]))
     """
 
     penalties: Array

@@ -36,7 +36,15 @@ _FEW = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Fitted[JointPosterior]):
-    """What the data and the prior say about k coefficients and the noise. Made by `fit`."""
+    """What the data and the prior say about k coefficients and the noise. Made by `fit`.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> fit = bl.fit("y ~ arm", rows)
+    >>> round(fit.prob("arm[T.b] > 2"), 2)
+    0.87
+    >>> fit.update({"arm": ["b"], "y": [12]}).coef.round(1)
+    array([5., 4., 1.])
+    """
 
     @property
     def _joint(self) -> JointPosterior:
@@ -202,7 +210,11 @@ class Posterior(Fitted[JointPosterior]):
         return {name: frozen(values) for name, values in result.items()}
 
     def to_arviz(self) -> Any:
-        """The draws for ArviZ: a `DataTree`, or `InferenceData` before 1.0. Needs that extra."""
+        """The draws for ArviZ: a `DataTree`, or `InferenceData` before 1.0. Needs that extra.
+
+        In a `DataTree`, a `/` in a name becomes `∕`. A coefficient named `chain` or `draw` gets
+        `_` added.
+        """
         return posterior_data(self.draws)
 
     def table(self, level: float = 0.95) -> pd.DataFrame:

@@ -28,6 +28,11 @@ def means(
         at: Values to set columns to, as in {"x": [1, 2]}. A number needs them.
         counts: How much each row counts in the average. By default, the fit's column of counts;
             False counts each row once. The fit's weights are precisions, and play no part.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> means = bl.means(bl.fit("y ~ arm", rows), rows, "arm")
+    >>> means.names, means.mean.round(1)
+    (['a', 'b', 'c'], array([5., 8., 6.]))
     """
     if not isinstance(at, Mapping | None):
         raise BayeslinError("at must be a dict, such as {'x': [1, 2]}.")
@@ -52,6 +57,11 @@ def effects(
         relative: As a fraction of the baseline's mean, or for a slope of the mean prediction. For a
             logged response, it is the relative change in the column itself.
         counts: As in `means`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}
+    >>> slope = bl.effects(bl.fit("y ~ poly(x, 2)", rows), rows, "x")
+    >>> slope.mean.round(1), slope.interval().round(1)
+    (array([8.9]), array([[8.3, 9.5]]))
     """
     return average_effects(_model(fit, "effects"), data, str(column), by, bool(relative), counts)
 

@@ -36,8 +36,14 @@ def loo(
     needs the `arviz` extra. Of a row with a count, one copy is left out.
 
     Args:
+        data, y: The table that was fitted, or X and y.
+        counts, weights: Columns that served as these are remembered. Arrays must be passed again.
         by: A grouping, a column, or a label for each row. Each row is then predicted from the other
             groups, by fitting again; beyond 50 groups, in 20 folds of whole groups.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> round(bl.loo(bl.fit("y ~ x", rows), rows).rmse, 2)
+    0.25
     """
     scorer = Scorer(fit, "loo")
     if by is None:
@@ -66,6 +72,11 @@ def compare(
         fits: The models, by name.
         data, y, counts, weights: As for `loo`. `data` and `weights` may also be dicts with the
             keys of `fits`, for array models that each have their own X or weights.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}
+    >>> fits = {"line": bl.fit("y ~ x", rows), "curve": bl.fit("y ~ poly(x, 2)", rows)}
+    >>> bl.compare(fits, rows).names
+    ['curve', 'line']
     """
     if not isinstance(fits, Mapping) or not fits:
         raise BayeslinError("Pass the models as a dict, such as {'line': fit1, 'curve': fit2}.")
@@ -98,6 +109,14 @@ def check(
     Coverage of the leave-one-out intervals at `level` is given overall, and along the fitted value
     and each of the first 100 predictors. Dependence is sought by every column of `data` that could
     be a label or a time, so pass the whole table.
+
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=200)
+    >>> rows = {"x": x, "y": x**2 + np.random.default_rng(1).normal(size=200)}
+    >>> bl.check(bl.fit("y ~ x", rows), rows).findings[0].split(":")[0]
+    'Curvature'
+    >>> bl.check(bl.fit("y ~ poly(x, 2)", rows), rows).findings
+    []
     """
     tails(level)
     scorer = Scorer(fit, "check")

@@ -34,6 +34,11 @@ def exact_bias_variance(
         noise: The noise sd.
         penalties: One, several, or None for those of `ridge_path`. 0 is the limit of small ones.
         X_test: The inputs to average over, with their noiseless `truth_test`. The default is X.
+
+    >>> X, truth = [[1], [2], [3], [4]], [2, 4, 6, 8]
+    >>> result = bl.exact_bias_variance(X, truth, noise=2, penalties=[0, 1, 10])
+    >>> result.bias2.round(2), result.variance.round(2)
+    (array([0.  , 0.14, 2.22]), array([2.  , 1.69, 1.11]))
     """
     noise_sd = positive(noise, "The noise sd", or_zero=True)
     if (X_test is None) != (truth_test is None):
@@ -64,6 +69,11 @@ def bias_variance(
 
     Args:
         penalties: As in `exact_bias_variance`. The other arguments are those of `fit`.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> result = bl.bias_variance(X, y, penalties=[0.1, 1, 10])
+    >>> result.bias2.round(2), result.variance.round(3)
+    (array([0.  , 0.03, 1.67]), array([0.176, 0.138, 0.087]))
     """
     stats = gather(Data(model, data, intercept, counts, weights))[1]
     grid, notes = _grid(stats, penalties), []

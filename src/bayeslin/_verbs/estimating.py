@@ -23,12 +23,17 @@ def mle(
 ) -> Estimate:
     """Maximum likelihood: argmin ‖y − Xw‖², with classical standard errors.
 
-    Ill-conditioned rows are read again to refine the answer.
+    Ill-conditioned rows are read again to refine the answer. Several responses give `Responses`.
 
     Args:
         reml: With group terms, estimate their sds by restricted maximum likelihood, as lme4 does.
         noise: The noise sd, if it is known; or `Sandwich`, for robust or clustered standard
             errors. The other arguments are those of `fit`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> fit = bl.mle("y ~ x", rows)
+    >>> fit.coef.round(2), fit.stderr.round(2)
+    (array([1.05, 1.99]), array([0.2 , 0.05]))
     """
     recipe = Recipe("mle", noise=checked_noise(noise), reml=bool(reml))
     return fitted(Estimate, recipe, Data(model, data, intercept, counts, weights))
@@ -46,9 +51,17 @@ def map_estimate(
 ) -> Estimate:
     """The posterior's mode: argmin ‖y − Xw‖²/(2σ²) − log prior(w).
 
+    Several responses give `Responses`.
+
     Args:
         prior: `Flat`, `Normal` or `Laplace`, or a dict of them, as in `fit`.
-        noise: The known noise sd σ, which sets how much the prior counts against the data.
+        noise: The known noise sd σ, which sets how much the prior counts against the data. A
+            prior needs it. With no prior, `stderr` rests on it.
+
+    >>> heights = {"cm": [172, 181, 169, 178]}
+    >>> prior = {"Intercept": bl.Normal(160, 5)}
+    >>> bl.map_estimate("cm ~ 1", heights, prior=prior, noise=10).coef.round(1)
+    array([167.5])
     """
     recipe = Recipe("map", checked_prior(prior), checked_noise(noise))
     return fitted(Estimate, recipe, Data(model, data, intercept, counts, weights))

@@ -38,12 +38,17 @@ def sufficient_stats(
     """Reduce rows to statistics that merge exactly, and that every fitting verb accepts.
 
     Args:
-        model, data: A formula and a table, or X and y.
+        model, data: A formula and a table, or X and y, as in `fit`; but only one response.
         like: Statistics or a fit whose levels and transforms to reuse, so that the two can merge.
         intercept: For arrays. A formula says `- 1`.
         counts: A row stands for this many observations. An array, or a column's name.
         weights: A row's noise variance is σ²/weight. An array, or a column's name. For a survey's
             weights, fit with `noise=Sandwich()`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> stats = bl.sufficient_stats("y ~ x", rows)
+    >>> bl.fit(stats).coef.round(2), bl.ridge(stats, penalty=5).coef.round(2)
+    (array([1.05, 1.99]), array([2.6 , 1.55]))
     """
     if like is None:
         return gather(Data(model, data, intercept, counts, weights))[1]
@@ -76,18 +81,29 @@ def fit(
 ) -> Posterior:
     """The posterior of y = xᵀw + noise, with the noise and any learnt scale integrated out.
 
+    `cbind(y1, y2) ~ x`, or a y of several columns, gives `Responses`: a fit for each. So it does
+    in `mle`, `map_estimate`, `ridge` and `lasso`.
+
     Args:
-        model, data: A formula and a table; or X and y; or `SufficientStats` alone. A formula may
-            have group terms: `(1 + x | g)` pools the levels of g, and `y ~ x | g` absorbs them.
-            `cbind(y1, y2) ~ x`, or a y of several columns, gives `Responses`: a fit for each.
+        model, data: A formula and a table; or X and y; or `SufficientStats` alone. A table is a
+            frame, a dict of columns, a list of dicts, a path, an open binary file or `Files`. X
+            may be sparse. In a formula, `s(x)` is a smooth curve, `(1 + x | g)` pools the levels
+            of g, and `y ~ x | g` absorbs them.
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
-            `Flat()`, or `Shrink()` where the rows do not outnumber the columns.
+            `Flat()`, or `Shrink()` where the rows do not outnumber the columns. In a dict,
+            `HalfNormal` or `HalfCauchy` may cover a group's sd.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
-            `Flat()`); or a noise model (`Gaussian`, `StudentT`, `Sandwich`), which rereads the
-            rows.
+            `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`).
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> fit = bl.fit("y ~ x", rows)
+    >>> fit.coef.round(2), fit.sd.round(2)
+    (array([1.05, 1.99]), array([0.29, 0.07]))
+    >>> fit.predictive({"x": [7]}).interval(0.9).round(1)
+    array([[14.4, 15.7]])
     """
     recipe = Recipe(
         "bayes", checked_prior(prior), checked_noise(noise), Sampling.checked(draws, chains, seed)
@@ -96,7 +112,13 @@ def fit(
 
 
 def load(path: PathLike) -> Any:
-    """The `SufficientStats`, `Estimate`, `Posterior` or `Responses` that was saved at `path`."""
+    """The `SufficientStats`, `Estimate`, `Posterior` or `Responses` that was saved at `path`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> bl.fit("y ~ x", rows).save("line.npz")
+    >>> bl.load("line.npz").predict({"x": [7]}).round(1)
+    array([15.])
+    """
     with archive.reading(path) as (metadata, arrays, origin):
         if metadata["kind"] != "responses":
             return origin.mark(_restored(metadata, arrays))

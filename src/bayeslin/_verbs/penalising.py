@@ -30,7 +30,11 @@ def ridge(
 ) -> Estimate:
     """argmin ½‖y − Xw‖² + (λ/2) Σ wⱼ², over the slopes. The intercept is never penalised.
 
-    The arguments are those of `lasso`.
+    The arguments are those of `lasso`. Several responses give `Responses`.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> bl.ridge(X, y, penalty=5).coef.round(2)
+    array([ 2.59,  1.64, -0.03])
     """
     recipe = Recipe("ridge", standardize=bool(standardize))
     return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
@@ -51,6 +55,8 @@ def lasso(
 ) -> Estimate:
     """argmin ½‖y − Xw‖² + λ Σ |wⱼ|, over the slopes. The intercept is never penalised.
 
+    Several responses give `Responses`. The other arguments are those of `fit`.
+
     Args:
         penalty: λ, or "cv" for the one on the default path with the least held-out error. The
             result's `cv` then holds the curve.
@@ -59,6 +65,10 @@ def lasso(
         folds: For "cv": a number of random folds, a label for each row, or a column of labels.
         seed: For the random folds.
         l1_ratio: The a of the elastic net, whose penalty is λ Σ (a|wⱼ| + (1 − a)wⱼ²/2).
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> bl.lasso(X, y, penalty=5).coef.round(2).tolist()
+    [1.93, 1.83, 0.0]
     """
     recipe = _lasso_recipe(standardize, l1_ratio)
     return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
@@ -77,6 +87,10 @@ def ridge_path(
     """`ridge` at each penalty, in the order given, from one decomposition.
 
     The default is 100 log-spaced penalties, from almost total shrinkage down to almost none.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> bl.ridge_path(X, y, penalties=[100, 10, 1]).coefs[:, 1].round(2)
+    array([0.31, 1.34, 2.  ])
     """
     recipe, chosen = Recipe("ridge", standardize=bool(standardize)), checked_penalties(penalties)
     return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)
@@ -97,6 +111,11 @@ def lasso_path(
 
     The default is 100 log-spaced penalties, from the smallest that zeroes every slope down to
     1e-4 of it, or to 1e-2 of it where rows do not outnumber slopes.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> path = bl.lasso_path(X, y, penalties=[100, 5, 0.01])
+    >>> (path.coefs[:, 1:] != 0).sum(axis=1)  # how many slopes are in
+    array([0, 1, 2])
     """
     recipe, chosen = _lasso_recipe(standardize, l1_ratio), checked_penalties(penalties)
     return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)

@@ -21,6 +21,11 @@ def anova(fit: Posterior | Estimate) -> pd.DataFrame:
     The frame has df, F, p, denominator_df and test. `test` is "F" where the test is exact: flat
     priors, independent Gaussian noise, and no pooled groups. Otherwise it is "Wald". A term that
     only repeats others has 0 df, and NaN.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> tests = bl.anova(bl.fit("y ~ arm", rows))
+    >>> tests.loc["arm", ["df", "F", "p"]].astype(float).round(3).to_dict()
+    {'df': 2.0, 'F': 7.0, 'p': 0.027}
     """
     return anova_table(_checked(fit, "anova")._model)
 
@@ -29,6 +34,11 @@ def side_by_side(fits: Mapping[str, Posterior | Estimate]) -> pd.DataFrame:
     """A frame of text with a column for each fit: coefficients, rows, R², groups and assumptions.
 
     Its `to_markdown` and `to_latex` escape the text.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> fits = {"mean": bl.fit("y ~ 1", rows), "line": bl.fit("y ~ x", rows)}
+    >>> bl.side_by_side(fits).loc["Intercept"].to_dict()
+    {'mean': '8.03 (1.97)', 'line': '1.053 (0.289)'}
     """
     if not isinstance(fits, Mapping) or not fits:
         raise BayeslinError("Pass the models as a dict, such as {'line': fit1, 'curve': fit2}.")

@@ -29,6 +29,11 @@ def prior_posterior(fit: Posterior, name: str, *, ax: Axes | None = None) -> Axe
 
     The likelihood is what the data alone say: the other coefficients are integrated out under
     flat priors. A prior that scales with the noise sd is drawn at its posterior mean.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> ax = bl.plot.prior_posterior(bl.fit("y ~ x", rows, prior=bl.Normal(1.5, 0.2), noise=1), "x")
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['prior', 'likelihood', 'posterior']
     """
     require(fit, Posterior, "a Posterior")
     (j,) = positions([name], fit)

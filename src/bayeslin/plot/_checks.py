@@ -20,6 +20,11 @@ def calibration(loo: LeaveOneOut, *, ax: Axes | None = None) -> Axes:
 
     Args:
         loo: From `loo`. At most 20,000 evenly spread rows are counted, each once.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> ax = bl.plot.calibration(bl.loo(bl.fit("y ~ x", rows), rows))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Share that the interval claims to hold', 'Share of rows that it held')
     """
     reach = np.sort(np.abs(2 * _rows(loo, _MOST_COUNTED)["pit"] - 1))
     n, claimed = len(reach), np.linspace(0, 1, 101)
@@ -45,6 +50,11 @@ def residuals(loo: LeaveOneOut, *, level: float = 0.95, ax: Axes | None = None) 
     Args:
         loo: From `loo`. At most 3,000 evenly spread rows are drawn.
         level: Rows outside their interval of this level are marked.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}
+    >>> ax = bl.plot.residuals(bl.loo(bl.fit("y ~ x", rows), rows))  # they bend
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Prediction, with the row left out', 'Observed − predicted')
     """
     low, high = tails(level)
     rows = _rows(loo, _MOST_DOTS)

@@ -29,6 +29,11 @@ def coefficients(
         scaled: Multiply each slope by its column's sd, so that different units can be compared.
             Indicators of 0 and 1 are left as they are.
         most: Of more slopes than this, show those that are largest when scaled.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> ax = bl.plot.coefficients(bl.fit("y ~ arm", rows))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['arm[T.b]', 'arm[T.c]']
     """
     require(fit, Fit, "a Posterior or an Estimate")
     tails(level)

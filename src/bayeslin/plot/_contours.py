@@ -34,6 +34,12 @@ def contours(
             One fitted to no rows is the prior.
         names: The two coefficients, if the model has more.
         truth: Their true values, to mark.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> fit = bl.fit("y ~ x", rows)
+    >>> ax = bl.plot.contours([fit, fit.update({"x": [7, 8], "y": [15.2, 16.9]})])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['6 rows', '8 rows']
     """
     tails(level)
     listed = list(fits.values()) if isinstance(fits, Mapping) else fits

@@ -50,6 +50,11 @@ def curve(
         at: Where to hold other columns. By default, at the median or the commonest label.
         grid: The values of `along` to draw at. By default, the range of the rows.
         basis: For a model fitted to `basis(x), y`. `data` and `grid` then hold x itself.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}
+    >>> ax = bl.plot.curve(bl.fit("y ~ poly(x, 2)", rows), rows)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['95% for the average', '95% for new rows']
     """
     require(fit, Fit, "a Posterior or an Estimate")
     tails(level)
@@ -117,7 +122,13 @@ def curve_draws(
     weights: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """`size` curves drawn from the posterior. The other arguments are those of `curve`."""
+    """`size` curves drawn from the posterior. The other arguments are those of `curve`.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    >>> ax = bl.plot.curve_draws(bl.fit("y ~ x", rows), rows, size=10)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('x', 'y')
+    """
     require(fit, Posterior, "a Posterior, from fit()")
     sample = read_sample(fit, data, y, basis, counts, weights)
     section = cut_section(fit, sample, along, None, at, grid, basis)

@@ -14,7 +14,13 @@ _MOST = 60
 
 
 def effects(result: Effects, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
-    """A dot for each answer of `means` or `effects`, on a 50% interval and one at `level`."""
+    """A dot for each answer of `means` or `effects`, on a 50% interval and one at `level`.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> ax = bl.plot.effects(bl.means(bl.fit("y ~ arm", rows), rows, "arm"))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['a', 'b', 'c']
+    """
     require(result, Effects, "the result of means() or effects()")
     names = result.names[:_MOST]
     outer, inner = result.interval(level)[:_MOST], result.interval(0.5)[:_MOST]

@@ -21,6 +21,14 @@ def fits(result: BiasVariance, x: ArrayLike | None = None, *, ax: Axes | None = 
             responses stand in for the truth.
         x: The horizontal axis, with a value for each row of `X_test`. By default, the inputs' one
             column. With several columns, the fits are dots against the truth.
+
+    >>> result = bl.simulate_bias_variance(  # a line, fitted to a parabola
+    ...     bl.mle, lambda n, rng: rng.uniform(-2, 2, (n, 1)), lambda X: X[:, 0] ** 2,
+    ...     noise=1, n=20, repeats=50,
+    ... )
+    >>> ax = bl.plot.fits(result)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['20 fits', 'average fit', 'truth']
     """
     require(result, BiasVariance, "a BiasVariance")
     if (kept := result._fits) is None:

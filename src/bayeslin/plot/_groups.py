@@ -29,6 +29,11 @@ def group_effects(
             drawn.
         grouping: As for `group_effects` of the fit.
         term: What varies, such as "Intercept" or "x". By default, the grouping's first.
+
+    >>> rows = {"g": list("aaabbbcccddd"), "y": [4, 5, 6, 8, 9, 7, 1, 3, 2, 6, 7, 6]}
+    >>> ax = bl.plot.group_effects(bl.fit("y ~ (1 | g)", rows))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['c', 'a', 'd', 'b']
     """
     require(fit, Fit, "a Posterior or an Estimate")
     effects = fit.group_effects(grouping, level)

@@ -17,6 +17,14 @@ def inclusion(fit: Posterior, *, most: int = 30, ax: Axes | None = None) -> Axes
     Args:
         fit: A `Posterior` under `SpikeAndSlab`. Its flat columns are always in, and are not shown.
         most: Of more columns than this, show the likeliest.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 6))
+    >>> y = 3 * X[:, 0] + 2 * X[:, 4] + rng.normal(size=100)
+    >>> ax = bl.plot.inclusion(bl.fit(X, y, prior=bl.SpikeAndSlab()), most=2)
+    >>> sorted(label.get_text() for label in ax.get_yticklabels())
+    ['x0', 'x4']
     """
     require(fit, Posterior, "a Posterior")
     if (chances := fit.inclusion) is None:

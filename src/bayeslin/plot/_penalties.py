@@ -27,7 +27,13 @@ _TERMS = {"bias2": RED, "variance": BLUE, "noise_variance": GREY, "total": INK}
 
 
 def path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
-    """Each slope against the penalty, from `lasso_path` or `ridge_path`. The largest are named."""
+    """Each slope against the penalty, from `lasso_path` or `ridge_path`. The largest are named.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> ax = bl.plot.path(bl.lasso_path(X, y))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Penalty λ', 'Coefficient')
+    """
     require(path, PenaltyPath, "the result of lasso_path() or ridge_path()")
     order, first = np.argsort(path.penalties), int(path._intercept)
     penalties, slopes, names = path.penalties[order], path.coefs[order, first:], path._shown[first:]
@@ -47,7 +53,13 @@ def path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
 
 
 def cross_validation(fit: Estimate | CrossValidation, *, ax: Axes | None = None) -> Axes:
-    """Held-out error against the penalty, for a `ridge` or `lasso` fit that chose its own."""
+    """Held-out error against the penalty, for a `ridge` or `lasso` fit that chose its own.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> ax = bl.plot.cross_validation(bl.ridge(X, y, folds=3))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Penalty λ', 'Held-out mean squared error')
+    """
     require(fit, Estimate | CrossValidation, "an Estimate from ridge() or lasso(), or its .cv")
     cv = fit.cv if isinstance(fit, Estimate) else fit
     if cv is None:
@@ -68,7 +80,13 @@ def cross_validation(fit: Estimate | CrossValidation, *, ax: Axes | None = None)
 
 
 def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
-    """Bias², variance, noise and their sum: curves over the penalty, or bars for one model."""
+    """Bias², variance, noise and their sum: curves over the penalty, or bars for one model.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> ax = bl.plot.bias_variance(bl.bias_variance(X, y))
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['bias²', 'variance', 'noise', 'total', 'least, at 0.652']
+    """
     require(result, BiasVariance, "the result of one of the bias_variance functions")
     terms = {name: np.atleast_1d(getattr(result, name)) for name in _TERMS}
     terms = {name: values for name, values in terms.items() if not np.isnan(values).all()}

@@ -31,6 +31,13 @@ def term(
     Args:
         name: Such as "s(x)". Its options may be left out, and so may the name if there is only one.
             With `by`, each level gets a curve; one level is named as in the table.
+
+    >>> import numpy as np
+    >>> x = np.linspace(0, 6, 60)
+    >>> rows = {"x": x, "y": np.sin(x) + np.random.default_rng(0).normal(0, 0.2, 60)}
+    >>> ax = bl.plot.term(bl.fit("y ~ s(x)", rows), "s(x)")
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('x', 'Change in y')
     """
     require(fit, Posterior, "a Posterior, from fit()")
     tails(level)

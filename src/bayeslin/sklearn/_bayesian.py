@@ -21,9 +21,14 @@ class BayesianRegressor(Regressor):
 
     Args:
         prior: As for `bayeslin.fit`, but None means `Shrink()`. A dict may use feature names.
-        noise: As for `bayeslin.fit`. With a noise model there is no `partial_fit`.
+        noise: As for `bayeslin.fit`. A noise model that needs all the rows rules out `partial_fit`.
         fit_intercept: Whether to add an intercept, which is flat unless `prior` names it.
         random_state, draws: For priors that need sampling. `draws` is for each chain.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> model = bl.sklearn.BayesianRegressor().fit(X, y)
+    >>> model.coef_.round(1), model.predict_interval([[7, 1]]).round(1)
+    (array([2., 0.]), array([[10.2, 18.7]]))
     """
 
     _words = SHARED | {"a penalty or a (Normal )?prior": "a Normal prior"}

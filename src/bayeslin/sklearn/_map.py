@@ -42,6 +42,11 @@ class MAPRegressor(Regressor):
         fit_intercept: Whether to add an intercept.
         random_state: For random folds, and for the lasso's error bars, which are sampled.
         draws: For each chain of that sampling.
+
+    >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
+    >>> model = bl.sklearn.MAPRegressor(penalty=5).fit(X, y)
+    >>> model.coef_.round(2), model.predict([[7, 1]]).round(1)
+    (array([ 1.64, -0.03]), array([14.1]))
     """
 
     _words = SHARED | PENALISED

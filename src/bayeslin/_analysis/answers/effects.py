@@ -25,7 +25,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effects(Shown):
-    """m answers in the response's units, with their joint posterior. From `means` or `effects`."""
+    """m answers in the response's units, with their joint posterior. From `means` or `effects`.
+
+    Attributes:
+        names: What each answer is of.
+
+    >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
+    >>> pairs = bl.means(bl.fit("y ~ arm", rows), rows, "arm").pairs()
+    >>> pairs.names, pairs.mean.round(1)
+    (['b - a', 'c - a', 'c - b'], array([ 3.,  1., -2.]))
+    """
 
     names: list[str]
     _values: Linear | Drawn

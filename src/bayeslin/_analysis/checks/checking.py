@@ -26,6 +26,13 @@ class Check(Shown):
         findings: Sentences, each with a remedy. Empty if nothing stands out.
         coverage: The share of rows inside their leave-one-out interval.
         level: The share that should be.
+
+    >>> import numpy as np
+    >>> X, noise = np.split(np.random.default_rng(0).normal(size=(200, 3)), [2], axis=1)
+    >>> y = X @ [1, 2] + noise[:, 0]
+    >>> result = bl.check(bl.fit(X, y), X, y, level=0.9)
+    >>> round(result.coverage, 3), result.findings
+    (0.915, [])
     """
 
     def __init__(self, scorer: Scorer, rows: Rows, level: float) -> None:

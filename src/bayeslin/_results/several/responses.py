@@ -31,7 +31,15 @@ _MOST_SHOWN = 5
 
 
 class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
-    """A mapping from each of r responses to its own fit. Their errors are taken as independent."""
+    """A mapping from each of r responses to its own fit. Their errors are taken as independent.
+
+    Made by `cbind(y1, y2) ~ x`, or by a y of several columns.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5], "a": [3, 5, 8, 9, 11], "b": [9, 7, 6, 5, 2]}
+    >>> fits = bl.fit("cbind(a, b) ~ x", rows)
+    >>> fits.predict({"x": [6]}).round(1), fits["b"].sd.round(2)
+    (array([[13.2,  1. ]]), array([1.15, 0.35]))
+    """
 
     _origin: archive.Origin | None = None  # set on what was loaded, and on its updates
 
