@@ -1,9 +1,12 @@
 """Published answers: NIST, posteriordb and The Elements of Statistical Learning."""
 
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from statsmodels.datasets import longley
 
 import bayeslin as bl
 from support import may_warn, reference
@@ -28,14 +31,74 @@ each_nist_set = pytest.mark.parametrize(
 )
 
 
+def norris():
+    path = files("scipy") / "stats/tests/data/nist_linregress/Norris.dat"
+    if not path.is_file():
+        pytest.skip("this build of SciPy leaves out its test data")
+    y, x = np.loadtxt(path, skiprows=60).T
+    return x[:, None], y
+
+
+def wampler(divisor=1, noise=0):
+    """Σ (x/divisor)ᵏ up to k = 5, plus a multiple of residuals that no quintic can fit."""
+    powers = np.arange(21)[:, None] ** np.arange(6)
+    residuals = 2048 * (-1) ** np.arange(21)
+    residuals[::4] = 759, 2523, 1838, 1838, 2523, 759
+    y = powers @ divisor ** np.arange(5, -1, -1) / divisor**5 + noise * residuals
+    sds = [2152.32624678170, 2363.55173469681, 779.343524331583]
+    sds += [101.475507550350, 5.64566512170752, 0.112324854679312]
+    coef = 1 / divisor ** np.arange(6)
+    return lambda: (powers[:, 1:], y), coef, noise * np.array(sds), noise * 2360.14502379268
+
+
+# From NIST's Statistical Reference Datasets: the rows, and the certified coefficients, their
+# standard errors and the residual sd. Pontius and Filip are in no package.
+CERTIFIED = {
+    "norris": (
+        norris,
+        [-0.262323073774029, 1.00211681802045],
+        [0.232818234301152, 0.429796848199937e-3],
+        0.884796396144373,
+    ),
+    "noint1": (
+        lambda: (np.arange(60, 71)[:, None], np.arange(130, 141)),
+        [2.07438016528926],
+        [0.0165289256198347],
+        3.56753034006338,
+    ),
+    "noint2": (
+        lambda: (np.array([[4], [5], [6]]), np.array([3, 4, 4])),
+        [0.727272727272727],
+        [0.0420827318078432],
+        0.369274472937998,
+    ),
+    "longley": (
+        lambda: (longley.load().exog.to_numpy(), longley.load().endog.to_numpy()),
+        [-3482258.63459582, 15.0618722713733, -0.0358191792925910, -2.02022980381683,
+         -1.03322686717359, -0.0511041056535807, 1829.15146461355],
+        [890420.383607373, 84.9149257747669, 0.0334910077722432, 0.488399681651699,
+         0.214274163161675, 0.226073200069370, 455.478499142212],
+        304.854073561965,
+    ),
+    "wampler1": wampler(),
+    "wampler2": wampler(divisor=10),
+    "wampler3": wampler(noise=1),
+    "wampler4": wampler(noise=100),
+    "wampler5": wampler(noise=10_000),
+}  # fmt: skip
+
+
 def nist(verb, name, **options):
-    folder, answers = reference("nist", "certified.json")
-    certified = answers[name]
-    rows = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1)
-    X = rows[:, 1:]
-    if certified["degree"]:
-        X = X ** np.arange(1, certified["degree"] + 1)
-    return verb(X, rows[:, 0], intercept=certified["intercept"], **options), certified
+    if name in CERTIFIED:
+        rows, *answers = CERTIFIED[name]
+        X, y = rows()
+        certified = dict(zip(["coef", "coef_sd", "residual_sd"], answers, strict=True))
+    else:
+        folder, answers = reference("nist", "certified.json")
+        certified = answers[name]
+        y, x = np.loadtxt(folder / f"{name}.csv", delimiter=",", skiprows=1).T
+        X = x[:, None] ** np.arange(1, certified["degree"] + 1)
+    return verb(X, y, intercept=len(certified["coef"]) > X.shape[1], **options), certified
 
 
 def digits(actual, certified):

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy import special, stats
+from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
-from support import close, may_warn, problem, reference, refused, with_ones
+from support import close, may_warn, problem, refused, with_ones
 
 
 def half_cauchy(rng, size=None):
@@ -113,9 +114,9 @@ def test_two_coefficients_match_numerical_integration(prior):
 
 
 def test_the_published_lasso_rate_of_the_diabetes_data():
-    folder, published = reference("diabetes", "published.json")
-    fit = bl.fit("y ~ .", folder / "diabetes.csv", prior=bl.BayesianLasso(1, 1.78), draws=10_000)
-    expected = [published["lambda_posterior_median"], *published["lambda_credible_interval_95"]]
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    fit = bl.fit(X, y, prior=bl.BayesianLasso(1, 1.78), draws=10_000)
+    expected = [0.279, 0.139, 0.486]  # Park and Casella (2008), JASA 103, 681-686
     np.testing.assert_allclose(
         np.quantile(fit.draws["lasso_rate"], [0.5, 0.025, 0.975]), expected, atol=0.006
     )
