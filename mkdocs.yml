@@ -5,35 +5,39 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - tutorial.md
-  - Models:
-      - error-bars.md
+  - Start:
+      - tutorial.md
+      - migrating.md
+      - examples.md
+  - Bring your data:
+      - files.md
       - formulas.md
+      - sparse.md
+  - Choose a model:
+      - error-bars.md
       - groups.md
       - smooths.md
+      - noise.md
       - priors.md
       - penalties.md
-      - noise.md
-  - Understanding a fit:
+  - Check it:
+      - checking.md
+  - Get the answer:
       - answers.md
       - tables.md
-      - checking.md
+      - plots.md
+  - Put it to work:
+      - updating.md
+      - scikit-learn.md
+  - Learn the theory:
       - textbook.md
       - bias-variance.md
-      - plots.md
-  - Data:
-      - files.md
-      - sparse.md
-      - updating.md
-  - Other libraries:
-      - scikit-learn.md
-      - migrating.md
-  - Look-up:
       - methods.md
+  - Look it up:
       - reference.md
       - limits.md
-      - benchmarks.md
       - quality.md
+      - benchmarks.md
       - architecture.md
 validation:
   omitted_files: warn
