@@ -138,7 +138,7 @@ def test_bad_arguments(ax):
     fit = bl.fit(X, y)
     for name in bl.plot.__all__:
         with refused("This plot needs"):
-            getattr(bl.plot, name)(3, ax=ax)
+            getattr(bl.plot, name)(3, *["x0"] * (name == "prior_posterior"), ax=ax)
     with refused("Did you mean 'x1'"):
         bl.plot.coefficients(fit, "X1", ax=ax)
     with refused("two of the coefficients"):

@@ -64,7 +64,7 @@ def test_y_may_be_a_column():
     ("call", "word"),
     [
         (lambda X, y: bl.fit(X, y[:-1]), "29"),
-        (lambda X, y: bl.fit(X, np.c_[y, y]), None),
+        (lambda X, y: bl.fit(X, np.c_[y, y][:, :, None]), None),
         (lambda X, y: bl.fit(X[:, :, None], y), None),
         (lambda X, y: bl.fit(X), None),
         (lambda X, y: bl.fit(X + 1j, y), None),

@@ -151,7 +151,7 @@ def choose_route(problem: Problem) -> Route:
 
 def _named(families: str, kind: type[Prior] | type[Noise]) -> list[str]:
     kinds = (k for k in Setting._kinds.values() if issubclass(k, kind) and k is not Reweighted)
-    return [k.__name__ for k in kinds if getattr(k, "_family", None) in families.split()]
+    return sorted(k.__name__ for k in kinds if getattr(k, "_family", None) in families.split())
 
 
 def _refusal(problem: Problem) -> BayeslinError:

@@ -36,7 +36,7 @@ def halley(
     """Move each x to where the mixture, mirrored by `sign`, has `tail` below it.
 
     A row is done by a step that is short, from within `near` of its tail: what is left is of the
-    order of the cube of that. Returns the rows that are not done.
+    order of the fourth power of that. Returns the rows that are not done.
     """
     is_left, (inverse, z) = np.ones(len(x), np.bool_), np.empty((2, len(weights)))
     nearest, flat = np.empty(len(weights), np.uint32), table.ravel()
@@ -46,7 +46,7 @@ def halley(
             inverse[j] = 1 / math.sqrt(square[i, j])
             steepness += weights[j] * inverse[j] ** 3
         for _ in range(5):
-            cdf, slope, bend, lost = 0.0, 0.0, 0.0, 0.0
+            cdf, slope, bend, twist, lost = 0.0, 0.0, 0.0, 0.0, 0.0
             for j in range(len(weights)):  # with no branch, this loop is vectorised
                 exact = (at - sign[i] * own[j]) * inverse[j]
                 inside = min(exact, _REACH) if exact > -_REACH else -_REACH
@@ -58,9 +58,11 @@ def halley(
                 first, second, third = flat[k + 1], flat[k + 2], h * flat[k + 3]
                 cdf += weights[j] * (flat[k] + h * (first + h * (second + third)))
                 slope += scaled * (first + h * (2 * second + 3 * third))
-                bend += scaled * inverse[j] * second
+                bend += scaled * inverse[j] * (second + 3 * third)
+                twist += scaled * inverse[j] ** 2 * flat[k + 3]
             excess = cdf - tail[i]
             step = excess / (slope - excess * bend / slope)
+            step = excess / (slope - step * (bend - step * twist))  # which gains one more order
             at -= step
             if abs(excess) < near * tail[i] and abs(step) ** 3 * steepness < near**3 / 4:
                 if lost < 1e-10 * tail[i] and math.isfinite(at):
