@@ -62,10 +62,10 @@ def halley(
                 twist += scaled * inverse[j] ** 2 * flat[k + 3]
             excess = cdf - tail[i]
             step = excess / (slope - excess * bend / slope)
-            step = excess / (slope - step * (bend - step * twist))  # which gains one more order
-            at -= step
             if abs(excess) < near * tail[i] and abs(step) ** 3 * steepness < near**3 / 4:
+                at -= excess / (slope - step * (bend - step * twist))  # one order more exact
                 if lost < 1e-10 * tail[i] and math.isfinite(at):
                     x[i], is_left[i] = at, False
                 break
+            at -= step
     return is_left
