@@ -1,12 +1,12 @@
 """How often the spike and slab's 95% intervals cover, and whether its choices are right."""
 
-import argparse
 import warnings
 
 import numpy as np
 
 import bayeslin as bl
-from benchmarks.speed._timing import machine, print_table
+from benchmarks.quality._command import main
+from benchmarks.speed._timing import print_table
 
 CASES = {  # rows, columns, the correlation of every pair, and the slopes that are not zero
     "from the prior": (100, 20, 0.9, None),
@@ -51,10 +51,4 @@ def run(scale=1.0):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.quality.selection", description=__doc__
-    )
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the repeats")
-    scale = parser.parse_args().scale
-    print(machine())
-    run(scale)
+    main(run, __spec__, __doc__)

@@ -1,6 +1,5 @@
 """Coverage of 95% intervals when the noise is autocorrelated: for a trend, and for forecasts."""
 
-import argparse
 import warnings
 
 import numpy as np
@@ -8,8 +7,9 @@ from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
+from benchmarks.quality._command import main
 from benchmarks.quality.groups import holds
-from benchmarks.speed._timing import machine, print_table
+from benchmarks.speed._timing import print_table
 
 AHEAD = np.array([1, 5, 10])
 # The number of series, the rows of each, the group term, and rho.
@@ -56,10 +56,4 @@ def run(scale=1.0):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.quality.series", description=__doc__
-    )
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the repeats")
-    scale = parser.parse_args().scale
-    print(machine())
-    run(scale)
+    main(run, __spec__, __doc__)

@@ -1,6 +1,5 @@
 """How near s(x) comes to known curves, and how much of them its band holds, beside its peers."""
 
-import argparse
 import os
 import subprocess
 import sys
@@ -11,9 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
+from benchmarks.quality._command import main
 from benchmarks.quality.groups import holds
 from benchmarks.quality.series import judged
-from benchmarks.speed._timing import machine, print_table
+from benchmarks.speed._timing import print_table
 
 ROWS, NOISE = 200, 0.5  # of each curve's sd
 CURVES = {
@@ -98,10 +98,4 @@ def run(scale=1.0):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.quality.smooths", description=__doc__
-    )
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the repeats")
-    scale = parser.parse_args().scale
-    print(machine())
-    run(scale)
+    main(run, __spec__, __doc__)
