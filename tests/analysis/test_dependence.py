@@ -77,7 +77,7 @@ def test_levels_are_an_analysis_of_variance():
     z = rng(1).normal(size=200) + 0.3 * rng(2).normal(size=12)[codes]
     terms = [*terms_of(z, np.ones(200)), np.full(200, np.nan), z, z]
     levels = Levels.of(LevelSums.of(codes / 12, terms), has_cells=False)
-    close(levels.chance(), stats.f_oneway(*(z[codes == g] for g in range(12))).pvalue)
+    close(levels.chance(False), stats.f_oneway(*(z[codes == g] for g in range(12))).pvalue)
 
 
 def test_the_serial_likelihood_equals_a_dense_one():
@@ -120,6 +120,15 @@ def test_measurements_are_not_labels():
     codes = rng(1).permutation(100)[data.age]
     assert "same age" in dependence("y ~ x + z", data.assign(age=codes))[0]
     assert dependence("y ~ x", data[["x"]].assign(y=np.round(5 * data.y))) == []
+
+
+def test_groups_numbered_by_their_effect_are_no_series():
+    draw, school = rng(), np.repeat(np.arange(10), 30)
+    data = pd.DataFrame({"school": school, "x": draw.normal(size=300)})
+    data["y"] = data.x + 0.2 * school + draw.normal(0, 0.3, 300)
+    [finding] = dependence("y ~ x", data)
+    assert "+ (1 | school)" in finding
+    assert dependence("y ~ x + (1 | school)", data) == []
 
 
 def test_sorting_is_not_dependence():

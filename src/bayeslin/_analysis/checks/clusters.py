@@ -56,10 +56,10 @@ class Levels:
     def _between(self) -> float:
         return float(self.n @ (self.mean - np.average(self.mean, weights=self.n)) ** 2)
 
-    def chance(self) -> float:
+    def chance(self, must_be_rough: bool) -> float:
         """The p-value. An omitted measurement moves the errors smoothly, and codes do not."""
         between, df = self._between, len(self.n) - 1
-        if not np.isnan(self.values).any():
+        if must_be_rough and not np.isnan(self.values).any():
             degree = 1 if df < 5 else 2 if df < 12 else 3
             axes = self.values, _ranks(self.values)
             rough = min(self.n @ about_polynomial(x, self.mean, self.n, degree) ** 2 for x in axes)

@@ -44,20 +44,23 @@ class Evidence:
 
     @staticmethod
     def of(samples: dict[Any, Any]) -> Evidence:
-        return Evidence(_labels(samples), _orders(samples))
+        orders = _orders(samples)
+        # Rows sorted by a numbered group show its effects as a drift, however smooth they are.
+        drifts = any(order.time is None for order, _ in orders)
+        return Evidence(_labels(samples, must_be_rough=not drifts), orders)
 
 
 def is_serial(series: Series, n_tests: int = 1) -> bool:
     return series.chance() < _CHANCE / n_tests and series.rho >= _LEAST_RHO
 
 
-def _labels(samples: dict[Any, Any]) -> dict[str, tuple[Label, Levels]]:
+def _labels(samples: dict[Any, Any], must_be_rough: bool) -> dict[str, tuple[Label, Levels]]:
     """A label must stand out beside each clustering that the model already has."""
     tests: dict[str, list[tuple[float, Label, Levels]]] = {}
     for label, sums in samples.items():
         if isinstance(label, Label):
             levels = Levels.of(sums, label.unit is not None, scale_cells=True)
-            chance = levels.chance() if levels.is_testable else np.inf
+            chance = levels.chance(must_be_rough) if levels.is_testable else np.inf
             tests.setdefault(label.name, []).append((chance, label, levels))
     weakest = [max(own, key=lambda test: test[0]) for own in tests.values()]
     limit = _CHANCE / max(sum(chance <= 1 for chance, *_ in weakest), 1)
