@@ -198,3 +198,13 @@ def test_refusals():
     for rows in X, pd.DataFrame(X):
         with refused("response 'y2'.*NaN"):
             bl.fit(rows, Y)
+
+
+def test_verbs_of_one_fit_say_how_to_pick_it(frame):
+    fits = bl.fit("cbind(y, a) ~ b + g", frame)
+    for verb in bl.check, bl.loo, bl.means:
+        with pytest.raises(bl.BayeslinError, match=r"Pick one, as in fits\['y'\]"):
+            verb(fits, frame)
+    assert bl.loo(fits["y"], frame).rmse == pytest.approx(
+        bl.loo(bl.fit("y ~ b + g", frame), frame).rmse
+    )

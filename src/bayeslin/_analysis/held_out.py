@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.errors import BayeslinError, counted, given
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
@@ -39,7 +39,7 @@ class Scorer:
 
     def __init__(self, fit: Posterior, verb: str) -> None:
         if not isinstance(fit, Posterior):
-            raise BayeslinError(f"{verb} needs a posterior from fit(), not {type(fit).__name__}.")
+            raise BayeslinError(f"{verb} needs a posterior from fit(), not {given(fit)}.")
         self.fit, self.joint = fit, fit._joint
         self.is_serial = fit._stats._series is not None
         if self.is_serial:

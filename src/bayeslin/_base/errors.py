@@ -91,6 +91,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"The choices are {listing(folded.values(), 12)}." if folded else "There are none."
 
 
+def given(value: object) -> str:
+    """Names a wrong argument. A class may say more than its name, in `_as_given`."""
+    return str(getattr(value, "_as_given", type(value).__name__))
+
+
 def counted(number: float, noun: str) -> str:
     """`1 row`, `1,200 rows`, `2.5 rows`."""
     text = f"{number:,.0f}" if number == round(number) else f"{number:,.6g}"

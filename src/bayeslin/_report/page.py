@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from bayeslin._base.atomic import PathLike, replacing
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, given
 from bayeslin._base.figures import percent
 from bayeslin._base.formats import PAGE
 from bayeslin._report import figures, wording
@@ -46,7 +46,7 @@ def report(
     True
     """
     if not isinstance(fit, Fit):
-        raise BayeslinError(f"report needs a Posterior or an Estimate, not {type(fit).__name__}.")
+        raise BayeslinError(f"report needs a Posterior or an Estimate, not {given(fit)}.")
     if not isinstance(path, str | os.PathLike):
         raise BayeslinError(
             f"path must name the HTML file, not be {type(path).__name__}. "

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayeslin._analysis.answers.effects import Effects
 from bayeslin._analysis.answers.questions import average_effects, average_predictions
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, given
 from bayeslin._fit.recipe import Model
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
@@ -68,5 +68,5 @@ def effects(
 
 def _model(fit: Posterior | Estimate, verb: str) -> Model[Any]:
     if not isinstance(fit, Posterior | Estimate):
-        raise BayeslinError(f"{verb} needs a Posterior or an Estimate, not {type(fit).__name__}.")
+        raise BayeslinError(f"{verb} needs a Posterior or an Estimate, not {given(fit)}.")
     return fit._model

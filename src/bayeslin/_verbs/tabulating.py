@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bayeslin._analysis.anova import anova_table
 from bayeslin._analysis.side_by_side import paper_table
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, given
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -47,5 +47,5 @@ def side_by_side(fits: Mapping[str, Posterior | Estimate]) -> pd.DataFrame:
 
 def _checked(fit: object, verb: str) -> Posterior | Estimate:
     if not isinstance(fit, Posterior | Estimate):
-        raise BayeslinError(f"{verb} needs what fit() or mle() returns, not {type(fit).__name__}.")
+        raise BayeslinError(f"{verb} needs what fit() or mle() returns, not {given(fit)}.")
     return fit

@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, given
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and one more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c")
@@ -59,4 +59,4 @@ def dots(n: int) -> dict[str, float]:
 
 def require(value: object, kind: Any, what: str) -> None:
     if not isinstance(value, kind):
-        raise BayeslinError(f"This plot needs {what}, not {type(value).__name__}.")
+        raise BayeslinError(f"This plot needs {what}, not {given(value)}.")

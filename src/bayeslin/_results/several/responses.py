@@ -64,6 +64,10 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
         raise AttributeError(f"The fits of several responses have no {name!r}.{hint}")
 
     @property
+    def _as_given(self) -> str:
+        return f"the fits of several responses. Pick one, as in fits[{next(iter(self))!r}]"
+
+    @property
     def names(self) -> list[str]:
         """The coefficients' names."""
         return list(dict.fromkeys(name for fit in self.values() for name in fit.names))
