@@ -46,7 +46,7 @@ test-arviz: $(UV)
 
 test-lowest: $(UV)
 	$(call environment,lowest,$(PYTHON),--resolution lowest-direct)
-	build/lowest/bin/pytest
+	OPENBLAS_NUM_THREADS=1 build/lowest/bin/pytest -n 2 --dist loadgroup
 
 $(UV):
 	$(PYTHON) -m venv build/uv

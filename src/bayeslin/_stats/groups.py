@@ -90,8 +90,7 @@ class Links:
         shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
         pairs = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
         columns = blocks.reshape(len(blocks), math.prod(blocks.shape[1:])).T
-        # Zeros are kept, so every element of the blocks has the same pattern. Built directly, a
-        # CSR array of SciPy 1.13.0 would leave repeated pairs unsummed.
+        # Zeros are kept, so every element of the blocks has the same pattern.
         sums = [sparse.coo_array((values, pairs), shape).tocsr() for values in columns]
         first = np.repeat(np.arange(shape[0], dtype=np.int32), np.diff(sums[0].indptr))
         summed = np.column_stack([matrix.data for matrix in sums]).reshape(-1, *blocks.shape[1:])

@@ -36,6 +36,9 @@ class Implicit(LinearOperator):  # type: ignore[misc]
     def _rmatmat(self, vectors: Array) -> Array:
         return self._transposed_times(vectors)
 
+    def _rmatvec(self, vector: Array) -> Array:  # older SciPy does not fall back on the above
+        return self._rmatmat(vector.reshape(-1, 1))
+
     def __getitem__(self, positions: Array) -> Array:
         return self._rows(positions)
 
