@@ -151,15 +151,14 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
         )
     if sandwich := solved.sandwich:  # the hypotheses are those of the F test
         return "Wald", lambda x: x @ sandwich.plain.root, lambda x, _: sandwich.wald(x)
-    is_pooled = any(group.terms for group in priors.groups)
-    is_flat = priors.proper is None and not is_pooled
+    is_flat = priors.proper is None and not priors.pools
     is_estimate = model.recipe.method != "bayes"
     if is_flat and (is_estimate or noise._family in ("unknown", "known")):
         plain = least_squares_of(model.stats, priors)
         return "F", lambda x: x @ plain.root, partial(_exact, plain, noise._sd)
     joint = solved.groups.joint if is_estimate else solved
     most_df = solved.dof if is_estimate else np.full(priors.k, np.inf)
-    return "Wald", joint.covariance_root, partial(_wald, joint, most_df, is_pooled)
+    return "Wald", joint.covariance_root, partial(_wald, joint, most_df, priors.pools)
 
 
 def _exact(plain: LeastSquares, known: Any, x: Array, term: _Term) -> tuple[float, float]:

@@ -79,6 +79,11 @@ def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
     return tuple(x + y for x, y in zip(a, b, strict=True))
 
 
+def add_by_name(a: dict[T, Any], b: dict[T, Any]) -> dict[T, Any]:
+    """A merge for dicts, which need not have the same keys."""
+    return a | b | {name: a[name] + b[name] for name in a if name in b}
+
+
 def merge_as_tree(merge: Callable[[T, T], T], items: Iterable[T]) -> T:
     """Merge neighbours of equal depth, so that rounding grows with the logarithm of the count."""
     stack: list[tuple[int, T]] = []

@@ -32,6 +32,12 @@ class Rows:
     whole: Block | None = None  # arrays in one piece, for routines that cut them up themselves
     source: Source | None = None
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Such rows can be sorted, and so may come in any order."""
+        tables = self.source.tables if self.source else ()
+        return self.blocks.is_local and not any(table.is_file for table in tables)
+
     def with_spread(self, design: Design, fitting: bool) -> "Rows":
         if design.spread is None:
             return self

@@ -92,7 +92,7 @@ def _summarise_serial(block: Block) -> tuple[Any, ...]:
 
 def _reduce_serial(rows: Rows) -> tuple[Moments, Dropped, list[GroupStats], SeriesStats]:
     from bayeslin._fit.series.ends import OutOfOrder
-    from bayeslin._fit.series.statistics import SeriesStats, is_in_memory
+    from bayeslin._fit.series.statistics import SeriesStats
 
     try:
         moments, dropped, groups, series = _in_line(
@@ -100,7 +100,7 @@ def _reduce_serial(rows: Rows) -> tuple[Moments, Dropped, list[GroupStats], Seri
         )
         return moments, dropped, groups, SeriesStats.merged(series)
     except OutOfOrder:
-        if not is_in_memory(rows):
+        if not rows.is_in_memory:
             raise
     total = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
     return *total, SeriesStats.of_unsorted(rows.blocks)

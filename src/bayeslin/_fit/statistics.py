@@ -103,14 +103,11 @@ class SufficientStats:
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
         arrays = m.to_arrays()
-        if m.is_sparse:
-            metadata["version"] = 2
-        if format_version(self._design) > 1:
-            metadata["version"] = 2
         for labelled in self._groups, self._series:
             if labelled:
                 arrays |= labelled.to_arrays()
-                metadata["version"] = 2  # any other file stays one that the first release reads
+        if m.is_sparse or self._groups or self._series or format_version(self._design) > 1:
+            metadata["version"] = 2  # any other file stays one that the first release reads
         return metadata, arrays
 
     @staticmethod

@@ -12,8 +12,10 @@ from bayeslin._fit.recipe import Model
 _FEW_DF = 4  # below this, intervals can be too narrow (Tipton 2015)
 
 
-def sandwich_warnings(model: Model[Any], x: Array | None = None) -> list[str]:
-    """Of the coefficients, or of the contrasts x·θ."""
+def sandwich_warnings(
+    model: Model[Any], x: Array | None = None, one: str = "this contrast"
+) -> list[str]:
+    """Of the coefficients, or of the contrasts x·θ. `one` is what a single contrast is called."""
     if (sandwich := model.solved.sandwich) is None:
         return []
     names, (df, is_alone) = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
@@ -22,7 +24,7 @@ def sandwich_warnings(model: Model[Any], x: Array | None = None) -> list[str]:
     def named(which: Array) -> str:
         if x is None:
             return listing(names[which].tolist())
-        return "this contrast" if len(x) == 1 else f"{which.sum()} of these contrasts"
+        return one if len(x) == 1 else f"{which.sum()} of these contrasts"
 
     is_lost = is_alone & np.isnan(df) & (len(sandwich.sizes) > 1)
     if is_lost.any():

@@ -128,7 +128,7 @@ def penalty_target(recipe: Recipe) -> str:
 
 
 def estimator(model: Model[Any]) -> str:
-    if model.recipe.method == "mle" and any(group.terms for group in model.priors.groups):
+    if model.recipe.method == "mle" and model.priors.pools:
         return "REML" if model.recipe.reml else "Maximum likelihood"
     return method_name(model.recipe)
 

@@ -32,9 +32,7 @@ class PriorBlocks:
     blocks: tuple[tuple[Prior, Array], ...] = ()
     levels: tuple[Levels, ...] = ()
     groups: tuple[GroupPrior, ...] = ()
-    bends: tuple[
-        Array, ...
-    ] = ()  # the penalised columns of smooths, for each scale that they learn
+    bends: tuple[Array, ...] = ()  # the penalised columns of smooths, for each learnt scale
 
     @cached_property
     def families(self) -> frozenset[str]:
@@ -49,6 +47,11 @@ class PriorBlocks:
     def absorbs(self) -> bool:
         """Whether absorbed levels stand for an intercept."""
         return any(group.is_absorbed for group in self.groups)
+
+    @property
+    def pools(self) -> bool:
+        """Whether any grouping has pooled terms."""
+        return any(group.terms for group in self.groups)
 
     @property
     def proper(self) -> Array | None:

@@ -89,7 +89,7 @@ def smooths(fit: Fit) -> list[tuple[str, str, str]]:
     curves, freedoms = fit._stats._design.curves, curve_freedoms(fit._model).values()
     found: dict[str, list[str]] = {}
     for curve, edf in zip(curves, freedoms, strict=True):
-        level = curve.name.removeprefix(curve.smooth.name)[1:-1]
+        level = curve.level
         found.setdefault(curve.smooth.name, []).append(f"{edf:.1f}" + f" for {level}" * bool(level))
     return [
         (name, ", ".join(edfs), image(partial(plot.term, fit, name, level=LEVEL)))

@@ -82,8 +82,7 @@ class Estimate(Fitted[Solution]):
     @cached_property
     def _joint(self) -> JointPosterior | None:
         """An estimate of pooled groups knows too little of its errors to give a row's interval."""
-        is_pooled = any(group.terms for group in self._model.priors.groups)
-        return None if is_pooled else joint_of(self._model)
+        return None if self._model.priors.pools else joint_of(self._model)
 
     def _plug_in(self) -> JointPosterior | None:
         sd = known if isinstance(known := self._model.recipe.noise._sd, float) else self.noise_sd
@@ -140,7 +139,7 @@ def joint_of(model: Model[Any]) -> JointPosterior | None:
     solved = model.solved
     if isinstance(solved, JointPosterior):
         return solved
-    if solved.sandwich or any(group.terms for group in model.priors.groups):
+    if solved.sandwich or model.priors.pools:
         return (solved.sandwich or solved.groups).joint  # type: ignore[no-any-return]
     if solved.stderr is None or np.isnan(solved.stderr).all():
         return None

@@ -17,7 +17,6 @@ from bayeslin._design.rows import Rows
 from bayeslin._engines.query import SeriesRows
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.series.ends import Ends, series_of, series_union, times_of
-from bayeslin._fit.series.statistics import is_in_memory
 from bayeslin._stats.lags import ENDLESS
 
 _PAST = "past"  # a block's key: for each row, [√weight X y] of the row before, and the gap
@@ -25,7 +24,7 @@ _PAST = "past"  # a block's key: for each row, [√weight X y] of the row before
 
 def with_past(rows: Rows) -> Rows:
     """For the fitted rows, read again."""
-    scan = _scan_sorted if is_in_memory(rows) else _scan
+    scan = _scan_sorted if rows.is_in_memory else _scan
     return replace(rows, blocks=Parts(partial(scan, rows.blocks)))
 
 

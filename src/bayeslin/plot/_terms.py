@@ -62,7 +62,7 @@ def term(
             law.mean,
             color=colour,
             linewidth=1.8,
-            label=literal(curve.name.removeprefix(smooth.name)[1:-1]),
+            label=literal(curve.level),
         )
     if 1 < len(curves) <= len(PALETTE):
         legend(ax)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from bayeslin._analysis.answers.settings import Setting, check_count, population
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, check_finite
 from bayeslin._data.group_labels import label_texts
@@ -35,10 +36,7 @@ class Totals:
     gaps: Gaps
 
     def __add__(self, other: Totals) -> Totals:
-        sums, counts = (
-            {key: a.get(key, 0) + b.get(key, 0) for key in a | b}
-            for a, b in list[Any]([(self.sums, other.sums), (self.counts, other.counts)])
-        )
+        sums, counts = add_by_name(self.sums, other.sums), add_by_name(self.counts, other.counts)
         check_count(len(sums), "Give `by` a column with fewer levels.")
         return Totals(sums, counts, self.gaps + other.gaps)
 

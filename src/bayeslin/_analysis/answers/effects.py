@@ -98,8 +98,8 @@ class Effects(Shown):
                 "others or is absorbed."
             )
         if isinstance(self._values, Linear):
-            for message in sandwich_warnings(self._model, self._values.x[~is_unknown]):
-                warn(message.replace("this contrast", "an answer"))
+            for message in sandwich_warnings(self._model, self._values.x[~is_unknown], "an answer"):
+                warn(message)
         return self
 
     def _summary(self, level: float = 0.95) -> Summary:

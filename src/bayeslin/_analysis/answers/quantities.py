@@ -92,7 +92,7 @@ class Linear:
 
     @property
     def _is_normal(self) -> bool:
-        return bool(self.model.recipe.noise._sd) or any(g.terms for g in self.model.priors.groups)
+        return bool(self.model.recipe.noise._sd) or self.model.priors.pools
 
     def draws(self) -> Array:
         """(m, draws), each time from the same draws of θ. Their ranks are given the exact law's

@@ -58,9 +58,7 @@ def average_effects(
         levels = ["0", "1"] if is_binary else []
     elif len(levels) < 2:
         raise _no_slope(column)
-    questions: Sequence[
-        Setting | Slopes
-    ]  # the baseline, and then each thing that is compared with it
+    questions: Sequence[Setting | Slopes]  # the baseline, then each thing compared with it
     if levels:
         questions = settings.settings_of(design, column, levels)
         names = [f"{level} - {levels[0]}" for level in levels[1:]]

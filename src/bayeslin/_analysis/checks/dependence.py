@@ -109,8 +109,7 @@ class Dependence:
             "No noise model allows for this beside these group terms. A term for the trend may "
             "take some of it up."
         )
-        source = self._rows.source
-        is_streamed = source is not None and (source.tables[0].is_file or source.partitions)
+        is_streamed = not self._rows.is_in_memory
         if "AR1" in remedy and is_streamed and (series.steps(series.rows) < 0).any():
             remedy += f" For AR1, first sort the rows by {order.time}."
         along = f"along {order.time}" if order.time else "along the rows' order"

@@ -7,13 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from bayeslin._base.values import Array
-
-K = TypeVar("K")
 
 MOST = 10_000  # levels, or rows
 
@@ -66,7 +64,3 @@ class Stretch:
 def _cutoff(keys: Array) -> float:
     cutoff = np.partition(keys, MOST - 1)[MOST - 1] if len(keys) > MOST else np.nan
     return np.inf if np.isnan(cutoff) else float(cutoff)
-
-
-def add_by_name(a: dict[K, Any], b: dict[K, Any]) -> dict[K, Any]:
-    return a | b | {name: a[name] + b[name] for name in a if name in b}

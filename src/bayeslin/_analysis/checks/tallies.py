@@ -14,10 +14,10 @@ import numpy as np
 from scipy import special
 
 from bayeslin._analysis.checks.evidence import Evidence, sample_errors
-from bayeslin._analysis.checks.samples import add_by_name
 from bayeslin._analysis.checks.shape import Shape
 from bayeslin._analysis.checks.widening import with_plain_noise
 from bayeslin._analysis.held_out import Scorer
+from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array, tails
 from bayeslin._data.batch import Labels
 from bayeslin._data.partitions import Partitioned

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from bayeslin._analysis.checks.clusters import Levels, terms_of
-from bayeslin._analysis.checks.samples import add_by_name
 from bayeslin._analysis.checks.serial import Series
 from bayeslin._analysis.checks.suspects import Label, Order, Suspects
 from bayeslin._analysis.held_out import Scorer
+from bayeslin._base.parts import add_by_name
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block

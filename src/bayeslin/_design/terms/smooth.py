@@ -152,5 +152,10 @@ class Curve:
     columns: Array  # among the coefficients
 
     @property
+    def level(self) -> str:
+        """Of its `by`; empty if it has none."""
+        return self.name.removeprefix(self.smooth.name)[1:-1]
+
+    @property
     def bends(self) -> Array:
         return self.columns[int(self.smooth.spline.period is None) :]

@@ -13,7 +13,6 @@ from bayeslin._base.values import Array, shaped
 from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
-from bayeslin._design.rows import Rows
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.series.ends import ROW_ARRAYS, Ends
 from bayeslin._stats.lags import ENDLESS, LagMoments
@@ -147,9 +146,3 @@ class SeriesStats:
         )
         ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own)
         return SeriesStats(ends, lags, bool(design.groupings))
-
-
-def is_in_memory(rows: Rows) -> bool:
-    """Such rows may come in any order."""
-    tables = rows.source.tables if rows.source else ()
-    return rows.blocks.is_local and not any(table.is_file for table in tables)
