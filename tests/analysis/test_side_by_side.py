@@ -47,7 +47,6 @@ def test_latex_has_no_live_markup(table):
 
 
 def test_markdown_keeps_its_columns(table):
-    pytest.importorskip("tabulate")
     lines = table.to_markdown().splitlines()
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in lines} == {7}
     assert r"95% \| plain" in lines[0]
