@@ -33,6 +33,12 @@ def seconds(call, budget=3.0, most=200):
     return min(times)
 
 
+def in_turns(*calls, rounds=10, most=200):
+    """The best time of each call. They take turns, so that a busy spell slows them all alike."""
+    times = [[seconds(call, budget=0.5, most=most) for call in calls] for _ in range(rounds)]
+    return np.min(times, axis=0).tolist()
+
+
 def peak_bytes(call):
     """The most memory that Python and NumPy hold during the call, beyond what they held before."""
     tracemalloc.start()

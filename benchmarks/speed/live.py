@@ -1,20 +1,23 @@
 """One row at a time, beside bayesianbandits."""
 
+from functools import partial
+
 import numpy as np
 
 import bayeslin as bl
-from benchmarks.speed._timing import print_table, regression, seconds
+from benchmarks.speed._timing import in_turns, print_table, regression
 
 STEPS = 500
 
 
-def per_step(step, state, X, y):
-    def many():
-        current = state
-        for i in range(STEPS):
-            current = step(current, X[i : i + 1], y[i : i + 1])
+def take_steps(step, state, X, y):
+    for i in range(STEPS):
+        state = step(state, X[i : i + 1], y[i : i + 1])
 
-    return seconds(many) / STEPS
+
+def per_step(contenders, X, y):
+    calls = (partial(take_steps, step, state, X, y) for step, state in contenders)
+    return [total / STEPS for total in in_turns(*calls)]
 
 
 def update_and_draw(fit, x, y, rng=np.random.default_rng(0)):  # noqa: B008
@@ -38,9 +41,9 @@ def run(scale):
     try:
         from bayesianbandits import NormalRegressor
     except ImportError:
-        theirs = None
+        peer = []
     else:
-        theirs = per_step(their_step, NormalRegressor(alpha=1, beta=1).fit(X, y), X, y)
+        peer = [(their_step, NormalRegressor(alpha=1, beta=1).fit(X, y))]
     rows = []
     for name, options in {
         "`Normal`, known noise": {"prior": bl.Normal(0, 1), "noise": 1, "intercept": False},
@@ -48,21 +51,14 @@ def run(scale):
         "`Shrink`": {"prior": bl.Shrink()},
     }.items():
         fit = bl.fit(X, y, **options)
-        ours, lead, target = per_step(update_and_draw, fit, X, y), "", ""
-        if theirs and options:  # the first is the model that bayesianbandits fits
-            wanted = 8 if "noise" in options else 2
+        ours, interval, *timed = per_step([(update_and_draw, fit), (predict, fit), *peer], X, y)
+        lead = target = ""
+        if peer and options:  # the first is the model that bayesianbandits fits
+            theirs, wanted = timed[0], 8 if "noise" in options else 2
             lead = f"{theirs * 1e6:.0f} µs, {theirs / ours:.1f}×"
             target = f"≥ {wanted}×: {'met' if theirs >= wanted * ours else '**missed**'}"
-        rows.append(
-            [
-                name,
-                f"{ours * 1e6:.0f} µs",
-                lead,
-                target,
-                f"{per_step(predict, fit, X, y) * 1e6:.0f} µs",
-            ]
-        )
+        rows.append([name, f"{ours * 1e6:.0f} µs", lead, target, f"{interval * 1e6:.0f} µs"])
     header = ["prior", "update and draw", "bayesianbandits", "target", "prediction interval"]
     print_table("One row of 20 columns", header, rows)
-    if not theirs:
+    if not peer:
         print("\nInstall bayesianbandits to compare with it.")

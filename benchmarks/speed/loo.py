@@ -1,15 +1,12 @@
 """Leave-one-out, in multiples of the fit."""
 
 import bayeslin as bl
-from benchmarks.speed._timing import duration, print_table, regression, seconds, shape, verdict
+from benchmarks.speed._timing import duration, in_turns, print_table, regression, shape, verdict
 
 
 def measure(X, y, prior):
     fit = bl.fit(X, y, prior=prior)
-    fitting, scoring = (
-        seconds(lambda: bl.fit(X, y, prior=prior)),
-        seconds(lambda: bl.loo(fit, X, y).logpdf),
-    )
+    fitting, scoring = in_turns(lambda: bl.fit(X, y, prior=prior), lambda: bl.loo(fit, X, y).logpdf)
     ratio = scoring / fitting
     target = verdict(ratio, 6)
     return [repr(prior), duration(fitting), duration(scoring), f"{ratio:.1f}×", target]

@@ -5,6 +5,7 @@ from sklearn.linear_model import BayesianRidge
 import bayeslin as bl
 from benchmarks.speed._timing import (
     duration,
+    in_turns,
     megabytes,
     peak_bytes,
     print_table,
@@ -28,7 +29,7 @@ def measure(n, target, new):
         lambda: posterior.predictive(new).interval(),
         lambda: rival.predict(new, return_std=True),
     )
-    ours, theirs = (seconds(call) for call in calls)
+    ours, theirs = in_turns(*calls)
     return [
         f"{n:,}",
         duration(ours),

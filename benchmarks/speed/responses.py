@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import bayeslin as bl
-from benchmarks.speed._timing import duration, print_table, regression, seconds, shape, verdict
+from benchmarks.speed._timing import duration, in_turns, print_table, regression, shape, verdict
 
 VERBS = {
     "fit": bl.fit,
@@ -19,7 +19,7 @@ VERBS = {
 def measure(name, X, Y):
     verb, y = VERBS[name], Y[:, -1].copy()
     np.testing.assert_allclose(verb(X, Y).coef[:, -1], verb(X, y).coef, rtol=0, atol=1e-9)
-    one, several = seconds(lambda: verb(X, y)), seconds(lambda: verb(X, Y))
+    one, several = in_turns(lambda: verb(X, y), lambda: verb(X, Y))
     ratio = several / one
     return [name, duration(one), duration(several), f"{ratio:.1f}×", verdict(ratio, 3)]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 import bayeslin as bl
-from benchmarks.speed._timing import duration, print_table, seconds
+from benchmarks.speed._timing import duration, in_turns, print_table
 
 FORMULA = "y ~ a + np.log(b) + g"
 
@@ -19,10 +19,7 @@ def run(scale):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.uniform(1, 2, (200, 3)), columns=["y", "a", "b"])
     data["g"] = rng.choice(list("pqr"), 200)
-    ours, theirs = (
-        seconds(lambda: bl.fit(FORMULA, data).table()),
-        seconds(lambda: their_table(data)),
-    )
+    ours, theirs = in_turns(lambda: bl.fit(FORMULA, data).table(), lambda: their_table(data))
     verdict = f"≥ 2×: {'met' if theirs >= 2 * ours else '**missed**'}"
     row = [duration(ours), duration(theirs), f"{theirs / ours:.1f}×", verdict]
     print_table(

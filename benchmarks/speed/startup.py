@@ -4,11 +4,11 @@ import compileall
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import bayeslin
-from benchmarks.speed._timing import duration, print_table, verdict
+from benchmarks.speed._timing import duration, in_turns, print_table, verdict
 
 _PENGUINS = Path(__file__).parents[2] / "examples" / "data" / "penguins.csv"
 _FORMULA = "body_mass_g ~ flipper_length_mm + species + sex"
@@ -16,15 +16,9 @@ _ROUNDS = 10
 
 
 def best_times(commands, rounds=_ROUNDS):
-    """The commands take turns, so that a busy spell slows them all alike."""
     compileall.compile_dir(Path(bayeslin.__file__).parent, quiet=1)  # as installing it does
-    times = [[] for _ in commands]
-    for _ in range(rounds):
-        for command, own in zip(commands, times, strict=True):
-            start = time.perf_counter()
-            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-            own.append(time.perf_counter() - start)
-    return [min(own) for own in times]
+    start = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True)
+    return in_turns(*(partial(start, command) for command in commands), rounds=rounds, most=1)
 
 
 def run(scale):
