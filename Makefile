@@ -20,9 +20,10 @@ demo: .venv/.installed
 	$(BIN)/bayeslin fit "body_mass_g ~ flipper_length_mm + species + sex" examples/data/penguins.csv -o build/penguins.npz
 	$(BIN)/bayeslin predict build/penguins.npz examples/data/new_penguins.csv
 
-# With a worker on each core, BLAS's own threads would only spin.
+# With a worker on each core, BLAS's own threads would only spin. Many tests start a process,
+# which without bytecode would compile the package again.
 test: .venv/.installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

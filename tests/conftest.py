@@ -1,5 +1,7 @@
 """Settings and fixtures for every test."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all that the tests import
 
 
 @pytest.fixture

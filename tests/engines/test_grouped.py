@@ -219,41 +219,32 @@ def brute_force(X, y, parts, rows, weights, noise=None, step=0.18):
     Each τ is half-Cauchy. `rows` are combinations of w and of every part's effects. Returns their
     means, sds and 95% intervals; the means of σ and of each στ; and the log evidence.
     """
-    A, (n, p), found = np.hstack([X, *parts]), X.shape, []
-    gram, products = A.T * weights @ A, A.T * weights @ y
-    for t in itertools.product(np.arange(-13, 6, step), repeat=len(parts)):
-        tau = np.exp(t)
-        precision = np.concatenate(
-            [np.zeros(p), *(np.full(Z.shape[1], s**-2) for Z, s in zip(parts, tau, strict=True))]
-        )
-        inverse = np.linalg.inv(gram + np.diag(precision))
-        mean = inverse @ products
-        squares = weights @ (y - A @ mean) ** 2 + precision @ mean**2
-        log = (
-            np.linalg.slogdet(inverse)[1] + np.log(precision[p:]).sum() + np.log(weights).sum()
-        ) / 2
-        log += np.sum(np.log(step * 2 / np.pi * tau / (1 + tau**2)))
-        if noise:
-            log += -squares / (2 * noise**2) - (n - p) / 2 * np.log(2 * np.pi * noise**2)
-        else:
-            log += special.gammaln((n - p) / 2) - np.log(2) - (n - p) / 2 * np.log(np.pi * squares)
-        sd = noise or np.sqrt(squares / (n - p))
-        found.append(
-            (
-                log,
-                rows @ mean,
-                sd * np.sqrt(np.diag(rows @ inverse @ rows.T)),
-                sd * np.append(1, tau),
-            )
-        )
-    logs, means, scales, sds = map(np.array, zip(*found, strict=True))
+    A, (n, p) = np.hstack([X, *parts]), X.shape
+    tau = np.exp(list(itertools.product(np.arange(-13, 6, step), repeat=len(parts))))
+    proper = np.repeat(tau**-2, [Z.shape[1] for Z in parts], axis=1)
+    precision = np.pad(proper, [(0, 0), (p, 0)])
+    matrices = A.T * weights @ A + precision[:, None] * np.eye(A.shape[1])
+    solved = np.linalg.solve(matrices, np.column_stack([A.T * weights @ y, rows.T]))
+    coef, variances = solved[..., 0], np.sum(rows.T * solved[..., 1:], axis=1)
+    squares = (y - coef @ A.T) ** 2 @ weights + np.sum(precision * coef**2, axis=1)
+    logs = (np.log(proper).sum(axis=1) + np.log(weights).sum() - np.linalg.slogdet(matrices)[1]) / 2
+    logs += np.log(step * 2 / np.pi * tau / (1 + tau**2)).sum(axis=1)
+    if noise:
+        logs += -squares / (2 * noise**2) - (n - p) / 2 * np.log(2 * np.pi * noise**2)
+    else:
+        logs += special.gammaln((n - p) / 2) - np.log(2) - (n - p) / 2 * np.log(np.pi * squares)
+    sigma = noise or np.sqrt(squares / (n - p))[:, None]
+    means, scales = coef @ rows.T, sigma * np.sqrt(variances)
+    sds = sigma * with_ones(tau)
     w, law = special.softmax(logs), stats.norm() if noise else stats.t(n - p)
     mean = w @ means
     sd = np.sqrt(w @ (scales**2 * law.var() + (means - mean) ** 2))
     ends = [
         [
             optimize.brentq(
-                lambda v, i=i, q=q: w @ law.cdf((v - means[:, i]) / scales[:, i]) - q, -1e3, 1e3
+                lambda v, i=i, q=q: w @ law.cdf((v - means[:, i]) / scales[:, i]) - q,
+                mean[i],
+                mean[i] + 7 * np.sign(q - 0.5) * sd[i],
             )
             for q in (0.025, 0.975)
         ]

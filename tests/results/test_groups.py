@@ -1,6 +1,7 @@
 """Everything that a plain fit offers, for a fit with group terms."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,12 @@ FORMULAS = [
     "y ~ x + (0 + z | h) | g:kind",
 ]
 each_formula = pytest.mark.parametrize("formula", FORMULAS)
+
+
+@cache
+def fitted(formula, **options):
+    """A posterior never changes, so tests share the slow ones."""
+    return bl.fit(formula, DATA, **options)
 
 
 def same(fit, expected, tolerance=1e-7, shift=0, data=DATA):
@@ -53,7 +60,7 @@ def test_any_order_chunking_merge_or_update_is_the_batch_fit(formula, seed, chun
         first = bl.sufficient_stats(formula, data[:30], **options)
         second = bl.sufficient_stats(formula, data[30:90], like=first)
         fit = bl.fit(second + first).update(data[90:])
-    same(fit, bl.fit(formula, DATA, **options), 1e-6 if shift else 1e-7, shift)
+    same(fit, fitted(formula, **options), 1e-6 if shift else 1e-7, shift)
 
 
 @each_formula
@@ -61,14 +68,12 @@ def test_counts_are_copies_and_a_discount_multiplies_them(formula):
     same(bl.fit(formula, DATA, counts="c"), bl.fit(formula, DATA.loc[DATA.index.repeat(DATA.c)]))
     old = bl.fit(formula, DATA[:90])
     same(old.update(DATA[90:], discount=0.8), bl.fit(formula, DATA, counts=[0.8] * 90 + [1] * 30))
-    same(
-        bl.fit(formula, DATA.assign(g=DATA.g + 50)).update(DATA, discount=0), bl.fit(formula, DATA)
-    )
+    same(bl.fit(formula, DATA.assign(g=DATA.g + 50)).update(DATA, discount=0), fitted(formula))
 
 
 def test_units_and_the_origin_of_a_correlated_slope_do_not_matter():
     formula = "y ~ x + (1 + x | g) + (1 | h)"
-    fit, moved = bl.fit(formula, DATA), DATA.assign(x=1e9 * DATA.x + 1e15, y=1e-7 * DATA.y, w=40.0)
+    fit, moved = fitted(formula), DATA.assign(x=1e9 * DATA.x + 1e15, y=1e-7 * DATA.y, w=40.0)
     other = bl.fit(formula, moved, weights="w")
     close(other.table().loc["x"][:4] * 1e16, fit.table().loc["x"][:4], 1e-6)
     close(
@@ -84,7 +89,7 @@ def test_a_grouping_is_a_label_whatever_its_type(spell, tmp_path):
     formula, data = FORMULAS[0], DATA.assign(g=DATA.g.map(spell))
     data.to_csv(tmp_path / "rows.csv", index=False)
     data.to_parquet(tmp_path / "rows.parquet")
-    expected = bl.fit(formula, DATA)
+    expected = fitted(formula)
     for source in data.astype({"g": "category"}), pl.from_pandas(data), *sorted(tmp_path.iterdir()):
         same(bl.fit(formula, source), expected, data=data)
 
@@ -93,7 +98,7 @@ def test_integers_and_words_merge_by_their_text():
     words = DATA[60:].assign(g=DATA.g.astype(str).replace("11", "other"))
     fit = bl.fit(FORMULAS[0], DATA[:60]).update(words)
     assert fit.group_effects()["level"].tolist() == sorted([*map(str, range(12)), "other"])
-    assert bl.fit(FORMULAS[0], DATA).group_effects()["level"].tolist() == [*map(str, range(12))]
+    assert fitted(FORMULAS[0]).group_effects()["level"].tolist() == [*map(str, range(12))]
 
 
 def test_labels_reused_across_nests():
@@ -115,7 +120,7 @@ def test_labels_reused_across_nests():
 
 
 def test_known_new_and_no_groups():
-    fit = bl.fit("y ~ x + (1 + x | g)", DATA)
+    fit = fitted("y ~ x + (1 + x | g)")
     new = {"x": 2.0, "g": [3, 99, 99, "other"]}
     population = fit.predictive({"x": 2.0}, False, groups="none")
     close(population.interval(), fit.contrast("Intercept + 2*x").interval())
@@ -135,7 +140,7 @@ def test_known_new_and_no_groups():
 
 @each_formula
 def test_joint_draws_follow_the_predictive(formula):
-    law = bl.fit(formula, DATA).predictive(DATA[:6], include_noise=False)
+    law = fitted(formula).predictive(DATA[:6], include_noise=False)
     sample = law.sample(20_000, seed=1)
     close(np.mean(sample < law.quantile(0.9), axis=0), np.full(6, 0.9), 0.01)
     close(np.mean(sample < law.quantile(0.3), axis=0), np.full(6, 0.3), 0.05)
@@ -203,7 +208,7 @@ def test_leaving_a_row_out_is_fitting_without_it(formula, noise):
     ("formula", "by"), [(FORMULAS[0], "g"), (FORMULAS[0], "h"), ("y ~ x", "g")]
 )
 def test_leaving_a_group_out_is_fitting_without_it(formula, by):
-    result, logs = bl.loo(bl.fit(formula, DATA), DATA, by=by), np.zeros(len(DATA))
+    result, logs = bl.loo(fitted(formula), DATA, by=by), np.zeros(len(DATA))
     for _, own in DATA.groupby(by):
         law = bl.fit(formula, DATA.drop(own.index)).predictive(own)
         logs[own.index] = law.logpdf(own.y)
@@ -223,7 +228,7 @@ def test_many_groups_are_left_out_in_folds():
 
 def test_other_labels_are_not_the_fitted_rows():
     with refused("groups"):
-        bl.loo(bl.fit(FORMULAS[0], DATA), DATA.assign(g=DATA.g[::-1].to_numpy()))
+        bl.loo(fitted(FORMULAS[0]), DATA.assign(g=DATA.g[::-1].to_numpy()))
 
 
 def test_compare_and_check():
@@ -341,7 +346,7 @@ def test_a_day_is_one_label_however_it_is_typed(tmp_path):
     assert len(fit.update(path).update(data.assign(g=data.g.dt.date)).group_effects()) == 12
     close(
         fit.predict({"x": 0, "g": ["2020-01-04", "2020-01-04T00:00:00"]}),
-        bl.fit(FORMULAS[0], DATA).predict({"x": 0, "g": [3, 3]}),
+        fitted(FORMULAS[0]).predict({"x": 0, "g": [3, 3]}),
     )
 
 
@@ -363,7 +368,7 @@ def test_levels_that_fade_get_a_warning_and_at_last_go():
 
 
 def test_by_needs_a_label_for_every_row():
-    fit = bl.fit(FORMULAS[0], DATA)
+    fit = fitted(FORMULAS[0])
     for by, reason in ("q", "labels are missing"), (["g", "h"], "one column"):
         with refused(reason):
             bl.loo(fit, DATA.assign(q=DATA.h.where(DATA.index > 3)), by=by)
