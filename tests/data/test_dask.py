@@ -231,15 +231,4 @@ def test_groups_on_a_cluster(cluster, formula, tmp_path):
         close(law.sd.compute(), expected.sd)
         close(law.sample(3, 0).compute() - 1e8, expected.sample(3, 0) - 1e8, 1e-7)
         close(bl.loo(fit, lazy).elpd, bl.loo(local, data).elpd, 1e-6)
-
-
-@pytest.mark.xdist_group("cluster")
-@pytest.mark.parametrize("formula", ["y ~ x + (0 + x | g)", "y ~ x + (1 | top:kind) | h"])
-def test_groups_are_left_out_on_a_cluster(cluster, formula):
-    """Each has one scale, because every group that is left out means a refit."""
-    data = grouped().sort_values("g", ignore_index=True)
-    data["y"] += 1e8
-    expected = bl.loo(bl.fit(formula, data), data, by="top")
-    with Client(cluster):
-        lazy = dd.from_pandas(data, 9)
-        close(bl.loo(bl.fit(formula, lazy), lazy, by="top").elpd, expected.elpd, 1e-6)
+        close(bl.loo(fit, lazy, by="top").elpd, bl.loo(local, data, by="top").elpd, 1e-6)
