@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import scipy.sparse
 from typer.main import get_command
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -22,6 +24,31 @@ FOLDER = Path(__file__).resolve().parent
 Y = TABLE["y"].to_numpy()
 LINE = "y ~ a + b + g"
 WIDE = np.sin(np.outer(np.arange(1, 9), np.arange(1, 13)) ** 1.5)
+SPARSE = scipy.sparse.csr_array(
+    (wave := np.sin(np.outer(np.arange(1, 41), np.arange(1, 301)) ** 1.5)) * (wave > 0.99)
+)
+
+# Twelve units, seen in ten periods. The hash of a row's number stands in for random noise.
+row = np.arange(120)
+unit, period = row // 10, row % 10
+noise = np.sin(row**2.0) + np.sin(3.0 * row**2 + 1)
+x = 2 + np.cos(7.0 * row**2)
+PANEL = pd.DataFrame(
+    {
+        "y": 5 + x + np.sin(unit**2.0) * (2 + x / 2) + np.sin(period * 0.7) + 0.5 * noise,
+        "x": x,
+        "unit": [f"u{number:02}" for number in unit],
+        "id": unit,
+        "region": unit // 3,
+        "t": period,
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(31 * period, "D"),
+        "treated": (unit % 2 == 0) & (period > 4),
+        "kind": np.resize(["a", "b", "c"], 120),
+        "w": 1.5 + np.cos(5.0 * row),
+    }
+)
+LATER = PANEL.assign(t=PANEL["t"] + 10)
+SLOPES = "y ~ x + (1 + x | unit)"
 
 # Name → verb, its data, its options.
 MODELS = {
@@ -61,8 +88,39 @@ MODELS = {
     "spread-of-arrays": ("fit", (X, Y), {"noise": bl.Gaussian("~ x0")}),
     "student-t": ("fit", (LINE, TABLE), {"noise": bl.StudentT(4), "prior": bl.Normal(0, 3)}),
     "student-t-learnt": ("fit", (LINE, TABLE), {"noise": bl.StudentT(spread="~ scale(b)")}),
+    # These need format 2.
+    "grouped-statistics": ("sufficient_stats", ("y ~ x + (1 | unit)", PANEL), {}),
+    "intercepts": ("fit", ("y ~ x + kind + (1 | unit)", PANEL), {}),
+    "intercepts-weighted": ("fit", ("y ~ x + (1 | id)", PANEL), {"weights": "w", "noise": 0.7}),
+    "slopes": ("fit", (SLOPES, PANEL), {}),
+    "nested": ("fit", ("y ~ x + (1 | region/unit)", PANEL), {"prior": bl.Shrink()}),
+    "crossed": ("fit", ("y ~ x + (1 | unit) + (1 | t)", PANEL), {}),
+    "absorbed": ("fit", ("y ~ x + treated | unit + t", PANEL), {}),
+    "absorbed-mle": ("mle", ("y ~ x + treated | unit", PANEL), {}),
+    "slopes-ml": ("mle", (SLOPES, PANEL), {}),
+    "slopes-reml": ("mle", (SLOPES, PANEL), {"reml": True}),
+    "robust": ("fit", ("y ~ x + kind", PANEL), {"noise": bl.Sandwich()}),
+    "robust-weighted": ("fit", ("y ~ x", PANEL), {"noise": bl.Sandwich(), "weights": "w"}),
+    "clustered": ("fit", ("y ~ x + treated | unit + t", PANEL), {"noise": bl.Sandwich("unit")}),
+    "clustered-hc1": ("mle", ("y ~ x | unit", PANEL), {"noise": bl.Sandwich("unit", kind="HC1")}),
+    "clustered-mle": ("mle", ("y ~ x + kind", PANEL), {"noise": bl.Sandwich("unit")}),
+    "two-clusterings": ("fit", ("y ~ x", PANEL), {"noise": bl.Sandwich(["unit", "t"])}),
+    "series": ("fit", ("y ~ x", PANEL[:10]), {"noise": bl.AR1("t")}),
+    "series-by-unit": ("fit", ("y ~ x + (1 | unit)", PANEL), {"noise": bl.AR1("t", by="unit")}),
+    "series-absorbed": ("fit", ("y ~ x | unit", PANEL), {"noise": bl.AR1(by="unit")}),
+    "curve": ("fit", ("y ~ s(a) + b", TABLE), {}),
+    "curves-by-level": ("fit", ("y ~ s(x, k=6, by=kind) + s(t, period=10)", PANEL), {}),
+    "curve-beside-groups": ("fit", ("y ~ s(t, k=8) + x + (1 | unit)", PANEL), {}),
+    "spike-and-slab": ("fit", (X, Y), {"prior": bl.SpikeAndSlab()}),
+    "shrink-in-own-units": ("fit", (X, Y), {"prior": bl.Shrink(standardize=False)}),
+    "sparse": ("fit", (SPARSE, Y), {}),
+    "sparse-ridge": ("ridge", (SPARSE, Y), {"penalty": 1}),
+    "functions": ("fit", ("y ~ offset(w) + rbf(x, 3) + ns(t, df=2) + sin(pi * w)", PANEL), {}),
+    "dates": ("mle", ("y ~ factor(region) + month(day) + I(day >= '2024-06-01')", PANEL), {}),
+    "yes-no-interaction": ("fit", ("y ~ treated:x", PANEL), {}),
+    "responses": ("fit", ("cbind(y, log(w)) ~ x + kind", PANEL), {}),
 }
-SAMPLED = {"shrink-sampled", "laplace", "bayesian-lasso", "horseshoe"}
+SAMPLED = {"shrink-sampled", "laplace", "bayesian-lasso", "horseshoe", "spike-and-slab"}
 
 
 def fitted(name):
@@ -72,26 +130,35 @@ def fitted(name):
 
 def answers(name, model):
     """Everything numeric that a model says, by name."""
-    first, second = MODELS[name][1]
+    _, (first, second), options = MODELS[name]
     rows = (second,) if isinstance(first, str) else (first, second)
-    new = rows[0][:3]
+    new, noise = rows[0][:3], options.get("noise")
+    if isinstance(model, bl.Responses):
+        found = {"coef": model.coef, "predict": model.predict(new)}
+        return found | {f"table.{column}": values for column, values in model.table().items()}
     found = {"n": model.n, "n_dropped": model.n_dropped}
     if isinstance(model, bl.SufficientStats):
         return found | {"coef": bl.mle(model + model).coef}
     found |= {"coef": model.coef, "noise_sd": model.noise_sd, "predict": model.predict(new)}
     found |= {f"table.{column}": values for column, values in model.table().items()}
-    if not isinstance(MODELS[name][2].get("noise"), bl.Gaussian | bl.StudentT):
-        if name not in SAMPLED:
-            found["update"] = model.update(*rows, discount=0.5).coef
-    else:
+    if isinstance(noise, bl.Gaussian | bl.StudentT | bl.AR1):
         found["noise_table"] = model.noise_table()
+    if isinstance(noise, bl.AR1):
+        later = LATER[: len(rows[0])]
+        found["forecast"] = model.predictive(later[:3]).interval()
+        found["update"] = model.update(later).coef
+    elif name not in SAMPLED and not isinstance(noise, bl.Gaussian | bl.StudentT | bl.Sandwich):
+        found["update"] = model.update(*rows, discount=0.5).coef
+    if isinstance(first, str) and "(1" in first:
+        found["group_table"] = model.group_table()
     if isinstance(model, bl.Estimate):
         return found | {"penalty": model.penalty, "cv": model.cv and model.cv.error}
     predictive = model.predictive(new)
+    slope = model.names[:2][-1]
     return found | {
         "cov": model.cov,
         "log_evidence": model.log_evidence,
-        "contrast": model.contrast(f"1 - {model.names[1]}").interval(0.8),
+        "contrast": model.contrast(f"1 - {slope}").interval(0.8),
         "predictive.sd": predictive.sd,
         "predictive.interval": predictive.interval(),
         "predictive.logpdf": predictive.logpdf(3.0),
