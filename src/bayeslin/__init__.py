@@ -5,7 +5,7 @@ Start at `help(fit)`. The examples take `import bayeslin as bl` as read.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # The names are in __init__.pyi. They load on first use, so that the command line starts at once.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,15 +3,14 @@
 import pytest
 
 import bayeslin as bl
-from bayeslin._base import archive
 from bayeslin._cli import main
 from support import ROOT
 
 
-@pytest.mark.parametrize(("text", "version"), [("shrink", 1), ("shrink(standardize=false)", 2)])
-def test_only_the_new_setting_needs_the_new_format(text, version, tmp_path):
+@pytest.mark.parametrize(
+    ("text", "standardize"), [("shrink", True), ("shrink(standardize=false)", False)]
+)
+def test_the_setting_is_saved(text, standardize, tmp_path):
     data, path = str(ROOT / "examples/data/penguins.csv"), str(tmp_path / "model.npz")
     assert main(["fit", "body_mass_g ~ bill_depth_mm", data, "--prior", text, "-o", path]) == 0
-    with archive.reading(path) as (metadata, _, _):
-        assert metadata["version"] == version
-    assert bl.load(path)._model.recipe.prior == {"*": bl.Shrink(version == 1)}
+    assert bl.load(path)._model.recipe.prior == {"*": bl.Shrink(standardize)}

@@ -1,7 +1,5 @@
 """offset, pi, rbf, R's spellings, and dates in formulas."""
 
-import json
-
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -148,24 +146,22 @@ def test_dates_are_read_on_their_own_clock(table, form, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("right", "version"),
+    "right",
     [
-        ("x + C(g) + cr(z, df=3) + t", 1),
-        ("x + offset(z)", 2),
-        ("factor(g)", 2),
-        ("ns(x, 3):g", 2),
-        ("rbf(x, 4)", 2),
-        ("cos(np.pi * x)", 2),
-        ("C(weekday(t)) * x", 2),
-        ("s(hour(t), period=24, by=I(t >= '2024-03-01'))", 2),
-        ("x + (1 + sin(pi * x) | g)", 2),
+        "x + C(g) + cr(z, df=3) + t",
+        "x + offset(z)",
+        "factor(g)",
+        "ns(x, 3):g",
+        "rbf(x, 4)",
+        "cos(np.pi * x)",
+        "C(weekday(t)) * x",
+        "s(hour(t), period=24, by=I(t >= '2024-03-01'))",
+        "x + (1 + sin(pi * x) | g)",
     ],
 )
-def test_after_saving_and_from_a_file(table, right, version, tmp_path):
+def test_after_saving_and_from_a_file(table, right, tmp_path):
     rows = table.assign(x=table.x.where(table.index != 3))
     rows.to_csv(tmp_path / "rows.csv", index=False)
     bl.fit(f"y ~ {right}", tmp_path / "rows.csv").save(tmp_path / "model")
     expected = bl.fit(f"y ~ {right}", rows).predict(table)
     assert_allclose(bl.load(tmp_path / "model").predict(table), expected, 1e-6)
-    with np.load(tmp_path / "model") as file:
-        assert json.loads(file["metadata"].tobytes())["version"] == version

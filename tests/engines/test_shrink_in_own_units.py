@@ -52,7 +52,6 @@ def test_every_engine_gives_a_faint_column_the_prior_of_the_others(more, noise):
 
 def test_it_prints_compares_and_saves_itself(tmp_path):
     assert (repr(bl.Shrink()), repr(OWN)) == ("Shrink()", "Shrink(standardize=False)")
-    assert bl.Shrink()._to_json() == {"kind": "Shrink"}
     assert bl.Shrink() != OWN
     rng = np.random.default_rng(2)
     fit = bl.fit(rng.normal(size=(9, 2)) * [1, 5], rng.normal(size=9), prior=OWN)

@@ -256,7 +256,6 @@ def test_a_file_holds_neither_rows_nor_labels(size, tmp_path):
         bl.fit("y ~ x + z", data, noise=bl.Sandwich(size and data.index // size)).save(path)
         sizes.append(path.stat().st_size)
     assert abs(sizes[1] - sizes[0]) < 20
-    assert b'"version": 2' in path.read_bytes()
     loaded = bl.load(path)
     loaded.save(path)
     close(bl.loo(bl.load(path), data).elpd, bl.loo(bl.fit("y ~ x + z", data), data).elpd)

@@ -16,7 +16,7 @@ from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.formats import MODEL
 from bayeslin._base.values import Array
 
-VERSION = 2  # the newest. A file's metadata name the oldest that can hold it
+VERSION = 3  # of every file that is written. `_fit/upgrading.py` brings older ones up to it
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ def write(
     origin: Origin | None = None,
 ) -> None:
     MODEL.check(path, strict=False)
-    text = json.dumps({"format": "bayeslin", "version": 1, "kind": kind, **metadata})
+    text = json.dumps({"format": "bayeslin", "version": VERSION, "kind": kind, **metadata})
     present = {name: array for name, array in arrays.items() if array is not None}
     own = origin if origin and origin.path == os.path.realpath(path) else None
     with transaction() as current:

@@ -54,6 +54,6 @@ class Dropped:
 
     @staticmethod
     def from_json(n: int, saved: Mapping[str, Any]) -> Dropped:
-        columns = {str(name): int(count) for name, count in saved.get("columns", {}).items()}
-        markers = frozenset((str(name), str(word)) for name, word in saved.get("markers", ()))
+        columns = {str(name): int(count) for name, count in saved["columns"].items()}
+        markers = frozenset((str(name), str(word)) for name, word in saved["markers"])
         return Dropped(n, columns, markers)

@@ -202,9 +202,9 @@ class FormulaDesign:
             "states": {text: state for text, state in self.states.items() if text not in levels},
             "roles": self.roles,
             "spread": self.spread and self.spread.to_json(),
-            **({"groupings": [g.to_json() for g in self.groupings]} if self.groupings else {}),
-            **({"offsets": list(self.offsets)} if self.offsets else {}),
-            **({"pi": "number"} if any(node is PI for node in self._nodes) else {}),
+            "groupings": [grouping.to_json() for grouping in self.groupings],
+            "offsets": list(self.offsets),
+            "pi_is_number": any(node is PI for node in self._nodes),
         }
 
 
@@ -241,13 +241,6 @@ def grouping_position(design: Design, name: object) -> int | None:
     return next(found, None)
 
 
-def format_version(design: Design) -> int:
-    """Of the oldest file format that can hold it."""
-    formulas = [own for own in (design, design.spread) if isinstance(own, FormulaDesign)]
-    versions = [factor.version for own in formulas for factor in own.all_factors]
-    return 2 if design.curves else max(versions, default=1)
-
-
 def zones_of(design: Design) -> dict[str, bool]:
     """For each date column, whether the times that were fitted had a zone."""
     own = design.zones if isinstance(design, FormulaDesign) else {}
@@ -256,22 +249,22 @@ def zones_of(design: Design) -> dict[str, bool]:
 
 def design_from_json(saved: dict[str, Any]) -> Design:
     """Saved text passes the same guards as typed text."""
-    roles = {role: str(name) for role, name in saved.get("roles", {}).items()}
-    spread: Any = design_from_json(saved["spread"]) if saved.get("spread") else None
+    roles = {role: str(name) for role, name in saved["roles"].items()}
+    spread: Any = design_from_json(saved["spread"]) if saved["spread"] else None
     if "columns" in saved:
         return ArrayDesign(
             tuple(map(str, saved["columns"])), bool(saved["intercept"]), roles, spread
         )
     terms = {term: list(as_products(products)) for term, products in saved["terms"].items()}
-    groupings = tuple(map(Grouping.from_json, saved.get("groupings", ())))
-    has_pi = "pi" not in saved
-    texts = [*factors_in(terms, groupings), *saved.get("offsets", ())]
+    groupings = tuple(map(Grouping.from_json, saved["groupings"]))
+    has_pi = not saved["pi_is_number"]
+    texts = [*factors_in(terms, groupings), *saved["offsets"]]
     factors = {text: parse_factor(text, has_pi) for text in texts}
     factors |= {text: as_category(factors[text]) for text in saved["levels"]}
     response = saved["response"] and parse_factor(saved["response"], has_pi)
     learnt = saved["kinds"], saved["levels"] | saved["states"]
     intercept = bool(saved["intercept"])
-    zones = {str(name): bool(is_zoned) for name, is_zoned in saved.get("zones", {}).items()}
+    zones = {str(name): bool(is_zoned) for name, is_zoned in saved["zones"].items()}
     return FormulaDesign(
         saved["formula"],
         response,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 from bayeslin._base.values import Array
 
@@ -12,8 +12,6 @@ TRANSFORMS: dict[str, type[Transform]] = {}
 
 class Transform(ABC):
     """Its fields are the arguments that a formula may give it, after the column."""
-
-    version: ClassVar[int] = 1  # of the oldest file format that can hold it
 
     def __init_subclass__(cls, spelt: str = "") -> None:
         """`spelt` is its name in a formula, and any other names, with spaces between."""

@@ -48,6 +48,15 @@ class Solved:
     coordinates: Coordinates
     theta: Array  # the mean, or the estimate
 
+    @property
+    def saved_as(self) -> str:
+        """The tag that tells `load` how to get it back. By default it is solved again."""
+        return "statistics"
+
+    def to_arrays(self) -> dict[str, Any]:
+        """What cannot be computed again from the statistics."""
+        return {}
+
     def mean(self, query: Query) -> Array:
         return query.times(self.theta)
 
@@ -184,10 +193,6 @@ class JointPosterior(Solved, ABC):
     def inclusion(self) -> Array | None:
         """Each chain's probability that each coefficient is not zero, if the prior allows zeros."""
         return None
-
-    def to_arrays(self) -> dict[str, Any]:
-        """What cannot be computed again from the statistics."""
-        return {}
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,10 @@ class Solution(Solved):
     dof: Any  # the rows less the effective number of coefficients; with groups, one for each
     stderr: Array | None = None
 
+    @property
+    def saved_as(self) -> str:
+        return "point"
+
     def to_arrays(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "coordinates"}
         return own | self.coordinates.to_arrays()
@@ -73,6 +77,10 @@ class JointSolution(Solution):
     @property
     def sandwich(self) -> SandwichErrors | None:
         return self.at_peak.sandwich
+
+    @property
+    def saved_as(self) -> str:
+        return self.at_peak.saved_as
 
     def to_arrays(self) -> dict[str, Any]:
         return self.at_peak.to_arrays()

@@ -15,7 +15,6 @@ from bayeslin._design.designs import (
     Design,
     FormulaDesign,
     design_from_json,
-    format_version,
     zones_of,
 )
 from bayeslin._fit.group_statistics import GroupStats
@@ -102,12 +101,12 @@ class SufficientStats:
         totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
         metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
         metadata["dropped"] = self._dropped.to_json()
+        metadata["is_sparse"] = m.is_sparse
+        metadata["is_serial"] = self._series is not None
         arrays = m.to_arrays()
         for labelled in self._groups, self._series:
             if labelled:
                 arrays |= labelled.to_arrays()
-        if m.is_sparse or self._groups or self._series or format_version(self._design) > 1:
-            metadata["version"] = 2  # any other file stays one that the first release reads
         return metadata, arrays
 
     @staticmethod
@@ -117,7 +116,7 @@ class SufficientStats:
         n, weight = (positive(metadata[name], name, or_zero=True) for name in ("n", "weight"))
         rest = float(metadata["log_weight"]), int(metadata["rows"])
         moments: Moments
-        if "rows_data" in arrays:
+        if metadata["is_sparse"]:
             from bayeslin._stats.sparse import SparseMoments
 
             moments = SparseMoments.from_arrays(arrays, width - 1, n, *rest)
@@ -127,9 +126,9 @@ class SufficientStats:
         groups = None
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)
-        dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata.get("dropped", {}))
+        dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata["dropped"])
         series = None
-        if "ends_series" in arrays:
+        if metadata["is_serial"]:
             from bayeslin._fit.series.statistics import SeriesStats
 
             series = SeriesStats.from_arrays(arrays, design)

@@ -23,7 +23,6 @@ class Noise(Setting):
     _family: ClassVar[str]  # as the table of routes names it
     _needs_rows: ClassVar[str] = ""  # why the statistics are not enough, if they are not
     _is_serial: ClassVar[bool] = False  # it needs the statistics of each row beside the one before
-    _version: ClassVar[int] = 1  # of the oldest saved format that can hold it
 
     @property
     def _sd(self) -> NoiseSd:
@@ -57,9 +56,9 @@ class Noise(Setting):
 
     def _restore(
         self, arrays: Mapping[str, Array], priors: PriorBlocks, design: Design
-    ) -> JointPosterior | None:
-        """From the posterior's `to_arrays`. None to solve again."""
-        return None
+    ) -> JointPosterior:
+        """What `_solve` gave, from its `to_arrays`."""
+        raise NotImplementedError
 
     def _facts(self, joint: Any, level: float) -> dict[str, str]:
         """Lines for the head of the printed table."""

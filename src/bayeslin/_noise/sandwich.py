@@ -42,7 +42,6 @@ class Sandwich(Noise):
 
     _family = "sandwich"
     _needs_rows = "sums the residuals, which new rows change for all the old rows"
-    _version = 2
 
     def __post_init__(self) -> None:
         if not (self.kind is None or (isinstance(self.kind, str) and self.kind in ("HC1", "HC2"))):

@@ -17,11 +17,6 @@ class Prior(Setting):
 
     _family: ClassVar[str]  # as the table of routes names it
 
-    @property
-    def _version(self) -> int:
-        """Of the oldest saved format that can hold it."""
-        return 1
-
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         """Refuse coefficients that it cannot cover."""
 

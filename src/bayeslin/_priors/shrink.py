@@ -1,7 +1,6 @@
 """Ridge with a learnt strength."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -59,13 +58,6 @@ class Shrink(LearntPrior):
         with np.errstate(all="ignore"):
             logs = np.where(a > 0, (1 - m) * np.log(a) + np.log(integral), np.inf)
         return np.asarray(constant + logs - bound.log_determinant)
-
-    @property
-    def _version(self) -> int:
-        return 1 if self.standardize else 2
-
-    def _to_json(self) -> dict[str, Any]:
-        return {"kind": "Shrink"} if self.standardize else super()._to_json()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.standardize else 'standardize=False'})"

@@ -34,10 +34,6 @@ class SpikeAndSlab(LearntPrior):
         if self.expected is not None:
             object.__setattr__(self, "expected", positive(self.expected, "SpikeAndSlab's expected"))
 
-    @property
-    def _version(self) -> int:
-        return 2
-
     def _bind(self, columns: Array, scales: Array, d: int, n: float) -> GaussianPrior:
         """The slab, which has no 1/d."""
         unit = super()._bind(columns, scales, d, n)

@@ -17,6 +17,7 @@ from bayeslin._fit.reading import Data, gather, statistics_like
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
 from bayeslin._fit.statistics import SufficientStats
+from bayeslin._fit.upgrading import upgraded
 from bayeslin._noise.base import Noise
 from bayeslin._noise.constant import checked_noise
 from bayeslin._priors.noise_sd import NoiseSd
@@ -121,15 +122,17 @@ def load(path: PathLike) -> Any:
     """
     with archive.reading(path) as (metadata, arrays, origin):
         if metadata["kind"] != "responses":
-            return origin.mark(_restored(metadata, arrays))
+            return origin.mark(_restored(metadata, arrays, metadata["version"]))
         fits = {}
         for j, (name, part) in enumerate(metadata["responses"].items()):
             own = {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{j}.")}
-            fits[name] = _restored(part, own)
+            fits[name] = _restored(part, own, metadata["version"])
         return origin.mark(Responses(fits))
 
 
-def _restored(metadata: dict[str, Any], arrays: dict[str, Array]) -> Any:
+def _restored(metadata: dict[str, Any], arrays: dict[str, Array], version: int) -> Any:
+    if version < archive.VERSION:
+        metadata, arrays = upgraded(metadata, arrays)
     stats = SufficientStats._restore(metadata, arrays)
     if metadata["kind"] == "statistics":
         return replace(stats, _design=without_spread(stats._design))

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind, Request
-from bayeslin._design.expressions import PI, Column, Date, HasLabel, Learnt, Node, Scope, walk
+from bayeslin._design.expressions import Column, HasLabel, Learnt, Node, Scope, walk
 
 
 class Learner(Protocol):
@@ -51,14 +51,6 @@ class Factor:
     @property
     def spans_intercept(self) -> bool:
         return isinstance(self.node, Learnt) and self.node.transform.spans_intercept
-
-    @property
-    def version(self) -> int:
-        """Of the oldest file format that can hold it."""
-        nodes = list(walk(self.node))
-        if self.text.startswith("factor(") or any(isinstance(n, Date) or n is PI for n in nodes):
-            return 2
-        return max((n.transform.version for n in nodes if isinstance(n, Learnt)), default=1)
 
     def needs(self, kinds: Mapping[str, Kind]) -> Iterator[Request]:
         for node in walk(self.node):

@@ -10,7 +10,7 @@ from bayeslin._design.terms.factor import Factor
 
 @dataclass(frozen=True)
 class Offset(Factor):
-    version = 2
+    """A factor that is added to the prediction as it is."""
 
 
 def without_offsets(terms: list[Term], factors: Mapping[str, Factor]) -> list[Term]:

@@ -18,7 +18,6 @@ class Bumps(Transform, spelt="rbf"):
 
     k: int = 0
     width: float | None = None
-    version = 2
 
     def __post_init__(self) -> None:
         if self.k == 0:

@@ -127,7 +127,6 @@ class NaturalSpline(_Spline, spelt="cr cs"):
 class AnchoredSpline(NaturalSpline, spelt="ns"):
     """R's: it is 0 at the lower bound, and its knots are quantiles of all the rows."""
 
-    version = 2
     _spare = _least_df = 1
     _on_distinct_values = spans_intercept = False
 

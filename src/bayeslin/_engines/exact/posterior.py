@@ -219,6 +219,10 @@ class ExactPosterior(JointPosterior):
             )
         return partial(leave_out_exactly, self)
 
+    @property
+    def saved_as(self) -> str:
+        return "spectrum" if self.to_arrays() else "statistics"
+
     def to_arrays(self) -> dict[str, Any]:
         """A large decomposition, so that loading need not repeat it."""
         spectrum, flat = self.scales.spectrum, self._flat

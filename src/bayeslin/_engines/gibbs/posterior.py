@@ -97,6 +97,10 @@ class SampledPosterior(JointPosterior):
             smoothed, shape = smoothed_weights(logs, efficiency)
         return Forecast(smoothed, residual, square, np.inf), shape > MOST_PARETO_SHAPE
 
+    @property
+    def saved_as(self) -> str:
+        return "draws"
+
     def to_arrays(self) -> dict[str, Any]:
         return {"theta": self._chains, **self._others, **self.coordinates.to_arrays()}
 

@@ -230,6 +230,10 @@ class ReweightedPosterior(JointPosterior):
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
         return approximately(self._forecast, moments, priors)
 
+    @property
+    def saved_as(self) -> str:
+        return "reweighted"
+
     def to_arrays(self) -> dict[str, Any]:
         own = {
             name: getattr(self, name)

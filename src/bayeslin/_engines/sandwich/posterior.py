@@ -165,6 +165,10 @@ class SandwichPosterior(JointPosterior):
         theta = self.theta + errors @ self.plain.root.T
         return _SandwichDraws(theta, plain.noise_sd, self.plain, errors, plain)
 
+    @property
+    def saved_as(self) -> str:
+        return "sandwich"
+
     def to_arrays(self) -> dict[str, Any]:
         own = {"meat": self.meat, "clusters": self.sizes, "largest_share": self.largest}
         return own | (self.satterthwaite.to_arrays() if self.satterthwaite else {})

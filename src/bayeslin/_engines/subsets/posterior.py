@@ -83,6 +83,10 @@ class SubsetPosterior(SampledPosterior):
             figures[:, :1] = diagnosed(self._values(Query(x[None])).reshape(1, *shape))
         return Convergence(figures[0], figures[1], list(self._others))
 
+    @property
+    def saved_as(self) -> str:
+        return "subsets"
+
     def to_arrays(self) -> dict[str, Any]:
         thetas: Any = self._thetas
         own = {"values": thetas.data, "columns": thetas.indices, "starts": thetas.indptr}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -16,6 +14,7 @@ from bayeslin._base.errors import BayeslinError, counted, import_extra, listing,
 from bayeslin._base.values import Array, frozen
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.source import rereadable
+from bayeslin._fit.saving import model_contents
 from bayeslin._fit.several.columns import is_matrix, named_columns
 from bayeslin._fit.several.sharing import each
 from bayeslin._present.display import Shown, Summary
@@ -116,13 +115,10 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
     def save(self, path: PathLike) -> None:
         """Write one file for `load`."""
         parts, arrays = {}, dict[str, Array]()
-        with tempfile.TemporaryDirectory() as folder:
-            for j, (name, fit) in enumerate(self.items()):
-                fit.save(draft := os.path.join(folder, "part.npz"))
-                with archive.reading(draft) as (parts[name], own, _):
-                    arrays |= {f"{j}.{key}": array for key, array in own.items()}
-        rows = sum(part["rows"] for part in parts.values())
-        metadata = {"version": 2, "rows": rows, "responses": parts}
+        for j, (name, fit) in enumerate(self.items()):
+            parts[name], fit_arrays = model_contents(fit._model)
+            arrays |= {f"{j}.{key}": array for key, array in fit_arrays.items()}
+        metadata = {"rows": sum(part["rows"] for part in parts.values()), "responses": parts}
         archive.write(path, "responses", metadata, arrays, self._origin)
 
     def _summary(self) -> Summary:

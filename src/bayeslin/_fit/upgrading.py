@@ -1,0 +1,66 @@
+"""What a file of format 1 or 2 holds → what one of today's format would hold.
+
+Nothing else in the package knows of older formats. Format 2 only added to format 1, so one step
+serves both.
+"""
+
+from typing import Any
+
+from bayeslin._base.values import Array
+from bayeslin._engines.joint import Sampling
+
+# These formats did not name their solution. The first of these arrays that is present tells it.
+_TELLING_ARRAYS = {
+    "meat": "sandwich",
+    "coef": "point",
+    "eta": "reweighted",
+    "spectrum_V": "spectrum",
+    "inclusion": "subsets",
+    "theta": "draws",
+}
+
+
+def upgraded(
+    metadata: dict[str, Any], arrays: dict[str, Array]
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """For statistics or one fit. A file of several responses is upgraded fit by fit."""
+    is_first_release = "dropped" not in metadata
+    metadata = {"dropped": {"columns": {}, "markers": []}} | metadata
+    metadata["design"] = _design(metadata["design"])
+    metadata["is_sparse"] = "rows_data" in arrays
+    metadata["is_serial"] = "ends_series" in arrays
+    if metadata["kind"] == "statistics":
+        return metadata, arrays
+
+    metadata["recipe"] = _recipe(metadata)
+    tags = (tag for name, tag in _TELLING_ARRAYS.items() if name in arrays)
+    metadata["solution"] = next(tags, "statistics")
+    if is_first_release and "stderr" in arrays and metadata["recipe"]["noise"]:
+        return _with_known_noise(metadata, arrays)
+    return metadata, arrays
+
+
+def _design(saved: dict[str, Any]) -> dict[str, Any]:
+    """These formats left out whatever was empty."""
+    empty: dict[str, Any] = {"roles": {}, "zones": {}, "groupings": [], "offsets": []}
+    spread = saved.get("spread")
+    return empty | saved | {"spread": spread and _design(spread), "pi_is_number": "pi" in saved}
+
+
+def _recipe(metadata: dict[str, Any]) -> dict[str, Any]:
+    """A posterior kept its settings outside the recipe, and an estimate had no sampling."""
+    if metadata["kind"] == "estimate":
+        return {"sampling": vars(Sampling()), **metadata["recipe"]}
+    return {"method": "bayes"} | {name: metadata[name] for name in ("prior", "noise", "sampling")}
+
+
+def _with_known_noise(
+    metadata: dict[str, Any], arrays: dict[str, Array]
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Release 0.1.0 took the standard errors of `mle` from the residuals, though σ was given."""
+    residual_sd = float(arrays["noise_sd"])
+    if not residual_sd > 0:  # nothing is left of them to scale
+        return metadata | {"solution": "statistics"}, arrays
+    return metadata, arrays | {
+        "stderr": arrays["stderr"] * metadata["recipe"]["noise"] / residual_sd
+    }
