@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_array_equal
 
 import bayeslin as bl
 
@@ -78,17 +78,34 @@ def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 
 
-def close(actual, expected, tol=1e-9):
-    """Same shape, and equal to `tol` times the largest expected entry."""
+def close(actual, expected, tol=1e-9, scale=0):
+    """Same shape, and each entry equal to `tol` times its own size.
+
+    An entry that may lie near zero by chance, or is exactly zero, has no size of its own. Pass
+    what it varies on as `scale`, such as its sd. That is then the least size that it is given.
+    """
     expected = np.asarray(expected, dtype=float)
     assert np.shape(actual) == expected.shape
-    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    assert_allclose(actual, expected, rtol=0, atol=tol * size)
+    actual = np.asarray(actual, dtype=float)
+    size = np.fmax(np.abs(expected), scale)
+    is_finite = np.isfinite(expected)
+    assert_array_equal(actual[~is_finite], expected[~is_finite])
+    is_off = is_finite & ~(np.abs(np.where(is_finite, actual, 0) - expected) <= tol * size)
+    assert not is_off.any(), (
+        f"{is_off.sum()} of {is_off.size} entries are off by over {tol:g} of their size: "
+        f"{actual[is_off][:5]} for {expected[is_off][:5]}"
+    )
+
+
+def same_covariance(actual, expected, tol=1e-9):
+    """Each entry to `tol` times the product of its two sds, since a correlation may be zero."""
+    sd = np.sqrt(np.diagonal(expected))
+    close(actual, expected, tol, scale=np.outer(sd, sd))
 
 
 def same_posterior(actual, expected, tol=1e-8):
     close(actual.coef, expected.coef, tol)
-    close(actual.cov, expected.cov, tol)
+    same_covariance(actual.cov, expected.cov, tol)
     close(actual.noise_sd, expected.noise_sd, tol)
     assert actual.n == pytest.approx(expected.n, rel=1e-12)
     if expected.log_evidence is None:

@@ -133,7 +133,8 @@ def test_a_relative_effect_comes_from_the_joint_posterior(table):
     fit = bl.fit("y ~ arm", table.assign(y=table.y - 19.5))
     w = fit.sample(400_000, seed=1)
     ratios, found = w[:, 1:] / w[:, :1], bl.effects(fit, table, "arm", relative=True)
-    close(found.interval(), np.quantile(ratios, [0.025, 0.975], axis=0).T, 0.01)
+    bounds = np.quantile(ratios, [0.025, 0.975], axis=0).T
+    close(found.interval(), bounds, 0.01, scale=np.diff(bounds))
     close(found.pairs().sd, [np.diff(ratios).std()], 0.02)
     fit = bl.fit("y ~ arm", table.assign(y=table.y - table.y[table.arm == "a"].mean()))
     with warns("could be zero"):

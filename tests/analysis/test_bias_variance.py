@@ -72,7 +72,7 @@ def test_exact_matches_the_hat_matrix(kind, on_test):
     options = {"X_test": test, "truth_test": curved(test)} if on_test else {}
     result, at = exact(train, curved(train), **options), test if on_test else train
     hats = np.array([Ridge(p).fit(train, np.eye(15)).predict(at) for p in PENALTIES])
-    close(result.bias2, np.mean((hats @ curved(train) - curved(at)) ** 2, axis=1))
+    close(result.bias2, np.mean((hats @ curved(train) - curved(at)) ** 2, axis=1), scale=1e-15)
     close(result.variance, 0.49 * np.sum(hats**2, axis=(1, 2)) / len(at))
     close(result.noise_variance, [0.49] * 4)
     close(result.total, result.bias2 + result.variance + 0.49)

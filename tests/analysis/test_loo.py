@@ -21,8 +21,10 @@ def refits(X, y, counts=None, weights=None, **options):
 
 
 def agrees(result, expected, tol=1e-8):
-    for actual, wanted in zip([result.mean, result.logpdf, result.pit], expected, strict=True):
-        close(actual, wanted, tol)
+    mean, logpdf, pit = expected
+    close(result.mean, mean, tol, scale=1)  # the noise's sd
+    close(result.logpdf, logpdf, tol)
+    close(result.pit, pit, tol, scale=np.sqrt(pit * (1 - pit)))
 
 
 @may_warn

@@ -31,7 +31,7 @@ def are_the_same(first, *others):
         assert (first is None) == (other is None)
         if first is not None:
             assert (first[0], first[2]) == (other[0], other[2])
-            close(other[1], first[1], 1e-7)
+            close(other[1], first[1], 1e-7, scale=1e-6)  # a coefficient may be zero
 
 
 RUNS = [

@@ -22,7 +22,8 @@ def test_100_000_single_updates_equal_the_batch_fit(offset):
     batch = bl.fit(X - offset, y - offset)
     close(fit.coef[1:], batch.coef[1:], 1e-11)
     close(fit.sd[1:], batch.sd[1:], 1e-11)
-    close(fit.predict(X[:5]) - offset, batch.predict(X[:5] - offset), 1e-11 + 1e-16 * offset)
+    predicted = batch.predict(X[:5] - offset)
+    close(fit.predict(X[:5]) - offset, predicted, 1e-11 + 1e-16 * offset, scale=batch.noise_sd)
 
 
 def test_forgetting_leaves_an_unvisited_direction_at_the_prior():

@@ -8,6 +8,7 @@ from scipy import stats
 import bayeslin as bl
 from bayeslin._analysis import loo
 from bayeslin._cli import main
+from fixtures import make
 from support import close, may_warn, problem, refused, same_posterior, warns, with_ones
 
 LEVELS = "C(g, levels=['blue', 'green', 'red', 'violet'])"
@@ -32,13 +33,11 @@ def test_a_known_noise_gives_the_standard_errors(n, tmp_path, capsys):
     close(float(capsys.readouterr().out.split(",")[-3]), np.hypot(5, stderr[0]))
 
 
-def test_standard_errors_that_were_saved_without_the_known_noise_are_corrected(tmp_path):
-    X, y = problem()
-    (estimate := bl.map_estimate(X, y, noise=5)).save(path := tmp_path / "model.npz")
-    with np.load(path) as file:
-        arrays = dict(file, stderr=bl.mle(X, y).stderr)
-    np.savez(path, **arrays)
-    close(bl.load(path).stderr, estimate.stderr)
+def test_standard_errors_that_0_1_0_saved_without_the_known_noise_are_corrected():
+    # Release 0.1.0 saved this for `map_estimate(make.X, make.TABLE["y"], noise=5)`.
+    loaded = bl.load(make.FOLDER / "known-noise-0.1.0.npz")
+    inverse = np.linalg.inv(with_ones(make.X).T @ with_ones(make.X))
+    close(loaded.stderr, 5 * np.sqrt(inverse.diagonal()))
 
 
 @may_warn
@@ -158,7 +157,7 @@ def test_a_cell_with_no_rows_is_predicted_in_any_units(frame):
 @may_warn
 def test_an_exact_sampled_fit_with_an_empty_level(frame):
     fit = bl.fit(f"y ~ a + {LEVELS}", frame.assign(y=2 * frame.a), prior=bl.Horseshoe())
-    close(fit.coef, [0, 2, 0, 0, np.nan])
+    close(fit.coef, [0, 2, 0, 0, np.nan], scale=1e-5)
 
 
 @pytest.mark.parametrize("arrays", [False, True])

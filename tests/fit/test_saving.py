@@ -127,7 +127,8 @@ def test_a_sampled_posterior_of_format_1_still_loads():
     with np.load(path) as arrays:
         assert np.array_equal(loaded.draws["lasso_rate"], arrays["lasso_rate"])
     assert np.all(np.abs(loaded.coef - fresh.coef) < 0.15 * fresh.sd)
-    close(loaded.predictive(make.X[:2]).interval(), fresh.predictive(make.X[:2]).interval(), 0.02)
+    law = fresh.predictive(make.X[:2])
+    assert np.abs(loaded.predictive(make.X[:2]).interval() - law.interval()).max() < 0.1 * law.sd[0]
 
 
 def test_a_noise_model_of_format_1_still_loads():

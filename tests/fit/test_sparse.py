@@ -122,7 +122,7 @@ def test_penalties_on_rows_that_stay_sparse(shape, options, solver):
         assert own._stats._moments.is_sparse
         close(own.predict(X[w > 0]), dense.predict(X[w > 0].toarray()), 1e-6)
         if verb is bl.ridge or more:  # the lasso may share a slope out between repeated columns
-            close(own.coef[1:], dense.coef[1:], 1e-6)
+            close(own.coef[1:], dense.coef[1:], 1e-6, scale=dense.coef[1:].std())
             close(own.noise_sd, dense.noise_sd, 0.03 if solver == "iterated" else 1e-6)
     penalties = [3, 0.3, 30]
     for path in bl.ridge_path, bl.lasso_path:
@@ -190,7 +190,7 @@ def test_other_engines_get_the_dense_factor(repeats):
 def test_sparse_rows_far_past_the_dense_limit():
     X, y = sparse_problem(20_001, 30_000, 1e-4)
     residual = y - (fit := bl.ridge(X, y, penalty=1)).predict(X)
-    close(X.T @ residual, fit.coef[1:], 1e-8)
+    close(X.T @ residual, fit.coef[1:], 1e-8, scale=fit.coef[1:].std())
     residual = y - (fit := bl.lasso(X, y, penalty=2)).predict(X)
     assert np.abs(X.T @ residual).max() == pytest.approx(2)
     close((X.T @ residual)[fit.coef[1:] != 0], 2 * np.sign(fit.coef[1:][fit.coef[1:] != 0]), 1e-7)

@@ -74,8 +74,9 @@ def test_the_approximation_is_close_to_the_exact_posterior(noise, prior):
 def test_a_constant_spread_is_the_plain_fit():
     X, y = problem(40, 3)
     plain, fit = bl.fit(X, y), bl.fit(X, y, noise=bl.Gaussian("~ 1"))
-    close(fit.interval(), plain.interval(), 1e-5)
-    close(fit.predictive(X).interval(), plain.predictive(X).interval(), 2e-3)
+    close(fit.interval(), plain.interval(), 1e-5, scale=np.diff(plain.interval()))
+    bounds = plain.predictive(X).interval()
+    close(fit.predictive(X).interval(), bounds, 2e-3, scale=np.diff(bounds))
     close(fit.noise_sd, plain.noise_sd, 1e-3)
 
 
@@ -169,7 +170,7 @@ def test_loo_is_close_to_refits(noise):
     refits = [
         bl.fit(np.delete(X, i, 0), np.delete(y, i), noise=noise).predictive(X[i]) for i in range(60)
     ]
-    close(result.mean, [law.mean[0] for law in refits], 0.02)
+    close(result.mean, [law.mean[0] for law in refits], 0.02, scale=y.std())
     assert result.elpd == pytest.approx(
         sum(law.logpdf(v)[0] for law, v in zip(refits, y, strict=True)), abs=1
     )

@@ -6,14 +6,25 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
-from released import record
-from support import close, may_warn
+from released import corrections, record
+from support import ROOT, close, may_warn
 
 RELEASES = sorted(path.parent for path in record.FOLDER.glob("*/interface.json"))
 FILES = [path for release in RELEASES for path in sorted(release.glob("*.npz"))]
 FILES = [path for path in FILES if path.stem != "answers"]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
+
+# These integrate over their scales on a grid, or approximate the posterior of the noise. A release
+# may do that better, so their answers are held to a share of an sd. All others are held exactly.
+APPROXIMATE = {
+    *("spread", "spread-of-arrays", "student-t", "student-t-learnt"),
+    *("intercepts", "intercepts-weighted", "slopes", "nested", "crossed"),
+    *("series", "series-by-unit", "series-absorbed"),
+    *("curve", "curves-by-level", "curve-beside-groups"),
+}
+SHARE_OF_AN_SD = 0.02
+ROUNDING = 1e-3  # an exact answer below this share of its sd is as good as zero
 
 
 def recorded(release, part):
@@ -26,6 +37,7 @@ def test_every_call_still_binds(release):
     for name, parameters in recorded(release, "signatures").items():
         assert name in today
         if parameters is not None:
+            parameters = [corrections.with_todays_default(name, p) for p in parameters]
             positional = [p for p in parameters if p[1] != "KEYWORD_ONLY"]
             assert today[name][: len(positional)] == positional, name
             assert [p for p in parameters if p not in today[name]] == [], name
@@ -40,21 +52,53 @@ def test_every_command_line_still_parses(release):
         assert not any(today[name][flag][0] for flag in today[name].keys() - flags.keys())
 
 
-def same_answers(path, model, tolerance):
+def recorded_answers(path):
     with np.load(path.with_name("answers.npz")) as file:
-        expected = {key.split("/")[1]: file[key] for key in file if key.split("/")[0] == path.stem}
-    assert model.names == expected.pop("names").tolist()
+        return {key.split("/")[1]: file[key] for key in file if key.split("/")[0] == path.stem}
+
+
+def same_answers(path, model, tolerance, corrected):
+    expected = recorded_answers(path)
+    names = expected.pop("names").tolist()
+    assert model.names == names or "names" in corrected
     found = record.answers(path.stem, model)
     for question, value in expected.items():
-        close(np.asarray(found[question], float), value, tolerance)
+        if question in corrected:
+            continue
+        answer = np.asarray(found[question], float)
+        if path.stem in APPROXIMATE:
+            close(answer, value, SHARE_OF_AN_SD, scale=doubt(question, expected))
+        else:
+            close(answer, value, tolerance, scale=ROUNDING * doubt(question, expected))
+
+
+def doubt(question, answers):
+    """The sd that goes with an answer, and 0 for one that is best measured by its own size."""
+    if question in ("table.mean", "table.estimate", "table.lower", "table.upper"):
+        return answers.get("table.sd", answers.get("table.stderr", 0))
+    if question in ("coef", "update", "cov") and "cov" in answers:
+        sd = np.sqrt(answers["cov"].diagonal())
+        return np.outer(sd, sd) if question == "cov" else sd
+    if question in ("predict", "forecast", "predictive.interval"):
+        return answers.get("noise_sd", 0)
+    if question in (
+        "table.prob_positive",
+        "expected.cdf",
+        "log_evidence",
+        "predictive.logpdf",
+        "loo",
+    ):
+        return 1
+    return 0
 
 
 @may_warn
 @each_file
 def test_a_saved_file_gives_the_same_answers(path, tmp_path):
-    same_answers(path, bl.load(path), 1e-8)
+    corrected = corrections.on_loading(path)
+    same_answers(path, bl.load(path), 1e-8, corrected)
     bl.load(path).save(tmp_path / "again.npz")
-    same_answers(path, bl.load(tmp_path / "again.npz"), 1e-8)
+    same_answers(path, bl.load(tmp_path / "again.npz"), 1e-8, corrected)
 
 
 @may_warn
@@ -66,4 +110,9 @@ def test_the_same_call_gives_the_same_answers(path):
         assert np.all(np.abs(model.coef - released.coef) < 0.3 * released.sd)
         close(model.sd, released.sd, 0.2)
     else:
-        same_answers(path, model, 1e-6)
+        same_answers(path, model, 1e-6, corrections.on_fitting(path))
+
+
+def test_the_changelog_names_every_correction():
+    changelog = " ".join((ROOT / "CHANGELOG.md").read_text().split())
+    assert [c.heading for c in corrections.ALL if f"**{c.heading}" not in changelog] == []

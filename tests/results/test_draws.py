@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
-from support import close, may_warn, problem, refused, warns
+from support import close, may_warn, problem, refused, same_covariance, warns
 
 X, y = problem(40, 3)
 
@@ -18,8 +18,8 @@ def pair():
 
 def test_summaries(pair):
     sampled, exact = pair
-    close(sampled.cov, exact.cov, 0.03)
-    close(sampled.interval(), exact.interval(), 0.02)
+    same_covariance(sampled.cov, exact.cov, 0.03)
+    close(sampled.interval(), exact.interval(), 0.02, scale=np.diff(exact.interval()))
     close(sampled.noise_sd, exact.noise_sd, 0.003)
     assert sampled.prob("x0 > x1 + 0.5") == pytest.approx(exact.prob("x0 > x1 + 0.5"), abs=0.01)
     assert sampled.log_evidence is None
@@ -33,7 +33,7 @@ def test_predictions(pair, include_noise):
     close(sampled.cdf(at), np.full(5, 0.8), 0.01)
     close(sampled.quantile(0.8) - sampled.mean, at - exact.mean, 0.03)
     close(np.exp(sampled.logpdf(at) - exact.logpdf(at)), np.ones(5), 0.05)
-    close(np.cov(sampled.sample(40_000, 1).T), np.cov(exact.sample(40_000, 1).T), 0.05)
+    same_covariance(np.cov(sampled.sample(40_000, 1).T), np.cov(exact.sample(40_000, 1).T), 0.05)
 
 
 def test_draws_and_diagnostics_agree_with_arviz():

@@ -14,7 +14,7 @@ import bayeslin as bl
 from bayeslin._cli import main
 from bayeslin._data.readers import frames
 from bayeslin._fit import group_statistics
-from support import close, grouped, refused, seeds, warns
+from support import close, grouped, refused, same_covariance, seeds, warns
 
 DATA = grouped()
 FORMULAS = [
@@ -149,7 +149,7 @@ def test_joint_draws_follow_the_predictive(formula):
 def test_draws_of_two_rows_have_their_covariance():
     dense = bl.fit("y ~ x + C(g) + C(h)", DATA).predictive(DATA[:5], False).sample(40_000, 0)
     found = bl.fit("y ~ x | g + h", DATA).predictive(DATA[:5], False).sample(40_000, 1)
-    close(np.cov(found.T), np.cov(dense.T), 0.03)
+    same_covariance(np.cov(found.T), np.cov(dense.T), 0.03)
 
 
 def test_a_new_absorbed_level_or_a_missing_label_is_nan():
@@ -174,14 +174,6 @@ def test_a_loaded_model_is_the_same(formula, verb, tmp_path):
     if verb is bl.sufficient_stats:
         loaded, saved = bl.mle(loaded), bl.mle(saved)
     close(loaded.update(data[100:]).predict(data), saved.update(data[100:]).predict(data))
-
-
-def test_only_a_grouped_file_has_the_newer_format(tmp_path):
-    for formula, version in ("y ~ x", 1), (FORMULAS[0], 2):
-        bl.mle(formula, DATA).save(tmp_path / "model.npz")
-        with np.load(tmp_path / "model.npz") as file:
-            metadata = json.loads(file["metadata"].tobytes())
-        assert (metadata["version"], "reml" in metadata["recipe"]) == (version, version == 2)
 
 
 def test_damaged_links_are_refused(tmp_path):

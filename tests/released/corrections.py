@@ -1,0 +1,32 @@
+"""The recorded answers and defaults that were wrong. Each is an entry of CHANGELOG.md.
+
+The right values are tested beside the code that gives them.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Correction:
+    heading: str  # the bold words that open its entry in the changelog
+    answers: dict[str, str]  # recorded model → its questions that change, with spaces between
+    on_loading: bool = True  # False if a saved file keeps its answers, and only a new fit changes
+
+
+ALL = []
+
+# (function, parameter) → the text of today's default.
+DEFAULTS = {}
+
+
+def on_fitting(path, corrections=ALL):
+    return {question for c in corrections for question in c.answers.get(path.stem, "").split()}
+
+
+def on_loading(path):
+    return on_fitting(path, [c for c in ALL if c.on_loading])
+
+
+def with_todays_default(function, parameter):
+    name, kind, default = parameter
+    return [name, kind, DEFAULTS.get((function, name), default)]
