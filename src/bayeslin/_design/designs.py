@@ -77,6 +77,8 @@ class FormulaDesign:
     zones: dict[str, bool] = field(default_factory=dict, compare=False)  # whether dates had one
     groupings: tuple[Grouping, ...] = ()
     beside: tuple[Factor, ...] = ()  # further responses, only while they share a pass
+    # By column, the words that usually mean a missing value, but are labels of the fitted groups.
+    kept_words: dict[str, frozenset[str]] = field(default_factory=dict, compare=False)
 
     @property
     def responses(self) -> list[Factor]:

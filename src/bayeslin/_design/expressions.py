@@ -101,7 +101,10 @@ class HasLabel:
 
     def evaluate(self, scope: Scope) -> Array:
         labels: Labels = scope.batch.columns[self.name, "label"]
-        matches = np.array(level_codes([self.label], labels.levels), dtype=float) + 1
+        if self.label in labels.levels:  # so that 1.1 does not also match a level 1.10
+            matches = np.array([level == self.label for level in labels.levels], dtype=float)
+        else:
+            matches = np.array(level_codes([self.label], labels.levels), dtype=float) + 1
         return np.asarray(matches[labels.codes])
 
 
