@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 KERNEL = """
 from bayeslin._base.compiled import compiled
 
@@ -43,3 +45,35 @@ def test_with_nowhere_to_write_it_still_works(tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "home").touch()
     assert "NUMBA_CACHE_DIR" in run(tmp_path)
+
+
+CALLER = """
+from bayeslin._base.compiled import compiled
+from callee import scaled
+from constants import OFFSET
+
+@compiled
+def shifted(x):
+    return scaled(x) + OFFSET
+
+print(shifted(10))
+"""
+CALLEE = """
+from bayeslin._base.compiled import compiled
+
+@compiled
+def scaled(x):
+    return {} * x
+"""
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(3, 1), (2, 5)], ids=["kernel", "constant"])
+def test_a_change_in_another_file_is_compiled(factor, offset, tmp_path):
+    def answer(factor, offset):
+        (tmp_path / "callee.py").write_text(CALLEE.format(factor))
+        (tmp_path / "constants.py").write_text(f"OFFSET = {offset}")
+        return int(subprocess.check_output([sys.executable, "-B", "caller.py"], cwd=tmp_path))
+
+    (tmp_path / "caller.py").write_text(CALLER)
+    assert answer(2, 1) == 21
+    assert answer(factor, offset) == 10 * factor + offset

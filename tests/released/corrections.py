@@ -13,10 +13,23 @@ class Correction:
     on_loading: bool = True  # False if a saved file keeps its answers, and only a new fit changes
 
 
-ALL = []
+ALL = [
+    Correction("Wide rows that are repeated", {"shrink-by-default": "update"}),
+    Correction(
+        "A new row has the average weight",
+        dict.fromkeys(
+            ["flat-weighted", "intercepts-weighted"],
+            "predictive.sd predictive.interval predictive.logpdf",
+        ),
+    ),
+    Correction(
+        "Beside `Sandwich`, weights say nothing of a row's noise",
+        {"robust-weighted": "noise_sd predictive.sd predictive.interval predictive.logpdf loo"},
+    ),
+]
 
 # (function, parameter) → the text of today's default.
-DEFAULTS = {}
+DEFAULTS = {("Posterior.predictive", "weights"): "None", ("Estimate.predictive", "weights"): "None"}
 
 
 def on_fitting(path, corrections=ALL):

@@ -128,3 +128,10 @@ def test_only_the_formula_shows_the_levels(frame, tmp_path):
     assert set(axes[1].get_legend_handles_labels()[1]) == {"a", "C(g)[T.blue]", "C(g)[T.green]"}
     bl.plot.contours(fit, names=["a", fit.names[2]], ax=axes[2])
     assert axes[2].get_ylabel() == "C(g)[T.green]"
+
+
+@pytest.mark.parametrize("formula", ["y ~ a", "y ~ a + (1 | g)", "y ~ a | g"])
+def test_a_known_noise_is_printed_as_given(frame, formula):
+    line = str(bl.mle(formula, frame, noise=1)).split("Noise")[1].splitlines()[0]
+    assert "sd 1.000, as given" in line
+    assert "from the residuals" not in line

@@ -115,7 +115,9 @@ class GroupScorer(Scorer):
         scores = np.full((2 + with_cdf, len(block.y)), np.nan)
         for fold, rows in self._members(block):
             own, refit = replace(block.take(rows), n=len(rows), kept=None), self._refits[fold]
-            targets = replace(targets_of(refit, 1, "known", False, own), gaps=Gaps())
+            if self.fit._noise._takes_sampling_weights:
+                own = replace(own, weights=np.full(len(rows), refit.stats._moments.mean_weight))
+            targets = replace(targets_of(refit, True, "known", False, own), gaps=Gaps())
             law = Distribution(refit.solved, Parts.of([targets]))
             scores[:, rows] = (
                 own.response - law.mean,

@@ -82,9 +82,10 @@ class RowMetadata:
                     self._recalled[role] = name, "number"
                 if lacking:
                     where = lacking[0] if len(lacking) == 1 else listing(lacking, 3)
+                    default = "a count of 1" if role == "counts" else "the average weight"
                     warn(
                         f"The model took its {role} from the column {name!r}, which is not in "
-                        f"{where}, so those rows get {role} of 1. Add the column, or pass {role}=."
+                        f"{where}, so those rows get {default}. Add the column, or pass {role}=."
                     )
 
     def check_order(self, data: Any) -> None:

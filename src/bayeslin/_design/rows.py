@@ -45,6 +45,19 @@ class Rows:
             self, design=design, blocks=self.blocks.map(partial(with_spread, design, fitting))
         )
 
+    def with_default_weight(self, weight: float) -> "Rows":
+        """Rows that were given no weight get this one."""
+        if weight == 1:
+            return self
+        fill = partial(_with_weight, weight)
+        return replace(self, blocks=self.blocks.map(fill), whole=self.whole and fill(self.whole))
+
+
+def _with_weight(weight: float, block: Block) -> Block:
+    if block.weights is not None:
+        return block
+    return replace(block, weights=np.full(block.X.shape[0], weight))
+
 
 @dataclass(frozen=True)
 class NamedMatrix:

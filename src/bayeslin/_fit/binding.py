@@ -82,7 +82,7 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
-    return PriorBlocks(k, design.intercept, bound, _terms_with_levels(design), groups, bends)
+    return PriorBlocks(k, design.intercept, bound, terms_with_levels(design), groups, bends)
 
 
 def _bends(design: Design) -> tuple[Array, ...]:
@@ -98,7 +98,7 @@ def _bends(design: Design) -> tuple[Array, ...]:
     return tuple(found)
 
 
-def _terms_with_levels(design: Design) -> tuple[Levels, ...]:
+def terms_with_levels(design: Design) -> tuple[Levels, ...]:
     if not isinstance(design, FormulaDesign):
         return ()
     categories, found = {factor.text for factor in design.categories}, []

@@ -207,4 +207,6 @@ def sandwich_estimate(problem: Problem) -> Solution:
     joint = sandwich_posterior(problem)
     coordinates, theta, df = joint.coordinates, joint.theta, joint.coefficient_df
     coef = coordinates.natural(theta)
-    return JointSolution(coordinates, theta, coef, joint.plain.sd, df, joint.stderr, at_peak=joint)
+    return JointSolution(
+        coordinates, theta, coef, joint.plain.row_sd, df, joint.stderr, at_peak=joint
+    )

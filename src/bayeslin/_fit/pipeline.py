@@ -5,21 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.reuse import reused
 from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
+from bayeslin._fit.default_prior import needs_shrinking
 from bayeslin._fit.reading import Data, explain_range, gather, updated
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.routes import choose_route
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._linalg.elimination import rank
-from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.factors import OutOfRange
@@ -68,27 +65,8 @@ def solve(
 
 def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
     is_default = recipe.prior is None and recipe.method == "bayes"
-    given = Shrink() if is_default and _needs_shrinking(stats) else recipe.prior, stats._design
-    return reused("priors", partial(bind, *given), *given)
-
-
-def _needs_shrinking(stats: SufficientStats) -> bool:
-    """Whether the rows fail to outnumber the columns that vary, or their counts the rank.
-
-    `Flat` then has no answer. The rank alone would not do, as a repeated row does not add to it.
-    """
-    design, moments = stats._design, stats._moments
-    if design.curves:  # their bends are shrunk already
-        n_flat = len(design.names) - sum(len(curve.bends) for curve in design.curves)
-        return moments.n <= n_flat > design.intercept + len(design.curves)
-    if moments.n > len(design.names) or not design.slopes or not moments.rows:
-        return False
-    varying = int(np.count_nonzero(moments.scales(design.intercept)[:-1]))
-    if max(moments.n, moments.rows) <= design.intercept + varying:
-        return True
-    return moments.n <= design.intercept + varying and moments.n <= rank(
-        System.of(moments, design.intercept, design.intercept)
-    )
+    prior = Shrink() if is_default and needs_shrinking(recipe, stats) else recipe.prior
+    return reused("priors", partial(bind, prior, stats._design), prior, stats._design)
 
 
 def update_model(

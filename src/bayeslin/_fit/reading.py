@@ -21,7 +21,7 @@ from bayeslin._data.batch import UnreadableValue
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import rereadable
 from bayeslin._design.blocks import Block
-from bayeslin._design.designs import Design
+from bayeslin._design.designs import Design, without_spread
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
@@ -213,12 +213,14 @@ def _as_given(given: Data, noise: Noise) -> SufficientStats:
 
 
 def statistics_like(
-    design: Design, data: Any, y: Any, counts: Any, weights: Any, noise: Noise = _PLAIN
+    first: SufficientStats, data: Any, y: Any, counts: Any, weights: Any, noise: Noise = _PLAIN
 ) -> SufficientStats:
-    """The statistics of more rows, in a design that is already learnt."""
+    """The statistics of more rows, in the first ones' design and by default of their weight."""
     if isinstance(data, SufficientStats):
         return _as_given(Data(data, y, True, counts, weights), noise)
-    rows = open_rows(design, data, RowMetadata(y, counts, weights, keys=noise._keys), fitting=True)
+    metadata = RowMetadata(y, counts, weights, keys=noise._keys)
+    rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
+    rows = rows.with_default_weight(first._moments.mean_weight)
     stats = _reduce(rows, noise)[0][0]
     for message in _losses(rows, stats):
         warn(message)
@@ -242,10 +244,10 @@ def updated(
 ) -> SufficientStats:
     rate = checked_discount(discount)
     design, moments = stats._design, stats._moments.discounted(rate)
-    is_plain = counts is None and weights is None and not stats._series
-    if is_plain and (row := _plain_row(design, data, y)) is not None:
+    is_unweighted = counts is None and weights is None and not stats._moments.has_weights
+    if is_unweighted and not stats._series and (row := _plain_row(design, data, y)) is not None:
         return SufficientStats(moments + Moments.of_row(row), design, stats._dropped)
-    added = statistics_like(design, data, y, counts, weights, noise)
+    added = statistics_like(stats, data, y, counts, weights, noise)
     groups = stats._groups and stats._groups.discounted(rate)
     series = stats._series.discounted(rate) if stats._series and rate else None
     return SufficientStats(moments, design, stats._dropped, groups, series) + added

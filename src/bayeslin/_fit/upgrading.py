@@ -35,6 +35,8 @@ def upgraded(
     metadata["recipe"] = _recipe(metadata)
     tags = (tag for name, tag in _TELLING_ARRAYS.items() if name in arrays)
     metadata["solution"] = next(tags, "statistics")
+    if metadata["solution"] == "reweighted" and _had_flat_default(metadata, arrays):
+        metadata["recipe"]["prior"] = {"kind": "Flat"}
     if is_first_release and "stderr" in arrays and metadata["recipe"]["noise"]:
         return _with_known_noise(metadata, arrays)
     return metadata, arrays
@@ -52,6 +54,12 @@ def _recipe(metadata: dict[str, Any]) -> dict[str, Any]:
     if metadata["kind"] == "estimate":
         return {"sampling": vars(Sampling()), **metadata["recipe"]}
     return {"method": "bayes"} | {name: metadata[name] for name in ("prior", "noise", "sampling")}
+
+
+def _had_flat_default(metadata: dict[str, Any], arrays: dict[str, Array]) -> bool:
+    """Tall data were never shrunk by default. A fit that cannot be solved again must stay so."""
+    is_tall = min(metadata["n"], metadata["rows"]) > len(arrays["theta"])
+    return metadata["recipe"]["prior"] is None and "dropped" in arrays and is_tall
 
 
 def _with_known_noise(

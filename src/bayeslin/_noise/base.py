@@ -23,6 +23,8 @@ class Noise(Setting):
     _family: ClassVar[str]  # as the table of routes names it
     _needs_rows: ClassVar[str] = ""  # why the statistics are not enough, if they are not
     _is_serial: ClassVar[bool] = False  # it needs the statistics of each row beside the one before
+    # A weight then says how many people a row stands for, and nothing of that row's noise.
+    _takes_sampling_weights: ClassVar[bool] = False
 
     @property
     def _sd(self) -> NoiseSd:

@@ -41,6 +41,7 @@ class Sandwich(Noise):
     kind: str | None = None
 
     _family = "sandwich"
+    _takes_sampling_weights = True
     _needs_rows = "sums the residuals, which new rows change for all the old rows"
 
     def __post_init__(self) -> None:

@@ -48,6 +48,7 @@ def posterior_summary(
         **r_squared(model),
         **baselines(model.stats._design),
     }
+    facts["Noise"] += _unit_of_weight(model)
     method, order = "Gibbs sampling", None
     if (by_chain := joint.inclusion) is not None:
         method, inclusion = "sampling subsets", by_chain.mean(axis=0)
@@ -85,9 +86,8 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
             slopes = np.nan_to_num(solved.coef[int(model.priors.intercept) :])
             facts["Slopes"] = f"{np.count_nonzero(slopes):,} of {len(slopes):,} are non-zero"
     else:
-        given = f", with noise sd {recipe.noise._sd:.6g}" if recipe.noise._sd else ""
-        facts["Prior"] = _describe_prior(recipe.prior, model.priors) + given
-    facts["Noise"] = f"sd {figure(solved.noise_sd)}, from the residuals"
+        facts["Prior"] = _describe_prior(recipe.prior, model.priors)
+    facts["Noise"] = _estimated_noise(model) + _unit_of_weight(model)
     facts["Assumes"] = dependence(model)
     width = 1 if solved.stderr is None else 4
     rows = [
@@ -100,6 +100,20 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     return Summary(
         _title(model), facts, header, rows, group_remarks(model), group_rows(model, level)
     )
+
+
+def _estimated_noise(model: Model[Solution]) -> str:
+    known, estimate = model.recipe.noise._sd, model.solved.noise_sd
+    if not isinstance(known, float):
+        return f"sd {figure(estimate)}, from the residuals"
+    if model.priors.groups or math.isnan(estimate):
+        return f"sd {figure(known)}, as given"
+    return f"sd {figure(known)}, as given (the residuals have {figure(estimate)})"
+
+
+def _unit_of_weight(model: Model[Any]) -> str:
+    is_precision = not model.recipe.noise._takes_sampling_weights
+    return "; in a row of weight 1" if is_precision and model.stats._moments.has_weights else ""
 
 
 def _add_df(model: Model[Any], header: list[str], rows: list[list[str]]) -> None:
@@ -195,7 +209,7 @@ def _cross_validation(cv: CrossValidation) -> str:
 def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
     prior, priors, n = model.recipe.prior, model.priors, model.stats.n
     if prior is None and priors.blocks:
-        reason = "Shrink() was chosen because the rows do not outnumber the columns."
+        reason = "Shrink() was chosen because the distinct rows do not outnumber the columns."
         return _describe_prior(Shrink(), priors), [reason]
     advice, flat_slopes = [], priors.flat_slopes
     if flat_slopes > 1 and n < _FEW_ROWS_PER_SLOPE * flat_slopes:

@@ -51,7 +51,10 @@ class Estimate(Fitted[Solution]):
 
     @property
     def noise_sd(self) -> float:
-        """√(residual sum of squares / residual degrees of freedom); NaN if there are none."""
+        """√(residual sum of squares / residual degrees of freedom); NaN if there are none.
+
+        Beside group terms it is the likelihood's own, and so the sd that was given, if one was.
+        """
         return self._model.solved.noise_sd
 
     @property
@@ -64,7 +67,7 @@ class Estimate(Fitted[Solution]):
         """The curve that chose the penalty. None if it was given, and after `update`."""
         return self._model.cv
 
-    def predictive(self, new: Any, plug_in: bool = False, *, weights: Any = 1) -> Distribution:
+    def predictive(self, new: Any, plug_in: bool = False, *, weights: Any = None) -> Distribution:
         """The distribution of the response at each row of `new`.
 
         From `mle` it is the classical one, whose intervals allow for the estimates' own errors.

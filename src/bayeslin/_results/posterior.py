@@ -104,7 +104,7 @@ class Posterior(Fitted[JointPosterior]):
 
     @property
     def noise_sd(self) -> float:
-        """The posterior mean of σ."""
+        """The posterior mean of σ: the noise of a row of weight 1, or under `Sandwich` of any."""
         return self._joint.noise_sd
 
     @property
@@ -128,7 +128,7 @@ class Posterior(Fitted[JointPosterior]):
         self,
         new: Any,
         include_noise: bool = True,
-        weights: Any = 1,
+        weights: Any = None,
         *,
         original_scale: bool = False,
         groups: str = "known",
@@ -140,6 +140,7 @@ class Posterior(Fitted[JointPosterior]):
             include_noise: If false, the distribution of the expected response. Under `AR1` that
                 leaves out the residual that carries on.
             weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
+                None is the fitted rows' average weight. Under `Sandwich` they play no part.
             original_scale: For a response such as `log(price)`, the distribution of `price`. Its
                 centre is `median`.
             groups: As in `predict`. A new level gets a fresh effect, which its rows share.

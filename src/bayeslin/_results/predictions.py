@@ -49,17 +49,18 @@ class Predictions:
         """
         if groups not in ("known", "new", "none"):
             raise BayeslinError(f"groups must be 'known', 'new' or 'none', not {groups!r}.")
-        weight, weights = _single_weight(weights)
+        weight, weights = _new_weights(model, weights)
         design = model.stats._design if noise else without_spread(model.stats._design)
         design = without_labels(design) if groups == "none" else design
         series = model.stats._series if carries and groups == "known" else None
         metadata = RowMetadata(weights=weights, keys=model.recipe.noise._keys if series else None)
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
+        rows = rows.with_default_weight(weight) if noise or series else rows
         if series:
             from bayeslin._results.series import continuing  # which needs Numba
 
             rows = continuing(series.ends, rows)
-        targets = rows.blocks.map(partial(targets_of, model, noise / weight, groups, finite))
+        targets = rows.blocks.map(partial(targets_of, model, noise, groups, finite))
         return Predictions(rows, targets, is_dask(new))
 
     def means(self, solved: Solved) -> Array:
@@ -108,8 +109,10 @@ def _end_to_end(results: Iterable[tuple[Array, Gaps]]) -> Array:
     return np.concatenate(values)
 
 
-def _single_weight(weights: Any) -> tuple[float, Any]:
+def _new_weights(model: Model[Any], weights: Any) -> tuple[float, Any]:
     """`weights=` of a prediction, as one number for all rows and what is left for each row."""
+    if model.recipe.noise._takes_sampling_weights:
+        return 1.0, None
     if weights is None or isinstance(weights, str) or np.ndim(weights):
-        return 1.0, weights
+        return model.stats._moments.mean_weight, weights
     return positive(np.asarray(weights).item(), "weights"), None

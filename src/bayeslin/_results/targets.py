@@ -105,15 +105,15 @@ def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool
 
 
 def targets_of(
-    model: Model[Any], noise_multiple: float, groups: str, finite: bool, block: Block
+    model: Model[Any], with_noise: bool, groups: str, finite: bool, block: Block
 ) -> Targets:
-    """Each row gets this multiple of the noise variance, over its weight.
+    """With noise, each row gets the noise variance over its weight.
 
     If `finite`, what the data do not determine is predicted by the model without it.
     """
     noise = None
-    if noise_multiple:
-        noise = noise_multiple / (np.ones(len(block.X)) if block.weights is None else block.weights)
+    if with_noise:
+        noise = np.ones(len(block.X)) if block.weights is None else 1 / block.weights
     query, solved = query_of(model, block, noise, groups == "new"), model.solved
     if groups == "none" and query.groups is not None:
         query.groups.Z[:] = 0

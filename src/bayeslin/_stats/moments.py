@@ -48,6 +48,15 @@ class Moments:
     def mean(self) -> Array:
         return self.origin + self.offset
 
+    @property
+    def has_weights(self) -> bool:
+        return self.log_weight != 0 or self.mean_weight != 1
+
+    @property
+    def mean_weight(self) -> float:
+        """That of an average row. It is exactly 1 if the rows have no weights."""
+        return 1.0 if math.isclose(self.weight, self.n, rel_tol=1e-12) else self.weight / self.n
+
     def __add__(self, other: Moments) -> Moments:
         """Chan, Golub and LeVeque's update, on factors: the gap between means is one more row."""
         a, b = (self, other) if self.weight >= other.weight else (other, self)

@@ -88,9 +88,8 @@ def compare(
     for name, fit in fits.items():
         scorers[str(name)] = scorer = Scorer(fit, "compare")
         moments = fit._stats._moments
-        is_weighted = moments.weight != moments.n or moments.log_weight != 0
         rows[str(name)] = scorer.rows(
-            own(data, name), y, counts, own(weights, name) if is_weighted else None
+            own(data, name), y, counts, own(weights, name) if moments.has_weights else None
         )
     return compare_models(scorers, rows)
 

@@ -47,7 +47,7 @@ def exact_bias_variance(
     if X_test is not None:
         values = _noiseless(truth_test, "truth_test", count_rows(X_test, "X_test"))
         try:
-            test = statistics_like(stats._design, X_test, values, None, None)._moments
+            test = statistics_like(stats, X_test, values, None, None)._moments
         except BayeslinError as error:
             raise BayeslinError(f"In X_test: {error}") from None
     return _grid(stats, penalties).exact(noise_sd, test)

@@ -57,14 +57,15 @@ def sufficient_stats(
         raise BayeslinError(
             f"like must be statistics or a fitted model, not {type(like).__name__}."
         )
-    design = without_spread((like if isinstance(like, SufficientStats) else like._stats)._design)
+    first = like if isinstance(like, SufficientStats) else like._stats
+    design = first._design
     if not isinstance(model, str):
-        return statistics_like(design, model, data, counts, weights)
+        return statistics_like(first, model, data, counts, weights)
     if model.replace(" ", "") != (design.formula or "").replace(" ", ""):
         raise BayeslinError(
             f"like= was made with {design.formula or 'arrays'!r}, not the formula {model!r}."
         )
-    return statistics_like(design, data, None, counts, weights)
+    return statistics_like(first, data, None, counts, weights)
 
 
 def fit(
@@ -92,8 +93,8 @@ def fit(
             of g, and `y ~ x | g` absorbs them.
         prior: One prior for all slopes, or a dict of priors by coefficient, term, tuple of
             coefficients, or `"*"` for the other slopes. What is left out is flat. None means
-            `Flat()`, or `Shrink()` where the rows do not outnumber the columns. In a dict,
-            `HalfNormal` or `HalfCauchy` may cover a group's sd.
+            `Flat()`, or `Shrink()` where the distinct rows do not outnumber the columns. In a
+            dict, `HalfNormal` or `HalfCauchy` may cover a group's sd.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
             `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`).
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.

@@ -39,9 +39,9 @@ class Section:
         return self.kinds[self.along] in ("label", "flag")
 
     @property
-    def weight(self) -> float:
+    def weight(self) -> float | None:
         """That of a typical row, which a band for new rows is drawn for."""
-        return 1.0 if self.sample is None else float(np.median(self.sample.weights))
+        return None if self.sample is None else float(np.median(self.sample.weights))
 
     def levels(self, name: str) -> list[Any]:
         """The values of a column, in the model's order where it has one."""

@@ -34,7 +34,8 @@ class Absorbed(LeastSquares):
     @staticmethod
     def of_groups(moments: Moments, groups: GroupMoments, priors: PriorBlocks) -> Absorbed:
         joint = integrate_groups(moments, groups, priors, None)  # with no scales, one node
-        return Absorbed(joint, joint.given.root[0], float(joint.sds[0]), joint.df, groups)
+        sd = float(joint.sds[0])
+        return Absorbed(joint, joint.given.root[0], sd, joint.df, moments.mean_weight, groups)
 
     def whitened(self, query: Query) -> Array:
         along = query.times(self.root)

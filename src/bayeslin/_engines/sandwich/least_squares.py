@@ -41,13 +41,20 @@ class LeastSquares:
     root: Array  # (k, estimated), with root·rootᵀ = (XᵀX)⁻¹
     sd: float  # √(residual squares / dof)
     dof: float
+    mean_weight: float
 
     @staticmethod
     def of(moments: Moments, priors: PriorBlocks) -> LeastSquares:
         check_rows(moments, priors, None)
         joint = solve_by_spectrum(moments, priors, None)
         dof = joint.scales.dof
-        return LeastSquares(joint, joint.basis, math.sqrt(joint.scales.spectrum.rss / dof), dof)
+        sd = math.sqrt(joint.scales.spectrum.rss / dof)
+        return LeastSquares(joint, joint.basis, sd, dof, moments.mean_weight)
+
+    @property
+    def row_sd(self) -> float:
+        """The noise of any row, if the weights are sampling weights, whose scale is arbitrary."""
+        return self.sd / math.sqrt(self.mean_weight)
 
     @property
     def rank(self) -> int:

@@ -1,21 +1,23 @@
 """Each quantity is a Student-t, with the sandwich's standard error and its own degrees of freedom.
 
 Its `variance` is the square of that standard error. The noise of a single row, and the error of an
-absorbed level's own mean, are the plain model's.
+absorbed level's own mean, are the plain model's. Weights are sampling weights, so every row has the
+noise that the plain model gives to one of average weight.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.joint import GroupEffects, JointPosterior
-from bayeslin._engines.query import Draws, LeaveOut, Query
+from bayeslin._engines.query import Draws, Forecast, HeldOut, LeaveOut, Query
 from bayeslin._engines.sandwich.hotelling import wishart_df
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
@@ -70,7 +72,7 @@ class SandwichPosterior(JointPosterior):
 
     @property
     def noise_sd(self) -> float:
-        return self.plain.joint.noise_sd
+        return self.plain.joint.noise_sd / math.sqrt(self.plain.mean_weight)
 
     def mean(self, query: Query) -> Array:
         return self.plain.joint.mean(query)
@@ -79,7 +81,19 @@ class SandwichPosterior(JointPosterior):
         return self.plain.joint.undetermined(query)
 
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
-        return self.plain.joint.leave_one_out(moments, priors)
+        plain = self.plain.joint.leave_one_out(moments, priors)
+        return partial(self._leave_out, plain) if moments.has_weights else plain
+
+    @np.errstate(all="ignore")  # a row that cannot be left out has a residual of NaN
+    def _leave_out(self, plain: LeaveOut, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
+        """The plain model's residual, set against the noise that every row has."""
+        (error, *_), n_unreliable = plain(held, False)
+        query, df = replace(held.query, noise=np.ones(len(error))), self.plain.dof - 1
+        residual = held.y - self.mean(query)
+        # This is the share of the squared residuals that the other rows have.
+        left = 1 - held.mass * residual * error / (self.plain.sd**2 * self.plain.dof)
+        square = self.variance(query) * left * self.plain.dof / df
+        return Forecast(None, error[:, None], square[:, None], df).scores(with_cdf), n_unreliable
 
     def _df(self, c: Array, share: Array | float = 1.0) -> Array:
         """For quantities that owe this share of their variance to the coefficients."""
@@ -131,7 +145,9 @@ class SandwichPosterior(JointPosterior):
     def _parts(self, query: Query) -> tuple[Array, Array, Array]:
         """The whitened contrasts; their variances over σ²; and what the plain model adds."""
         c, rest = self.plain.whitened(query), self.plain.level_variances(query)
-        own, rest = self._measured(c), rest if query.noise is None else rest + query.noise
+        own = self._measured(c)
+        if query.noise is not None:
+            rest = rest + query.noise / self.plain.mean_weight
         return c, np.where(np.isnan(own) & (rest > 0), column_squares(c.T), own), rest
 
     def variance(self, query: Query) -> Array:
@@ -163,7 +179,8 @@ class SandwichPosterior(JointPosterior):
         errors = rng.standard_normal((size, self.plain.rank)) @ self._root
         errors *= self.plain.sd * np.sqrt(df / rng.chisquare(df, size))[:, None]
         theta = self.theta + errors @ self.plain.root.T
-        return _SandwichDraws(theta, plain.noise_sd, self.plain, errors, plain)
+        noise_sd = plain.noise_sd / math.sqrt(self.plain.mean_weight)
+        return _SandwichDraws(theta, noise_sd, self.plain, errors, plain)
 
     @property
     def saved_as(self) -> str:

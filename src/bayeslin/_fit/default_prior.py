@@ -1,0 +1,71 @@
+"""Whether `fit` shrinks when no prior is given. It does only where `Flat` has no answer."""
+
+import numpy as np
+
+from bayeslin._design.designs import Design
+from bayeslin._fit.binding import terms_with_levels
+from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._linalg.elimination import eliminate, rank
+from bayeslin._linalg.system import System
+from bayeslin._stats.moments import Moments
+
+_CLEARLY_INDEPENDENT = 1e-6  # the share of a column that the columns before it leave unexplained
+_ROUNDING = 1e-8  # a smaller part of one column in another is none
+
+
+def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
+    design, moments = stats._design, stats._moments
+    if design.curves:  # their bends are shrunk already
+        n_flat = len(design.names) - sum(len(curve.bends) for curve in design.curves)
+        return moments.n <= n_flat > design.intercept + len(design.curves)
+    if not design.slopes or not moments.rows:
+        return False
+    if min(moments.n, moments.rows) <= len(design.names) and _is_wide(moments, design.intercept):
+        return True
+    # A sandwich corrects flat priors only, and reports the dependent columns as NaN.
+    return recipe.noise._family != "sandwich" and _repeats_wide_rows(moments, design)
+
+
+def _is_wide(moments: Moments, intercept: bool) -> bool:
+    """Whether the rows fail to outnumber the columns that vary, or their counts the rank."""
+    columns = intercept + int(np.count_nonzero(moments.scales(intercept)[:-1]))
+    if moments.n > columns:
+        return False
+    return moments.rows <= columns or moments.n <= rank(System.of(moments, intercept, intercept))
+
+
+def _repeats_wide_rows(moments: Moments, design: Design) -> bool:
+    """Whether the rank is low because the distinct rows are few, however often each is repeated.
+
+    The data then fix no slope by itself, and each surplus column is a mix of nearly all the others.
+    That sets it apart from a repeated column or a full set of dummies, which involve a few columns
+    each, and leave contrasts that should not be shrunk unasked. One such mix alone, as of shares
+    that sum to 1, counts only if the fit is exact too. Nor do the empty cells of a table of levels.
+    """
+    if _last_column_is_independent(moments):
+        return False
+    intercept = design.intercept
+    flat = eliminate(System.of(moments, intercept, intercept))
+    null_space, dropped = flat.coordinates.null_space, flat.coordinates.dropped
+    if null_space is None or dropped is None:
+        return False
+    scales = np.append([0.0] * intercept, moments.scales(intercept)[:-1])
+    kept = flat.kept[scales[flat.kept] > 0]
+    of_levels = [column for term in terms_with_levels(design) for column in term.columns]
+    if np.isin(kept, of_levels).sum() >= len(kept) / 2:
+        return False
+    parts = np.abs(null_space[kept]) * scales[kept, None]
+    is_part = (parts > _ROUNDING * scales[dropped]) & (scales[dropped] > 0)
+    mixes = np.sum(is_part.sum(axis=0) > max(1, len(kept) / 2))
+    is_exact = np.linalg.norm(flat.rest) <= flat.tolerance()[-1]
+    return bool(is_part.any(axis=1).all() and mixes >= (1 if is_exact else 2))
+
+
+def _last_column_is_independent(moments: Moments) -> bool:
+    """A glance at the triangular factor, which spares nearly every fit the full decomposition."""
+    factor = moments.factor
+    if len(factor) < factor.shape[1]:
+        return False
+    column = factor[:-1, -2]
+    return bool(column[-1] ** 2 > _CLEARLY_INDEPENDENT**2 * (column @ column))
