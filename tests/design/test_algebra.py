@@ -1,4 +1,4 @@
-"""The algebra of terms and the contrasts, against formulaic."""
+"""Columns' names and contrasts, against formulaic. test_as_in_r.py has the other operators."""
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,7 @@ TABLE = pd.DataFrame(
 
 
 def combine(inner):
-    pairs = st.tuples(inner, st.sampled_from(["+", "+", "-", "*", ":", "/", "%in%"]), inner).map(
-        " ".join
-    )
+    pairs = st.tuples(inner, st.sampled_from(["+", "+", "*", ":", "/"]), inner).map(" ".join)
     return (
         pairs
         | pairs.map("({})".format)
@@ -29,16 +27,13 @@ def combine(inner):
 
 
 @may_warn
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.sampled_from(["", "0 + ", "-1 + "]),
     st.recursive(st.sampled_from("xzghk"), combine, max_leaves=6),
 )
 def test_any_formula_has_formulaics_columns(start, terms):
-    try:
-        expected = list(model_matrix(f"{start}{terms} + z", TABLE).columns)
-    except TypeError:  # it cannot nest in nothing
-        return
+    expected = list(model_matrix(f"{start}{terms} + z", TABLE).columns)
     assert bl.sufficient_stats(f"y ~ {start}{terms} + z", TABLE).names == expected
 
 

@@ -1,4 +1,4 @@
-"""The algebra of terms, as in R and formulaic. It sees only aliases, and runs nothing."""
+"""The algebra of terms, as in R. It sees only aliases, and runs nothing."""
 
 import functools
 import itertools
@@ -14,23 +14,29 @@ Term: TypeAlias = tuple[str, ...]  # its factors; the intercept is ()
 Product: TypeAlias = tuple[tuple[str, bool], ...]  # each factor, and whether it is reduced
 _Terms: TypeAlias = dict[frozenset[str], Term]  # in order; a:b is b:a
 
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 2, ":": 3, "**": 4, "^": 4}
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "**": 5, "^": 5}
+_SIGN_BINDING = _BINDING["^"]  # a leading + or - binds more tightly than all but a power
 
 
 def multiplied_out(text: str, swept: list[str], names: Mapping[str, str]) -> list[Term]:
     """`.` stands for the aliases `swept`. `names` says what each alias is called in a message."""
-    text = re.sub(r"\b0\b", "- 1", f"1 + {text}")
-    text = re.sub(r"[-+][-+\s]+", lambda signs: "- " if signs[0].count("-") % 2 else "+ ", text)
     parser = _Parser(re.findall(r"\w+|%in%|\*\*|\S", text), swept, names)
     try:
-        return list(parser.until("").values())
+        terms = list(parser.until("").values())
     except RecursionError:
         raise Unreadable("Its brackets are nested too deeply") from None
+    return [(), *terms] if parser.has_intercept else terms
 
 
 class _Parser:
+    """0 and 1 are not terms. Wherever they stand they switch the intercept, and the last wins."""
+
     def __init__(self, words: list[str], swept: list[str], names: Mapping[str, str]) -> None:
-        self._words, self._swept, self._names = ["", *reversed(words)], swept, names
+        self._words = ["", *reversed(words)]
+        self._swept = swept
+        self._names = names
+        self._is_removing = False  # under an odd number of minus signs
+        self.has_intercept = True
 
     def until(self, closing: str) -> _Terms:
         terms = self._expression(1)
@@ -42,31 +48,46 @@ class _Parser:
 
     def _expression(self, least: int) -> _Terms:
         """Up to an operator that binds less tightly than this."""
-        first, terms = self._words[-1], self._operand(least)
+        first = self._words[-1]
+        terms = self._operand()
         while (binding := _BINDING.get(self._words[-1], 0)) >= least:
             operator = self._words.pop()
             if operator in ("**", "^"):
                 terms = self._power(terms, self._names.get(first, "x"))
             else:
-                terms = _combined(operator, terms, self._expression(binding + 1))
+                terms = _combined(operator, terms, self._after(operator, binding + 1))
         return terms
 
-    def _operand(self, least: int) -> _Terms:
+    def _after(self, operator: str, least: int) -> _Terms:
+        """The expression on the right of an operator."""
+        was_removing = self._is_removing
+        if operator == "-":
+            self._is_removing = not was_removing
+        terms = self._expression(least)
+        self._is_removing = was_removing
+        return terms
+
+    def _operand(self) -> _Terms:
         word = self._words.pop()
-        if word in ("+", "-") and least == 1:
-            terms = self._expression(2)
-            return terms if word == "+" else {}
+        if word in ("+", "-"):
+            return _combined(word, {}, self._after(word, _SIGN_BINDING))
+        if word in ("0", "1"):
+            self.has_intercept = (word == "1") != self._is_removing
+            if (word, self._words[-1]) == ("1", "/"):  # R would lose the x of 1/x altogether
+                self._words.pop()
+                return self._operand()
+            return {}
         if word == "(":
             return self.until(")")
         if word == ".":
             return _distinct((alias,) for alias in self._swept)
         if not word.isalnum():
             raise Unreadable("A term is missing")
-        return _distinct([() if word == "1" else (word,)])
+        return _distinct([(word,)])
 
     def _power(self, terms: _Terms, x: str) -> _Terms:
         power = self._words.pop() if self._words[-1].isdecimal() else ""
-        if len(terms) == 1 or not power or int(power) < 1 or self._words[-1] in ("**", "^"):
+        if len(terms) < 2 or not power or int(power) < 1 or self._words[-1] in ("**", "^"):
             raise BayeslinError(
                 f"In a formula, ** and ^ do not raise to a power. Write I({x}**{power or 2}). "
                 "(a + b + c)**2 gives the interactions of up to two factors."
@@ -92,6 +113,11 @@ def _interactions(left: _Terms, right: _Terms) -> _Terms:
     return _distinct(a + b for a in left.values() for b in right.values())
 
 
+def _all_factors(terms: _Terms) -> _Terms:
+    """The one term that holds every factor of these, which is what others are nested in."""
+    return _distinct([sum(terms.values(), ())])
+
+
 def _combined(operator: str, left: _Terms, right: _Terms) -> _Terms:
     """`left` may be changed, so that a long sum is not copied at each term."""
     if operator == ":":
@@ -101,12 +127,14 @@ def _combined(operator: str, left: _Terms, right: _Terms) -> _Terms:
             left.pop(key, None)
         return left
     if operator == "%in%":
-        left, right = right, left
+        return _interactions(_all_factors(right), left)
+    if operator in ("*", "/") and not left:
+        return {}
     added = [*right.items()]
     if operator == "*":
         added += _interactions(left, right).items()
-    elif operator != "+":  # nested in all of the left's factors
-        added = [*_interactions(_distinct([sum(left.values(), ())]), right).items()]
+    elif operator == "/":
+        added = [*_interactions(_all_factors(left), right).items()]
     for key, term in added:
         left.setdefault(key, term)
     _check_size(len(left))
@@ -122,14 +150,37 @@ def full_rank_products(terms: Sequence[Term], categorical: Collection[str]) -> l
     seen: set[frozenset[tuple[str, bool]]] = set()
     products = []
     for term in terms:
-        choices = ([[(f, True)], []] if f in categorical else [[(f, False)]] for f in term)
-        parts = [tuple(itertools.chain(*choice)) for choice in itertools.product(*choices)]
-        products.append(_joined([part for part in parts if frozenset(part) not in seen]))
+        parts = parts_of(tuple((factor, False) for factor in term), categorical)
+        products.append(joined([part for part in parts if frozenset(part) not in seen]))
         seen.update(map(frozenset, parts))
     return products
 
 
-def _joined(parts: list[Product]) -> list[Product]:
+def coded_terms(
+    terms: Sequence[Term], categorical: Collection[str], yes_no: Collection[str]
+) -> dict[Term, list[Product]]:
+    """`full_rank_products`, by term. The factors in `yes_no` are among the categorical ones.
+
+    Where either a category or a yes/no factor must be whole, as in `0 + smoker + g`, it is the
+    category. The span is the same, and the yes/no factor keeps its name.
+    """
+    in_turn = sorted(terms, key=lambda term: (len(term), any(f in yes_no for f in term)))
+    products = dict(zip(in_turn, full_rank_products(in_turn, categorical), strict=True))
+    return {term: products[term] for term in terms}
+
+
+def parts_of(product: Product, categorical: Collection[str]) -> list[Product]:
+    """The products that span the same, with each whole category either reduced or absent."""
+    choices = (
+        [[(factor, True)], []]
+        if factor in categorical and not is_reduced
+        else [[(factor, is_reduced)]]
+        for factor, is_reduced in product
+    )
+    return [tuple(itertools.chain(*choice)) for choice in itertools.product(*choices)]
+
+
+def joined(parts: list[Product]) -> list[Product]:
     """Parts that differ by one reduced category are one product, with all of that category."""
     kept: list[Product] = []
     for part in sorted(parts, key=len):
@@ -137,7 +188,7 @@ def _joined(parts: list[Product]) -> list[Product]:
             extra = set(part) - set(other)
             if len(part) == len(other) + 1 and len(extra) == 1 and extra.pop()[1]:
                 whole = tuple((f, is_reduced and (f, True) in other) for f, is_reduced in part)
-                kept = _joined([*(own for own in kept if own != other), whole])
+                kept = joined([*(own for own in kept if own != other), whole])
                 break
         else:
             kept.append(part)

@@ -16,6 +16,7 @@ from bayeslin._data.batch import Batch, Kind, Request, check_finite
 from bayeslin._design.algebra import Product
 from bayeslin._design.expressions import PI, Date, Node, Scope, walk
 from bayeslin._design.formula.syntax import parse_factor
+from bayeslin._design.terms import yes_no
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products
@@ -223,6 +224,35 @@ def factors_in(terms: Mapping[str, Sequence[Product]], groupings: Iterable[Group
     return list(dict.fromkeys(text for product in products for text, _ in product))
 
 
+def with_yes_no_settled(design: FormulaDesign) -> FormulaDesign:
+    """A yes/no factor becomes the plain number that it holds, unless its "no" has a column."""
+    products = itertools.chain(*design.terms.values(), *(g.products for g in design.groupings))
+    whole = {text for product in products for text, is_reduced in product if not is_reduced}
+    coded = {text: f for text, f in design.factors.items() if isinstance(f, yes_no.YesNo)}
+    if not coded:
+        return design
+    plain = {text: Factor(text, f.node) for text, f in coded.items() if text not in whole}
+
+    def recoded(products: Iterable[Product]) -> list[Product]:
+        return [
+            tuple((text, is_reduced and text not in plain) for text, is_reduced in product)
+            for product in products
+        ]
+
+    groupings = tuple(
+        replace(g, terms=tuple(replace(t, products=tuple(recoded(t.products))) for t in g.terms))
+        for g in design.groupings
+    )
+    states = design.states | dict.fromkeys(coded, yes_no.LEVELS)
+    return replace(
+        design,
+        terms={term: recoded(products) for term, products in design.terms.items()},
+        factors=design.factors | plain,
+        states={text: state for text, state in states.items() if text not in plain},
+        groupings=groupings,
+    )
+
+
 def without_labels(design: Design) -> Design:
     """For questions about no group in particular, which need none of the groupings' columns."""
     if not isinstance(design, FormulaDesign) or not design.groupings:
@@ -263,6 +293,11 @@ def design_from_json(saved: dict[str, Any]) -> Design:
     texts = [*factors_in(terms, groupings), *saved["offsets"]]
     factors = {text: parse_factor(text, has_pi) for text in texts}
     factors |= {text: as_category(factors[text]) for text in saved["levels"]}
+    factors |= {
+        text: yes_no.YesNo(text, factors[text].node)
+        for text, state in saved["states"].items()
+        if state == yes_no.LEVELS
+    }
     response = saved["response"] and parse_factor(saved["response"], has_pi)
     learnt = saved["kinds"], saved["levels"] | saved["states"]
     intercept = bool(saved["intercept"])

@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import or_
 
 import numpy as np
 
@@ -12,19 +13,24 @@ from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._data.batch import Batch, Kind, Request
 from bayeslin._data.checks.zones import first_zones
 from bayeslin._data.source import Source
-from bayeslin._design.algebra import full_rank_products
-from bayeslin._design.designs import FormulaDesign, factors_in
+from bayeslin._design.algebra import coded_terms
+from bayeslin._design.designs import FormulaDesign, factors_in, with_yes_no_settled
 from bayeslin._design.expressions import Column, Date, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.hints import column_hint
-from bayeslin._design.formula.smooths import refuse_smooths, smooth_product, with_by_terms
+from bayeslin._design.formula.smooths import (
+    refuse_smooths,
+    smooth_products,
+    smooths_among,
+    with_levels_of_curves,
+)
 from bayeslin._design.formula.syntax import PI_NAMES
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import draft_groupings
 from bayeslin._design.terms.offset import Offset, refuse_offsets, without_offsets
-from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.yes_no import without_needless_no, yes_no_factors
 
 _IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key)|index|row(names?)?|unnamed: 0)|.*[a-z]I[dD]")
 
@@ -63,7 +69,8 @@ def draft(
         written.get(name, name) for name in source.names if name and name not in taken
     )
     offsets = {t: f for term in terms for t in term if isinstance(f := formula.factors[t], Offset)}
-    terms = with_by_terms(without_offsets(terms, formula.factors), formula.factors, labels)
+    terms = without_offsets(terms, formula.factors)
+    smooths = smooths_among(terms, formula.factors)
     varying = [None if bar.terms is None else formula.expand((), bar) for bar in formula.bars]
     if is_absorbed := None in varying:  # categories are coded as beside an intercept
         terms = list(dict.fromkeys([(), *terms]))
@@ -79,23 +86,72 @@ def draft(
     in_groups = [factors[t] for own in filter(None, varying) for term in own for t in term]
     refuse_smooths(in_groups, "a group term")
     refuse_offsets(in_groups, "a group term")
-    smooths = [factor for factor in factors.values() if isinstance(factor, Smooth)]
     factors |= {smooth.spline.by.text: smooth.spline.by for smooth in smooths if smooth.spline.by}
 
-    bare = [
-        name for factor in factors.values() if factor.is_bare for name in columns_in(factor.node)
+    bare = [factor.name for factor in factors.values() if factor.is_bare]
+    kinds, categories = _kinds(factors.values(), responses, source)
+    factors |= {f"`{name}`": as_category(factors[f"`{name}`"]) for name in categories}
+    yes_no = yes_no_factors(factors, kinds)
+    factors |= yes_no
+    formula.check_signs(factors)
+
+    bars = [
+        (formula.grouping(bar), bar.is_correlated, effects)
+        for bar, effects in zip(formula.bars, varying, strict=True)
     ]
+    with_intercepts = {
+        name for columns, _, effects in bars if effects is None or () in effects for name in columns
+    }
+    curves = smooth_products(smooths, factors, partial(_is_binary, source, kinds))
+    terms = with_levels_of_curves(terms, curves, factors, with_intercepts)
+    categorical = {text for text, factor in factors.items() if factor.spans_intercept}
+    groupings = tuple(
+        without_needless_no(grouping, categorical, yes_no)
+        for grouping in draft_groupings(bars, categorical)
+    )
+    named = {
+        ":".join(factors[text].name for text in term): products
+        for term, products in coded_terms(terms, categorical, yes_no).items()
+        if term
+    }
+    named |= {smooth.name: [product] for smooth, product in curves.items()}
+    factors = {text: factors[text] for text in factors_in(named, groupings)} | offsets
+    levels = {
+        t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
+    }
+    design = FormulaDesign(
+        formula.text,
+        formula.response,
+        () in terms and not is_absorbed,
+        named,
+        factors,
+        kinds,
+        levels,
+        metadata.roles,
+        groupings=groupings,
+        beside=formula.beside,
+    )
+    if dates := [(name, kind) for name, kind in kinds.items() if kind == "date"]:
+        zones = first_zones(RowMetadata().batches(source, dates), len(dates))
+        design = replace(design, zones=zones)
+    for name in sorted(set(bare) - set(written.values())):
+        _check_not_identifier(factors[f"`{name}`"], design, source)
+    return with_yes_no_settled(design)
+
+
+def _kinds(
+    factors: Collection[Factor], responses: list[Factor], source: Source
+) -> tuple[dict[str, Kind], list[str]]:
+    """How each column is read where it stands for a number; and the bare columns that hold text."""
+    bare = [factor.name for factor in factors if factor.is_bare]
     in_arithmetic = [
         node
-        for factor in [*factors.values(), *responses]
-        if factor in responses or factor.text in offsets or not isinstance(factor.node, Column)
+        for factor in [*factors, *responses]
+        if factor in responses or isinstance(factor, Offset) or not isinstance(factor.node, Column)
         for node in walk(factor.node)
         if isinstance(node, Column)
     ]
     found = source.kinds(list(dict.fromkeys([*bare, *(node.name for node in in_arithmetic)])))
-    for name in bare:
-        if found[name] == "label":
-            factors[f"`{name}`"] = as_category(factors[f"`{name}`"])
     # Text where a number is needed gets its error, with the line, when it is read.
     kinds: dict[str, Kind] = {
         name: "number" if kind == "label" else kind for name, kind in found.items()
@@ -107,42 +163,24 @@ def draft(
                 "Write them as 2024-03-01, or convert the column with pandas' to_datetime()."
             )
         kinds[name] = "date"
+    return kinds, [name for name in bare if found[name] == "label"]
 
-    formula.check_signs(factors)
-    categorical = {text for text, factor in factors.items() if factor.spans_intercept}
-    products, bars = full_rank_products(terms, categorical), zip(formula.bars, varying, strict=True)
-    groupings = draft_groupings(
-        [(formula.grouping(b), b.is_correlated, t) for b, t in bars], categorical
-    )
-    named = {
-        ":".join(factors[text].name for text in t): p
-        for t, p in zip(terms, products, strict=True)
-        if t
-    }
-    named |= {smooth.name: [smooth_product(smooth, factors, kinds)] for smooth in smooths}
-    factors = {text: factors[text] for text in factors_in(named, groupings)} | offsets
-    levels = {
-        t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
-    }
-    intercept, roles = () in terms and not is_absorbed, metadata.roles
-    design = FormulaDesign(
-        formula.text,
-        formula.response,
-        intercept,
-        named,
-        factors,
-        kinds,
-        levels,
-        roles,
-        groupings=groupings,
-        beside=formula.beside,
-    )
-    if dates := [(name, kind) for name, kind in kinds.items() if kind == "date"]:
-        zones = first_zones(RowMetadata().batches(source, dates), len(dates))
-        design = replace(design, zones=zones)
-    for name in sorted(set(bare) - set(written.values())):
-        _check_not_identifier(factors[f"`{name}`"], design, source)
-    return design
+
+def _is_binary(source: Source, kinds: Mapping[str, Kind], column: Factor) -> bool:
+    """Whether a column of numbers holds both 0 and 1, and nothing else."""
+    if isinstance(column, Category) or kinds[column.name] != "number":
+        return False
+    request: Request = column.name, "number"
+    seen = RowMetadata().batches(source, [request]).map(partial(_zeros_and_ones, request))
+    # The first batch settles it for nearly every other column, which saves a pass.
+    return seen.head().only() <= {0, 1} and seen.reduce(or_) == {0, 1}
+
+
+def _zeros_and_ones(request: Request, batch: Batch) -> set[int]:
+    """Which of them the column holds, with -1 for any other number."""
+    values = batch.columns[request]
+    values = values[~np.isnan(values)]
+    return set(np.unique(np.where(np.isin(values, (0, 1)), values, -1)).astype(int).tolist())
 
 
 def _check_columns(formula: Formula, source: Source) -> None:

@@ -36,6 +36,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Eq": np.equal,
     "NotEq": np.not_equal,
 }
+COMPARISONS = "Lt", "LtE", "Gt", "GtE", "Eq", "NotEq"
 _ALL = FUNCTIONS | PAIR_FUNCTIONS | OPERATORS | DATE_PARTS
 
 

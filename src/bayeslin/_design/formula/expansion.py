@@ -13,6 +13,7 @@ from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.yes_no import YesNo
 from bayeslin._design.tokens import Unreadable, tokens
 
 
@@ -92,7 +93,9 @@ class Formula:
         if not any(sign in self._right for sign in "/*:-"):
             return
         numeric = {
-            self._aliases.get(t, "") for t, f in factors.items() if not isinstance(f, Category)
+            self._aliases.get(text, "")
+            for text, factor in factors.items()
+            if not isinstance(factor, Category | YesNo)
         }
         check_signs(self._right, self._spelt, numeric)
 

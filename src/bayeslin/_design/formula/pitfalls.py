@@ -26,7 +26,12 @@ def check_signs(right: str, names: Mapping[str, str], numeric: Collection[str]) 
             tell(
                 found, f"means {found[1]} + {found[1]}:{found[2]}, and is best so written", found[0]
             )
+    # In R a 1 is no term, and neither is a term with a sign before it.
+    for found in re.finditer(r"\b1 [*:] f\d+|\bf\d+ : 1\b", right):
+        tell(found, "gives no term", found[0].replace(":", "*"))
+    for found in re.finditer(r"\+ ?- ?(f\d+)\b", right):
+        tell(found, f"neither adds nor removes {found[1]}", f"-{found[1]}")
     words = right.split()
-    for found in () if "." in words else re.finditer(r"(?:\bf\d+ )?- (f\d+)\b", right):
+    for found in () if "." in words else re.finditer(r"(?:\bf\d+ )?(?<!\+)- (f\d+)\b", right):
         if words.count(found[1]) == 1:
             tell(found, f"only removes {found[1]}, which is not among the terms", found[0])

@@ -1,38 +1,29 @@
 """Where smooths may stand in a formula, and what their `by` adds to it."""
 
-from collections.abc import Collection, Iterable, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from bayeslin._base.errors import BayeslinError, backticked
-from bayeslin._data.batch import Kind
 from bayeslin._design.algebra import Product, Term
 from bayeslin._design.expressions import Column
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.yes_no import YesNo
 
 
-def with_by_terms(
-    terms: list[Term], factors: Mapping[str, Factor], grouped: Collection[str]
-) -> list[Term]:
-    """A smooth sums to zero, so its `by` needs a term for its level, unless a grouping gives it."""
+def smooths_among(terms: Iterable[Term], factors: Mapping[str, Factor]) -> list[Smooth]:
+    found = []
     for term in terms:
-        if len(term) > 1 and (smooths := [t for t in term if isinstance(factors[t], Smooth)]):
+        smooths = [factor for text in term if isinstance(factor := factors[text], Smooth)]
+        if smooths and len(term) > 1:
             raise BayeslinError(
-                f"{smooths[0]} cannot be part of an interaction. For a curve at each level of g, "
-                "or one that multiplies a number g, write s(x, by=g)."
+                f"{smooths[0].text} cannot be part of an interaction. For a curve at each level of "
+                "g, or one that multiplies a number g, write s(x, by=g)."
             )
-    own = (factors[term[0]] for term in terms if len(term) == 1)
-    present = {factors[term[0]].node for term in terms if len(term) == 1}
-    bys = (factor.spline.by for factor in own if isinstance(factor, Smooth))
-    lacking = [
-        (by.text,)
-        for by in bys
-        if by
-        and by.node not in present
-        and not (isinstance(by.node, Column) and by.node.name in grouped)
-    ]
-    return sorted(dict.fromkeys([*lacking, *terms]), key=len)
+        found += smooths
+    return found
 
 
 def refuse_smooths(factors: Iterable[Factor], place: str) -> None:
@@ -41,25 +32,72 @@ def refuse_smooths(factors: Iterable[Factor], place: str) -> None:
             raise BayeslinError(f"{factor.name} cannot stand in {place}. Write cr(x, df=4) there.")
 
 
-def smooth_product(
-    smooth: Smooth, factors: dict[str, Factor], kinds: Mapping[str, Kind]
-) -> Product:
-    """With its `by`. Beside a common curve of x, the other levels' curves depart from the first's.
+def smooth_products(
+    smooths: list[Smooth], factors: dict[str, Factor], is_binary: Callable[[Factor], bool]
+) -> dict[Smooth, Product]:
+    """Each smooth with its `by`. A category that a `by` is read as is added to `factors`.
 
-    A yes/no column is taken as two levels, and that category is added to `factors`.
+    Where another smooth already gives the first level its curve, the other levels' curves are
+    departures from that one. Otherwise each level has its own, and so has each of 0 and 1.
     """
-    if (by := smooth.spline.by) is None:
-        return ((smooth.text, False),)
-    by = factors[by.text]
-    if not isinstance(by, Category) and by.is_bare and kinds[by.name] == "flag":
-        by = (
-            factors[text]
-            if (text := f"C({backticked(by.name)})") in factors
-            else parse_factor(text)
-        )
-        factors[by.text] = by
-    has_common = any(
-        isinstance(f, Smooth) and not f.spline.by and f.node.argument == smooth.node.argument
-        for f in factors.values()
+    products: dict[Smooth, Product] = {smooth: ((smooth.text, False),) for smooth in smooths}
+    covering = [smooth for smooth in smooths if smooth.spline.by is None]  # they reach every row
+    for smooth in smooths:
+        if smooth.spline.by is None:
+            continue
+        by = factors[smooth.spline.by.text]
+        has_common = any(_spans(other, smooth) for other in covering)
+        if has_common:  # 1 or 0 is already a reduced coding, but a column's levels have names
+            is_two_levels = isinstance(by, YesNo) and by.is_bare
+        else:
+            is_two_levels = isinstance(by, YesNo) or (by.is_bare and is_binary(by))
+        if is_two_levels:
+            text = f"C({backticked(by.name) if by.is_bare else by.text})"
+            by = factors.setdefault(text, parse_factor(text))
+        has_levels = isinstance(by, Category)
+        products[smooth] += ((by.text, has_common and by.spans_intercept),)
+        if has_levels:
+            covering.append(smooth)
+    return products
+
+
+def _spans(common: Smooth, other: Smooth) -> bool:
+    """Whether the first can take every shape that the second can."""
+    return (
+        common.node.argument == other.node.argument
+        and common.spline.period == other.spline.period
+        and (common.spline.k or math.inf) >= (other.spline.k or math.inf)
     )
-    return (smooth.text, False), (by.text, has_common and isinstance(by, Category))
+
+
+def with_levels_of_curves(
+    terms: list[Term],
+    products: Mapping[Smooth, Product],
+    factors: Mapping[str, Factor],
+    with_intercepts: Collection[str],
+) -> list[Term]:
+    """A curve sums to zero, so another term must give its level: that of its `by`, or a constant.
+
+    `with_intercepts` are the columns of the groupings in which each level has an intercept.
+    """
+    main_effects = [factors[term[0]] for term in terms if len(term) == 1]
+    lacking: list[Term] = []
+    needs_constant = False
+    for smooth, product in products.items():
+        is_slope = len(product) > 1 and not isinstance(factors[product[1][0]], Category)
+        needs_constant |= not is_slope
+        if smooth.spline.by is None:
+            continue
+        by = factors[smooth.spline.by.text]
+        # A number gives one slope, and so cannot stand in for a category of the same column.
+        is_given = any(
+            factor.node == by.node and (factor.spans_intercept or not by.spans_intercept)
+            for factor in main_effects
+        )
+        is_grouping = isinstance(by.node, Column) and by.node.name in with_intercepts
+        if not (is_given or is_grouping):
+            lacking.append((by.text,))
+    terms = [*lacking, *terms]
+    if needs_constant and not any(all(factors[t].spans_intercept for t in term) for term in terms):
+        terms.append(())
+    return sorted(dict.fromkeys(terms), key=len)
