@@ -236,14 +236,6 @@ def test_loo_refuses_rows_that_follow_each_other_differently(change):
         bl.loo(fit, other.get(change, table.assign(g=swapped)))
 
 
-@pytest.mark.parametrize(("freq", "layout"), [("MS", "%Y%m"), ("MS", "%Y%m%d"), ("D", "%Y%m%d")])
-def test_dates_written_as_numbers_are_refused(freq, layout):
-    table = panel(gaps=0)
-    times = pd.date_range("2020-03-20", periods=29, freq=freq).strftime(layout).astype(int)
-    with refused("dates written as numbers"):
-        bl.fit("y ~ x", table.assign(t=times[table.t]), noise=SERIAL)
-
-
 def test_one_time_off_the_grid_does_not_change_the_step():
     table = panel(series=1, gaps=0)
     assert "steps of 1\n" in str(

@@ -342,13 +342,6 @@ def test_a_day_is_one_label_however_it_is_typed(tmp_path):
     )
 
 
-def test_a_new_label_that_is_a_known_number_gets_a_warning():
-    fit = bl.fit(FORMULAS[0], DATA.assign(g=DATA.g.map("{:03}".format)))
-    for call in fit.predict, fit.update:
-        with warns("'7' of 'g' is taken as new, although '007'"):
-            call(DATA[DATA.g == 7])
-
-
 def test_levels_that_fade_get_a_warning_and_at_last_go():
     fit = bl.fit("y ~ x + (1 | h) | g", DATA, noise=1)
     with warns("faded"):

@@ -58,11 +58,11 @@ class Scorer:
         more = with_candidates and bool(design.formula)
         metadata = RowMetadata(y, counts, weights, keys=keys, with_candidates=more)
         rows = open_rows(design, data, metadata, fitting=True)
-        if not self.is_serial:
+        if (series := self.fit._stats._series) is None:
             return rows
         from bayeslin._results.series import with_past  # which needs Numba
 
-        return with_past(rows)
+        return with_past(rows, series.ends.calendar)
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
         coordinates, m = self.joint.coordinates, len(block.X)

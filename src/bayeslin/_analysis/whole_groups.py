@@ -12,7 +12,11 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts
 from bayeslin._base.progress import progress
 from bayeslin._base.values import Array
+from bayeslin._data.batch import Labels
+from bayeslin._data.checks.levels import check_labels
 from bayeslin._data.dropped import Dropped
+from bayeslin._data.group_labels import label_order, positions_among, union
+from bayeslin._data.identity import as_text
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import grouping_position
 from bayeslin._design.row_metadata import RowMetadata
@@ -53,7 +57,10 @@ class GroupScorer(Scorer):
                 f"{by})."
             )
         self.read = open_rows(model.stats._design, data, metadata, fitting=True)
-        self._labels = self.read.blocks.map(self._distinct).reduce(np.union1d)
+        labels = self.read.blocks.map(self._distinct).reduce(_united)
+        self._labels = labels.take(label_order(labels))
+        if self._grouping is None and isinstance(by, str):
+            check_labels(by, self._labels)
         size, name = len(self._labels), f" of {by}" if isinstance(by, str) else ""
         if size < 2:
             raise BayeslinError(
@@ -64,20 +71,24 @@ class GroupScorer(Scorer):
         self.title = f"Leaving out each of {size:,} levels{name} whole{folds}"
         self._refits = self._refitted(model)
 
-    def _own(self, block: Block) -> Array:
-        if self._grouping is None:
-            return np.asarray(block.folds)
-        from bayeslin._data.group_labels import label_texts
+    def _own(self, block: Block) -> Labels:
+        if self._grouping is not None:
+            labels = block.groups[self._grouping][0]
+            assert labels is not None
+            return labels
+        levels, codes = np.unique(np.asarray(block.folds), return_inverse=True)
+        return Labels(codes, as_text(levels.astype(str).tolist()))
 
-        labels = block.groups[self._grouping][0]
-        assert labels is not None
-        return np.asarray(np.array(label_texts(labels.levels), str)[labels.codes])
+    def _distinct(self, block: Block) -> Any:
+        labels = self._own(block)
+        return labels.levels.take(np.unique(labels.codes))
 
-    def _distinct(self, block: Block) -> Array:
-        return np.unique(self._own(block))
+    def _places(self, block: Block) -> Array:
+        """Each row's position among all the groups."""
+        return positions_among(self._own(block), self._labels)
 
     def _members(self, block: Block) -> Iterator[tuple[int, Array]]:
-        folds = np.searchsorted(self._labels, self._own(block)) % self._n_folds
+        folds = self._places(block) % self._n_folds
         return ((int(fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds))
 
     def _tally(self, block: Block) -> dict[int, Any]:
@@ -127,8 +138,12 @@ class GroupScorer(Scorer):
         return list(scores), 0
 
     def by_group(self, scored: Scored) -> Array:
-        codes = np.searchsorted(self._labels, self._own(scored.block))
+        codes = self._places(scored.block)
         return np.bincount(codes, scored.counts * np.nan_to_num(scored.logpdf), len(self._labels))
+
+
+def _united(first: Any, second: Any) -> Any:
+    return union([first, second])[0]
 
 
 def _merge(a: dict[int, Any], b: dict[int, Any]) -> dict[int, Any]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +15,7 @@ from bayeslin._base.values import Array
 Kind: TypeAlias = Literal["number", "date", "flag", "label", "group"]
 Request: TypeAlias = tuple[str, Kind]
 Zones: TypeAlias = frozenset[tuple[str, bool]]  # a date column, and whether a time in it has a zone
+KeptWords: TypeAlias = Mapping[str, frozenset[str]]  # by column, labels such as NA that are meant
 
 _ZEROS = re.compile(r"^(-?\d+)(?:\.0+|,0{4,})$")
 _MIDNIGHT = re.compile(r"[T ]00:00:00$")

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Request, UnreadableCell, UnreadableValue
+from bayeslin._data.batch import Batch, KeptWords, Request, UnreadableCell, UnreadableValue
 from bayeslin._data.candidates import read_candidates
 from bayeslin._data.table import Piece, Table
 
@@ -21,14 +21,21 @@ _IF_MISSING = (
 
 
 def read_batch(
-    table: Table, chunk: Any, requests: Sequence[Request], everything: bool = False
+    table: Table,
+    chunk: Any,
+    requests: Sequence[Request],
+    everything: bool = False,
+    kept_words: KeptWords | None = None,
 ) -> Batch:
     positions = table.needs(requests, everything)
     numeric = [table.position(name) for name, kind in requests if kind == "number"]
     as_text = {table.position(name) for name, kind in requests if kind != "number"}
     piece = _load(table, chunk, positions, () if everything else set(numeric) - as_text)
     zones: set[tuple[str, bool]] = set()
-    columns = {request: _column(table, piece, request, numeric, zones) for request in requests}
+    columns = {
+        request: _column(table, piece, request, numeric, zones, kept_words or {})
+        for request in requests
+    }
     if not table.decimal and "," in table.decimals.copy().values():
         _check_commas(table, frozenset(numeric))
     original = None
@@ -63,6 +70,7 @@ def _column(
     request: Request,
     numeric: Collection[int],
     zones: set[tuple[str, bool]],
+    kept_words: KeptWords,
 ) -> Any:
     """A date column adds to `zones`."""
     name, kind = request
@@ -70,15 +78,14 @@ def _column(
     values = piece.columns[position]
     if kind in ("number", "flag") and isinstance(values, np.ndarray):
         return values.astype(float, copy=False)
-    from bayeslin._data.group_labels import read_group_labels
-    from bayeslin._data.labelling import read_labels
+    from bayeslin._data.labelling import read_category, read_grouping
     from bayeslin._data.parsing.convert import convert
 
     try:
         if kind == "label":
-            return read_labels(values, table, position)
+            return read_category(values, table, position, kept_words.get(name, ()))
         if kind == "group":
-            return read_group_labels(values, table, position)
+            return read_grouping(values, table, position, kept_words.get(name, ()))
         values = piece.numbers.get(position, values)
         numbers, found = convert(values, kind, table, position, numeric)
     except UnreadableCell as cell:

@@ -1,4 +1,4 @@
-"""The labels of a grouping. There may be millions, so they stay in Arrow: integers, or text."""
+"""Sets of labels, and how they meet. There may be millions, so they stay in Arrow."""
 
 import json
 from collections.abc import Sequence
@@ -11,113 +11,107 @@ import pyarrow.compute as pc
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels
-from bayeslin._data.labelling import read_labels
-from bayeslin._data.parsing.kinds import is_text
-from bayeslin._data.table import Table
-
-_JOINT = "\x1f"  # between the parts of a:b, which may hold colons themselves
-_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
-
-_NUMBER = r"^[-+]?\d{1,15}(\.\d{0,15})?$"
-_MIDNIGHT, _ISO_TIME = r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$", r"^(\d{4}-\d\d-\d\d)T"
-# Most labels are spelt as they stand: whole numbers; and words that are long or hold a digit.
-_AS_SPELT = r"^(0|-?[1-9]\d*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
-
-
-def read_group_labels(values: Any, table: Table, position: int) -> Labels:
-    """Spelt as a category's levels are, but without a Python call for each usual one."""
-    if isinstance(values, np.ndarray):
-        values = pa.array(values, from_pandas=True)
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        with suppress(pa.ArrowInvalid):  # a gap turns whole numbers into floats
-            values = values.cast(pa.int64())
-    if values.type == pa.int64() and not table.missing:
-        encoded = values.dictionary_encode()
-        return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary)
-    if is_text(values):
-        values = values.cast(pa.large_string())
-        is_usual = pc.match_substring_regex(values, _AS_SPELT).fill_null(False)
-        is_marker = pc.is_in(values, pa.array(table.missing_words, pa.large_string()))
-        usual = pc.if_else(pc.and_not(is_usual, is_marker), values, None)
-        values = pc.if_else(pc.is_valid(usual), None, values)
-    else:
-        usual = pa.nulls(len(values), pa.large_string())
-    if values.null_count < len(values):
-        odd = read_labels(values, table, position)
-        words = pa.array([*odd.levels, None], pa.large_string())
-        words = pc.replace_substring_regex(words, _MIDNIGHT, r"\1")  # a day, however it is typed
-        words = pc.replace_substring_regex(words, _ISO_TIME, r"\1 ")
-        usual = pc.coalesce(usual, words.take(odd.codes % len(words)))
-    encoded = usual.dictionary_encode()
-    is_whole = pc.all(pc.match_substring_regex(encoded.dictionary, _INTEGER), min_count=0).as_py()
-    levels = encoded.dictionary.cast(pa.int64()) if is_whole else encoded.dictionary
-    return Labels(encoded.indices.fill_null(-1).to_numpy(), levels)
+from bayeslin._data.identity import JOINT, as_text, identities, joined, parts_of
+from bayeslin._data.table import MISSING_LABELS
 
 
 def combined(parts: Sequence[Labels]) -> Labels:
-    """One label for each combination that occurs in these complete rows."""
-    codes, levels = np.zeros(len(parts[0].codes), np.int64), None
-    for part in parts:
+    """One label for each combination that occurs. A row that lacks any part has none."""
+    total = parts[0]
+    for part in parts[1:]:
         size = max(len(part.levels), 1)
-        encoded = pa.array(codes * size + part.codes).dictionary_encode()
-        earlier, own = np.divmod(encoded.dictionary.to_numpy(), size)
-        codes, words = encoded.indices.to_numpy().astype(np.int64), part.levels.take(own)
-        if levels is not None:
-            joint = pa.scalar(_JOINT, pa.large_string())
-            words = pc.binary_join_element_wise(_text(levels.take(earlier)), _text(words), joint)
-        levels = words
-    return Labels(codes, levels)
-
-
-def _text(levels: Any) -> Any:
-    return levels.cast(pa.large_string())
+        is_missing = (total.codes < 0) | (part.codes < 0)
+        cells = pa.array(total.codes.astype(np.int64) * size + part.codes, mask=is_missing)
+        encoded = cells.dictionary_encode()
+        outer, inner = np.divmod(encoded.dictionary.to_numpy(), size)
+        levels = joined([total.levels.take(outer), part.levels.take(inner)])
+        total = Labels(encoded.indices.fill_null(-1).to_numpy().astype(np.int64), levels)
+    return total
 
 
 def _alike(sets: Sequence[Any]) -> Sequence[Any]:
-    return sets if len({levels.type for levels in sets}) == 1 else [_text(own) for own in sets]
+    are_integers = all(getattr(levels, "type", None) == pa.int64() for levels in sets)
+    return sets if are_integers else [as_text(levels) for levels in sets]
 
 
 def union(sets: Sequence[Any]) -> tuple[Any, list[Array]]:
-    """All the levels, and where each set's own stand among them."""
+    """All the levels, and where each set's own stand among them. The first keep their places.
+
+    Labels with one identity become one level, under its first spelling. But if a single set holds
+    two spellings, such as 07 and 7, the data tell them apart, and so none are merged.
+    """
     encoded = pa.concat_arrays(_alike(sets)).dictionary_encode()
-    ends = np.cumsum([len(levels) for levels in sets])
-    return encoded.dictionary, np.split(encoded.indices.to_numpy(), ends[:-1])
+    levels = encoded.dictionary
+    places = np.split(encoded.indices.to_numpy(), np.cumsum([len(one) for one in sets])[:-1])
+    if levels.type == pa.int64() or len(levels) == max(map(len, sets)):
+        return levels, places
+    meanings = identities(levels)
+    if meanings.equals(levels):
+        return levels, places
+    merged = meanings.dictionary_encode()
+    if len(merged.dictionary) == len(levels):
+        return levels, places
+    codes = merged.indices.to_numpy()
+    merged_places = [codes[positions] for positions in places]
+    if any(len(np.unique(positions)) < len(positions) for positions in merged_places):
+        return levels, places
+    return levels.take(np.unique(codes, return_index=True)[1]), merged_places
 
 
 def positions_among(labels: Labels, known: Any) -> Array:
     """Each row's position among the known levels, or -1."""
-    own, known = _alike([labels.levels, known])
-    found, reverse = np.full(len(own), -1), pc.index_in(known, own).fill_null(-1).to_numpy()
-    found[reverse[reverse >= 0]] = np.flatnonzero(reverse >= 0)  # so only the few are hashed
-    return np.asarray(found[labels.codes])
+    return np.asarray(level_positions(labels.levels, known)[labels.codes])
 
 
-def respelt(levels: Any, known: Any) -> tuple[str, str] | None:
-    """A level that is not known, and a known one that is the same number, such as 7 and 007."""
-    if levels.type == known.type == pa.int64():
-        return None
-    levels, known = (
-        own.filter(pc.match_substring_regex(own, _NUMBER)) for own in map(_text, (levels, known))
-    )
-    levels = levels.filter(pc.invert(pc.is_in(levels, known)))
-    found = pc.index_in(levels.cast(pa.float64()), known.cast(pa.float64()))
-    row = pc.index(pc.is_valid(found), True).as_py()
-    return None if row < 0 else (levels[row].as_py(), known[found[row].as_py()].as_py())
+def level_positions(levels: Any, known: Any) -> Array:
+    """Each level's position among the known ones, or -1.
+
+    That is of its own spelling, or else of the only known level that has its identity.
+    """
+    levels, known = _alike([levels, known])
+    found = _only_positions(levels, known)
+    unknown = np.flatnonzero(found < 0)
+    if len(unknown) and levels.type != pa.int64():
+        meanings = identities(pa.concat_arrays([levels.take(unknown), known]))
+        wanted = meanings[: len(unknown)].dictionary_encode()
+        positions = _only_positions(wanted.dictionary, meanings[len(unknown) :])
+        found[unknown] = positions[wanted.indices.to_numpy()]
+    return found
+
+
+def _only_positions(distinct: Any, among: Any) -> Array:
+    """Where each value stands, or -1 if that is nowhere or in several places."""
+    reverse = pc.index_in(among, distinct).fill_null(-1).to_numpy()  # so only the few are hashed
+    matched = np.flatnonzero(reverse >= 0)
+    found = np.full(len(distinct), -1)
+    found[reverse[matched]] = matched
+    found[np.bincount(reverse[matched], minlength=len(distinct)) > 1] = -1
+    return found
+
+
+def missing_words_among(levels: Any) -> dict[int, frozenset[str]]:
+    """By part, the levels that a file of text would take for missing values, if there are any."""
+    if levels.type == pa.int64():
+        return {}
+    words = as_text(MISSING_LABELS)
+    found = (part.filter(pc.is_in(part, words)).unique() for part in parts_of(levels))
+    return {i: frozenset(some.to_pylist()) for i, some in enumerate(found) if len(some)}
 
 
 def label_texts(levels: Any) -> list[str]:
-    return list(pc.replace_substring(_text(levels), _JOINT, ":").to_pylist())
+    return list(pc.replace_substring(as_text(levels), JOINT, ":").to_pylist())
 
 
 def label_order(levels: Any) -> Array:
-    """The positions that sort the levels, part by part, and as numbers where all are."""
-    parts, keys = pc.split_pattern(_text(levels), _JOINT), []
-    for i in range(len(parts[0]) if len(parts) else 1):
-        keys.append(pc.list_element(parts, i))
-        with suppress(pa.ArrowInvalid):
-            keys.insert(-1, keys[-1].cast(pa.float64()))
+    """The positions that sort the levels, part by part: as numbers or dates, where all are."""
+    keys = []
+    for part in parts_of(levels):
+        meanings = identities(part)
+        for kind in pa.float64(), pa.timestamp("us"):
+            with suppress(pa.ArrowInvalid):
+                keys.append(meanings.cast(kind))
+                break
+        keys.append(part)
     table = pa.table(keys, names=[str(i) for i in range(len(keys))])
     order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     return np.asarray(order, np.int64)

@@ -1,54 +1,145 @@
-"""A stored column of any type → the labels of a category."""
+"""A stored column of any type → labels.
+
+This is the one reader of labels: for categories, groupings, clusters, series, folds and `by=`. It
+spells what one table holds. `identity.py` says which labels of different tables are the same.
+"""
 
 import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayeslin._data.batch import Labels, UnreadableCell, label
 from bayeslin._data.parsing.kinds import is_text, tidy
 from bayeslin._data.table import Table
-from bayeslin._data.typed import is_period, periods
+from bayeslin._data.typed import is_period, periods, python_values
 
 _ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+_MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$")
+_ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
+# Most labels are spelt as they stand: whole numbers, codes, and words that are long or hold a
+# digit. Among more than a few labels, it pays to find these first and leave them in Arrow.
+_AS_SPELT = r"^(-[1-9]\d*|\d[\w-]*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
+_FEW = 50
 
 
-def read_labels(values: Any, table: Table, position: int) -> Labels:
-    if isinstance(values, np.ndarray):
-        values = pa.array(values, from_pandas=True)
-    elif is_period(values):
-        values = pa.array(periods(values).strftime(None), from_pandas=True)
+def read_category(values: Any, table: Table, position: int, kept: Collection[str]) -> Labels:
+    """The levels are a list of text. A categorical type keeps its unused levels, and its order."""
+    values = _as_arrow(values)
     ranked = values.type.ordered if pa.types.is_dictionary(values.type) else None
+    # Polars and Arrow list a category's levels as the rows first show them, which means nothing.
+    ordered = ranked is not None and (ranked or position in table.pandas_categories)
+    labels = _read(values, _Speller(table, position, kept, keeps_midnight=True))
+    return replace(labels, levels=labels.levels.to_pylist(), ordered=ordered, ranked=ranked)
+
+
+def read_grouping(values: Any, table: Table, position: int, kept: Collection[str]) -> Labels:
+    """There may be millions of levels, so they stay in Arrow: as integers, if they all are."""
+    values = _as_arrow(values)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        with suppress(pa.ArrowInvalid):  # a gap turns whole numbers into floats
+            values = values.cast(pa.int64())
+    if values.type == pa.int64() and not table.missing:
+        encoded = values.dictionary_encode()
+        markers = frozenset([""] if values.null_count else [])
+        return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary, markers=markers)
+    labels = _read(values, _Speller(table, position, kept, keeps_midnight=False))
+    if _are_integers(labels.levels[:1]) and _are_integers(labels.levels):
+        return replace(labels, levels=labels.levels.cast(pa.int64()))
+    return labels
+
+
+def _are_integers(levels: Any) -> bool:
+    return bool(pc.match_substring_regex(levels, _INTEGER).false_count == 0)
+
+
+def _as_arrow(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return pa.array(values, from_pandas=True)
+    if is_period(values):
+        return pa.array(periods(values).strftime(None).tolist(), pa.string(), from_pandas=True)
+    return values
+
+
+class _Speller:
+    """Spells the values of one column, and notes the words that stood for a missing value."""
+
+    def __init__(
+        self, table: Table, position: int, kept: Collection[str], *, keeps_midnight: bool
+    ) -> None:
+        """`kept` are labels of the model. Only the user's own words for missing overrule them."""
+        self.is_from_text = table.is_text
+        self.missing = set(table.missing or table.missing_labels.difference(kept))
+        self.markers: set[str] = set()
+        self._keeps_midnight = keeps_midnight
+        self._moments: dict[str, str] = {}  # a day or a time → its first spelling
+        # Three zeros may be thousands, unless the decimal mark is known.
+        mark = table.decimal or table.decimals.get(position) or "." * table.plain_is_point
+        self._zeros = re.compile(rf"(?<=\d)[{mark}]0+$|[.,]0{{4,}}$" if mark else r"[.,]0{4,}$")
+
+    def spell_all(self, words: Any) -> list[str | None]:
+        if self.is_from_text and is_text(words):
+            words = tidy(words, ())
+        return [self._spell(value) for value in python_values(words)]
+
+    def _spell(self, value: Any) -> str | None:
+        text = "" if value is None or value != value else label(value)
+        if text.endswith("000") and (whole := self._zeros.sub("", text)).lstrip("-").isdecimal():
+            text = label(whole)
+        if not text or text in self.missing or (isinstance(value, str) and value in self.missing):
+            self.markers.add(text)
+            return None
+        if text[4:5] != "-":
+            return text
+        short = _ISO_TIME.sub(r"\1 ", _MIDNIGHT.sub(r"\1", text))
+        return self._moments.setdefault(short, text if self._keeps_midnight else short)
+
+
+def _read(values: Any, speller: _Speller) -> Labels:
+    """Each distinct value is spelt once. Those that are then alike become one level."""
+    stored, words = _distinct(values)
+    if len(words) <= _FEW or not is_text(words):
+        odd = speller.spell_all(words)
+        spelt = pa.array(odd, pa.large_string())
+    else:
+        spelt = words.cast(pa.large_string())
+        is_usual = pc.match_substring_regex(spelt, _AS_SPELT).fill_null(False)
+        is_marker = pc.is_in(spelt, pa.array(speller.missing, pa.large_string()))
+        is_odd = pc.invert(pc.and_not(is_usual, is_marker))
+        odd = speller.spell_all(spelt.filter(is_odd))
+        if not odd:
+            return Labels(stored, spelt)
+        spelt = pc.replace_with_mask(spelt, is_odd, pa.array(odd, pa.large_string()))
+    encoded = spelt.dictionary_encode()
+    codes = np.append(encoded.indices.fill_null(-1).to_numpy(), -1)[stored]
+    if speller.is_from_text and (errors := _ERRORS.intersection(odd)):
+        levels = encoded.dictionary.to_pylist()
+        code = min(map(levels.index, errors))
+        raise UnreadableCell(
+            int(np.argmax(codes == code)),
+            levels[code],
+            f"is a spreadsheet's error. Correct it, or drop such rows with --missing "
+            f"'{levels[code]}' (in Python, bl.Files(path, missing='{levels[code]}')).",
+        )
+    return Labels(codes, encoded.dictionary, markers=frozenset(speller.markers))
+
+
+def _distinct(values: Any) -> tuple[Any, Any]:
+    """Each row's position among the distinct values, or -1; and those values."""
+    is_extension = isinstance(values, pa.ExtensionArray)  # such as UUIDs
     try:
-        encoded = values.dictionary_encode() if ranked is None else values
+        encoded = (values.storage if is_extension else values).dictionary_encode()
     except pa.ArrowNotImplementedError:
         raise UnreadableCell(0, values[0].as_py(), "cannot be used as a category.") from None
     words = encoded.dictionary
-    missing = table.missing_words if table.is_text or table.missing else ()  # else NA is meant
-    if table.is_text and is_text(words):
-        words = tidy(words, ())
-    mark = table.decimal or table.decimals.get(position) or ("." if table.plain_is_point else "")
-    zeros = re.compile(rf"(?<=\d)[{mark}]0+$|[.,]0{{4,}}$" if mark else r"[.,]0{4,}$")
-    levels: dict[str, int] = {}
-    codes: list[int] = []
-    markers = set()
-    stored = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-    for value in words.to_numpy(False) if pa.types.is_floating(words.type) else words.to_pylist():
-        text = "" if value is None or value != value else label(value)
-        if text.endswith("000") and (whole := zeros.sub("", text)).lstrip("-").isdecimal():
-            text = label(whole)
-        if not text or text in missing or value in missing:
-            markers.add(text)
-            text = ""
-        elif text in _ERRORS and table.is_text:
-            raise UnreadableCell(
-                int(np.argmax(stored == len(codes))),
-                text,
-                f"is a spreadsheet's error. Correct it, or drop such rows with --missing '{text}' "
-                "(in Python, bl.Files(path, missing=...)).",
-            )
-        codes.append(levels.setdefault(text, len(levels)) if text else -1)
-    # Polars and Arrow list a category's levels as the rows first show them, which means nothing.
-    ordered = ranked is not None and (ranked or position in table.pandas_categories)
-    return Labels(np.array([*codes, -1])[stored], list(levels), ordered, ranked, frozenset(markers))
+    if is_extension:
+        words = pa.ExtensionArray.from_storage(values.type, words)
+    return encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy(), words

@@ -1,7 +1,7 @@
 """Whatever a caller passes as `data`, behind one interface."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts, add_each
 from bayeslin._base.progress import progress
 from bayeslin._data.arrays import is_dask
-from bayeslin._data.batch import Batch, Kind, Request
+from bayeslin._data.batch import Batch, KeptWords, Kind, Request
 from bayeslin._data.batching import read_batch
 from bayeslin._data.candidates import find_candidates
 from bayeslin._data.files import Files, is_file, open_tables
@@ -30,6 +30,7 @@ class Source:
     partitions: Partitions | None = None
     is_thorough: bool = False  # kinds are judged from all the rows
     with_candidates: bool = False  # batches also offer the columns that could be labels or times
+    kept_words: KeptWords = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -62,7 +63,7 @@ class Source:
         for table, asked in plan:
             table.needs(asked, everything)  # a column missing from the last file fails now
         chunks: Parts[_Chunk] = Parts(partial(_chunks, plan, everything, self.with_candidates))
-        return chunks.map(partial(_batch, everything))
+        return chunks.map(partial(_batch, everything, self.kept_words))
 
 
 def _chunks(
@@ -82,8 +83,8 @@ def _chunks(
             advance(1 - done)
 
 
-def _batch(everything: bool, item: _Chunk) -> Batch:
-    return read_batch(*item, everything)
+def _batch(everything: bool, kept_words: KeptWords, item: _Chunk) -> Batch:
+    return read_batch(*item, everything, kept_words)
 
 
 def _alone(table: Table) -> Parts[Table]:

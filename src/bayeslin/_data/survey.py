@@ -59,11 +59,11 @@ def judge(table: Table, piece: Piece, position: int) -> Verdict:
     import pyarrow as pa
 
     from bayeslin._data.parsing.kinds import is_text, tidy
-    from bayeslin._data.typed import is_date
+    from bayeslin._data.typed import is_date, is_opaque
 
     if pa.types.is_null(values.type):
         return None, False
-    if pa.types.is_dictionary(values.type):
+    if pa.types.is_dictionary(values.type) or is_opaque(values):
         return "label", True
     if not is_text(values):
         typed: Kind = "date" if is_date(values) else "number"

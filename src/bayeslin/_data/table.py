@@ -1,5 +1,6 @@
 """One file or frame, read piece by piece."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -12,6 +13,9 @@ from bayeslin._data.batch import Kind, Request
 
 _MISSING = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null")
 _NAN = ("NaN", "nan", "NAN")
+LONE_POINT = "."  # how Stata and SAS write a missing value
+# In a file of text, these labels are missing values, unless the model knows them as levels.
+MISSING_LABELS = frozenset([*_MISSING, *_NAN, LONE_POINT])
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Piece:
 def folded(name: str) -> str:
     """A header as people mean it: letter case and stray spaces do not count."""
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def grouping_columns(name: str) -> list[str]:
+    """As in a formula, a:b has a level for each pair that occurs. fixest writes it a^b."""
+    parts = re.findall(r"(?:`[^`]*`|[^:^])+", name) if re.search("[:^`]", name) else []
+    return [part.strip().strip("`") for part in parts] or [name]
 
 
 class Table(ABC):
@@ -51,6 +61,15 @@ class Table(ABC):
     @property
     def missing_words(self) -> tuple[str, ...]:
         return self.missing or _MISSING + _NAN
+
+    @property
+    def missing_labels(self) -> frozenset[str]:
+        """A table with types has its own missing values, so a label NA in it is meant."""
+        return MISSING_LABELS if self.is_text else frozenset()
+
+    def columns_of(self, name: str) -> list[str]:
+        """A grouping's name may join several columns, unless the table has one of that name."""
+        return [name] if self.find(name) else grouping_columns(name)
 
     @cached_property
     def read_plainly(self) -> set[int]:

@@ -23,6 +23,33 @@ def is_span(values: Any) -> bool:
     return bool(pa.types.is_duration(values.type) or pa.types.is_time(values.type))
 
 
+def is_opaque(values: Any) -> bool:
+    """Bytes, or the UUIDs that are stored as bytes. These can only be labels."""
+    stored = getattr(values.type, "storage_type", values.type)
+    is_binary = stored in (pa.binary(), pa.large_binary(), pa.binary_view())
+    return bool(is_binary or pa.types.is_fixed_size_binary(stored))
+
+
+def let_arrow_use_pandas() -> None:
+    """Arrow knows pandas' types, and keeps nanoseconds, only once it has converted for pandas.
+
+    The command line keeps the two apart until then, since pandas is slow to import.
+    """
+    import pandas as pd
+
+    pa.array([0]).to_pandas()
+    pa.array(pd.PeriodIndex([], freq="D"))
+
+
+def python_values(values: Any) -> Any:
+    """A narrow float stays narrow, so that 0.1 is written as 0.1."""
+    if pa.types.is_floating(values.type):
+        return values.to_numpy(zero_copy_only=False)
+    if getattr(values.type, "unit", "") == "ns":
+        let_arrow_use_pandas()
+    return values.to_pylist()
+
+
 def periods(values: Any) -> Any:
     return values.type.to_pandas_dtype().__from_arrow__(values)
 

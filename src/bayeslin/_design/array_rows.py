@@ -22,7 +22,8 @@ def whole_block(X: Any, metadata: RowMetadata) -> Block:
     metadata.check_length(n)
     given = metadata.slices(0, n)
     keys = {role: values for role, values in given.items() if role in KEY_KINDS}
-    for role, values in keys.items():
+    for role in keys.keys() | given.keys() & {"folds"}:
+        values = given[role]
         if (is_gap := values.codes < 0 if isinstance(values, Labels) else np.isnan(values)).any():
             raise BayeslinError(
                 f"Row {np.argmax(is_gap)} (counting from 0) has no {role}. Remove such rows, or "

@@ -1,15 +1,16 @@
 """Batches of named columns → blocks of numbers, with incomplete rows set aside."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, backticked, listing
+from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Kind, Labels, Request, check_finite
 from bayeslin._data.dropped import Dropped
+from bayeslin._data.level_lists import sorted_levels
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.category import Category
 
@@ -131,7 +132,7 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
         for factor in design.categories:
             known = factor.codes(design.scope(rows)) >= 0
             if not known.all():
-                causes.add(_unknown_level(design, factor, rows, int(np.argmin(known)), fitting))
+                causes.add(_unknown_level(design, factor, rows, np.flatnonzero(~known), fitting))
                 n_missing += int(np.sum(~known))
                 kept = np.flatnonzero(known) if kept is None else kept[known]
                 rows = batch.take(kept)
@@ -145,7 +146,7 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
     check_finite(X, design.slopes, rows)
     counts, weights, folds = (rows.columns.get(role_key(r)) for r in ("counts", "weights", "folds"))
     if isinstance(folds, Labels):
-        folds = np.array(folds.levels, dtype=str)[folds.codes]
+        folds = np.array(folds.levels.to_pylist(), dtype=str)[folds.codes]
     block = Block(batch.n, X, y, counts, weights, folds, kept, n_missing, frozenset(causes), batch)
     if offset is not None:
         block = replace(block, offset=offset)
@@ -158,29 +159,40 @@ def _groups(design: Any, rows: Batch) -> Iterator[tuple[Labels | None, Array]]:
     for grouping in design.groupings:
         slopes = design.matrix(rows, grouping)
         check_finite(slopes, design.varying(grouping.products), rows)
-        yield grouping.labels(rows), slopes
+        requests = grouping.requests()
+        yield joint_column(rows, requests) if requests else None, slopes
 
 
 def _unknown_level(
-    design: FormulaDesign, factor: Category, rows: Batch, row: int, fitting: bool
+    design: FormulaDesign, factor: Category, rows: Batch, unknown: Array, fitting: bool
 ) -> str:
     labels = factor.labels(design.scope(rows))
-    level = labels.levels[labels.codes[row]]
+    level = labels.levels[labels.codes[unknown[0]]]
     if not fitting:
         return f"the unseen level {level!r} of {factor.name!r}"
-    column = next(design.needs(factor))[0]
     levels = design.states[factor.text]
-    more = "..., " if len(levels) > 3 else ""
+    added = sorted_levels(labels.levels[code] for code in np.unique(labels.codes[unknown]))
     raise NewLevel(
-        f"{rows.place(row)}: {factor.name!r} has the new level {level!r}, and the model knows "
-        f"{listing(levels)}. Declare every level in the first fit: "
-        f"C({backticked(column)}, levels=[{listing(levels[:3])}, {more}{level!r}])."
+        f"{rows.place(int(unknown[0]))}: {factor.name!r} has the new level {level!r}, and the "
+        f"model knows {listing(levels)}. Declare every level in the first fit: "
+        f"{factor.declaring([*levels, *added])}."
     )
 
 
-def with_roles(named: Mapping[str, Request], batch: Batch) -> Batch:
+def joint_column(batch: Batch, requests: Sequence[Request]) -> Any:
+    """The column that one request names; or the labels that several give together."""
+    if len(requests) == 1:
+        return batch.columns[requests[0]]
+    from bayeslin._data.group_labels import combined
+
+    return combined([batch.columns[request] for request in requests])
+
+
+def with_roles(named: Mapping[str, Sequence[Request]], batch: Batch) -> Batch:
     """File the columns that serve as counts, weights, folds or keys under their roles too."""
     found = {
-        role_key(role): batch.columns[key] for role, key in named.items() if key in batch.columns
+        role_key(role): joint_column(batch, requests)
+        for role, requests in named.items()
+        if requests[0] in batch.columns
     }
     return replace(batch, columns=batch.columns | found)

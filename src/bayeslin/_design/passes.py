@@ -15,6 +15,7 @@ from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.drafting import draft
 from bayeslin._design.expressions import columns_in
 from bayeslin._design.formula.expansion import Formula
+from bayeslin._design.kept_words import kept_words
 from bayeslin._design.learning import learn, unlearnt
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, requests_of, source_rows
@@ -33,7 +34,8 @@ def formula_rows(
     is_thorough: bool = False,
 ) -> tuple[Rows, T]:
     """`reduce` returns its result and the number of rows dropped. See `Source.is_thorough`."""
-    source = open_source(data, [*formula.columns, *metadata.columns])
+    source = open_source(data, [*formula.columns, *metadata.headers])
+    metadata.locate(source)
     source = replace(source, is_thorough=True) if is_thorough else source
     drafted = draft(formula, source, metadata)
     if spread is not None and formula.response:
@@ -42,6 +44,7 @@ def formula_rows(
             drafted, spread=draft_spread(parse_spread(spread), source, metadata, response)
         )
     needed = requests_of(drafted, fitting=True)
+    metadata.kept_words = kept_words(drafted)
 
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:
         return metadata.batches(source, [*needed, *requests])
@@ -71,9 +74,9 @@ def formula_rows(
 
 
 def _in_order(guess: FormulaDesign, block: Block) -> Block:
-    """A later file that lists the levels in another order spoils the guess, as a new level does."""
+    """A later file that orders or spells the levels otherwise spoils the guess, as new ones do."""
     for design in filter(None, (guess, guess.spread)):
         for factor in design.categories:
-            if block.batch and not factor.keeps_order(design.scope(block.batch)):
+            if block.batch and not factor.agrees_with(design.scope(block.batch)):
                 raise NewLevel
     return block

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,13 +17,13 @@ from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, check_length, generator, whole
 from bayeslin._data.arrays import Columns, as_vector, is_dask
-from bayeslin._data.batch import Batch, Labels, Request
+from bayeslin._data.batch import Batch, KeptWords, Labels, Request
 from bayeslin._data.batching import read_batch
 from bayeslin._data.checks.alignment import check_alignment
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.readers.frames import Frame
 from bayeslin._data.source import Source
-from bayeslin._data.table import Table
+from bayeslin._data.table import Table, grouping_columns
 from bayeslin._design.blocks import KEY_KINDS, role_key, with_roles
 
 
@@ -40,6 +41,8 @@ class RowMetadata:
         self._with_candidates = with_candidates
         self.named: dict[str, Request] = {}
         self.arrays: dict[str, Any] = {}
+        self.kept_words: KeptWords = {}
+        self._joined: dict[str, list[str]] = {}  # by role, the columns of labels such as a:b
         self._recalled: dict[str, Request] = {}  # a table may lack these
         self._given: dict[str, Any] = {}  # until the order of their labels is checked
         self._n_folds, self._salt, self._first_row = 0, 0, 0
@@ -50,23 +53,37 @@ class RowMetadata:
                 continue
             self._given[role] = value
             if isinstance(value, str):
-                self.named[role] = (
-                    value,
-                    "label" if role == "folds" else KEY_KINDS.get(role, "number"),
-                )
+                kind = "group" if role == "folds" else KEY_KINDS.get(role, "number")
+                self.named[role] = value, kind
             elif role != "folds":
                 self.arrays[role] = value if is_dask(value) else _checked(value, role)
             elif isinstance(value, numbers.Number):
                 self._n_folds = whole(value, "folds", 2)
                 self._salt = int(generator(seed).integers(1 << 62))
             else:
-                labels = np.asarray(value).reshape(-1)
-                labels = labels if labels.dtype.kind in "biu" else labels.astype(str)
-                self.arrays[role] = np.searchsorted(np.unique(labels), labels)
+                self.arrays[role] = _fold_numbers(value)
 
     @property
     def columns(self) -> list[str]:
-        return [name for name, _ in self.named.values()]
+        return [name for requests in self._requests.values() for name, _ in requests]
+
+    @property
+    def headers(self) -> list[str]:
+        """The names to seek in a file's header, which has yet to show what a:b stands for."""
+        return [part for name in self.columns for part in grouping_columns(name)] + self.columns
+
+    @property
+    def _requests(self) -> dict[str, list[Request]]:
+        return {
+            role: [(column, kind) for column in self._joined.get(role, [name])]
+            for role, (name, kind) in self.named.items()
+        }
+
+    def locate(self, source: Source) -> None:
+        """Find the columns that each name of labels stands for."""
+        for role, (name, kind) in self.named.items():
+            if kind == "group":
+                self._joined[role] = source.tables[0].columns_of(name)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -143,15 +160,26 @@ class RowMetadata:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))
         self.compute()
-        batches = replace(source, with_candidates=self._with_candidates).batches(
-            [*requests, *self.named.values()], everything, [*self._recalled.values()]
-        )
-        if self.named or self._recalled:
-            batches = batches.map(partial(with_roles, self.named | self._recalled))
+        self.locate(source)
+        source = replace(source, with_candidates=self._with_candidates, kept_words=self._kept())
+        by_role = self._requests
+        asked = [*requests, *itertools.chain(*by_role.values())]
+        batches = source.batches(asked, everything, [*self._recalled.values()])
+        by_role |= {role: [request] for role, request in self._recalled.items()}
+        if by_role:
+            batches = batches.map(partial(with_roles, by_role))
         if self.arrays:
             numbered: Parts[tuple[int, Batch]] = Parts(partial(self._matched, batches))
             return numbered.map(self._attach)
         return batches.numbered(attrgetter("n")).map(self._attach) if self._n_folds else batches
+
+    def _kept(self) -> KeptWords:
+        """Statistics do not know the columns of their series, and so keep its words by role."""
+        found = dict(self.kept_words)
+        if words := found.get(role_key("series")[0]):
+            for column in self._joined.get("series", ()):
+                found[column] = found.get(column, frozenset()) | words
+        return found
 
     def _matched(self, batches: Parts[Batch]) -> Iterator[tuple[int, Batch]]:
         """Number the batches, and stop short of any that the arrays do not reach."""
@@ -184,17 +212,39 @@ def _as_labels(values: Array, role: str) -> Any:
     return batch.columns[request]
 
 
+def _fold_numbers(given: Any) -> Array:
+    """From 0, in the labels' order; and NaN for a missing label."""
+    values = np.asarray(given).reshape(-1)
+    if values.dtype.kind in "biu":  # so that a fit of arrays needs no Arrow
+        return np.searchsorted(np.unique(values), values)
+    from bayeslin._data.checks.levels import check_labels
+    from bayeslin._data.group_labels import label_order
+
+    labels = _as_labels(_label_array(given, "folds"), "folds")
+    check_labels(None, labels.levels)
+    ranks = np.argsort(label_order(labels.levels))
+    if (labels.codes < 0).any():
+        ranks = np.append(ranks, np.nan)
+    return np.asarray(ranks[labels.codes])
+
+
+def _label_array(given: Any, role: str) -> Array:
+    # NumPy would turn a list into one type, and long integers beside a gap into rounded floats.
+    is_nullable = getattr(getattr(given, "dtype", None), "na_value", np.nan) is not np.nan
+    labels = np.asarray(given, object if is_nullable or isinstance(given, list | tuple) else None)
+    if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
+        raise BayeslinError(
+            f"{role} must be a column's name, or one label for each row, but its shape is "
+            f"{labels.shape}."
+        )
+    return labels.reshape(-1)
+
+
 def _checked(given: Any, role: str) -> Array:
     if isinstance(given, Columns):
         return given.values
     if KEY_KINDS.get(role) == "group":
-        labels = np.asarray(given, object if isinstance(given, list | tuple) else None)
-        if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
-            raise BayeslinError(
-                f"{role} must be a column's name, or one label for each row, but its shape is "
-                f"{labels.shape}."
-            )
-        return labels.reshape(-1)
+        return _label_array(given, role)
     values = as_vector(given, role)
     if role in ("counts", "weights") and not (valid := np.isfinite(values) & (values >= 0)).all():
         row = int(np.argmin(valid))

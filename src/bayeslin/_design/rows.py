@@ -21,6 +21,7 @@ from bayeslin._data.source import Source, is_files, open_source
 from bayeslin._design.array_rows import cut_up, partition_blocks, whole_block
 from bayeslin._design.blocks import BLOCK_VALUES, Block, encode, usable_rows
 from bayeslin._design.designs import INTERCEPT, ArrayDesign, Design, FormulaDesign, zones_of
+from bayeslin._design.kept_words import kept_words
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.spread import learn_array_spread, with_spread
 
@@ -78,6 +79,7 @@ def source_rows(
 ) -> Rows:
     if fitting:
         metadata.recall(design.roles, source)
+    metadata.kept_words = kept_words(design)
     batches = metadata.batches(source, requests_of(design, fitting), everything)
     if any(kind == "date" for _, kind in requests_of(design, fitting)):
         batches = batches.map(partial(with_zones_checked, zones_of(design)))
@@ -182,6 +184,7 @@ def matrix_rows(X: Any, metadata: RowMetadata, intercept: bool, spread: str | No
         rows = _array_rows(ArrayDesign(X.names, intercept), X.values, metadata, fitting=True)
     elif _is_table(X):
         source = open_source(X, ())
+        metadata.locate(source)
         design = ArrayDesign(
             tuple(n for n in source.names if n not in metadata.columns), intercept, metadata.roles
         )

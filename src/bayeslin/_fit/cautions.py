@@ -10,14 +10,14 @@ from bayeslin._base.errors import backticked, counted, listing
 from bayeslin._data.batch import Batch
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import Source
+from bayeslin._data.table import LONE_POINT
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Column, Learnt
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.splines import CyclicSpline
-
-_MISSING = "--missing (in Python, bl.Files(path, missing=...))"
+from bayeslin._fit.statistics import SufficientStats
 
 
 def _formulas(design: Design) -> list[FormulaDesign]:
@@ -45,11 +45,63 @@ def loss_cautions(dropped: Dropped, n_used: int, source: Source | None) -> Itera
         )
 
 
-def design_cautions(rows: Rows, dropped: Dropped) -> Iterator[str]:
+def marker_cautions(rows: Rows, markers: frozenset[tuple[str, str]]) -> Iterator[str]:
+    """Of labels that were dropped as missing values, but may have been meant.
+
+    `markers` are as in `Dropped`.
+    """
+    source = rows.source
+    if source is None or source.tables[0].missing:
+        return
+    factors = {
+        factor.node.name: (factor, design.states[factor.text])
+        for design in _formulas(rows.design)
+        for factor in design.categories
+        if isinstance(factor.node, Column)
+    }
+    for name, word in sorted(markers):
+        factor, levels = factors.get(name, (None, None))
+        if word not in (LONE_POINT, "NA") or (factor and factor.declared):
+            continue
+        from bayeslin._data.checks.levels import has_country_codes, missing_option
+
+        if word == "NA" and not has_country_codes(levels or _first_levels(name, source)):
+            continue
+        cause = "may be a code like the others" if word == "NA" else "may be meant"
+        yield (
+            f"In column {name!r}, {word!r} is read as missing, but {cause}. To keep the level, say "
+            f"{missing_option('')}. If it is missing, say {missing_option(word)}."
+        )
+
+
+def _first_levels(name: str, source: Source) -> list[str]:
+    batches = RowMetadata().batches(source, [(name, "label")])
+    return batches.head().map(partial(_levels_in, name)).only()
+
+
+def _levels_in(name: str, batch: Batch) -> list[str]:
+    return list(batch.columns[name, "label"].levels)
+
+
+def _may_pad_decimals(source: Source | None) -> bool:
+    """Only in a CSV file may 1.10 be a number. Anywhere else, someone chose to keep it as text."""
+    tables = source.tables if source else ()
+    return any(t.is_text and not t.stores_numbers and t.decimal != "," for t in tables)
+
+
+def grouping_cautions(rows: Rows, stats: SufficientStats, series_name: str | None) -> Iterator[str]:
+    """The same as a category gets, for the labels of each grouping and of the series."""
+    for name, levels in stats._labels(series_name).items():
+        from bayeslin._data.checks.levels import label_cautions
+
+        yield from label_cautions(name, levels, of_decimals=_may_pad_decimals(rows.source))
+
+
+def design_cautions(rows: Rows) -> Iterator[str]:
     for design in _formulas(rows.design):
         for factor in design.factors.values():
             if isinstance(factor, Category) and not factor.declared and rows.source:
-                yield from _of_category(factor, design.states[factor.text], rows.source, dropped)
+                yield from _of_category(factor, design.states[factor.text], rows.source)
             elif isinstance(factor.node, Learnt):
                 yield from _of_cycle(factor.node, design)
 
@@ -77,9 +129,7 @@ def _type_is_ordered(name: str, source: Source) -> bool | None:
     return batches.head().map(partial(_ranked, name)).only()
 
 
-def _of_category(
-    factor: Category, levels: list[str], source: Source, dropped: Dropped
-) -> Iterator[str]:
+def _of_category(factor: Category, levels: list[str], source: Source) -> Iterator[str]:
     if factor.contrast in ("Poly", "Diff") and len(levels) > 2:
         yield from _of_order(factor, levels, source)
     if not isinstance(factor.node, Column):
@@ -95,23 +145,8 @@ def _of_category(
             f"quantities: {listing(found, 3)}. Convert them to plain numbers or dates, or write "
             f"C({term}) if a category is meant."
         )
-    has_csv = any(t.is_text and not t.stores_numbers and t.decimal != "," for t in source.tables)
-    if pair := checks.respellings(levels, of_numbers=has_csv):
-        yield (
-            f"Column {name!r} has the levels {listing(pair)}, which may be one level in two "
-            f"spellings. Spell it one way, or declare both with C({term}, levels=[...])."
-        )
-    if found := sorted(checks.PLACEHOLDERS.intersection(levels)):
-        yield (
-            f"Column {name!r} has the level {found[0]!r}. If that stands for a missing value, "
-            f"empty it or name it with {_MISSING}. If not, declare it with C({term}, levels=[...])."
-        )
-    is_default = not source.tables[0].missing
-    if is_default and (name, "NA") in dropped.markers and checks.has_country_codes(levels):
-        yield (
-            f"In column {name!r}, 'NA' is read as missing, but may be a code like {levels[0]!r}. "
-            f"Say what stands for a missing value with {_MISSING}: 'NA', or '' for empty cells."
-        )
+    remedy = f" If the levels are meant as they are, declare them: {factor.declaring(levels)}."
+    yield from checks.label_cautions(name, levels, remedy, of_decimals=_may_pad_decimals(source))
     if not source.tables[0].is_text:  # a sheet's rows have been searched already
         check_totals([[level] for level in levels if is_total(level)], source.tables[0].label)
 
@@ -124,11 +159,12 @@ def _of_order(factor: Category, levels: list[str], source: Source) -> Iterator[s
         if column and levels == sorted(levels) and not _type_is_ordered(column, source):
             yield (
                 f"{factor.name} depends on the order of the levels, which is only alphabetical: "
-                f"{listing(levels, 4)}. State it with levels=[...]."
+                f"{listing(levels, 4)}. State it, in the right order: {factor.declaring(levels)}."
             )
         return
     if factor.contrast == "Poly" and not np.allclose(steps, steps[0]):
         yield (
             f"{factor.name} takes its levels to be evenly spaced: {listing(levels, 4)}. Use "
-            "poly(x, 2) for their values, or confirm the steps with levels=[...]."
+            f"poly({factor.argument}, 2) for their values, or confirm the steps with "
+            f"{factor.declaring(levels)}."
         )

@@ -13,6 +13,7 @@ from bayeslin._base.parts import Parts, merge_as_tree
 from bayeslin._base.threads import serial_blas, spans
 from bayeslin._base.values import Array
 from bayeslin._data.dropped import Dropped
+from bayeslin._data.level_lists import spellings_among
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._stats.moments import Moments
@@ -24,13 +25,17 @@ T = TypeVar("T", bound=Any)  # statistics, which add
 _PIECE_VALUES = 1 << 21  # the most that is copied out of an array at once
 
 
-def reduce_by_fold(rows: Rows) -> tuple[Moments, list[Moments], Dropped]:
+def reduce_by_fold(rows: Rows, name: str | None) -> tuple[Moments, list[Moments], Dropped]:
     """The statistics of all the rows, and of each fold that has any; and the rows dropped."""
     if rows.whole is None:
         tallies = rows.blocks.map(_tally_block)
     else:
         tallies = Parts.of(_pieces(rows.whole)).map(partial(_tally_piece, rows.whole))
-    by_label, dropped = tallies.reduce(_merge)
+    by_label, dropped = tallies.reduce(_merge_blocks)
+    if any(isinstance(label, str) for label in by_label):  # those of a column
+        from bayeslin._data.checks.levels import check_labels
+
+        check_labels(name, sorted(by_label))
     parts = [by_label[label] for label in sorted(by_label) if by_label[label].rows]
     with serial_blas():  # idle BLAS threads would spin on the cores that the refits need next
         total = merge_as_tree(add, parts or [Moments.empty(len(rows.design.slopes))])
@@ -97,6 +102,14 @@ def _tally_block(block: Block) -> _Tally:
     if len(block.y):
         by_label = merge_as_tree(_merge, map(partial(_tally_piece, block), _pieces(block)))[0]
     return by_label, block.dropped
+
+
+def _merge_blocks(a: _Tally, b: _Tally) -> _Tally:
+    """Blocks may come from files that spell a label in different ways."""
+    if any(isinstance(label, str) for label in b[0]):
+        spelt = spellings_among(a[0], b[0])
+        b = {spelt[label]: moments for label, moments in b[0].items()}, b[1]
+    return _merge(a, b)
 
 
 def _merge(a: _Tally, b: _Tally) -> _Tally:

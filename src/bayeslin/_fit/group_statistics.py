@@ -5,15 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
-from bayeslin._base.errors import warn
 from bayeslin._base.values import Array, shaped
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._stats.groups import GroupMoments, LevelMoments, Links, merge_groups
+
+if TYPE_CHECKING:
+    from bayeslin._data.checks.levels import KnownLabels
 
 _PENDING_VALUES = 1 << 22  # blocks' statistics wait until they hold this many numbers
 
@@ -58,15 +61,15 @@ class GroupStats:
             tuple(own.filter(k) for own, k in zip(self.labels, kept, strict=True)), moments
         )
 
+    @cached_property
+    def _known(self) -> list[KnownLabels]:
+        from bayeslin._data.checks.levels import KnownLabels
+
+        return [KnownLabels(levels) for levels in self.labels]
+
     def check_spelling(self, k: int, others: Any, name: str) -> None:
         """Warn where one of these other labels of grouping k may be a known one, spelt anew."""
-        from bayeslin._data.group_labels import respelt
-
-        if pair := respelt(others, self.labels[k]):
-            warn(
-                f"The level {pair[0]!r} of {name!r} is taken as new, although {pair[1]!r} is "
-                "known. If they are one level, read the column as text everywhere."
-            )
+        self._known[k].check(name, others)
 
     def to_arrays(self) -> dict[str, Array]:
         from bayeslin._data.group_labels import labels_to_array

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from operator import add, attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import blas
@@ -26,7 +27,13 @@ from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
-from bayeslin._fit.cautions import design_cautions, has_hasty_kinds, loss_cautions
+from bayeslin._fit.cautions import (
+    design_cautions,
+    grouping_cautions,
+    has_hasty_kinds,
+    loss_cautions,
+    marker_cautions,
+)
 from bayeslin._fit.folds import check_folds, reduce_by_fold
 from bayeslin._fit.group_statistics import GroupStats, pending
 from bayeslin._fit.statistics import SufficientStats
@@ -37,7 +44,10 @@ from bayeslin._stats.moments import Moments, check_size
 from bayeslin._stats.summarise import stays_sparse, summarise
 
 if TYPE_CHECKING:
+    from bayeslin._fit.series.ends import Ends
     from bayeslin._fit.series.statistics import SeriesStats
+
+    _Serial: TypeAlias = tuple[Moments, Dropped, list[GroupStats], SeriesStats]
 
 T = TypeVar("T")
 _PLAIN = ConstantNoise()
@@ -84,44 +94,65 @@ def _in_line(parts: Parts[T], merge: Callable[[T, T], T]) -> T:
     return functools.reduce(merge, parts) if parts.is_local else parts.reduce(merge)
 
 
-def _summarise_serial(block: Block) -> tuple[Any, ...]:
+def _summarise_serial(calendar: str, block: Block) -> tuple[Any, ...]:
     from bayeslin._fit.series.statistics import SeriesStats  # which needs Numba
 
-    return *summarise_grouped(block), [SeriesStats.of_block(block)]
+    return *summarise_grouped(block), [SeriesStats.of_block(block, calendar)]
 
 
-def _reduce_serial(rows: Rows) -> tuple[Moments, Dropped, list[GroupStats], SeriesStats]:
+def _reduce_serial(rows: Rows, earlier: Ends | None) -> _Serial:
+    """Only the rows can show that their times are codes, and they are then read again."""
+    calendar = earlier.calendar if earlier else ""
+    reduced = _reduce_under(calendar, rows)
+    ends = reduced[-1].ends
+    found = (earlier or ends.emptied()).calendar_with(
+        np.append(ends.first_times, ends.last_times),
+        lambda: rows.blocks.map(_distinct_times).reduce(np.union1d),
+    )
+    return reduced if found == calendar else _reduce_under(found, rows)
+
+
+def _distinct_times(block: Block) -> Array:
+    return np.unique(np.asarray(block.keys.get("time", ())))
+
+
+def _reduce_under(calendar: str, rows: Rows) -> _Serial:
     from bayeslin._fit.series.ends import OutOfOrder
     from bayeslin._fit.series.statistics import SeriesStats
 
     try:
         moments, dropped, groups, series = _in_line(
-            rows.blocks.map(_summarise_serial), merge_grouped
+            rows.blocks.map(partial(_summarise_serial, calendar)), merge_grouped
         )
         return moments, dropped, groups, SeriesStats.merged(series)
     except OutOfOrder:
         if not rows.is_in_memory:
             raise
     total = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
-    return *total, SeriesStats.of_unsorted(rows.blocks)
+    return *total, SeriesStats.of_unsorted(rows.blocks, calendar)
 
 
 def _reduce(
-    rows: Rows, noise: Noise, by_fold: bool = False
+    rows: Rows, noise: Noise, by_fold: Any = None, earlier: Ends | None = None
 ) -> tuple[tuple[SufficientStats, list[Moments]], int]:
-    """The statistics of all the rows, and of each fold; and the number of rows dropped."""
+    """The statistics of all the rows, and of each fold; and the number of rows dropped.
+
+    `by_fold` is the verb's `folds`. `earlier` are the ends of the series that these rows continue.
+    """
     folds: list[Moments] = []
     groups: list[GroupStats] = []
     series = None
     noise._check(rows.design)
     try:
         if noise._is_serial:
-            moments, dropped, groups, series = _reduce_serial(rows)
+            moments, dropped, groups, series = _reduce_serial(rows, earlier)
         elif rows.design.groupings:
             moments, dropped, groups = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
-        elif by_fold:
+        elif by_fold is not None:
             _check_size(rows)
-            moments, folds, dropped = reduce_by_fold(rows)
+            moments, folds, dropped = reduce_by_fold(
+                rows, str(by_fold) if isinstance(by_fold, str) else None
+            )
         elif rows.whole is not None:
             moments, dropped = _summarise(rows.whole)
         else:
@@ -129,7 +160,8 @@ def _reduce(
     except OutOfRange:
         raise explain_range(rows) from None
     levels = GroupStats.merged(groups) if groups else None
-    return (SufficientStats(moments, rows.design, dropped, levels, series), folds), dropped.n
+    stats = SufficientStats(moments, rows.design, dropped, levels, series)
+    return (stats._with_kept_words(), folds), dropped.n
 
 
 def gather(
@@ -142,7 +174,7 @@ def gather(
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     is_formula, reduce = (
         isinstance(given.model, str),
-        partial(_reduce, noise=noise, by_fold=given.folds is not None),
+        partial(_reduce, noise=noise, by_fold=given.folds),
     )
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
@@ -159,7 +191,11 @@ def gather(
         raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
     if given.folds is not None and not stats._groups:
         check_folds(folds, given.folds)
-    for message in *design_cautions(rows, stats._dropped), *_losses(rows, stats):
+    for message in itertools.chain(
+        design_cautions(rows),
+        grouping_cautions(rows, stats, noise._keys.get("series")),
+        _losses(rows, stats),
+    ):
         warn(message)
     return rows, stats, folds
 
@@ -180,8 +216,10 @@ def _settled_rows(
     return formula_rows(formula, data, metadata, reduce, spread, is_thorough=True)
 
 
-def _losses(rows: Rows, stats: SufficientStats) -> Iterator[str]:
-    return loss_cautions(stats._dropped, stats._moments.rows, rows.source)
+def _losses(rows: Rows, stats: SufficientStats, earlier: Dropped | None = None) -> Iterator[str]:
+    """A word for missing that an earlier fit met has had its warning."""
+    yield from marker_cautions(rows, stats._dropped.markers - (earlier or Dropped()).markers)
+    yield from loss_cautions(stats._dropped, stats._moments.rows, rows.source)
 
 
 def _check_size(rows: Rows) -> None:
@@ -213,7 +251,13 @@ def _as_given(given: Data, noise: Noise) -> SufficientStats:
 
 
 def statistics_like(
-    first: SufficientStats, data: Any, y: Any, counts: Any, weights: Any, noise: Noise = _PLAIN
+    first: SufficientStats,
+    data: Any,
+    y: Any,
+    counts: Any,
+    weights: Any,
+    noise: Noise = _PLAIN,
+    earlier: Ends | None = None,
 ) -> SufficientStats:
     """The statistics of more rows, in the first ones' design and by default of their weight."""
     if isinstance(data, SufficientStats):
@@ -221,8 +265,8 @@ def statistics_like(
     metadata = RowMetadata(y, counts, weights, keys=noise._keys)
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
     rows = rows.with_default_weight(first._moments.mean_weight)
-    stats = _reduce(rows, noise)[0][0]
-    for message in _losses(rows, stats):
+    stats = _reduce(rows, noise, earlier=earlier)[0][0]
+    for message in _losses(rows, stats, first._dropped):
         warn(message)
     return stats
 
@@ -247,7 +291,10 @@ def updated(
     is_unweighted = counts is None and weights is None and not stats._moments.has_weights
     if is_unweighted and not stats._series and (row := _plain_row(design, data, y)) is not None:
         return SufficientStats(moments + Moments.of_row(row), design, stats._dropped)
-    added = statistics_like(stats, data, y, counts, weights, noise)
+    earlier = stats._series.ends if stats._series and rate else None
+    added = statistics_like(stats, data, y, counts, weights, noise, earlier)
+    if earlier and added._series and earlier.labels is not None and not stats._groups:
+        earlier.check_spelling(added._series.ends.labels, noise._keys["series"])
     groups = stats._groups and stats._groups.discounted(rate)
     series = stats._series.discounted(rate) if stats._series and rate else None
     return SufficientStats(moments, design, stats._dropped, groups, series) + added

@@ -80,10 +80,8 @@ def _serial(problem: Problem) -> JointPosterior:
 
     stats, series = problem.stats, problem.stats._series
     assert series is not None
-    groups, are_days = (
-        stats._groups.moments if stats._groups else None,
-        series.ends.time_role == "date",
-    )
+    groups = stats._groups.moments if stats._groups else None
+    are_days = series.ends.are_days
     return integrate_series(
         stats._moments, groups, series.by_level(stats._groups), problem.priors, are_days
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayeslin._base import archive
@@ -11,6 +11,7 @@ from bayeslin._base.errors import BayeslinError, counted, listing
 from bayeslin._base.values import Array, positive, shaped
 from bayeslin._data.checks.zones import check_zones
 from bayeslin._data.dropped import Dropped
+from bayeslin._design.blocks import role_key
 from bayeslin._design.designs import (
     Design,
     FormulaDesign,
@@ -83,8 +84,37 @@ class SufficientStats:
         if self._series and other._series:
             series = self._series.merged([self._series, other._series])
         total = SufficientStats(self._moments + other._moments, a, dropped, groups, series)
+        total = total._with_kept_words()
         origin = self._origin or other._origin
         return origin.mark(total) if origin else total
+
+    def _labels(self, series_name: str | None) -> dict[str, Any]:
+        """The levels of each grouping, and of the series, by name."""
+        found = {}
+        if self._groups:
+            names = (grouping.name for grouping in self._design.groupings)
+            found = dict(zip(names, self._groups.labels, strict=True))
+        elif series_name is not None and self._series and self._series.ends.labels is not None:
+            found[series_name] = self._series.ends.labels
+        return found
+
+    def _with_kept_words(self) -> SufficientStats:
+        """Tell the design of fitted labels such as NA, so that files of text keep them."""
+        design = self._design
+        if not isinstance(design, FormulaDesign) or not (self._groups or self._series):
+            return self
+        from bayeslin._data.group_labels import missing_words_among
+
+        series_name = role_key("series")[0]
+        columns = {grouping.name: grouping.columns for grouping in design.groupings}
+        kept = {}
+        for name, levels in self._labels(series_name).items():
+            for i, words in missing_words_among(levels).items():
+                column = columns[name][i] if name in columns else name
+                kept[column] = words
+        if kept == design.kept_words:
+            return self
+        return replace(self, _design=replace(design, kept_words=kept))
 
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -132,4 +162,4 @@ class SufficientStats:
             from bayeslin._fit.series.statistics import SeriesStats
 
             series = SeriesStats.from_arrays(arrays, design)
-        return SufficientStats(moments, design, dropped, groups, series)
+        return SufficientStats(moments, design, dropped, groups, series)._with_kept_words()

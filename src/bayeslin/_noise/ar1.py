@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._base.figures import figure
 from bayeslin._base.values import Array
+from bayeslin._data.table import grouping_columns
 from bayeslin._design.designs import Design
 from bayeslin._noise.base import Noise
 
@@ -22,7 +23,7 @@ class AR1(Noise):
 
     Args:
         time: The column of numbers or dates. None is the rows' order, which new rows continue.
-        by: The column that names each series, if there are several.
+        by: The column that names each series, if there are several; or columns, as in "a:b".
 
     >>> rows = {"t": range(12), "y": [3, 5, 6, 6, 5, 4, 4, 6, 9, 11, 11, 10]}
     >>> fit = bl.fit("y ~ t", rows, noise=bl.AR1(time="t"))
@@ -57,7 +58,7 @@ class AR1(Noise):
 
     def _check(self, design: Design) -> None:
         for grouping in design.groupings:
-            if grouping.columns != (self.by,):
+            if grouping.columns not in ((self.by,), tuple(grouping_columns(self.by or ""))):
                 raise BayeslinError(
                     f"Under AR1, only the series can have group effects, and {grouping.name!r} is "
                     f"not its by=. Pass by={grouping.name!r} if that names the series; or else "

@@ -55,7 +55,10 @@ class Clustering:
         if not self.names:
             return [self.blocks.map(partial(_of_rows, kind, whiten, self.levels)).reduce(add)]
         totals = self.blocks.map(partial(_sums, kind, whiten, self.levels)).reduce(add_each)
+        from bayeslin._data.checks.levels import check_labels
+
         for name, total in zip(self.names, totals, strict=False):
+            check_labels(name, total.labels)
             if len(total.labels) < 2:
                 raise BayeslinError(
                     f"All the rows are in one cluster{f' of {name!r}' * (name is not None)}, and "

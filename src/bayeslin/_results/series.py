@@ -16,29 +16,31 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._engines.query import SeriesRows
 from bayeslin._fit.recipe import Model
+from bayeslin._fit.series.calendars import positions_of
 from bayeslin._fit.series.ends import Ends, series_of, series_union, times_of
 from bayeslin._stats.lags import ENDLESS
 
 _PAST = "past"  # a block's key: for each row, [√weight X y] of the row before, and the gap
 
 
-def with_past(rows: Rows) -> Rows:
+def with_past(rows: Rows, calendar: str) -> Rows:
     """For the fitted rows, read again."""
     scan = _scan_sorted if rows.is_in_memory else _scan
-    return replace(rows, blocks=Parts(partial(scan, rows.blocks)))
+    return replace(rows, blocks=Parts(partial(scan, rows.blocks, calendar)))
 
 
-def _scan(blocks: Parts[Block]) -> Iterator[Block]:
+def _scan(blocks: Parts[Block], calendar: str) -> Iterator[Block]:
     known: list[Ends] = []
     for block in blocks:
-        stretches = Ends.chained([*known, Ends.of_block(block)])[0]
+        stretches = Ends.chained([*known, Ends.of_block(block, calendar)])[0]
         before, gaps, ends = stretches.linked()
         own, known = slice(len(before) - len(block.X), None), [ends]
         yield _with_past(block, stretches.last[before[own]], gaps[own])
 
 
-def _scan_sorted(blocks: Parts[Block]) -> Iterator[Block]:
-    stretches, start = Ends.chained(list(blocks.map(Ends.of_block)))[0], 0
+def _scan_sorted(blocks: Parts[Block], calendar: str) -> Iterator[Block]:
+    stretches = Ends.chained(list(blocks.map(partial(Ends.of_block, calendar=calendar))))[0]
+    start = 0
     before, gaps, _ = stretches.linked(sort=True)
     for block in blocks:
         own, start = slice(start, start + len(block.X)), start + len(block.X)
@@ -77,8 +79,11 @@ def series_rows(model: Model[Any], block: Block) -> SeriesRows:
         if n and (role == "date") != (ends.time_role == "date"):
             kinds = ("dates", "numbers") if role == "date" else ("numbers", "dates")
             raise BayeslinError("These times are {}, and the fitted ones were {}.".format(*kinds))
-        found, paths = _find_series(ends, block)
-        rows, gaps = ends.last[found], times - ends.last_times[found]
+        found, paths = _find_series(model, ends, block)
+        calendar = ends.calendar_with(times)
+        times = positions_of(times, calendar)
+        rows = ends.last[found]
+        gaps = times - positions_of(ends.last_times[found], calendar)
         gaps[(found < 0) | (gaps <= 0)] = ENDLESS
         paths = 2 * paths + (gaps < ENDLESS)
     ratio = rows[:, 0] * (gaps < ENDLESS) / (1 if block.weights is None else np.sqrt(block.weights))
@@ -86,7 +91,7 @@ def series_rows(model: Model[Any], block: Block) -> SeriesRows:
     return SeriesRows(x, y, ratio, gaps, paths, times)
 
 
-def _find_series(ends: Ends, block: Block) -> tuple[Array, Array]:
+def _find_series(model: Model[Any], ends: Ends, block: Block) -> tuple[Array, Array]:
     """Each row's position among the ends, or -1; and a number for its series, fitted or not."""
     codes, labels = series_of(block)
     if labels is None:
@@ -95,6 +100,8 @@ def _find_series(ends: Ends, block: Block) -> tuple[Array, Array]:
 
     found = positions_among(Labels(np.arange(len(labels)), labels), ends.labels.take(ends.series))
     paths, fresh = found.copy(), np.flatnonzero(found < 0)
+    if not model.stats._groups:  # a grouping checks its own labels
+        ends.check_spelling(labels.take(fresh), model.recipe.noise._keys["series"])
     digests = (
         hashlib.blake2b(text.encode(), digest_size=6) for text in label_texts(labels.take(fresh))
     )

@@ -51,7 +51,7 @@ def parse_dates(cells: Any, order: Callable[[], str | None]) -> tuple[Array, set
     encoded, moments = cells.dictionary_encode(), []
     for word in encoded.dictionary.to_pylist():
         try:
-            moments.append(_parse(word, order))
+            moments.append(parse_date(word, order))
         except ValueError as error:
             raise UnreadableCell(pc.index(cells, word).as_py(), word, str(error)) from None
     values = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 for moment in moments]
@@ -77,7 +77,7 @@ def utc_offsets(values: Any) -> Array:
     return np.asarray(np.where(pc.equal(sign, "-"), -1, 1) * (hours * 60 + minutes) / 1440)
 
 
-def _parse(word: str, order: Callable[[], str | None]) -> datetime:
+def parse_date(word: str, order: Callable[[], str | None]) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(word)
     formats = _SPELT

@@ -17,6 +17,7 @@ from bayeslin._data.checks.totals import MOST_ROWS, WORDS, check_totals
 from bayeslin._data.table import Piece, Table
 
 _CHUNK_ROWS = 65_536
+_LONGEST_INTEGER = 2**63 - 1
 _LAST_ROWS = 5  # of a pandas frame, which are searched for a total
 _STREAMED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -120,6 +121,7 @@ class Frame(Table):
         self.label = label
         self._loaded: dict[int, Any] = {}
         self.pandas_categories: set[int] = set()
+        self.untyped: set[int] = set()
         if isinstance(data, Mapping):
             names, self._columns = list(data), [_sized(column) for column in data.values()]
             self.n = _common_length(dict(zip(names, self._columns, strict=True)))
@@ -142,7 +144,11 @@ class Frame(Table):
         if position not in self._loaded:
             if hasattr(getattr(self._columns[position], "dtype", None), "ordered"):
                 self.pandas_categories.add(position)
-            self._loaded[position] = _stored(self._columns[position], self.n, self.names[position])
+            column = self._columns[position]
+            if _has_long_integers(column):
+                self.untyped.add(position)
+                column = [_text(value) for value in column]
+            self._loaded[position] = _stored(column, self.n, self.names[position])
         return self._loaded[position]
 
     def chunks(self, positions: Collection[int]) -> Iterable[slice]:
@@ -193,6 +199,20 @@ def _common_length(columns: Mapping[Any, Any]) -> int:
     return next(iter(lengths), 1)
 
 
+def _has_long_integers(column: Any) -> bool:
+    """Arrow has no type for these, and a float would round ids. They are read as a file's are."""
+    kind = str(getattr(column, "dtype", ""))
+    if kind in ("Int128", "UInt128"):  # Polars' types
+        return True
+    is_listed = isinstance(column, list | tuple) or (kind == "object" and np.ndim(column) == 1)
+    if not is_listed:
+        return False
+    first = next((value for value in column if isinstance(value, int | str)), None)
+    return isinstance(first, int) and any(
+        isinstance(value, int) and abs(value) > _LONGEST_INTEGER for value in column
+    )
+
+
 def _stored(column: Any, n: int, name: str) -> Any:
     """Plain numbers stay in NumPy, which keeps small updates quick. The rest goes to Arrow."""
     if isinstance(column, Mapping | Set | Iterator):
@@ -207,7 +227,6 @@ def _stored(column: Any, n: int, name: str) -> Any:
     if isinstance(column, list | tuple | range):
         is_plain = all(isinstance(value, int | float | np.number) for value in column)
         column = np.array(column) if is_plain else list(column)
-        column = column.astype(float) if is_plain and column.dtype == object else column
     if isinstance(getattr(column, "dtype", None), np.dtype):
         if column.ndim == 2 and column.shape[1] == 1:
             column = np.asanyarray(column)[:, 0]

@@ -12,6 +12,7 @@ import pyarrow.parquet
 from bayeslin._base.errors import BayeslinError
 from bayeslin._data.readers.frames import chosen_orders, pandas_types
 from bayeslin._data.table import Piece, Table
+from bayeslin._data.typed import let_arrow_use_pandas
 
 _CHUNK_VALUES = 1 << 20
 _SHARE_ROWS = 500_000
@@ -48,10 +49,8 @@ class Parquet(Table):
 
     @contextmanager
     def _file(self) -> Iterator[Any]:
-        if self._has_periods:  # Arrow knows their type only once pandas has converted one
-            import pandas as pd
-
-            pa.array(pd.PeriodIndex([], freq="D"))
+        if self._has_periods:
+            let_arrow_use_pandas()
         try:
             with pyarrow.parquet.ParquetFile(
                 self.path, pre_buffer=False, buffer_size=1 << 18

@@ -5,19 +5,24 @@ from __future__ import annotations
 import graphlib
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Kind, Labels, Request, check_finite, label, level_codes
+from bayeslin._data.batch import Kind, Labels, Request, check_finite, label
+from bayeslin._data.level_lists import level_codes, sorted_levels, spellings_among
 from bayeslin._design.expressions import Column, Scope
 from bayeslin._design.terms.contrasts import coding
 from bayeslin._design.terms.factor import PART, Factor, Learner, Meaning
+
+_PIECES = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|.""")  # of a term's text; a quotation is one
+_MOST_DECLARED = 60  # levels that a message writes out
 
 
 @dataclass(frozen=True)
@@ -34,27 +39,21 @@ class _Levels:
             )
 
     def __add__(self, other: _Levels) -> _Levels:
-        return _Levels(self.name, self.used | other.used, self.declared | other.declared)
+        used = self.used.union(spellings_among(self.used, other.used).values())
+        return _Levels(self.name, used, self.declared | other.declared)
 
     def in_order(self) -> list[str]:
         merged = _merged(self.declared)
         if self.used <= set(merged):
             return [level for level in merged if level in self.used]
-        return _sorted(self.used)
-
-
-def _sorted(levels: Iterable[str]) -> list[str]:
-    try:
-        return sorted(sorted(levels), key=float)
-    except ValueError:
-        return sorted(levels)
+        return sorted_levels(self.used)
 
 
 def _merged(orders: frozenset[tuple[str, ...]]) -> list[str]:
     """An order that agrees with all these, and is otherwise sorted. Empty if they conflict."""
     if len(orders) < 2:
         return list(*orders)
-    rank = {level: i for i, level in enumerate(_sorted(set().union(*orders)))}
+    rank = {level: i for i, level in enumerate(sorted_levels(set().union(*orders)))}
     graph = graphlib.TopologicalSorter[str](dict.fromkeys(rank, ()))
     for before, after in itertools.chain(*map(itertools.pairwise, orders)):
         graph.add(after, before)
@@ -101,8 +100,9 @@ class Category(Factor):
     def state(self, summary: _Levels) -> list[str]:
         levels = summary.in_order()
         if self.base is not None and self.base not in levels:  # it may spell 1 as 1.000
-            codes = level_codes([self.base], levels)
-            return [v if code else self.base for v, code in zip(levels, codes, strict=True)]
+            (position,) = level_codes(levels, [self.base])
+            if position >= 0:
+                levels[position] = self.base
         return levels
 
     def labels(self, scope: Scope) -> Labels:
@@ -117,12 +117,32 @@ class Category(Factor):
         codes: Array = np.array(level_codes(scope.states[self.text], labels.levels), int)
         return codes[labels.codes]
 
-    def keeps_order(self, scope: Scope) -> bool:
-        """Whether any order that these rows give the levels agrees with the one that was learnt."""
-        if self.declared or not isinstance(self.node, Column) or not self.labels(scope).ordered:
+    def agrees_with(self, scope: Scope) -> bool:
+        """Whether these rows would have given the levels that were learnt from others.
+
+        They do not if they order the levels in another way, or hold two spellings of one.
+        """
+        if self.declared or not isinstance(self.node, Column):
             return True
-        codes = level_codes(scope.states[self.text], self.labels(scope).levels)
-        return (known := [code for code in codes if code >= 0]) == sorted(known)
+        labels = self.labels(scope)
+        known = [code for code in level_codes(scope.states[self.text], labels.levels) if code >= 0]
+        return len(set(known)) == len(known) and (not labels.ordered or known == sorted(known))
+
+    @property
+    def argument(self) -> str:
+        """What is inside C(), as a formula writes it."""
+        return backticked(self.name) if self.is_bare else _first_argument(self.text)
+
+    def declaring(self, levels: Sequence[str]) -> str:
+        """This term with these levels stated, for a message. It keeps its contrast."""
+        arguments = [self.argument]
+        if self.base is not None:
+            arguments.append(f"{self.contrast}({self.base!r})")
+        elif self.contrast != "Treatment":
+            arguments.append(self.contrast)
+        if len(levels) > _MOST_DECLARED:
+            return f"C({', '.join(arguments)}), with a list of all {len(levels):,} as levels="
+        return f"C({', '.join(arguments)}, levels={list(levels)!r})"
 
     def column_names(self, states: Mapping[str, Any], reduced: bool) -> list[str]:
         levels = tuple(states[self.text])
@@ -150,6 +170,17 @@ class Category(Factor):
             for level in levels
             if level != base
         ]
+
+
+def _first_argument(call: str) -> str:
+    argument = ""
+    depth = 0
+    for piece in _PIECES.findall(call.partition("(")[2]):
+        if depth == 0 and piece in (",", ")"):
+            break
+        depth += (piece in ("(", "[")) - (piece in (")", "]"))
+        argument += piece
+    return argument
 
 
 def as_category(factor: Factor) -> Category:

@@ -9,7 +9,7 @@ from typing import Any
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
-from bayeslin._data.batch import Batch, Labels, Request
+from bayeslin._data.batch import Request
 from bayeslin._design.algebra import Product, Term, full_rank_products
 
 
@@ -38,12 +38,6 @@ class Grouping:
 
     def requests(self) -> list[Request]:
         return [(name, "group") for name in self.columns if self.is_labelled]
-
-    def labels(self, batch: Batch) -> Labels | None:
-        from bayeslin._data.group_labels import combined
-
-        parts = [batch.columns[request] for request in self.requests()]
-        return combined(parts) if len(parts) > 1 else parts[0] if parts else None
 
     def to_json(self) -> dict[str, Any]:
         terms = [vars(term) for term in self.terms]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +14,14 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block, role_key
+from bayeslin._fit.series.calendars import CALENDARS, calendar_of, may_be_coded, positions_of
 from bayeslin._stats.lags import ENDLESS, places, predecessors
 
+if TYPE_CHECKING:
+    from bayeslin._data.checks.levels import KnownLabels
+
 ROW_ARRAYS = "first", "last", "first_times", "last_times", "counts"
+_GLANCE = 20  # times that are enough to rule out most calendars
 
 
 class OutOfOrder(BayeslinError):
@@ -38,9 +44,10 @@ class Ends:
     last_times: Array
     counts: Array  # of the first rows
     lengths: Array  # each series' rows, with those that were dropped; 0 if they have times
+    calendar: str = ""  # the name of the one that the times are codes of, if any
 
     @staticmethod
-    def of_block(block: Block) -> Ends:
+    def of_block(block: Block, calendar: str) -> Ends:
         if block.counts is not None and (block.counts != 1).any():
             raise BayeslinError(
                 "AR1 takes no counts, as a series has one row at each time. If a row is the mean "
@@ -54,7 +61,7 @@ class Ends:
         rows = np.empty((n, block.X.shape[1] + 2))
         rows[:, 0] = 1 if block.weights is None else np.sqrt(block.weights)
         rows[:, 1:-1], rows[:, -1] = block.X, block.y
-        return Ends(series, labels, role, rows, rows, times, times, np.ones(n), lengths)
+        return Ends(series, labels, role, rows, rows, times, times, np.ones(n), lengths, calendar)
 
     @staticmethod
     def chained(parts: Sequence[Ends]) -> tuple[Ends, list[Array]]:
@@ -73,7 +80,44 @@ class Ends:
             for name in ("series", *ROW_ARRAYS)
         }
         role = max(parts, key=lambda part: len(part.series)).time_role
-        return Ends(labels=labels, time_role=role, lengths=lengths, **arrays), codes
+        calendar = max(part.calendar for part in parts)  # those that have one share it
+        return Ends(
+            labels=labels, time_role=role, lengths=lengths, calendar=calendar, **arrays
+        ), codes
+
+    @property
+    def are_days(self) -> bool:
+        """Whether the gaps between the times are in days."""
+        return CALENDARS[self.calendar].is_in_days if self.calendar else self.time_role == "date"
+
+    def calendar_with(self, times: Array, read_all: Callable[[], Array] | None = None) -> str:
+        """The calendar for these stretches together with some later times.
+
+        `read_all` gives all the later times, if `times` are only a few of them.
+        """
+        if self.calendar or self.time_role != "time":
+            return self.calendar
+        known = np.append(self.first_times, self.last_times)
+        if not (may_be_coded(known[:_GLANCE]) and may_be_coded(times[:_GLANCE])):
+            return ""
+        name = calendar_of(np.union1d(known, read_all() if read_all else times))
+        lengths = positions_of(self.last_times, name) - positions_of(self.first_times, name)
+        # Gaps that were counted as plain numbers cannot be counted again.
+        return name if np.allclose(lengths, self.last_times - self.first_times, 0, 1e-3) else ""
+
+    @cached_property
+    def _known(self) -> KnownLabels:
+        from bayeslin._data.checks.levels import KnownLabels
+
+        return KnownLabels(self.labels)
+
+    def check_spelling(self, others: Any, name: str) -> None:
+        """Warn where one of these other labels may be a known series, spelt anew."""
+        self._known.check(name, others)
+
+    def emptied(self) -> Ends:
+        """With no rows."""
+        return replace(self, **{name: getattr(self, name)[:0] for name in ("series", *ROW_ARRAYS)})
 
     def linked(self, *, sort: bool = False) -> tuple[Array, Array, Ends]:
         """The stretch before each, or -1; the gap since then; and each series as one stretch."""
@@ -84,7 +128,8 @@ class Ends:
             before[order[:-1]], last = order[found], order[last]
         else:
             before, last = predecessors(self.series, len(self.lengths))
-        gaps = self.first_times - self.last_times[before]
+        starts = positions_of(self.first_times, self.calendar)
+        gaps = starts - positions_of(self.last_times, self.calendar)[before]
         gaps[before < 0] = ENDLESS
         if (is_bad := gaps <= 0).any():
             raise self._disorder(row := int(np.argmax(is_bad)), before[row])
@@ -96,7 +141,14 @@ class Ends:
             before,
             gaps,
             Ends(
-                series, self.labels, self.time_role, *rows, *times, self.counts[first], self.lengths
+                series,
+                self.labels,
+                self.time_role,
+                *rows,
+                *times,
+                self.counts[first],
+                self.lengths,
+                self.calendar,
             ),
         )
 
@@ -106,7 +158,12 @@ class Ends:
         )
         where, remedy = "", " If the rows hold several series, name their column with by= (--by)."
         if self.labels is not None:
-            where, remedy = f" in the series {str(self.labels[self.series[row]])!r}", ""
+            from bayeslin._data.group_labels import label_texts
+
+            where, remedy = (
+                f" in the series {label_texts(self.labels.slice(self.series[row], 1))[0]!r}",
+                "",
+            )
         if self.first_times[row] == self.last_times[before]:
             return BayeslinError(
                 f"Two rows have the time {own}{where}, and AR1 needs one row at each time."
@@ -147,7 +204,7 @@ def times_of(block: Block) -> tuple[str, Any, Array]:
 
 def _written(time: float, role: str) -> str:
     if role != "date":
-        return f"{time:.12g}"
+        return f"{time:.15g}"
     return str(datetime(1970, 1, 1) + timedelta(seconds=round(time * 86400, 3))).removesuffix(
         " 00:00:00"
     )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, shaped
 from bayeslin._data.batch import Labels
@@ -36,12 +36,12 @@ class SeriesStats:
         )
 
     @staticmethod
-    def of_block(block: Block) -> SeriesStats:
-        return SeriesStats.joined(Ends.of_block(block), bool(block.groups))
+    def of_block(block: Block, calendar: str) -> SeriesStats:
+        return SeriesStats.joined(Ends.of_block(block, calendar), bool(block.groups))
 
     @staticmethod
-    def of_unsorted(blocks: Parts[Block]) -> SeriesStats:
-        rows = Ends.chained(list(blocks.map(Ends.of_block)))[0]
+    def of_unsorted(blocks: Parts[Block], calendar: str) -> SeriesStats:
+        rows = Ends.chained(list(blocks.map(partial(Ends.of_block, calendar=calendar))))[0]
         return SeriesStats.joined(rows, bool(blocks.head().only().groups), sort=True)
 
     @staticmethod
@@ -82,7 +82,6 @@ class SeriesStats:
 
     def by_level(self, groups: GroupStats | None) -> LagMoments:
         """Of all the rows, with each series coded as its level of the grouping."""
-        self._check_not_coded()
         if groups is None:
             return self._with_first_rows()
         from bayeslin._data.group_labels import positions_among
@@ -90,27 +89,13 @@ class SeriesStats:
         labels = Labels(np.arange(len(self.ends.labels)), self.ends.labels)
         return self._with_first_rows().reindexed(positions_among(labels, groups.labels[0]))
 
-    def _check_not_coded(self) -> None:
-        """As numbers, 202012 and 202101 are 89 steps apart."""
-        times = np.append(self.ends.first_times, self.ends.last_times)
-        months = np.where(times > 1e7, times // 100, times)
-        is_coded = (times % 1 == 0) & (abs(months - 2e5) < 2e4) & (abs(months % 100 - 6.5) < 6)
-        gaps = self.lags.gaps
-        if (
-            is_coded.all()
-            and ((gaps >= 70) & (gaps < 1e4) & (gaps != 100)).any()
-            and self.ends.time_role == "time"
-        ):
-            raise BayeslinError(
-                f"Times such as {times[0]:.0f} seem to be dates written as numbers, whose steps "
-                "are uneven. Write them as dates, such as 2026-04-01."
-            )
-
     def to_arrays(self) -> dict[str, Array]:
         arrays = {
             f"ends_{name}": getattr(self.ends, name) for name in ("series", "lengths", *ROW_ARRAYS)
         }
         arrays["ends_time"] = np.array(_TIME_ROLES.index(self.ends.time_role))
+        if self.ends.calendar:
+            arrays["ends_calendar"] = np.frombuffer(self.ends.calendar.encode(), np.uint8)
         if self.ends.labels is not None:
             from bayeslin._data.group_labels import labels_to_array
 
@@ -144,5 +129,6 @@ class SeriesStats:
             shaped(arrays["lags_triangles"], c, 2, 2 * m),
             shaped(arrays["lags_rest"], -1, 2 * m - 1),
         )
-        ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own)
+        calendar = arrays["ends_calendar"].tobytes().decode() if "ends_calendar" in arrays else ""
+        ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own, calendar=calendar)
         return SeriesStats(ends, lags, bool(design.groupings))

@@ -1,0 +1,172 @@
+"""Times that are written as codes, such as 19904 for a quarter, and the steps between them.
+
+As numbers, 19904 and 19911 are 7 apart. A calendar gives each code a position, so that they are 1
+apart. Within a year, positions differ as the codes do. So statistics that have not yet crossed the
+end of a year hold under every calendar, and the choice can wait until they do.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.values import Array
+
+_FIRST_YEAR = 1700
+_LAST_YEAR = 2200
+_DECIMAL_ROUNDING = 0.02  # of a period: what is left of 1990.4 after a trip through float32
+
+
+class Calendar(ABC):
+    is_in_days = False
+
+    @abstractmethod
+    def positions(self, times: Array) -> Array:
+        """NaN for a time that is no code of this calendar."""
+
+
+@dataclass(frozen=True)
+class _Periods(Calendar):
+    """A year, and then the number of a period within it."""
+
+    per_year: int
+    digits: int
+    has_point: bool = False  # as in 1990.4
+
+    def positions(self, times: Array) -> Array:
+        scale = 10**self.digits if self.has_point else 1
+        codes = np.round(times * scale)
+        years, periods = np.divmod(codes, 10**self.digits)
+        is_valid = _are_years(years) & (np.abs(times * scale - codes) < _DECIMAL_ROUNDING)
+        years = np.where(is_valid, years, _FIRST_YEAR)
+        start = self._periods_before(years)
+        is_valid &= (periods >= 1) & (periods <= self._periods_before(years + 1) - start)
+        return np.where(is_valid, (start + periods) / scale, np.nan)
+
+    def turns_a_year(self, times: Array) -> bool:
+        """Whether these times differ in their years, and in their periods too."""
+        codes = np.round(times * 10**self.digits) if self.has_point else times
+        years, periods = np.divmod(codes, 10**self.digits)
+        return len(times) > 1 and bool(np.ptp(years) and np.ptp(periods))
+
+    def n_steps(self, times: Array) -> int:
+        """From the first of these times to the last."""
+        scale = 10**self.digits if self.has_point else 1
+        return round(float(np.ptp(self.positions(times))) * scale)
+
+    def _periods_before(self, years: Array) -> Array:
+        return years * self.per_year
+
+
+@dataclass(frozen=True)
+class _Weeks(_Periods):
+    """Some years have 53. Week 1 is the one that holds the 4th of January."""
+
+    first_weekday: int = 0  # Monday, as ISO has it; or 6 for Sunday, as in epidemiology
+
+    def _periods_before(self, years: Array) -> Array:
+        fourth_of_january = _first_days(years, 1) + 3
+        thursday = 3  # the weekday of 1970-01-01
+        return np.asarray((fourth_of_january + thursday - self.first_weekday) // 7)
+
+
+@dataclass(frozen=True)
+class _Dates(Calendar):
+    """A day such as 20100131, perhaps followed by two digits each for hour, minute and second."""
+
+    clock_parts: int
+    is_in_days = True
+
+    def positions(self, times: Array) -> Array:
+        codes = times
+        fraction = np.zeros(len(times))
+        is_valid = times % 1 == 0
+        for count in (24, 60, 60)[: self.clock_parts][::-1]:
+            codes, part = np.divmod(codes, 100)
+            is_valid &= part < count
+            fraction = (fraction + part) / count
+        codes, days = np.divmod(codes, 100)
+        years, months = np.divmod(codes, 100)
+        is_valid &= _are_years(years) & (months >= 1) & (months <= 12) & (days >= 1)
+        years = np.where(is_valid, years, _FIRST_YEAR)
+        dates = _first_days(years, months) + days - 1
+        is_valid &= dates < _first_days(years, months + 1)
+        return np.where(is_valid, dates + fraction, np.nan)
+
+
+@dataclass(frozen=True)
+class _DaysOfYear(_Periods):
+    """Such as 2010365."""
+
+    def _periods_before(self, years: Array) -> Array:
+        return _first_days(years, 1)
+
+
+def _are_years(years: Array) -> Array:
+    return np.asarray((years >= _FIRST_YEAR) & (years <= _LAST_YEAR))
+
+
+def _first_days(years: Array, months: Array | int) -> Array:
+    """Of these months, in days since 1970-01-01."""
+    since_1970 = ((years - 1970) * 12 + months - 1).astype(np.int64)
+    return np.asarray(since_1970.astype("datetime64[M]").astype("datetime64[D]"), float)
+
+
+# A saved model holds one of these names.
+CALENDARS: dict[str, Calendar] = {
+    "halves such as 19902": _Periods(2, 1),
+    "halves such as 199002": _Periods(2, 2),
+    "halves such as 1990.2": _Periods(2, 1, has_point=True),
+    "quarters such as 19904": _Periods(4, 1),
+    "quarters such as 199004": _Periods(4, 2),
+    "quarters such as 1990.4": _Periods(4, 1, has_point=True),
+    "quarters such as 1990.04": _Periods(4, 2, has_point=True),
+    "months such as 199012": _Periods(12, 2),
+    "months such as 1990.12": _Periods(12, 2, has_point=True),
+    "ISO weeks such as 202053": _Weeks(52, 2),
+    "weeks from Sunday such as 201453": _Weeks(52, 2, first_weekday=6),
+    "years of 52 weeks such as 202052": _Periods(52, 2),
+    "days such as 2010365": _DaysOfYear(365, 3),
+    "dates such as 20100131": _Dates(0),
+    "hours such as 2010013123": _Dates(1),
+    "minutes such as 201001312359": _Dates(2),
+    "seconds such as 20100131235959": _Dates(3),
+}
+
+
+def may_be_coded(times: Array) -> bool:
+    """A quick look at a few times, before all are read."""
+    return any(_holds(calendar, times) for calendar in CALENDARS.values())
+
+
+def _holds(calendar: Calendar, times: Array) -> bool:
+    return not np.isnan(calendar.positions(times)).any()
+
+
+def calendar_of(times: Array) -> str:
+    """The calendar that holds all these times with the fewest gaps.
+
+    It is "" where the times do as plain numbers: within one year, or one period in each year.
+    """
+    holding = {name: calendar for name, calendar in CALENDARS.items() if _holds(calendar, times)}
+    n_steps = {}
+    for name, calendar in holding.items():
+        if not isinstance(calendar, _Periods):
+            return name
+        if calendar.turns_a_year(times):
+            n_steps[name] = calendar.n_steps(times)
+    return min(n_steps, key=n_steps.__getitem__, default="")
+
+
+def positions_of(times: Array, name: str) -> Array:
+    """Under the calendar of this name, which the fitted times followed."""
+    if not name:
+        return times
+    positions = CALENDARS[name].positions(times)
+    if (is_foreign := np.isnan(positions)).any():
+        raise BayeslinError(
+            f"The fitted times were {name}, and {times[is_foreign][0]:.15g} is not one of those. "
+            "Correct it; or fit again, with all the times written as dates, such as 2026-04-01."
+        )
+    return positions
