@@ -156,9 +156,10 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
     if is_flat and (is_estimate or noise._family in ("unknown", "known")):
         plain = least_squares_of(model.stats, priors)
         return "F", lambda x: x @ plain.root, partial(_exact, plain, noise._sd)
-    joint = solved.groups.joint if is_estimate else solved
-    most_df = solved.dof if is_estimate else np.full(priors.k, np.inf)
-    return "Wald", joint.covariance_root, partial(_wald, joint, most_df, priors.pools)
+    if is_estimate:
+        at_peak = solved.groups.joint
+        return "Wald", at_peak.covariance_root, partial(_satterthwaite, at_peak)
+    return "Wald", solved.covariance_root, partial(_wald, solved, priors.pools)
 
 
 def _exact(plain: LeastSquares, known: Any, x: Array, term: _Term) -> tuple[float, float]:
@@ -166,9 +167,23 @@ def _exact(plain: LeastSquares, known: Any, x: Array, term: _Term) -> tuple[floa
     return float(np.mean((x @ plain.joint.theta / sd) ** 2)) if sd else math.nan, dof
 
 
-def _wald(
-    joint: JointPosterior, most_df: Array, is_pooled: bool, x: Array, term: _Term
-) -> tuple[float, float]:
+def _satterthwaite(at_peak: JointPosterior, x: Array, term: _Term) -> tuple[float, float]:
+    """F is a mean of independent t², and its df give it their mean (Fai and Cornelius 1996).
+
+    The t's are those of the principal axes of the term's own coefficients, as in lmerTest.
+    """
+    axes = np.linalg.svd(x[:, term.columns], full_matrices=False)[0].T @ x
+    law = at_peak.marginals(Query(axes))
+    assert isinstance(law, Mixture)
+    inverse_df = 1 / np.ravel(law.df)
+    F = float(np.mean(law.centre**2 / law.square[:, 0]))
+    if inverse_df.max() >= 1 / 2:  # such a t² has no mean
+        return F, min(2, 1 / float(np.mean(inverse_df)))
+    mean = float(np.mean(1 / (1 - 2 * inverse_df)))
+    return F, 2 * mean / (mean - 1) if mean > 1 else math.inf
+
+
+def _wald(joint: JointPosterior, is_pooled: bool, x: Array, term: _Term) -> tuple[float, float]:
     """Each contrast's posterior is read as a Student-t, whose tails allow for unknown scales."""
     law = joint.marginals(Query(x))
     if term.is_curve and isinstance(law, Mixture) and not is_pooled:
@@ -176,5 +191,5 @@ def _wald(
         # Beside a few groups, the test needs the tails of their scale, so it keeps them all.
         return float(np.mean(law.centre**2 / (law.square @ law.weights))), float(np.mean(law.df))
     median, scale, df = matching_t(lambda q: law.quantile(np.asarray(q)))
-    inverse = max(np.mean(1 / df), np.nanmax(1 / most_df[term.columns], initial=0))
+    inverse = float(np.mean(1 / df))
     return float(np.mean((median / scale) ** 2)), 1 / inverse if inverse else math.inf

@@ -101,8 +101,20 @@ class SandwichErrors(Protocol):
         """F for x·θ = 0, and its denominator's df."""
 
 
+@dataclass(frozen=True)
+class Confounded:
+    """The scales that the data fix only in combination."""
+
+    scales: tuple[str, ...] = ()  # the names of sds and correlations
+    groupings: frozenset[int] = frozenset()  # those that they belong to
+    has_noise: bool = False  # whether σ is among them
+
+
 class GroupEffects(Protocol):
     """What a grouped model knows of its groups."""
+
+    @property
+    def confounded(self) -> Confounded: ...
 
     @property
     def joint(self) -> JointPosterior:

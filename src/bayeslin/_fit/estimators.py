@@ -164,16 +164,19 @@ def least_squares(problem: Problem) -> Solution:
 
 
 def grouped_likelihood(problem: Problem) -> Solution:
-    from bayeslin._engines.grouped.solve import maximise_groups
+    from bayeslin._engines.grouped.peak import maximise_groups
 
     stats, recipe = problem.stats, problem.recipe
     assert stats._groups is not None
-    joint, dof = maximise_groups(
+    joint = maximise_groups(
         stats._moments, stats._groups.moments, problem.priors, recipe.noise._sd, recipe.reml
     )
     coordinates, coef = joint.coordinates, joint.coordinates.natural(joint.theta)
     stderr = joint.noise_sd * np.linalg.norm(coordinates.loadings(joint.given.root[0]), axis=0)
-    return JointSolution(coordinates, joint.theta, coef, joint.noise_sd, dof, stderr, at_peak=joint)
+    x = np.array([coordinates.combination(weights)[0] for weights in np.eye(len(coef))])
+    dof = np.ravel(joint.marginals(Query(x.reshape(len(coef), len(coef)))).df)
+    noise_sd = math.nan if joint.confounded.has_noise else joint.noise_sd
+    return JointSolution(coordinates, joint.theta, coef, noise_sd, dof, stderr, at_peak=joint)
 
 
 def least_squares_of(stats: SufficientStats, priors: PriorBlocks) -> LeastSquares:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslin._base.errors import counted, listing
 from bayeslin._base.figures import figure
+from bayeslin._engines.joint import Confounded
 from bayeslin._fit.recipe import Model
 
 _FEW_LEVELS = 5
@@ -50,18 +51,43 @@ def group_remarks(model: Model[Any]) -> list[str]:
             f"The likelihood peaks at the edge for {listing(edge)}. The standard errors take that "
             "as known, and may be too small: fit() allows for other values."
         ] * bool(edge)
-    return [
+    remarks = [
         f"With only {len(labels)} levels of {prior.name!r}, the intervals lean on the prior of "
         "its sd, and the posterior sds are rough."
         for prior, labels in zip(model.priors.groups, model.stats._groups.labels, strict=True)
         if prior.terms and len(labels) < _FEW_LEVELS
     ]
+    if groups.confounded.scales:
+        remarks.append(
+            f"{_confounding(groups.confounded)} Only the prior divides it among them, however many "
+            "rows there are. The coefficients do not depend on that."
+        )
+    return remarks
+
+
+def _confounding(confounded: Confounded) -> str:
+    names = listing(confounded.scales)
+    if confounded.has_noise:
+        return (
+            f"The data cannot tell {names} from the noise sd, as each level has too few rows for "
+            "its effects: they fix only the variation that these make together."
+        )
+    return (
+        f"The data cannot separate {names}, as when two groupings divide the rows alike or a "
+        "slope's column is constant within levels: they fix only the variation that these make "
+        "together."
+    )
 
 
 def group_warnings(model: Model[Any]) -> list[str]:
     if (groups := model.solved.groups) is None or model.stats._groups is None:
         return []
     messages, moments = [], model.stats._moments
+    if model.recipe.method != "bayes" and groups.confounded.scales:
+        messages.append(
+            f"{_confounding(groups.confounded)} So those are NaN, as are the levels' own effects. "
+            "The coefficients and their errors hold. Leave out a group term, or a slope of one."
+        )
     if (size := groups.effective_nodes) < _LEAST_NODES:
         messages.append(
             f"The integral over the groups' sds and correlations rests on about {size:.0f} "

@@ -53,7 +53,7 @@ def estimate_warnings(model: Model[Solution]) -> list[str]:
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)
     rests_on_residuals = solved.stderr is not None and not model.recipe.noise._sd
-    if rests_on_residuals and np.isnan(solved.noise_sd):
+    if rests_on_residuals and np.isnan(solved.noise_sd) and not solved.groups:
         messages.append(
             "No degrees of freedom are left for the noise, so there are no standard errors."
         )

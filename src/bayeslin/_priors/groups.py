@@ -23,3 +23,7 @@ class GroupPrior:
 
 def sd_name(effect: str, grouping: str) -> str:
     return f"sd({effect} | {grouping})"
+
+
+def correlation_name(first: str, second: str, grouping: str) -> str:
+    return f"cor({first}, {second} | {grouping})"

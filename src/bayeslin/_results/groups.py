@@ -77,6 +77,8 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
     frame = pd.DataFrame(
         np.stack(figures, axis=1).reshape(-1, 4), columns=["mean", "sd", "lower", "upper"]
     )
+    if model.recipe.method != "bayes" and k in _groups_of(model).confounded.groupings:
+        frame *= np.nan  # they depend on how the variation is divided, which is arbitrary
     frame.insert(0, "term", [terms[column] for column in columns] * len(order))
     frame.insert(
         0, "level", np.repeat(np.array(label_texts(labels.take(order)), object), len(columns))

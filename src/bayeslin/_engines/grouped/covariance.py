@@ -18,7 +18,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.grouped.layout import EffectLayout
 from bayeslin._linalg.student import log_half_cauchy
-from bayeslin._priors.groups import GroupPrior, Varying, sd_name
+from bayeslin._priors.groups import GroupPrior, Varying, correlation_name, sd_name
 from bayeslin._stats.moments import Moments
 
 _LKJ = 2.0
@@ -152,5 +152,8 @@ class Covariances:
                 result[sd_name(name, term.grouping_name)] = sds[:, i], True
             for i, j in itertools.combinations(range(term.r), 2):
                 correlation = (root[:, i] * root[:, j]).sum(axis=1) / (sds[:, i] * sds[:, j])
-                result[f"cor({names[i]}, {names[j]} | {term.grouping_name})"] = correlation, False
+                result[correlation_name(names[i], names[j], term.grouping_name)] = (
+                    correlation,
+                    False,
+                )
         return result

@@ -16,7 +16,7 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._base.values import Array
 from bayeslin._engines.grouped import kernel
-from bayeslin._stats.groups import GroupMoments, LevelMoments, shift_matrix
+from bayeslin._stats.groups import GroupMoments, LevelMoments, Links, shift_matrix
 from bayeslin._stats.moments import column_squares
 
 
@@ -75,10 +75,13 @@ class EffectLayout:
         R = self.triangles(k)
         return np.asarray(np.einsum("gab,gac->gbc", R, R))
 
+    def standard_links(self, a: int, b: int) -> Links:
+        links = self.groups.links[a, b] if a < b else self.groups.links[b, a].transposed()
+        return links.changed(*(self.to_standard(k, self.groups.levels[k].origin) for k in (a, b)))
+
     def _links(self, a: int, b: int) -> tuple[Array, Array, Array]:
         """a's levels, the effects of b that they link to, and the (q of a) values of each link."""
-        links = self.groups.links[a, b] if a < b else self.groups.links[b, a].transposed()
-        links = links.changed(*(self.to_standard(k, self.groups.levels[k].origin) for k in (a, b)))
+        links = self.standard_links(a, b)
         effects = (
             self.base[b] + links.second[:, None] * self.q[b] + np.arange(self.q[b], dtype=np.int32)
         )

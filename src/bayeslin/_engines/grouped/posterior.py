@@ -14,9 +14,12 @@ from scipy import sparse
 
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
+from bayeslin._engines.grouped.density import GroupedDensity
 from bayeslin._engines.grouped.effects import Conditional
+from bayeslin._engines.grouped.identification import confounded_scales
 from bayeslin._engines.grouped.system import GroupedSystem
 from bayeslin._engines.integrated.posterior import NodeDraws, NodePosterior
+from bayeslin._engines.joint import Confounded
 from bayeslin._engines.query import (
     Draws,
     GroupRows,
@@ -32,6 +35,11 @@ _DRAWN_VALUES = 1 << 22
 class GroupedPosterior(NodePosterior):
     system: GroupedSystem
     roots: Array  # each node's Λ
+    density: GroupedDensity
+
+    @cached_property
+    def confounded(self) -> Confounded:
+        return confounded_scales(self.density)
 
     @property
     def groups(self) -> GroupedPosterior:

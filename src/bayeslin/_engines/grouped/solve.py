@@ -1,26 +1,22 @@
-"""Integrate over a grouped model's scales, or find their most likely values."""
+"""Check a grouped model, and integrate over its scales."""
 
-import math
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.threads import serial_blas
-from bayeslin._base.values import Array
 from bayeslin._engines.exact.solve import check_rows
 from bayeslin._engines.grouped.density import GroupedDensity
 from bayeslin._engines.grouped.posterior import GroupedPosterior
 from bayeslin._engines.grouped.system import GroupedSystem
-from bayeslin._engines.integrated.density import no_mass_if_undefined
 from bayeslin._engines.integrated.marginal import MarginalScales
-from bayeslin._engines.integrated.search import cubature_of, highest_peak
-from bayeslin._engines.integrated.system import Given
+from bayeslin._engines.integrated.search import cubature_of
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.groups import sd_name
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._stats.groups import GroupMoments
-from bayeslin._stats.moments import Moments, column_squares
+from bayeslin._stats.moments import Moments
 
 _NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
 
@@ -30,17 +26,19 @@ def integrate_groups(
 ) -> GroupedPosterior:
     density = checked_density(moments, groups, priors, noise)
     system = density.system
-    with _threads_for(system):
+    with threads_for(system):
         rule, has_rival = cubature_of(density)
         kept, weights = rule.thinned(_most_nodes(system, rule.z.shape[1]), density.features)
         given = density.given(points := rule.points[kept])
     system.effects.forget()
     roots, sds = density.covariances.roots(points), density.noise_sd(points, given)
     scales = MarginalScales(density, rule)
-    return GroupedPosterior(system, given, sds, density.df, weights, scales, has_rival, roots)
+    return GroupedPosterior(
+        system, given, sds, density.df, weights, scales, has_rival, roots, density
+    )
 
 
-def _threads_for(system: GroupedSystem) -> AbstractContextManager[None]:
+def threads_for(system: GroupedSystem) -> AbstractContextManager[None]:
     """Waking BLAS's threads for small factors costs more than they save."""
     return serial_blas() if max(system.layout.n_crossed, system.priors.k) < 2000 else nullcontext()
 
@@ -106,51 +104,3 @@ def _check_not_explained(density: GroupedDensity) -> None:
                     f"{name}, so {sd_name(name, term.grouping_name)} cannot be learnt. Remove one "
                     "or the other."
                 )
-
-
-def maximise_groups(
-    moments: Moments, groups: GroupMoments, priors: PriorBlocks, noise: NoiseSd, reml: bool
-) -> tuple[GroupedPosterior, Array]:
-    """The model at the peak of the likelihood, and Satterthwaite's degrees of freedom for θ.
-
-    The restricted likelihood is the one that `integrate_groups` averages.
-    """
-    density = checked_density(moments, groups, priors, noise, is_free=True)
-    system, is_known = density.system, isinstance(noise, float)
-    n = system.dof if reml or not density.covariances.terms else moments.n
-
-    @np.errstate(all="ignore")
-    def log_likelihood(points: Array) -> Array:
-        given = density.given(points)
-        misfit = given.squares / noise**2 if isinstance(noise, float) else n * np.log(given.squares)
-        half_log = given.half_log_V + given.half_log_X * reml
-        if system.absorbs and not reml:
-            half_log = system.effects.grams(density.covariances.roots(points), absorbs=False)[1]
-        return no_mass_if_undefined(-misfit / 2 - half_log)
-
-    def noise_sd(given: Given) -> Array:
-        return np.full(len(given.squares), noise) if is_known else np.sqrt(given.squares / n)
-
-    with _threads_for(system):
-        peak, rival = highest_peak(density, log_likelihood, 1e-8)
-        point = np.where(np.abs(peak.point) < 1e-4, 0, peak.point)[None]
-        # How much each variance moves with the scales, over their own error and σ's.
-        moves = 1e-2 * np.linalg.cholesky(peak.covariance).T
-        nearby = density.given(np.vstack([point + moves, point - moves, point]))
-        given = density.given(point)
-    system.effects.forget()
-
-    with np.errstate(all="ignore"):
-        loadings = system.coordinates.loadings(nearby.root)
-        logs = np.log((loadings**2).sum(axis=1) * noise_sd(nearby)[:, None] ** 2)[:-1]
-        slopes = (logs[: len(moves)] - logs[len(moves) :]) / 2e-2
-        dof = 2 / (column_squares(slopes) + (0 if is_known else 2 / system.dof))
-    sd = noise_sd(given)
-    estimates = {
-        name: v * (sd if is_sd else 1)
-        for name, (v, is_sd) in density.covariances.named(point).items()
-    }
-    roots = density.covariances.roots(point)
-    return GroupedPosterior(
-        system, given, sd, math.inf, np.ones(1), estimates, rival is not None, roots
-    ), dof

@@ -17,6 +17,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.posterior import NodeDraws, NodePosterior
+from bayeslin._engines.joint import Confounded
 from bayeslin._engines.query import Draws, GroupRows, HeldOut, Query, SeriesRows, alike
 from bayeslin._engines.series.density import RHO, SeriesDensity
 from bayeslin._linalg.mixture import Mixture
@@ -41,6 +42,10 @@ class SeriesPosterior(NodePosterior):
     @property
     def joint(self) -> SeriesPosterior:
         return self
+
+    @property
+    def confounded(self) -> Confounded:
+        return Confounded()
 
     @property
     def nestings(self) -> list[tuple[int, int]]:
