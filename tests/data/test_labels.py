@@ -10,7 +10,7 @@ import pytest
 
 import bayeslin as bl
 from bayeslin._cli import main
-from tests.support import close, refused, saved_as, warns
+from support import close, refused, saved_as, warns
 
 N_LEVELS = 12
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from tests.support import close, refused, saved_as
+from support import close, refused, saved_as
 
 N = 70
 NOISE = bl.AR1("t")

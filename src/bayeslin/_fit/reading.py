@@ -26,7 +26,7 @@ from bayeslin._design.designs import Design, without_spread
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import Rows, matrix_rows, open_rows
+from bayeslin._design.rows import Rows, matrix_rows, open_rows, source_rows
 from bayeslin._fit.cautions import (
     design_cautions,
     grouping_cautions,
@@ -36,6 +36,7 @@ from bayeslin._fit.cautions import (
 )
 from bayeslin._fit.folds import check_folds, reduce_by_fold
 from bayeslin._fit.group_statistics import GroupStats, pending
+from bayeslin._fit.margins import without_spanned_margins
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.base import Noise
 from bayeslin._noise.constant import ConstantNoise
@@ -183,6 +184,11 @@ def gather(
     spread = noise._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
+        assert rows.source is not None
+        reread = partial(source_rows, source=rows.source, metadata=metadata, fitting=True)
+        if recoded := without_spanned_margins(stats, lambda design: reduce(reread(design))[0][0]):
+            rows = reread(recoded)
+            stats, folds = reduce(rows)[0]
     else:
         rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
         stats, folds = reduce(rows)[0]

@@ -1,0 +1,77 @@
+"""An interaction is measured from its baseline, where other terms span its margin."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeslin as bl
+from support import close, grouped, warns
+
+
+@pytest.fixture(scope="module")
+def events():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"unit": np.repeat(np.arange(20), 5), "t": np.tile(np.arange(-2, 3), 20)})
+    table["treated"] = (table.unit < 10).astype(int)
+    table["y"] = table.treated * np.maximum(table.t, 0) + table.unit / 5 + rng.normal(0, 0.3, 100)
+    return table.assign(is_treated=table.treated == 1, post=table.t > 0)
+
+
+def from_period_zero(events):
+    """The treated less the controls in each other period, less that gap in period 0."""
+    means = events.pivot_table("y", "t", "treated")
+    gaps = means[1] - means[0]
+    return (gaps - gaps[0]).drop(0)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "C(t, Treatment(0)):treated | unit + t",
+        "is_treated:C(t, Treatment(0)) | unit + t",
+        "C(t, Treatment(0)):C(treated) | unit + t",
+        "C(t, levels=[0, -2, -1, 1, 2]):treated | unit + t",
+        "C(t, Treatment(0)):treated + C(unit) + C(t)",
+        "C(t, Treatment(0)):treated + I(2 * treated) + C(t)",
+    ],
+)
+def test_a_stated_baseline_is_the_one_used(right, events, tmp_path):
+    bl.mle(f"y ~ {right}", events).save(tmp_path / "model.npz")
+    fit = bl.load(tmp_path / "model.npz")
+    close(fit.coef[-4:], from_period_zero(events))
+    assert "t = 0" in repr(fit)
+
+
+@pytest.mark.parametrize(
+    "options", [{"noise": bl.Sandwich("unit")}, {"prior": bl.Normal(0, 1000)}], ids=str
+)
+def test_the_baseline_holds_under_any_prior_and_noise(options, events):
+    fit = bl.fit("y ~ C(t, Treatment(0)):treated | unit + t", events, **options)
+    close(fit.coef, from_period_zero(events), 1e-5, scale=1)
+
+
+def test_the_baseline_holds_for_several_responses(events):
+    formula = "cbind(y, I(2 * y)) ~ C(t, Treatment(0)):treated + C(unit) + C(t)"
+    close(bl.mle(formula, events).coef[-4:, 1], 2 * from_period_zero(events))
+
+
+def test_a_difference_in_differences_of_yes_no_columns(events):
+    fit = bl.mle("y ~ post:is_treated | unit + t", events)
+    means = events.pivot_table("y", "post", "treated").to_numpy()
+    assert fit.names == ["post:is_treated"]
+    close(fit.coef, np.diff(np.diff(means), axis=0)[0])
+
+
+def test_a_margin_that_nothing_else_spans_is_kept(events):
+    assert len(bl.mle("y ~ C(t, Treatment(0)):treated | t", events).names) == 5
+
+
+def test_a_baseline_without_rows_is_not_replaced_in_silence(events):
+    with warns("No estimate"):
+        bl.mle("y ~ C(t, Treatment(0)):treated | unit + t", events.query("t != 0 or unit >= 10"))
+
+
+def test_a_hinge_has_no_redundant_column():
+    rows = grouped()
+    fit = bl.mle("y ~ x + I(x - 1):I(x > 1)", rows)
+    close(fit.coef, bl.mle("y ~ x + maximum(x - 1, 0)", rows).coef)
