@@ -212,7 +212,7 @@ def test_what_the_data_do_not_determine_is_nan(table):
     [
         (lambda f, t: bl.means(f, t, "ram"), "no column 'ram'.*'arm'"),
         (lambda f, t: bl.means(f, t, "x"), "give its values"),
-        (lambda f, t: bl.means(f, t, "shop"), "group_effects"),
+        (lambda f, t: bl.means(f, t, at={"shop": 12}), "no level '12'"),
         (lambda f, t: bl.means(f, t, at={"arm": "z"}), "no level 'z'"),
         (lambda f, t: bl.means(f, t, at={"x": "one"}), "one"),
         (lambda f, t: bl.means(f, t, at={"x": [np.nan]}), "missing"),

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -16,9 +16,6 @@ Kind: TypeAlias = Literal["number", "date", "flag", "label", "group"]
 Request: TypeAlias = tuple[str, Kind]
 Zones: TypeAlias = frozenset[tuple[str, bool]]  # a date column, and whether a time in it has a zone
 KeptWords: TypeAlias = Mapping[str, frozenset[str]]  # by column, labels such as NA that are meant
-
-_ZEROS = re.compile(r"^(-?\d+)(?:\.0+|,0{4,})$")
-_MIDNIGHT = re.compile(r"[T ]00:00:00$")
 
 
 @dataclass(frozen=True)
@@ -96,18 +93,6 @@ def label(value: object) -> str:
         return text.capitalize()
     text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
     return "0" if text == "-0" else text
-
-
-def level_codes(known: Sequence[str], levels: Sequence[str]) -> list[int]:
-    """Each level's position among the known ones, or -1.
-
-    A formula or a saved model may spell 1 as 1.000, and a day may come with its midnight.
-    """
-    exact = {level: i for i, level in enumerate(known)}
-    if -1 not in (codes := [exact.get(level, -1) for level in levels]):
-        return codes
-    short = {_MIDNIGHT.sub("", _ZEROS.sub(r"\1", level)): i for level, i in exact.items()}
-    return [exact.get(level, short.get(_MIDNIGHT.sub("", level), -1)) for level in levels]
 
 
 def check_finite(values: Array, names: Iterable[str], batch: Batch) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Kind, Labels, check_finite, level_codes
+from bayeslin._data.batch import Batch, Kind, Labels, check_finite
+from bayeslin._data.level_lists import level_codes
 from bayeslin._design.dates import DATE_PARTS, rounded
 from bayeslin._design.transform import Transform
 

@@ -15,7 +15,7 @@ from bayeslin._design.designs import FormulaDesign, with_yes_no_settled
 from bayeslin._fit.binding import bind
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
-from bayeslin._linalg.system import System
+from bayeslin._linalg.system import Coordinates, System
 
 
 def without_spanned_margins(
@@ -66,7 +66,12 @@ def _parts_of_interactions(design: FormulaDesign) -> dict[str, list[Product]]:
 
 
 def _dependent_columns(stats: SufficientStats) -> set[int]:
-    """Those that repeat earlier columns or absorbed levels. A curve's bends repeat nothing."""
+    dropped = flat_coordinates(stats).dropped
+    return set() if dropped is None else set(dropped.tolist())
+
+
+def flat_coordinates(stats: SufficientStats) -> Coordinates:
+    """What the data leave open, whatever the prior. A curve's bends are never among that."""
     design, moments = stats._design, stats._moments
     assert isinstance(design, FormulaDesign)
     if design.beside:
@@ -76,8 +81,6 @@ def _dependent_columns(stats: SufficientStats) -> set[int]:
         from bayeslin._engines.grouped.system import GroupedSystem  # which needs Numba
 
         assert stats._groups is not None
-        coordinates = GroupedSystem(moments, stats._groups.moments, priors).coordinates
-    else:
-        system = System.of(moments, design.intercept, design.intercept)
-        coordinates = eliminate(system, priors.proper).coordinates
-    return set() if coordinates.dropped is None else set(coordinates.dropped.tolist())
+        return GroupedSystem(moments, stats._groups.moments, priors).coordinates
+    system = System.of(moments, design.intercept, design.intercept)
+    return eliminate(system, priors.proper).coordinates

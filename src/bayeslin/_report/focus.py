@@ -1,7 +1,8 @@
 """What the report leads with: how the response goes with the columns that were asked about."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from bayeslin import plot
 from bayeslin._analysis.answers.effects import Effects
+from bayeslin._analysis.answers.predictors import Predictors
 from bayeslin._analysis.answers.questions import (
     NoSlope,
     average_effects,
     average_predictions,
     combination,
 )
-from bayeslin._analysis.answers.settings import levels_of, requests_for
+from bayeslin._analysis.answers.relative import NoRelativeEffect
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import columns_in
@@ -57,8 +59,9 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     column = columns_in(smooths[name].node)[0] if name in smooths else name
     if column not in sample.columns and name in (*design.names, *shown_names(design)):
         return _coefficient(fit, name)
-    kind = requests_for(design, column)[0][1]
-    if not levels_of(design, column) and kind != "label" and _may_turn(design, column):
+    predictors = Predictors.given(model, [column])
+    kind = predictors.requests(column)[0][1]
+    if not predictors.levels(column) and kind != "label" and _may_turn(design, column):
         shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
         places = as_given(
             np.unique(np.quantile(sample.columns[column], shares, method="lower")), kind
@@ -66,23 +69,32 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
         along = average_predictions(model, data, [], {column: places}, counts)
         return Focus(column, [_extremes(fit, column, places, along)], [], True)
     ask = partial(average_effects, model, data, column, counts=counts)
-    is_relative = Logarithm.of(design) is not None
     try:
-        results = [overall := ask(None, is_relative)]
+        overall = _overall(ask, Logarithm.of(design) is not None)
     except NoSlope:  # a step, such as I(day >= '2024-03-01')
         own = [term for term, names, _ in _uses(design) if set(names) == {column}]
         if len(own) != 1 or own[0] not in design.names:
             raise
         return _coefficient(fit, own[0])
+    results = [overall]
+    is_relative = overall._is_relative
     sentences = _sentences(fit, column, kind, overall)
-    for other in _partners(design, column):
+    for other in _partners(predictors, column):
         results.append(ask(other, is_relative))
         sentences.append(
             f"That is an average: the model lets it differ by {other}, as shown below."
         )
-    if levels_of(design, column) and not is_relative:
+    if predictors.levels(column) and not is_relative:
         results.append(average_predictions(model, data, [column], {}, counts))
     return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
+
+
+def _overall(ask: Callable[[None, bool], Effects], is_logged: bool) -> Effects:
+    """In percent for a logged response, unless its zeros leave no such answer."""
+    if is_logged:
+        with suppress(NoRelativeEffect):
+            return ask(None, True)
+    return ask(None, False)
 
 
 def _coefficient(fit: Fit, name: str) -> Focus:
@@ -108,10 +120,11 @@ def _may_turn(design: Design, column: str) -> bool:
     return own > 1 or any(column in columns_in(curve.smooth.node) for curve in design.curves)
 
 
-def _partners(design: Design, column: str) -> list[str]:
+def _partners(predictors: Predictors, column: str) -> list[str]:
     """The categories that it interacts with."""
-    others = dict.fromkeys(n for _, names, _ in _uses(design) if column in names for n in names)
-    return [n for n in others if n != column and 1 < len(levels_of(design, n)) <= _MOST_SEGMENTS]
+    uses = _uses(predictors.design)
+    others = dict.fromkeys(n for _, names, _ in uses if column in names for n in names)
+    return [n for n in others if n != column and 1 < len(predictors.levels(n)) <= _MOST_SEGMENTS]
 
 
 def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]:
@@ -128,7 +141,7 @@ def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]
 
 def _sentences(fit: Fit, column: str, kind: str, result: Effects) -> list[str]:
     logarithm, sentences = Logarithm.of(fit._stats._design), []
-    response = logarithm.column if logarithm else response_name(fit)
+    response = logarithm.column if logarithm and result._is_relative else response_name(fit)
     signs, is_unclear = np.where(result.mean < 0, -1, 1), result.interval(LEVEL).prod(axis=1) < 0
     for i, (size, interval) in enumerate(_texts(result, signs)[:_MOST_SENTENCES]):
         clause = slope_meaning(column, kind).clause

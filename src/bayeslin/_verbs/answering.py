@@ -21,13 +21,13 @@ def means(
 ) -> Effects:
     """The average prediction over the rows of `data`, with `column` set to each of its levels.
 
-    It is for an average group, and carries on no residual.
+    It is for an average group, unless a grouping's level is set. It carries on no residual.
 
     Args:
         column: Or a list of columns, for every combination of their levels.
         at: Values to set columns to, as in {"x": [1, 2]}. A number needs them.
-        counts: How much each row counts in the average. By default, the fit's column of counts;
-            False counts each row once. The fit's weights are precisions, and play no part.
+        counts: How much each row counts in the average. By default, the fit's column of counts,
+            times its sampling weights if it has `Sandwich`. False counts each row once.
 
     >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
     >>> means = bl.means(bl.fit("y ~ arm", rows), rows, "arm")
@@ -53,9 +53,10 @@ def effects(
 
     Args:
         column: One that holds only 0 and 1 is taken as two levels.
-        by: A column, or a label for each row. Each level gets the average over its own rows.
+        by: A column, or a label for each row. Each level gets the average over its own rows;
+            a grouping's level, with its own effects.
         relative: As a fraction of the baseline's mean, or for a slope of the mean prediction. For a
-            logged response, it is the relative change in the column itself.
+            transformed response, it is the relative change in the column itself.
         counts: As in `means`.
 
     >>> rows = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2, 3, 10, 15, 27, 35, 50, 63]}

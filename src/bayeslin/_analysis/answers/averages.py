@@ -2,115 +2,123 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from bayeslin._analysis.answers.settings import Setting, check_count, population
-from bayeslin._base.errors import BayeslinError
+from bayeslin._analysis.answers.predictors import Predictors
+from bayeslin._analysis.answers.settings import Setting, check_count
+from bayeslin._analysis.answers.slopes import Extent, Slopes, numbers_of
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, check_finite
-from bayeslin._data.group_labels import label_texts
-from bayeslin._design.blocks import Block
+from bayeslin._data.group_labels import label_texts, level_positions, union
+from bayeslin._data.identity import as_text
+from bayeslin._design.blocks import Block, joint_column
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows, source_rows
 from bayeslin._fit.reach import far_columns
+from bayeslin._fit.recipe import Model
 from bayeslin._results.targets import Gaps
 from bayeslin._stats.moments import Moments
 
+Question: TypeAlias = Setting | Slopes
+
 _BY = "series"  # the role that carries `by` beside each block
-_STEP = 1e-6
+_FEWER_LEVELS = "Give `by` a column with fewer levels."
+
+
+class Cell(NamedTuple):
+    """Rows that are summed together."""
+
+    by: int  # the position of their label
+    question: int
+    levels: tuple[int | str, ...]  # in each grouping that counts: a fitted position, or a new label
 
 
 @dataclass(frozen=True)
 class Totals:
-    sums: dict[str, Array]  # for each level of `by`, (questions, columns)
-    counts: dict[str, float]
+    labels: Any  # the levels of `by`, in Arrow
+    sums: dict[Cell, Array]  # the rows' weighted sums of what `_encoded` gives
+    n: float  # the rows, or the sum of their counts
     gaps: Gaps
 
     def __add__(self, other: Totals) -> Totals:
-        sums, counts = add_by_name(self.sums, other.sums), add_by_name(self.counts, other.counts)
-        check_count(len(sums), "Give `by` a column with fewer levels.")
-        return Totals(sums, counts, self.gaps + other.gaps)
+        labels, (_, places) = union([self.labels, other.labels])
+        check_count(len(labels), _FEWER_LEVELS)
+        added = {cell._replace(by=int(places[cell.by])): v for cell, v in other.sums.items()}
+        sums = add_by_name(self.sums, added)
+        return Totals(labels, sums, self.n + other.n, self.gaps + other.gaps)
 
 
-@dataclass(frozen=True)
-class Extent:
-    low: float = np.inf
-    high: float = -np.inf
-    is_binary: bool = True
-
-    def __add__(self, other: Extent) -> Extent:
-        is_binary = self.is_binary and other.is_binary
-        return Extent(min(self.low, other.low), max(self.high, other.high), is_binary)
-
-
-class Slopes(NamedTuple):
-    column: str
-    span: Extent
-
-
-def rows_to_average(design: Design, data: Any, counts: Any, by: Any = None) -> Rows:
-    """A weight is a precision, and so does not make a row count for more."""
+def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = None) -> Rows:
+    """Counts that are given here stand in for the fit's counts and sampling weights alike."""
     metadata = RowMetadata(counts=None if counts is False else counts, keys={_BY: by})
-    rows = open_rows(population(design), data, metadata, fitting=False)
-    if counts is not None or "counts" not in design.roles or rows.source is None:
+    rows = open_rows(predictors.design, data, metadata, fitting=False)
+    if counts is not None:
         return rows
-    metadata.recall({"counts": design.roles["counts"]}, rows.source)
+    roles = {role: name for role, name in rows.design.roles.items() if role == "counts"}
+    if weights := sampling_weights(predictors.model, rows):
+        roles["weights"] = weights
+    elif _has_sampling_weights(predictors.model):
+        name = rows.design.roles.get("weights")
+        where = f"the column {name!r}, which these rows lack" if name else "an array, not a column"
+        warn(
+            f"The fit's sampling weights came from {where}, so this average is not weighted. "
+            "Pass these rows' weights as counts=, or counts=False if they are all alike."
+        )
+    if not roles or rows.source is None:
+        return rows
+    metadata.recall(roles, rows.source)
     return source_rows(rows.design, rows.source, metadata, fitting=False)
+
+
+def _has_sampling_weights(model: Model[Any]) -> bool:
+    """Other weights are precisions, and do not make a row count for more."""
+    moments = model.stats._moments
+    is_weighted = "weights" in model.stats._design.roles or moments.log_weight != 0
+    return model.recipe.noise._takes_sampling_weights and is_weighted
+
+
+def sampling_weights(model: Model[Any], rows: Rows) -> str | None:
+    """The fit's column of them, if it has one and so do these rows."""
+    name = rows.design.roles.get("weights")
+    if name is None or rows.source is None or not _has_sampling_weights(model):
+        return None
+    return name if all(table.find(name) for table in rows.source.tables) else None
 
 
 def extent(rows: Rows, column: str) -> Extent:
     return rows.blocks.map(partial(_extent, rows.design, column)).reduce(add)
 
 
-def totals(rows: Rows, fitted: Moments, questions: Sequence[Setting | Slopes]) -> Totals:
-    found = rows.blocks.map(partial(_totals, rows.design, fitted, questions)).reduce(add)
+def totals(predictors: Predictors, rows: Rows, questions: Sequence[Question]) -> Totals:
+    moments = predictors.model.stats._moments
+    sum_block = partial(_totals, rows.design, moments, predictors.fitted_labels, questions)
+    found = rows.blocks.map(sum_block).reduce(add)
     if not found.sums:
         because = f", because of {'; '.join(sorted(found.gaps.causes))}" * bool(found.gaps.causes)
         raise BayeslinError(f"There are no rows to average over{because}.")
     return found
 
 
-def _slopes(column: str, span: Extent, design: Design, batch: Batch) -> Array:
-    """The median of three neighbouring differences: the central one, unless a step lies in it."""
-    x = _values(batch, column)
-    width = span.high - span.low or abs(span.high) or 1
-    reach = np.abs(x) + (span.low <= 0) * 1e-3 * width  # so that log(x) stays clear of 0
-    h = np.maximum(_STEP * np.minimum(reach, width), 1e-10 * np.abs(x))
-    places, encoded = x + np.outer([-3, -1, 1, 3], h), []
-    for place in places:
-        moved = {r: v - x + place for r, v in batch.columns.items() if _is_number(r, column)}
-        encoded.append(_encoded(design, replace(batch, columns=batch.columns | moved)))
-    with np.errstate(all="ignore"):
-        a, b, c = np.diff(encoded, axis=0) / np.diff(places, axis=0)[:, :, None]
-    median = np.clip(b, np.minimum(a, c), np.maximum(a, c))
-    # At the end of a function's domain, only one side is defined.
-    return np.asarray(np.where(np.isnan(a), c, np.where(np.isnan(c), a, median)))
+def shares_of(block: Block) -> Array:
+    """How much each row counts in an average."""
+    shares = np.ones(block.X.shape[0])
+    for factor in block.counts, block.weights:
+        if factor is not None:
+            shares = shares * factor
+    return shares
 
 
-def _encoded(design: Design, batch: Batch) -> Array:
-    """The slopes' columns, and then the offset."""
-    offset = design.offset(batch) if isinstance(design, FormulaDesign) else None
-    return np.column_stack([design.matrix(batch), np.zeros(batch.n) if offset is None else offset])
-
-
-def _is_number(request: tuple[str, str], column: str) -> bool:
-    return request[0] == column and request[1] not in ("label", "group")
-
-
-def _values(batch: Batch, column: str) -> Array:
-    return np.asarray(next(v for r, v in batch.columns.items() if _is_number(r, column)))
-
-
-def _batch(design: Design, block: Block) -> Batch:
+def batch_of(design: Design, block: Block) -> Batch:
     if (batch := block.usable_batch()) is not None:
         return batch
     return Batch(
@@ -118,36 +126,76 @@ def _batch(design: Design, block: Block) -> Batch:
     )
 
 
+def _encoded(design: Design, batch: Batch) -> Array:
+    """The slopes' columns, then the offset, and then the columns that vary by each grouping."""
+    if not isinstance(design, FormulaDesign):
+        return np.column_stack([design.matrix(batch), np.zeros(batch.n)])
+    offset = design.offset(batch)
+    varying = [design.matrix(batch, grouping) for grouping in design.groupings]
+    return np.column_stack(
+        [design.matrix(batch), np.zeros(batch.n) if offset is None else offset, *varying]
+    )
+
+
+def _encoded_names(design: Design) -> Iterator[str]:
+    yield from (*design.slopes, "the offset")
+    if isinstance(design, FormulaDesign):
+        for grouping in design.groupings:
+            yield from design.varying(grouping.products)
+
+
 def _extent(design: Design, column: str, block: Block) -> Extent:
-    x = _values(_batch(design, block), column)
-    return Extent(x.min(), x.max(), bool(np.isin(x, (0, 1)).all())) if len(x) else Extent()
+    return Extent.of(numbers_of(batch_of(design, block), column))
 
 
 def _totals(
-    design: Design, fitted: Moments, questions: Sequence[Setting | Slopes], block: Block
+    design: Design,
+    fitted: Moments,
+    fitted_labels: list[Any],
+    questions: Sequence[Question],
+    block: Block,
 ) -> Totals:
-    batch, gaps = _batch(design, block), Gaps(block.n_missing, block.causes)
+    """Each sum opens with that of the rows' shares."""
+    batch, gaps = batch_of(design, block), Gaps(block.n_missing, block.causes)
     if not batch.n:
-        return Totals({}, {}, gaps)
-    names, codes = [""], np.zeros(batch.n, int)
-    if isinstance(labels := block.keys.get(_BY), Labels):
-        used, codes = np.unique(labels.codes, return_inverse=True)
-        check_count(len(used), "Give `by` a column with fewer levels.")
-        names = label_texts(labels.levels.take(used))
-    counts = np.ones(batch.n) if block.counts is None else block.counts
-    members, sums = sparse.csr_array((counts, (codes, np.arange(batch.n)))), []
-    for question in questions:
-        own = question.applied(batch) if isinstance(question, Setting) else batch
-        encoded = (
-            _slopes(*question, design, own)
-            if isinstance(question, Slopes)
-            else _encoded(design, own)
-        )
-        check_finite(encoded, [*design.slopes, "the offset"], batch)
-        if isinstance(question, Setting):
-            gaps += Gaps(
-                far=far_columns(design, fitted, Block(own.n, encoded[:, :-1], batch=own), None)
-            )
-        sums.append(members @ encoded)
-    by_level = dict(zip(names, np.stack(sums, axis=1), strict=True))
-    return Totals(by_level, dict(zip(names, members.sum(axis=1), strict=True)), gaps)
+        return Totals(as_text([]), {}, 0, gaps)
+    labels, by = as_text([""]), np.zeros(batch.n, int)
+    if isinstance(given := block.keys.get(_BY), Labels):
+        used, by = np.unique(given.codes, return_inverse=True)
+        check_count(len(used), _FEWER_LEVELS)
+        labels = given.levels.take(used)
+    shares = shares_of(block)
+    sums: dict[Cell, Array] = {}
+    for number, question in enumerate(questions):
+        if isinstance(question, Slopes):
+            asked = batch
+            encoded = question.of(partial(_encoded, design), batch)
+            check_finite(np.where(np.isinf(encoded), 0, encoded), _encoded_names(design), batch)
+        else:
+            asked = question.applied(batch)
+            encoded = _encoded(design, asked)
+            check_finite(encoded, _encoded_names(design), batch)
+            X = encoded[:, : len(design.slopes)]
+            gaps += Gaps(far=far_columns(design, fitted, Block(batch.n, X, batch=asked), None))
+        groups = [joint_column(asked, grouping.requests()) for grouping in design.groupings]
+        cells, codes = _cells(number, by, groups, fitted_labels)
+        members = sparse.csr_array((shares, (codes, np.arange(batch.n))))
+        sums |= zip(cells, np.column_stack([members.sum(axis=1), members @ encoded]), strict=True)
+    return Totals(labels, sums, batch.n if block.counts is None else block.counts.sum(), gaps)
+
+
+def _cells(
+    question: int, by: Array, groups: list[Any], fitted_labels: list[Any]
+) -> tuple[list[Cell], Array]:
+    """The cells that these rows fall in, and each row's position among them."""
+    if not groups:
+        return [Cell(label, question, ()) for label in range(by.max() + 1)], by
+    keys = np.column_stack([by, *(labels.codes for labels in groups)])
+    distinct, codes = np.unique(keys, axis=0, return_inverse=True)
+    levels = []
+    for labels, known, own_codes in zip(groups, fitted_labels, distinct.T[1:], strict=True):
+        positions = level_positions(labels.levels, known)[own_codes].tolist()
+        texts = label_texts(labels.levels.take(own_codes))
+        levels.append([p if p >= 0 else text for p, text in zip(positions, texts, strict=True)])
+    by_cell = zip(distinct[:, 0].tolist(), zip(*levels, strict=True), strict=True)
+    return [Cell(label, question, own) for label, own in by_cell], codes.reshape(-1)

@@ -90,13 +90,14 @@ class Effects(Shown):
             columns["prob_positive"] = self._values.positive
         return columns
 
-    def _announced(self) -> Effects:
+    def _announced(self, cause: str | None = None) -> Effects:
+        """`cause` says why some answers are NaN, where it is not that the data leave them open."""
         if (is_unknown := np.isnan(self.mean)).any():
-            warn(
-                f"The answer is NaN for {listing(np.array(self.names)[is_unknown])}, which the "
-                "data do not determine: a combination of levels has no rows, or a column repeats "
-                "others or is absorbed."
+            cause = cause or (
+                "the data do not determine it. A combination of levels has no rows, or a column "
+                "repeats others or is absorbed"
             )
+            warn(f"The answer is NaN for {listing(np.array(self.names)[is_unknown])}: {cause}.")
         if isinstance(self._values, Linear):
             for message in sandwich_warnings(self._model, self._values.x[~is_unknown], "an answer"):
                 warn(message)

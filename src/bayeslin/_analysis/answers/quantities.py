@@ -9,66 +9,93 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, tails
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import GroupRows, Query
 from bayeslin._fit.recipe import Model
-from bayeslin._linalg.student import t_quantile
+from bayeslin._linalg.student import matching_t, t_cdf, t_quantile
 from bayeslin._results.distribution import Distribution
-from bayeslin._results.estimate import joint_of
 from bayeslin._results.targets import Targets
 
 _DRAWS = 10_000
 _SCORES = np.linspace(-4, 4, 81)
+_MOST_ROWS = 3000  # whose covariance is formed
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """offset + x·θ. Predictions are for the average group, which cancels in their differences."""
+    """Each answer is a weighted sum of some rows, each of which is offset + x·θ + group effects."""
 
     model: Model[Any]
     joint: JointPosterior | None
-    x: Array
-    offset: Array
-    is_prediction: bool
+    rows: Query
+    offsets: Array  # NaN for a row that has no value
+    is_prediction: Array  # for each row: 1, or 0 for a slope or a contrast
+    weights: Any  # a sparse matrix, (answers, rows)
 
-    @staticmethod
-    def of(model: Model[Any], rows: Array, are_slopes: bool = False) -> Linear:
-        """From average rows of the design, or their slopes. The last column is the offset."""
-        coordinates, X, offset = model.solved.coordinates, rows[:, :-1], rows[:, -1]
-        if are_slopes:
-            x = np.pad(X, ((0, 0), (int(coordinates.intercept), 0)))
-        else:
-            x, offset = coordinates.rows(X), offset + coordinates.centre[-1]
-        return Linear(model, joint_of(model), x, offset, not are_slopes)
-
-    def take(self, rows: Array) -> Linear:
-        return replace(self, x=self.x[rows], offset=self.offset[rows])
+    def take(self, answers: Array) -> Linear:
+        return replace(self, weights=self.weights[answers])
 
     def differences(self, left: Array, right: Array) -> Linear:
-        x, offset = self.x[left] - self.x[right], self.offset[left] - self.offset[right]
-        return Linear(self.model, self.joint, x, offset, False)
+        return replace(self, weights=self.weights[left] - self.weights[right])
 
     @cached_property
-    def query(self) -> Query:
-        if not (self.is_prediction and self.model.priors.absorbs):
-            return Query(self.x)
-        shape = len(self.x), len(self.model.priors.groups)
-        average = GroupRows(np.full(shape, -1), np.zeros((*shape, 1)), np.full(shape, "", object))
-        return Query(self.x, groups=average)
+    def x(self) -> Array:
+        return np.asarray(self.weights @ self.rows.x)
+
+    @cached_property
+    def offset(self) -> Array:
+        return np.asarray(self.weights @ self.offsets)
+
+    @cached_property
+    def _asked(self) -> tuple[Query, Any]:
+        """A query, and the weights of its rows; or None for them if its rows are the answers.
+
+        A query's row has one level of each grouping. So only answers that have too are single rows.
+        """
+        groups, weights = self.rows.groups, self.weights
+        if groups is None:
+            return Query(self.x), None
+        answers, used = weights.nonzero()
+        leading = np.zeros(weights.shape[0], int)
+        leading[answers] = used
+        levels, labels = groups.levels[leading], groups.labels[leading]
+        if (groups.levels[used] != levels[answers]).any() or (
+            groups.labels[used] != labels[answers]
+        ).any():
+            return self.rows[np.unique(used)], weights[:, np.unique(used)]
+        Z = (weights @ groups.Z.reshape(len(groups.Z), -1)).reshape(-1, *groups.Z.shape[1:])
+        is_absorbed = np.array([group.is_absorbed for group in self.model.priors.groups])
+        is_average = (levels < 0) & is_absorbed
+        # The average absorbed level has an error of its own, which cancels in a difference.
+        has_cancelled = np.abs(weights @ self.is_prediction) < 0.5
+        if not Z.any() and (has_cancelled.all() or not is_average.any()):
+            return Query(self.x), None
+        levels[is_average & has_cancelled[:, None]] = 0
+        return Query(self.x, groups=GroupRows(levels, Z, labels)), None
+
+    def _summed(self, values: Array) -> Array:
+        """Values for the rows of the query that is asked → values for the answers."""
+        weights = self._asked[1]
+        return values if weights is None else np.asarray(weights @ values)
 
     @cached_property
     def mean(self) -> Array:
-        solved = self.model.solved
-        is_unknown = solved.undetermined(Query(self.x))
-        return np.where(is_unknown, np.nan, self.offset + solved.mean(self.query))
+        solved, query = self.model.solved, self._asked[0]
+        has_effects = query.groups is not None and query.groups.Z.any()
+        is_unknown = solved.undetermined(query if has_effects else Query(query.x))
+        return self.offset + self._summed(np.where(is_unknown, np.nan, solved.mean(query)))
 
     @cached_property
-    def _law(self) -> Distribution | None:
-        """Of x·θ alone."""
-        targets = Parts.of([Targets(len(self.x), self.query)])
-        return None if self.joint is None else Distribution(self.joint, targets)
+    def _law(self) -> Distribution | _MatchedT | None:
+        """Without the offset."""
+        if self.joint is None:
+            return None
+        query, weights = self._asked
+        law = Distribution(self.joint, Parts.of([Targets(len(query.x), query)]))
+        return law if weights is None else _MatchedT.of(self.joint, query, law, weights)
 
     def quantiles(self, q: Array) -> Array:
         """(len(q), m)."""
@@ -78,31 +105,73 @@ class Linear:
     @property
     def positive(self) -> Array:
         return np.asarray(
-            1 - (self._law.cdf(-self.offset) if self._law else np.nan) + 0 * self.mean
+            1
+            - (self._law.cdf(-np.nan_to_num(self.offset)) if self._law else np.nan)
+            + 0 * self.mean
         )
 
     @property
     def sd(self) -> Array:
         """For least squares, the standard error: the scale of its t, which is below the t's sd."""
         solved = self.model.solved
-        if self._law is None or self.joint is solved or solved.sandwich or self._is_normal:
+        if self._law is None or self.joint is solved or self._has_standard_errors:
             return np.asarray((self._law.sd if self._law else np.nan) + 0 * self.mean)
         lower, upper = self.quantiles(np.array(tails(0.5)))
         return np.asarray((upper - lower) / 2 / t_quantile(np.nanmax(solved.dof), 0.75))
 
     @property
-    def _is_normal(self) -> bool:
-        return bool(self.model.recipe.noise._sd) or self.model.priors.pools
+    def _has_standard_errors(self) -> bool:
+        """Whether an estimate's joint law gives them as its sds."""
+        model = self.model
+        return bool(model.solved.sandwich or model.recipe.noise._sd or model.priors.pools)
 
     def draws(self) -> Array:
         """(m, draws), each time from the same draws of θ. Their ranks are given the exact law's
         values, which spares most of the error of drawing, and keeps a sandwich's own df."""
         if self.joint is None:
             return np.full((len(self.x), 1), np.nan)
-        drawn = self.joint.draw(_DRAWS, np.random.default_rng(0)).expected(self.query)
+        parameters = self.joint.draw(_DRAWS, np.random.default_rng(0))
+        drawn = self._summed(parameters.expected(self._asked[0]))
         scores = ndtri((drawn.argsort().argsort() + 0.5) / _DRAWS)
         exact = self.quantiles(ndtr(_SCORES)).T
         return np.array([np.interp(z, _SCORES, own) for z, own in zip(scores, exact, strict=True)])
+
+
+@dataclass(frozen=True, eq=False)
+class _MatchedT:
+    """Sums over several levels: their exact mean and sd, with the tails of their heaviest row.
+
+    That is their exact law wherever all rows are one kind of t, as with absorbed levels.
+    """
+
+    mean: Array
+    sd: Array
+    scale: Array
+    df: Array
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def of(joint: JointPosterior, rows: Query, law: Distribution, weights: Any) -> _MatchedT:
+        if len(rows.x) > _MOST_ROWS:
+            raise BayeslinError(
+                f"These answers rest on {len(rows.x):,} levels' own effects, and intervals allow "
+                f"for at most {_MOST_ROWS:,}. Ask about fewer levels."
+            )
+        covariance = joint.covariance(rows)
+        variance = weights.multiply(weights @ covariance).sum(axis=1)
+        sd = np.sqrt(np.maximum(variance, 0))
+        _, scales, df = matching_t(law.quantile)
+        heaviness = 1 + np.nan_to_num(1 / df)
+        heaviest = (weights != 0).multiply(heaviness).tocsr().argmax(axis=1).reshape(-1)
+        scale_per_sd = np.where(scales == 0, 1, scales / np.sqrt(covariance.diagonal()))
+        return _MatchedT(weights @ law.mean, sd, sd * scale_per_sd[heaviest], df[heaviest])
+
+    def quantile(self, q: Array) -> Array:
+        return np.asarray(self.mean + self.scale * t_quantile(self.df, q))
+
+    @np.errstate(all="ignore")
+    def cdf(self, y: Array) -> Array:
+        return t_cdf(self.df, (y - self.mean) / self.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,17 +180,6 @@ class Drawn:
 
     mean: Array
     values: Array  # (m, draws)
-
-    @staticmethod
-    def ratio(change: Linear, base: Linear) -> Drawn:
-        with np.errstate(all="ignore"):
-            return Drawn(change.mean / np.abs(base.mean), change.draws() / np.abs(base.draws()))
-
-    @staticmethod
-    def growth(change: Linear, rate: float) -> Drawn:
-        """For a change in log(y)/rate."""
-        with np.errstate(all="ignore"):
-            return Drawn(np.expm1(rate * change.mean), np.expm1(rate * change.draws()))
 
     def differences(self, left: Array, right: Array) -> Drawn:
         return Drawn(self.mean[left] - self.mean[right], self.values[left] - self.values[right])
