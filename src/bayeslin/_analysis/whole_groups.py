@@ -54,7 +54,7 @@ class GroupScorer(Scorer):
         if self._grouping is not None and model.priors.groups[self._grouping].is_absorbed:
             raise NoRowPredictable(
                 "An absorbed level that is left out cannot be predicted. Pool the levels: (1 | "
-                f"{by})."
+                f"{model.stats._design.groupings[self._grouping].written})."
             )
         self.read = open_rows(model.stats._design, data, metadata, fitting=True)
         labels = self.read.blocks.map(self._distinct).reduce(_united)

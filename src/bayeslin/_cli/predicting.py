@@ -73,7 +73,7 @@ def write_predictions(
     )
     assert predictions.rows.source is not None
     names, columns = (
-        predictions.rows.source.names,
+        predictions.rows.source.tables[0].names,
         partial(_columns, model, model._joint, level),
     )
     is_parquet = suffix in (".parquet", ".pq")

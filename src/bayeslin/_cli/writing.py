@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._data.typed import is_period
 
 _FORMULA_START = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"(?i)^\s*[-+](inf|[$€£]?[\d.,' ]*(e[-+]?\d+)?%?)\s*$"
@@ -25,7 +26,14 @@ def _are_numbers(text: Any) -> bool:
     return True
 
 
+def _as_pandas_writes(column: Any) -> Any:
+    values = column.to_pandas()
+    return pa.array(values.map(str).astype(object), pa.string(), mask=values.isna().to_numpy())
+
+
 def _cells(column: Any, name: str) -> Any:
+    if is_period(column) or pa.types.is_duration(column.type):  # Arrow would write bare counts
+        column = _as_pandas_writes(column)
     try:
         text = column.cast(pa.string()).fill_null("")
     except pa.ArrowException:

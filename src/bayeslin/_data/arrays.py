@@ -28,6 +28,8 @@ def is_dask(data: object) -> bool:
 def _real(values: Any, name: str) -> Array:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
+    if type(getattr(values, "dtype", None)).__name__.endswith("Int128"):  # which NumPy lacks
+        values = values.cast(float)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "OSU":

@@ -12,12 +12,7 @@ from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, KeptWords, Request, UnreadableCell, UnreadableValue
 from bayeslin._data.candidates import read_candidates
-from bayeslin._data.table import Piece, Table
-
-_IF_MISSING = (
-    "If it stands for a missing value, leave it empty, or name it with --missing (in Python, "
-    "bl.Files(path, missing=...))."
-)
+from bayeslin._data.table import Piece, Table, missing_option
 
 
 def read_batch(
@@ -89,7 +84,10 @@ def _column(
         values = piece.numbers.get(position, values)
         numbers, found = convert(values, kind, table, position, numeric)
     except UnreadableCell as cell:
-        remedy = _IF_MISSING if table.is_file else "If it stands for a missing value, use None."
+        way = "use None"
+        if table.is_file:
+            way = f"leave it empty, or say {missing_option(*(table.missing or ())[1:], cell.value)}"
+        remedy = f"If it stands for a missing value, {way}."
         problem = cell.problem.replace("{missing}", remedy).replace("{column}", backticked(name))
         raise UnreadableValue(
             f"{piece.place(cell.row)}, column {name!r}: {cell.value!r} {problem}"

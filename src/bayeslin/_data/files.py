@@ -14,6 +14,7 @@ from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._data.readers.folders import PARQUET, files_in, folder_columns
 from bayeslin._data.readers.foreign import refuse_if_foreign
+from bayeslin._data.readers.signatures import is_compressed, is_parquet
 from bayeslin._data.readers.spool import spooled
 
 if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
@@ -96,6 +97,11 @@ class Files:
             matches = (
                 [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
             )
+            if not matches and "://" in pattern:
+                raise BayeslinError(
+                    f"{pattern} is an address, and only local files are read. Download it, or "
+                    "pass the frame that pandas reads from it."
+                )
             if not matches:
                 raise BayeslinError(f"There is no file {pattern}.")
             for path in matches:
@@ -141,7 +147,7 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
     tables: list[Table] = []
     for path, label, within in files._found:
         suffix = os.path.splitext(path)[1].lower()
-        if suffix in PARQUET:
+        if suffix in PARQUET or is_parquet(path):
             from bayeslin._data.readers.parquet import Parquet
 
             # Folders above the one that was named give only the columns that are asked for.
@@ -154,6 +160,8 @@ def open_tables(files: Files, expected: Collection[str]) -> list[Table]:
         else:
             from bayeslin._data.readers.delimited import Delimited
 
+            if is_compressed(path):  # as R's own files are
+                refuse_if_foreign(label)
             try:
                 tables.append(Delimited(path, label, expected, files.encoding, files.decimal))
             except BayeslinError:

@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayeslin._base.errors import warn
 from bayeslin._data.batch import Labels, UnreadableCell, label
 from bayeslin._data.parsing.kinds import is_text, tidy
-from bayeslin._data.table import Table
+from bayeslin._data.table import USUAL_MISSING, Table, missing_option
 from bayeslin._data.typed import is_period, periods, python_values
 
 _ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
@@ -79,6 +80,11 @@ class _Speller:
         self.is_from_text = table.is_text
         self.missing = set(table.missing or table.missing_labels.difference(kept))
         self.markers: set[str] = set()
+        # Whoever names one word for a missing value may not mean to give up the usual ones.
+        self._named = (table.missing or ())[1:]
+        is_unsure = table.is_text and self._named and "" not in self._named
+        self._doubtful = set(USUAL_MISSING).difference(kept) if is_unsure else set()
+        self._name = table.names[position]
         self._keeps_midnight = keeps_midnight
         self._moments: dict[str, str] = {}  # a day or a time → its first spelling
         # Three zeros may be thousands, unless the decimal mark is known.
@@ -97,6 +103,13 @@ class _Speller:
         if not text or text in self.missing or (isinstance(value, str) and value in self.missing):
             self.markers.add(text)
             return None
+        if text in self._doubtful:
+            warn(
+                f"Column {self._name!r} has the level {text!r}, since the given words for a "
+                "missing value replace the usual ones. If it is missing, say "
+                f"{missing_option(*self._named, text)}. If it is a level, say "
+                f"{missing_option(*self._named, '')}."
+            )
         if text[4:5] != "-":
             return text
         short = _ISO_TIME.sub(r"\1 ", _MIDNIGHT.sub(r"\1", text))
@@ -126,8 +139,7 @@ def _read(values: Any, speller: _Speller) -> Labels:
         raise UnreadableCell(
             int(np.argmax(codes == code)),
             levels[code],
-            f"is a spreadsheet's error. Correct it, or drop such rows with --missing "
-            f"'{levels[code]}' (in Python, bl.Files(path, missing='{levels[code]}')).",
+            "is a spreadsheet's error. Correct it. {missing}",
         )
     return Labels(codes, encoded.dictionary, markers=frozenset(speller.markers))
 

@@ -15,6 +15,7 @@ from bayeslin._data.candidates import find_candidates
 from bayeslin._data.files import Files, is_file, open_tables
 from bayeslin._data.partitions import Partitions, task
 from bayeslin._data.readers.frames import Frame, as_frame, is_frame
+from bayeslin._data.readers.lazy import are_frames, realised
 from bayeslin._data.survey import census, settle, survey
 from bayeslin._data.table import Table
 
@@ -34,11 +35,13 @@ class Source:
 
     @property
     def names(self) -> list[str]:
-        return self.tables[0].names
+        """The columns, less those of a pandas index."""
+        first = self.tables[0]
+        return [name for name in first.names if name not in first.index_names]
 
     def spelling(self, name: str) -> str:
         """The header that a formula's name stands for."""
-        return self.names[self.tables[0].position(name)]
+        return self.tables[0].names[self.tables[0].position(name)]
 
     def kinds(self, names: Sequence[str]) -> dict[str, Kind]:
         if self.is_thorough and names:
@@ -105,12 +108,16 @@ def is_files(data: object) -> bool:
 
 
 def rereadable(data: Any) -> Any:
-    """A pipe or an open file is read once, however often the result is opened."""
+    """A pipe, an open file or a query is read once, however often the result is opened."""
+    data = realised(data)
     return Files(data) if is_files(data) and not isinstance(data, Files) else data
 
 
 def open_source(data: Any, expected: Collection[str]) -> Source:
     """`expected` are the column names known so far; they locate a file's header."""
+    data = realised(data)
+    if are_frames(data):
+        return Source([Frame(frame, f"frame {i + 1}") for i, frame in enumerate(data)])
     if is_files(data):
         files = data if isinstance(data, Files) else Files(data)
         tables = open_tables(files, expected)
@@ -128,6 +135,7 @@ def open_source(data: Any, expected: Collection[str]) -> Source:
     if is_frame(data):
         return Source([Frame(data)])
     raise BayeslinError(
-        "A formula needs named columns: a path, a glob, an open file, a data frame, a list of "
-        f"dicts or a dict of columns, not {type(data).__name__}."
+        "A formula needs named columns: a path, a glob, an open file, a data frame or a list of "
+        f"them, a list of dicts or a dict of columns, not {type(data).__name__}. For rows of "
+        "plain values, pass pandas.DataFrame(rows, columns=names)."
     )

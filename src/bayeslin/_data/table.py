@@ -1,6 +1,7 @@
 """One file or frame, read piece by piece."""
 
 import re
+import shlex
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -11,11 +12,12 @@ from typing import Any
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._data.batch import Kind, Request
 
-_MISSING = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null")
+_WORDS = ("", "NA", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "null", "NULL", "Null")
 _NAN = ("NaN", "nan", "NAN")
+USUAL_MISSING = _WORDS + _NAN
 LONE_POINT = "."  # how Stata and SAS write a missing value
 # In a file of text, these labels are missing values, unless the model knows them as levels.
-MISSING_LABELS = frozenset([*_MISSING, *_NAN, LONE_POINT])
+MISSING_LABELS = frozenset([*USUAL_MISSING, LONE_POINT])
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
+def missing_option(*words: object) -> str:
+    """How to name these words for a missing value, in a shell and in Python."""
+    texts = [str(word) for word in words]
+    flags = " ".join(f"--missing {shlex.quote(text)}" for text in texts)
+    return (
+        f"{flags} (in Python, bl.Files(path, missing={texts[0] if len(texts) == 1 else texts!r}))"
+    )
+
+
 def grouping_columns(name: str) -> list[str]:
     """As in a formula, a:b has a level for each pair that occurs. fixest writes it a^b."""
     parts = re.findall(r"(?:`[^`]*`|[^:^])+", name) if re.search("[:^`]", name) else []
@@ -52,15 +63,22 @@ class Table(ABC):
     plain_is_point = True  # unless its column says otherwise, 1.234 is a decimal
     decimal: str | None = None  # as the user gave it
     date_order: str | None = None
-    missing: tuple[str, ...] | None = None  # the user's words for a missing value, and ""
+    missing: tuple[str, ...] | None = None  # "", and then the user's words for a missing value
     pandas_categories: Collection[int] = ()  # pandas keeps their levels in an order that was chosen
     untyped: Collection[int] = ()  # in a table that is not all text, the columns that are
+    index_names: Collection[str] = ()  # of a pandas index: these count only where they are named
     is_utc = False  # its times come from a model, so they suit it with or without a zone
     candidates: dict[int, Kind] | None = None  # further columns to load, once they are sought
 
     @property
     def missing_words(self) -> tuple[str, ...]:
-        return self.missing or _MISSING + _NAN
+        return self.missing or USUAL_MISSING
+
+    @property
+    def missing_numbers(self) -> tuple[str, ...]:
+        """Naming "" keeps labels such as NA. Among numbers and dates, that is still missing."""
+        keeps_labels = "" in (self.missing or ())[1:]
+        return self.missing_words + (USUAL_MISSING if keeps_labels else ())
 
     @property
     def missing_labels(self) -> frozenset[str]:

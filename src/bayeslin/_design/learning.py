@@ -82,7 +82,7 @@ def _check_columns(design: FormulaDesign) -> None:
         if (size := 1 + len(design.varying(grouping.products))) > limits.GROUP_COLUMNS:
             raise BayeslinError(
                 f"{size:,} effects vary by {grouping.name}, and the limit is "
-                f"{limits.GROUP_COLUMNS}. For a category c, write (1 | {grouping.name}/c)."
+                f"{limits.GROUP_COLUMNS}. For a category c, write (1 | {grouping.written}/c)."
             )
     if len(set(design.names)) < len(design.names):
         twice = next(name for name in design.names if design.names.count(name) > 1)

@@ -17,6 +17,7 @@ from bayeslin._data.batch import Batch, Request
 from bayeslin._data.checks.zones import with_zones_checked
 from bayeslin._data.partitions import Partitions
 from bayeslin._data.readers.frames import as_frame, is_frame, streamed
+from bayeslin._data.readers.lazy import are_frames, realised
 from bayeslin._data.source import Source, is_files, open_source
 from bayeslin._design.array_rows import cut_up, partition_blocks, whole_block
 from bayeslin._design.blocks import BLOCK_VALUES, Block, encode, usable_rows
@@ -136,7 +137,8 @@ def open_rows(
     if hasattr(data, "iloc") and data.ndim == 1 and not is_dask(data):
         is_row = any(name in data.index for name, _ in design.requests())
         data = data.to_dict() if is_row else data
-    if _is_table(data := _with_fields(data)):
+    data = _with_fields(data)
+    if _is_table(data) and not are_frames(data):
         data = streamed(data)
     has_y = "y" in metadata.arrays or "y" in metadata.named
     if fitting and has_y != (design.formula is None):
@@ -165,11 +167,13 @@ def open_rows(
 
 
 def _is_table(data: object) -> bool:
-    return is_frame(data) and not is_sparse(data)  # SciPy's DOK format is a dict too
+    is_one = is_frame(data) and not is_sparse(data)  # SciPy's DOK format is a dict too
+    return is_one or are_frames(data)
 
 
 def _with_fields(X: Any) -> Any:
     """An array with named fields is a table, and so is a list of dicts."""
+    X = realised(X)
     return as_frame(X) if isinstance(X, np.ndarray | list | tuple) else X
 
 

@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _INSIDE = re.compile(rf"{_QUOTED}|`[^`]*`|[()\[\]{{}}]", re.DOTALL)
+_PIECES = re.compile(rf"{_QUOTED}|`[^`]*`|.", re.DOTALL)  # a quotation is one piece
 _SPACES = re.compile(r"\s*")
 _KINDS = {"quoted": "name", "infix": "operator"}
 
@@ -33,6 +34,21 @@ def tokens(text: str) -> Iterator[tuple[str, str, int]]:
             end = _closed(text, end)
             kind, word = "python", text[start:end]
         yield _KINDS.get(kind, kind), "".join(word.split()) if kind == "operator" else word, start
+
+
+def split_arguments(text: str) -> tuple[list[str], str]:
+    """From just inside a call's bracket: its arguments, and the text after it closes."""
+    arguments = [""]
+    depth = 0
+    for piece in _PIECES.finditer(text):
+        depth += (piece[0] in "([{") - (piece[0] in ")]}")
+        if depth < 0:
+            return [argument.strip() for argument in arguments], text[piece.end() :]
+        if piece[0] == "," and depth == 0:
+            arguments.append("")
+        else:
+            arguments[-1] += piece[0]
+    return [], ""
 
 
 def _closed(text: str, start: int) -> int:

@@ -1,6 +1,7 @@
 """The `prior=` argument: checking it, and matching its names to a design's columns."""
 
 import itertools
+import shlex
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -20,6 +21,7 @@ Key: TypeAlias = str | tuple[str, ...]
 PriorSpec: TypeAlias = Prior | Mapping[Any, Any] | None
 
 OTHERS = "*"
+_NOISE_NAMES = "sigma", "sd", "noise", "noise_sd"  # as other libraries name it among the priors
 _OWN_SCALES = 8  # with more levels than this, the curves of a smooth share their smoothness
 
 
@@ -71,8 +73,8 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             if not columns:
                 raise BayeslinError(
                     f"The prior {value!r} covers nothing: a single prior is for the slopes, and "
-                    f"there are none. For the intercept, write prior={{'{INTERCEPT}': "
-                    "Normal(mean, sd)}."
+                    f"there are none without a prior of their own. For the intercept, write "
+                    f"prior={{'{INTERCEPT}': bl.Normal(mean, sd)}}."
                 )
             noun = "slope" if key == OTHERS else "coefficient"
             value._check(len(columns), noun, design.intercept and 0 in columns)
@@ -128,11 +130,34 @@ def _bind_groups(prior: PriorSpec, design: Any) -> tuple[GroupPrior, ...]:
             )
         groups.append(GroupPrior(grouping.name, grouping.is_absorbed, tuple(terms)))
     for key, value in left.values():
-        raise BayeslinError(
-            f"{value!r} is a prior on a group's sd, and there is no {key!r}. "
-            f"{suggestion(str(key), sd_names(design))}"
-        )
+        raise _misplaced(key, value, design)
     return tuple(groups)
+
+
+def _misplaced(key: Key, prior: Any, design: Design) -> BayeslinError:
+    """For a prior on an sd, under a name that is no group's sd."""
+    if key in _NOISE_NAMES and key not in design.names:
+        return BayeslinError(f"A prior on the noise sd goes apart: {_as_noise(prior)}.")
+    names = key if isinstance(key, tuple) else (key,)
+    if all(name == OTHERS or priors_for({name: prior}, design) for name in names):
+        subject = "The slopes are" if key == OTHERS else f"{key!r} is"
+        flag = "" if key == OTHERS else f"{names[0]}="
+        option = shlex.quote(f"{flag}normal(0, {prior.scale:g})")
+        return BayeslinError(
+            f"{subject} free to take either sign, and {prior!r} is a prior on an sd. Write "
+            f"prior={{{key!r}: bl.Normal(0, {prior.scale:g})}} (--prior {option}). For the noise "
+            f"sd, write {_as_noise(prior)}."
+        )
+    known = [*sd_names(design), *shortened(design, design.names)]
+    return BayeslinError(
+        f"{prior!r} is a prior on a group's sd, and there is no {key!r}. "
+        f"{suggestion(str(key), known)}"
+    )
+
+
+def _as_noise(prior: Any) -> str:
+    option = shlex.quote(f"{type(prior).__name__.lower()}({prior.scale:g})")
+    return f"noise=bl.{prior!r} (--noise {option})"
 
 
 def sd_names(design: Any) -> list[str]:
@@ -166,6 +191,11 @@ def _locate(key: Key, positions: dict[str, list[int]], design: Design) -> tuple[
         for name, columns in known.items():
             if name.replace(" ", "") == str(key).replace(" ", "").strip("`"):
                 return rank, columns
+    if key in _NOISE_NAMES:
+        raise BayeslinError(
+            f"The prior names {key!r}, which is not a coefficient. A prior on the noise sd goes "
+            "apart, as in noise=bl.HalfNormal(1) (--noise 'halfnormal(1)')."
+        )
     if key.replace(" ", "") in (name.replace(" ", "") for name in sd_names(design)):
         raise BayeslinError(f"{key} is positive, so its prior is HalfNormal or HalfCauchy.")
     hint = suggestion(str(key), shortened(design, [*design.term_columns, *design.names]))

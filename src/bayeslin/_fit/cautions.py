@@ -10,7 +10,7 @@ from bayeslin._base.errors import backticked, counted, listing
 from bayeslin._data.batch import Batch
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import Source
-from bayeslin._data.table import LONE_POINT
+from bayeslin._data.table import LONE_POINT, missing_option
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Column, Learnt
 from bayeslin._design.row_metadata import RowMetadata
@@ -63,7 +63,7 @@ def marker_cautions(rows: Rows, markers: frozenset[tuple[str, str]]) -> Iterator
         factor, levels = factors.get(name, (None, None))
         if word not in (LONE_POINT, "NA") or (factor and factor.declared):
             continue
-        from bayeslin._data.checks.levels import has_country_codes, missing_option
+        from bayeslin._data.checks.levels import has_country_codes
 
         if word == "NA" and not has_country_codes(levels or _first_levels(name, source)):
             continue

@@ -58,17 +58,17 @@ class AR1(Noise):
 
     def _check(self, design: Design) -> None:
         for grouping in design.groupings:
+            as_categories = ":".join(f"C({backticked(column)})" for column in grouping.columns)
             if grouping.columns not in ((self.by,), tuple(grouping_columns(self.by or ""))):
                 raise BayeslinError(
                     f"Under AR1, only the series can have group effects, and {grouping.name!r} is "
                     f"not its by=. Pass by={grouping.name!r} if that names the series; or else "
-                    f"write C({backticked(grouping.columns[0])}), or use Sandwich with absorbed "
-                    "levels."
+                    f"write {as_categories}, or use Sandwich with absorbed levels."
                 )
             if grouping.products:
                 raise BayeslinError(
                     "Under AR1, only the intercept can vary by series. Write (1 | "
-                    f"{grouping.name}), or x:C({grouping.name}) for a slope in each of a few "
+                    f"{grouping.written}), or x:{as_categories} for a slope in each of a few "
                     "series."
                 )
 

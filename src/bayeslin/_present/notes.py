@@ -100,9 +100,10 @@ def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[
     names = [shown[column] for column in coordinates.dropped]
     remedy = "Remove the repetition, or give a Normal prior."
     absorbed = ""
-    if levels := [grouping.name for grouping in stats._design.groupings if grouping.is_absorbed]:
-        absorbed = f" and the absorbed levels of {listing(levels)}"
-        remedy = f"To estimate what is constant within a level, pool the levels: (1 | {levels[0]})."
+    if groupings := [grouping for grouping in stats._design.groupings if grouping.is_absorbed]:
+        absorbed = f" and the absorbed levels of {listing(g.name for g in groupings)}"
+        pooled = f"(1 | {groupings[0].written})"
+        remedy = f"To estimate what is constant within a level, pool the levels: {pooled}."
     if stats._moments.rows <= len(stats.names):
         remedy = "With so few rows for the columns, use prior=Shrink()."
     return [

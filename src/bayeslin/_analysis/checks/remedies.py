@@ -145,7 +145,9 @@ class Remedies:
         if self.fit._model.priors.groups or self.is_sandwich or self.is_serial or first is None:
             return []
         flags = ["--noise student-t"] * (kind == "StudentT")
-        flags += [f"--spread {quoted(spread)}"] if spread else []
+        # Between double quotes, a shell would run a name in backticks as a command.
+        in_shell = shlex.quote if "`" in (spread or "") else quoted
+        flags += [f"--spread {in_shell(spread)}"] if spread else []
         call = f"noise=bl.{kind}({f'spread={quoted(spread)}' if spread else ''})"
         return [
             f"{first}use {call} ({' '.join(flags)}){prior}"

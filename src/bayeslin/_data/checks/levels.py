@@ -14,6 +14,7 @@ from bayeslin._base.errors import listing, warn
 from bayeslin._data.group_labels import label_texts, level_positions
 from bayeslin._data.identity import as_text, identities, joined, parts_of, rewritten
 from bayeslin._data.parsing.kinds import MONTH
+from bayeslin._data.table import missing_option
 
 # Digits, after no word or after one that goes with an amount or a period. "Site 3" is a name.
 _QUANTITY = re.compile(
@@ -63,7 +64,7 @@ def label_cautions(
         if found := part.filter(pc.is_in(part, as_text(_PLACEHOLDERS))).to_pylist():
             yield (
                 f"{_subject(name)} has the level {min(found)!r}. If that stands for a missing "
-                f"value, empty it or say {missing_option(min(found))}.{remedy}"
+                f"value, empty it; or, for a file, say {missing_option(min(found))}.{remedy}"
             )
 
 
@@ -89,10 +90,6 @@ class KnownLabels:
         if (row := pc.index(pc.is_valid(matches), True).as_py()) >= 0:
             known = label_texts(self._levels.slice(row, 1))
             warn(_two_spellings(name, known + label_texts(fresh.slice(matches[row].as_py(), 1))))
-
-
-def missing_option(word: str) -> str:
-    return f"--missing {word!r} (in Python, bl.Files(path, missing={word!r}))"
 
 
 def _subject(name: str | None) -> str:

@@ -32,7 +32,7 @@ def convert(
         plain = _plain(values, table, position)
         values = values if plain is None else plain
     if is_text(values):
-        cells = tidy(values, table.missing_words)
+        cells = tidy(values, table.missing_numbers)
         if kind == "date":
             return parse_dates(cells, cache(lambda: date_order(table, position)))
         values = _flags(cells) if kind == "flag" else _numbers(cells, table, position, numeric)

@@ -18,7 +18,9 @@ from bayeslin._data.typed import days
 _YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d)\b"
 _ALL_SHORT = r"^\d\d-\d\d-\d\d\b"  # here the year, too, may come first
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?[\d:]*\s*$"
-_SETTLE = "Say which with --date-order dmy, mdy or ymd (in Python, Files(path, date_order=...))."
+_SETTLE = (
+    "Say which with --date-order dmy, mdy or ymd (in Python, bl.Files(path, date_order='dmy'))."
+)
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _SPELT = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
 _ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}

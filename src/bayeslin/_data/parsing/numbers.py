@@ -64,7 +64,7 @@ def parse_numbers(cells: Any, decimal: str | None) -> Any:
             row,
             cells[row].as_py(),
             "is ambiguous: its mark may separate thousands or decimals. Name the decimal mark "
-            "with --decimal . or --decimal , (in Python, bl.Files(path, decimal=...)).",
+            "with --decimal . or --decimal , (in Python, bl.Files(path, decimal=',')).",
         )
     plain = pc.replace_substring_regex(bare, f"[{',' if mark == '.' else '.'}{_SPACERS}]", "")
     return pc.replace_substring(plain, ",", ".").cast(pa.float64())

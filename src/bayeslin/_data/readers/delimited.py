@@ -20,6 +20,7 @@ from bayeslin._base.errors import BayeslinError, counted, warn
 from bayeslin._data.parsing.numbers import find_decimal
 from bayeslin._data.readers.header import SEARCHED_ROWS, find_header, is_blank, unnamed_columns
 from bayeslin._data.readers.records import CHUNK_BYTES, UnclosedQuote, split_records
+from bayeslin._data.readers.signatures import compression_of
 from bayeslin._data.readers.totals import search_text
 from bayeslin._data.table import Piece, Table
 
@@ -79,13 +80,12 @@ class Delimited(Table):
 
     @contextmanager
     def _stream(self, offset: int) -> Iterator[Any]:
-        """The file's bytes as UTF-8, decompressed if its name says so."""
+        """The file's bytes as UTF-8, decompressed if need be."""
         if self._content is not None:
             yield io.BytesIO(self._content[offset:])
             return
         try:
-            compression = "gzip" if self.path.endswith(".GZ") else "detect"
-            with pa.input_stream(self.path, compression) as raw:
+            with pa.input_stream(self.path, compression_of(self.path)) as raw:
                 stream = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
                 if stream.seekable():
                     stream.seek(offset)
@@ -100,8 +100,8 @@ class Delimited(Table):
     def _undecodable(self) -> BayeslinError:
         return BayeslinError(
             f"{self.label} is not {self.encoding} text. Name its encoding, such as --encoding "
-            "cp1252 or --encoding utf-16 (in Python, bl.Files(path, encoding=...)). A compressed "
-            "file, a workbook or Parquet is known by its name: .gz, .xlsx, .parquet."
+            "cp1252 or --encoding utf-16 (in Python, bl.Files(path, encoding='cp1252')). A "
+            "workbook is known by its name: .xlsx, .xls or .ods."
         )
 
     def chunks(self, positions: Collection[int]) -> Iterator[tuple[int, memoryview]]:

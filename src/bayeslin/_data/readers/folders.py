@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from bayeslin._base.errors import BayeslinError
 
 PARQUET = (".parquet", ".pq", ".parq")
+_PARQUET_NAME = re.compile(r"\.(parquet|pq|parq)(\.(gzip|gz|snappy|zstd?|lz4|br|brotli))?$")
 # Such a table keeps files whose rows were since changed or deleted.
 _LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
@@ -23,7 +24,7 @@ def files_in(folder: str) -> list[str]:
     found = [
         path
         for path in glob.glob("**", root_dir=folder, recursive=True)
-        if path.lower().endswith(PARQUET)
+        if _PARQUET_NAME.search(path.lower())
         and not any(part[0] == "_" and "=" not in part for part in path.split(os.sep))
         and os.path.isfile(os.path.join(folder, path))
     ]

@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,6 @@ from bayeslin._data.checks.totals import MOST_ROWS, WORDS, check_totals
 from bayeslin._data.table import Piece, Table
 
 _CHUNK_ROWS = 65_536
-_LONGEST_INTEGER = 2**63 - 1
 _LAST_ROWS = 5  # of a pandas frame, which are searched for a total
 _STREAMED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -96,6 +96,12 @@ def pandas_types(schema: Any) -> dict[str, str]:
     }
 
 
+def index_columns(schema: Any) -> list[str]:
+    """The columns that were the index in pandas. A plain count of the rows is not stored."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [name for name in stored if isinstance(name, str)]
+
+
 def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
     """The columns that were categories of text in pandas, factors in R, or Enums in Polars."""
     import pyarrow as pa
@@ -112,6 +118,14 @@ def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
 
 def _place(label: str, start: int, row: int) -> str:
     return f"Row {start + row + 1} of {label}"
+
+
+@dataclass(frozen=True)
+class _IndexLevel:
+    """A level of a pandas index, which becomes a column only if it is asked for."""
+
+    index: Any
+    name: str
 
 
 class Frame(Table):
@@ -132,24 +146,42 @@ class Frame(Table):
             self.n = len(data)
             if self.n > 2 and names:
                 _check_last_rows(self._columns[0], label)
+            self.index_names = [
+                n for n in data.index.names if isinstance(n, str) and n not in names
+            ]
+            names += self.index_names
+            self._columns += [_IndexLevel(data.index, name) for name in self.index_names]
         elif hasattr(data, "get_columns"):  # Polars: some of its types have no Arrow form
             names, self._columns, self.n = data.columns, data.get_columns(), len(data)
         else:
             table = streamed(data)
             self.pandas_categories = chosen_orders(table.schema, table.column_names)
             names, self._columns, self.n = table.column_names, table.columns, table.num_rows
+            self.index_names = index_columns(table.schema)
         self.names = [str(name) for name in names]
 
     def _column(self, position: int) -> Any:
         if position not in self._loaded:
-            if hasattr(getattr(self._columns[position], "dtype", None), "ordered"):
-                self.pandas_categories.add(position)
             column = self._columns[position]
-            if _has_long_integers(column):
-                self.untyped.add(position)
-                column = [_text(value) for value in column]
-            self._loaded[position] = _stored(column, self.n, self.names[position])
+            if isinstance(column, _IndexLevel):
+                column = column.index.get_level_values(column.name).to_series()
+            if hasattr(getattr(column, "dtype", None), "ordered"):
+                self.pandas_categories.add(position)
+            stored = _stored(column, self.n, self.names[position])
+            if isinstance(stored, list):
+                stored = self._as_text(stored, position)
+            self._loaded[position] = stored
         return self._loaded[position]
+
+    def _as_text(self, values: list[Any], position: int) -> Any:
+        """Values that have no one type in Arrow get the same reading and errors as a file's."""
+        import pyarrow as pa
+
+        texts = [_text(value) for value in values]
+        present = (value for value, text in zip(values, texts, strict=True) if text is not None)
+        if all(isinstance(value, numbers.Number) for value in present):
+            self.untyped.add(position)  # so whole ones are numbers too, and not codes
+        return pa.array(texts, pa.string())
 
     def chunks(self, positions: Collection[int]) -> Iterable[slice]:
         for position in positions:  # now, so that the threads that load chunks do not each convert
@@ -199,22 +231,11 @@ def _common_length(columns: Mapping[Any, Any]) -> int:
     return next(iter(lengths), 1)
 
 
-def _has_long_integers(column: Any) -> bool:
-    """Arrow has no type for these, and a float would round ids. They are read as a file's are."""
-    kind = str(getattr(column, "dtype", ""))
-    if kind in ("Int128", "UInt128"):  # Polars' types
-        return True
-    is_listed = isinstance(column, list | tuple) or (kind == "object" and np.ndim(column) == 1)
-    if not is_listed:
-        return False
-    first = next((value for value in column if isinstance(value, int | str)), None)
-    return isinstance(first, int) and any(
-        isinstance(value, int) and abs(value) > _LONGEST_INTEGER for value in column
-    )
-
-
 def _stored(column: Any, n: int, name: str) -> Any:
-    """Plain numbers stay in NumPy, which keeps small updates quick. The rest goes to Arrow."""
+    """Plain numbers stay in NumPy, which keeps small updates quick. The rest goes to Arrow.
+
+    Mixed types, fractions and integers of over 64 bits come back as a list.
+    """
     if isinstance(column, Mapping | Set | Iterator):
         raise BayeslinError(
             f"Column {name!r} is a {type(column).__name__}, and must be a list or an array. "
@@ -255,8 +276,7 @@ def _stored(column: Any, n: int, name: str) -> Any:
         is_typed = getattr(column, "dtype", np.dtype(object)) != np.dtype(object)
         if is_typed or not pa.types.is_temporal(values.type) or _are_alike(column):
             return values
-    # Mixed types: as text, they get the same reading and the same errors as a file.
-    return pa.array(list(map(_text, column)), pa.string())
+    return list(column)
 
 
 def _are_alike(times: Iterable[Any]) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._data.readers.frames import chosen_orders, pandas_types
+from bayeslin._data.readers.frames import chosen_orders, index_columns, pandas_types
 from bayeslin._data.table import Piece, Table
 from bayeslin._data.typed import let_arrow_use_pandas
 
@@ -32,6 +32,7 @@ class Parquet(Table):
         # pandas stores an unnamed index as a column.
         self._stored = [name for name in schema.names if not name.startswith("__index_level_")]
         self.names = [name.strip() for name in self._stored]
+        self.index_names = [name.strip() for name in index_columns(schema)]
         self._constants = [value for name, value in constants.items() if name not in self.names]
         self.names += [name for name in constants if name not in self.names]
         self._groups = range(len(self._sizes))

@@ -8,15 +8,8 @@ from typing import BinaryIO
 
 from bayeslin._base.errors import BayeslinError
 
-# An open file's name is no guide: it may have none, or be decompressed as it is read.
-_SUFFIXES = {
-    b"PAR1": ".parquet",
-    b"PK\x03\x04": ".xlsx",
-    b"\xd0\xcf\x11\xe0": ".xls",
-    b"\x1f\x8b": ".gz",
-    b"BZh91AY": ".bz2",
-    b"\x28\xb5\x2f\xfd": ".zst",
-}
+# A workbook is known by its name, and an open file may have none.
+_SUFFIXES = {b"PK\x03\x04": ".xlsx", b"\xd0\xcf\x11\xe0": ".xls"}
 
 
 class _Copy(str):

@@ -1,6 +1,7 @@
 """One sheet of a spreadsheet. A sheet holds about a million rows at most, so it is read whole."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable
 from functools import cache, partial, reduce
 from typing import Any
@@ -181,6 +182,7 @@ def _only_sheet(book: Any, label: str, expected: Collection[str]) -> str:
     if len(best) > 1 and max(matches.values()) > [0]:
         raise BayeslinError(
             f"{label} has these columns on several sheets: {listing(best)}. "
-            "Choose one with --sheet (in Python, bl.Files(path, sheet=...))."
+            f"Choose one, as with --sheet {shlex.quote(best[0])} (in Python, "
+            f"bl.Files(path, sheet={best[0]!r}))."
         )
     return best[0]

@@ -2,18 +2,20 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from bayeslin._base.errors import listing
+from bayeslin._base.errors import backticked, listing
+from bayeslin._design.tokens import split_arguments
 
 _FIRST = "Make that column in the data first"
 _FUNCTIONS = {
     "lag lead diff shift L F D cumsum rank rolling": (
         f"A term sees one row at a time. {_FIRST}, as with pandas' shift(), diff() or rank()."
     ),
-    "as.factor ordered as.character Categorical": "For a category, write C(x).",
+    "as.factor ordered as.ordered as.character Categorical": "For a category, write C(x).",
     "relevel": "To choose the baseline, write C(g, Treatment('level')).",
     "as.numeric as.integer as.double float int": "Columns of numbers are numbers already.",
+    "is.na isna isnull": f"A row with a missing value is dropped. {_FIRST}, and fill the gaps.",
     "ln": "The natural logarithm is log(x).",
     "Q": "Put an unusual name inside backticks, as in `body mass`.",
     "rcs te ti t2 lo pspline mkspline": "For a curve, write s(x), cr(x, df=4) or bs(x, df=5).",
@@ -38,25 +40,102 @@ _FUNCTIONS = {
     "ceiling": "Write ceil(x).",
     "weights": "Pass weights= (--weights) beside the formula.",
 }
-_STATA = {"i": "C({})", "c": "{}"}
+# The same, with the call's own arguments.
+_REWRITES = {
+    "as.factor ordered as.ordered as.character Categorical": "C({0})",
+    "relevel": "C({0}, Treatment({1}))",
+    "as.numeric as.integer as.double float int": "{0}",
+    "ln": "log({0})",
+    "rcs lo pspline mkspline": "s({0})",
+    "standardize std zscore": "scale({0})",
+    "pmin min": "minimum({0}, {1})",
+    "pmax max": "maximum({0}, {1})",
+    "ifelse where cond if_else": "I(({0}) * ({1}) + (1 - ({0})) * ({2}))",
+    "interaction": "C({0}):C({1})",
+    "dow wday weekdays dayofweek day_of_week": "C(weekday({0}))",
+    "months month_name": "C(month({0}))",
+    "quarter": "C(ceil(month({0}) / 3))",
+    "yday doy dayofyear": "s({0}, period=365.25)",
+    "pow power": "I(({0})**({1}))",
+    "square": "I(({0})**2)",
+    "logit": "log(({0}) / (1 - ({0})))",
+    "ceiling": "ceil({0})",
+}
+_QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`"""
+_CALL = re.compile(rf"{_QUOTED}|([A-Za-z_][\w.]*)\s*\(")
+# R's own syntax, which no function's name explains.
+_SYNTAX = {
+    r"\w::": "Leave out the package's name and its ::.",
+    r"\w\$": "Name a column by itself, without its table and the $.",
+    r"%%": "A remainder is x % 2.",
+    r"%/%": "A whole quotient is x // 2.",
+    r"%in%": "Add the comparisons, as in I((g == 'a') + (g == 'b')).",
+}
 
 
-def function_hint(name: str, known: Collection[str]) -> str:
-    """A near spelling is offered only if it is very near: `lag` is no slip for `log`."""
-    for names, hint in _FUNCTIONS.items():
-        if name in names.split():
-            return hint
+def function_hint(name: str, known: Collection[str], term: str = "") -> str:
+    """A near spelling is offered only if it is very near: `lag` is no slip for `log`.
+
+    `term` is the text that holds the call, from which the hint is written out in full.
+    """
+    if hint := _entry(_FUNCTIONS, name):
+        rewritten = _rewritten(name, term)
+        return f"{hint} Here that is {rewritten}." if rewritten else hint
     spelt = {option.casefold(): option for option in known}
     if close := difflib.get_close_matches(name.casefold(), spelt, 1, 0.75 if len(name) > 3 else 1):
         return f"Did you mean {spelt[close[0]]!r}?"
     return f"{_FIRST}, or use one of {listing(known, len(known))}."
 
 
+def unreadable_hint(term: str) -> str | None:
+    """For a term that is no expression at all here, such as as.factor(k): `as` is reserved."""
+    for call in _CALL.finditer(term):
+        if call[1] and "." in call[1] and _entry(_FUNCTIONS, call[1]):
+            return f"the function {call[1]!r} is not allowed. {function_hint(call[1], (), term)}"
+    unquoted = re.sub(_QUOTED, "", term)
+    for pattern, hint in _SYNTAX.items():
+        if re.search(pattern, unquoted):
+            return f"it cannot be read. {hint}"
+    return None
+
+
+def _entry(table: Mapping[str, str], name: str) -> str | None:
+    return next((entry for names, entry in table.items() if name in names.split()), None)
+
+
+def _rewritten(name: str, term: str) -> str | None:
+    """The term with this call replaced, if its arguments are just those that are needed."""
+    template = _entry(_REWRITES, name)
+    call = next((c for c in _CALL.finditer(term) if (c[1] or "").removeprefix("np.") == name), None)
+    if template is None or call is None:
+        return None
+    arguments, rest = split_arguments(term[call.end() :])
+    if len(arguments) != len(set(re.findall(r"\{\d\}", template))):
+        return None
+    # A category or a curve stands only as a term of its own.
+    if call.start() and template.startswith(("C(", "s(")):
+        return None
+    values = [re.sub(r"^ref\s*=\s*", "", argument) for argument in arguments]
+    filled = re.sub(r"(?<!\w)\((\w+|`[^`]*`)\)", r"\1", template.format(*values))
+    if template == "{0}" and not re.fullmatch(r"[\w.]+|`[^`]*`", filled):
+        filled = f"I({filled})"
+    return term[: call.start()] + filled + rest
+
+
 def column_hint(name: str, columns: Collection[str]) -> str | None:
     """For Stata's prefixes, which read as part of a column's name."""
-    parts = re.fullmatch(r"(c|ib?\d*|[LFDSlfds]\d*)\.(.+)", name)
-    if not parts or parts[2] not in columns:
+    parts = re.fullmatch(r"(c|ib?(\d*)|[LFDSlfds]\d*)\.(.+)", name)
+    if not parts or parts[3] not in columns:
         return None
-    if parts[1][0] in _STATA:
-        return f"In place of Stata's prefix, write {_STATA[parts[1][0]].format(parts[2])}."
-    return function_hint("lag", ())
+    prefix, level, column = parts[1], parts[2], backticked(parts[3])
+    if prefix == "c":
+        term = column
+    elif not prefix.startswith("i"):
+        return function_hint("lag", ())
+    elif not level:
+        term = f"C({column})"
+    elif prefix.startswith("ib"):
+        term = f"C({column}, Treatment({level}))"
+    else:
+        term = f"I({column} == {level})"
+    return f"In place of Stata's prefix, write {term}."

@@ -5,7 +5,6 @@ from __future__ import annotations
 import graphlib
 import heapq
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -20,8 +19,8 @@ from bayeslin._data.level_lists import level_codes, sorted_levels, spellings_amo
 from bayeslin._design.expressions import Column, Scope
 from bayeslin._design.terms.contrasts import coding
 from bayeslin._design.terms.factor import PART, Factor, Learner, Meaning
+from bayeslin._design.tokens import split_arguments
 
-_PIECES = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|.""")  # of a term's text; a quotation is one
 _MOST_DECLARED = 60  # levels that a message writes out
 
 
@@ -131,7 +130,9 @@ class Category(Factor):
     @property
     def argument(self) -> str:
         """What is inside C(), as a formula writes it."""
-        return backticked(self.name) if self.is_bare else _first_argument(self.text)
+        if self.is_bare:
+            return backticked(self.name)
+        return split_arguments(self.text.partition("(")[2])[0][0]
 
     def declaring(self, levels: Sequence[str]) -> str:
         """This term with these levels stated, for a message. It keeps its contrast."""
@@ -170,17 +171,6 @@ class Category(Factor):
             for level in levels
             if level != base
         ]
-
-
-def _first_argument(call: str) -> str:
-    argument = ""
-    depth = 0
-    for piece in _PIECES.findall(call.partition("(")[2]):
-        if depth == 0 and piece in (",", ")"):
-            break
-        depth += (piece in ("(", "[")) - (piece in (")", "]"))
-        argument += piece
-    return argument
 
 
 def as_category(factor: Factor) -> Category:

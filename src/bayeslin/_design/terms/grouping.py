@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Request
 from bayeslin._design.algebra import Product, Term, full_rank_products
 
@@ -31,6 +31,11 @@ class Grouping:
     @property
     def name(self) -> str:
         return ":".join(self.columns)
+
+    @property
+    def written(self) -> str:
+        """As a formula must name it."""
+        return ":".join(map(backticked, self.columns))
 
     @property
     def products(self) -> list[Product]:
@@ -66,7 +71,9 @@ def draft_groupings(
         if terms is None:
             grouping = replace(grouping, is_absorbed=True)
         elif not terms:
-            raise BayeslinError(f"Nothing varies by {grouping.name}. Write (1 | {grouping.name}).")
+            raise BayeslinError(
+                f"Nothing varies by {grouping.name}. Write (1 | {grouping.written})."
+            )
         for together in [terms] if terms and is_correlated else [[term] for term in terms or ()]:
             products = itertools.chain(*full_rank_products(together, categorical))
             term = GroupTerm(() in together, tuple(filter(None, products)))
@@ -75,7 +82,7 @@ def draft_groupings(
         if intercepts > 1 or len(set(grouping.products)) < len(grouping.products):
             raise BayeslinError(
                 f"The same effect varies by {grouping.name} twice. A group term has an intercept "
-                f"unless it starts with 0, as in (0 + x | {grouping.name})."
+                f"unless it starts with 0, as in (0 + x | {grouping.written})."
             )
         found[frozenset(columns)] = grouping
     if len(found) > limits.GROUPINGS:
