@@ -121,6 +121,7 @@ def test_naming_a_word_for_missing_loses_no_usual_one_silently(tmp_path):
     table.loc[:1, "x"] = "NA", "?"
     path = saved_as(tmp_path / "d.csv", table)
     assert bl.mle("y ~ x + g", bl.Files(path, missing=["?", ""])).n_dropped == 2
+    saved_as(path, table[1:])
     with warns("level 'NA'.*missing=\\['\\?', 'NA'\\]"):
         bl.mle("y ~ x + g", bl.Files(path, missing="?"))
-    assert bl.mle("y ~ x + g", bl.Files(path, missing=["?", "NA"])).n_dropped == 18
+    assert bl.mle("y ~ x + g", bl.Files(path, missing=["?", "NA"])).n_dropped == 17

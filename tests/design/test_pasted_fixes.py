@@ -97,7 +97,7 @@ def test_the_words_for_missing_add_up(tmp_path, capsys):
     table.loc[:2, "x"] = "not known", "NA", "#DIV/0!"
     arguments = ["fit", "y ~ x", str(saved_as(tmp_path / "d.csv", table))]
     options = []
-    for _ in range(2):
+    for _ in range(3):
         assert main([*arguments, *options]) == 2
         options = shlex.split(cut_out(r"say (--missing .*) \(in", capsys.readouterr().err))
     assert main([*arguments, *options]) == 0
