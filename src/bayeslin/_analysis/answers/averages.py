@@ -31,7 +31,7 @@ from bayeslin._stats.moments import Moments
 
 Question: TypeAlias = Setting | Slopes
 
-_BY = "series"  # the role that carries `by` beside each block
+BY = "series"  # the role that carries `by` beside each block
 _FEWER_LEVELS = "Give `by` a column with fewer levels."
 
 
@@ -60,7 +60,7 @@ class Totals:
 
 def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = None) -> Rows:
     """Counts that are given here stand in for the fit's counts and sampling weights alike."""
-    metadata = RowMetadata(counts=None if counts is False else counts, keys={_BY: by})
+    metadata = RowMetadata(counts=None if counts is False else counts, keys={BY: by})
     rows = open_rows(predictors.design, data, metadata, fitting=False)
     if counts is not None:
         return rows
@@ -160,7 +160,7 @@ def _totals(
     if not batch.n:
         return Totals(as_text([]), {}, 0, gaps)
     labels, by = as_text([""]), np.zeros(batch.n, int)
-    if isinstance(given := block.keys.get(_BY), Labels):
+    if isinstance(given := block.keys.get(BY), Labels):
         used, by = np.unique(given.codes, return_inverse=True)
         check_count(len(used), _FEWER_LEVELS)
         labels = given.levels.take(used)

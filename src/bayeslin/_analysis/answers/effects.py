@@ -98,8 +98,10 @@ class Effects(Shown):
                 "repeats others or is absorbed"
             )
             warn(f"The answer is NaN for {listing(np.array(self.names)[is_unknown])}: {cause}.")
-        if isinstance(self._values, Linear):
-            for message in sandwich_warnings(self._model, self._values.x[~is_unknown], "an answer"):
+        if isinstance(self._values, Linear) and not self._values.has_own_effects:
+            x = self._values.x
+            is_estimated = ~is_unknown & x.any(axis=1)  # a baseline's effect is exactly 0
+            for message in sandwich_warnings(self._model, x[is_estimated], "an answer"):
                 warn(message)
         return self
 

@@ -71,14 +71,16 @@ def _is_nested(design: FormulaDesign, pair: tuple[str, str], counts: _Counts) ->
     if not counts:
         return False
     n_set, n_other = (len(set(positions)) for positions in zip(*counts, strict=True))
-    if len(counts) in (n_set, n_other) and min(n_set, n_other) > 1:
+    column, other = pair
+    # A yes/no column that is constant within units is a treatment, and they confound its effect.
+    holds_other = len(counts) == n_other and design.kinds.get(column) != "flag"
+    if (len(counts) == n_set or holds_other) and min(n_set, n_other) > 1:
         return True
     terms = [
         {name for product in products for text, _ in product for name in _columns(design, text)}
         for products in design.terms.values()
     ]
     terms += [set(grouping.columns) for grouping in design.groupings]
-    column, other = pair
     is_inside = all(column in term for term in terms if other in term)
     stands_alone = any(column in term and other not in term for term in terms)
     return is_inside and stands_alone and len(counts) < n_set * n_other

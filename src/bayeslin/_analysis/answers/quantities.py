@@ -76,6 +76,12 @@ class Linear:
         levels[is_average & has_cancelled[:, None]] = 0
         return Query(self.x, groups=GroupRows(levels, Z, labels)), None
 
+    @property
+    def has_own_effects(self) -> bool:
+        """Whether any answer holds the effect of some particular level."""
+        groups = self._asked[0].groups
+        return groups is not None and bool(groups.Z.any())
+
     def _summed(self, values: Array) -> Array:
         """Values for the rows of the query that is asked → values for the answers."""
         weights = self._asked[1]
@@ -84,8 +90,7 @@ class Linear:
     @cached_property
     def mean(self) -> Array:
         solved, query = self.model.solved, self._asked[0]
-        has_effects = query.groups is not None and query.groups.Z.any()
-        is_unknown = solved.undetermined(query if has_effects else Query(query.x))
+        is_unknown = solved.undetermined(query if self.has_own_effects else Query(query.x))
         return self.offset + self._summed(np.where(is_unknown, np.nan, solved.mean(query)))
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayeslin._analysis.answers import averages, settings
+from bayeslin._analysis.answers import averages, settings, splitting
 from bayeslin._analysis.answers.assembly import assembled
 from bayeslin._analysis.answers.averages import Question, Totals, rows_to_average
 from bayeslin._analysis.answers.effects import Effects
@@ -19,9 +19,7 @@ from bayeslin._analysis.answers.settings import Setting
 from bayeslin._analysis.answers.slopes import Slopes
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
-from bayeslin._data.checks.levels import check_labels
-from bayeslin._data.group_labels import label_order, label_texts, level_positions
-from bayeslin._data.table import grouping_columns
+from bayeslin._data.source import rereadable
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._engines.query import Query
@@ -68,8 +66,10 @@ def average_effects(
     design = model.stats._design
     if isinstance(by, list | tuple) and {*map(str, by)} <= dict(design.requests()).keys():
         raise BayeslinError("by takes one column's name. For several, join them into one column.")
-    by_name = by if isinstance(by, str) else getattr(by, "name", None)
-    by_columns = [by_name, *grouping_columns(by_name)] if isinstance(by_name, str) else []
+    by_columns = splitting.named_columns(by)
+    if by is not None and (unnamed := _groupings_at_stake(model, column, by_columns, relative)):
+        data = rereadable(data)
+        by_columns += splitting.groupings_behind(model, data, by, unnamed)
     predictors = _predictors_of_effect(model, column, by_columns, relative)
     kinds = {kind for _, kind in predictors.requests(column)}
     rows = rows_to_average(predictors, data, counts, by)
@@ -98,7 +98,7 @@ def average_effects(
         title = f"effect on {response_name} of each {step} in {column}"
 
     if by is not None:
-        order, groups = _in_order(predictors, by_name, found.totals.labels)
+        order, groups = splitting.in_order(predictors, by, found.totals.labels)
         answers = (order[:, None] * len(names) + np.arange(len(names))).ravel()
         changes, bases = changes.take(answers), bases.take(answers)
         names = [f"{name}, {group}" if levels else group for group in groups for name in names]
@@ -119,6 +119,15 @@ def combination(model: Model[Any], expression: str) -> Effects:
     offsets, itself = constant + form[-1:], sparse.eye_array(1, format="csr")
     values = Linear(model, joint_of(model), Query(x[None]), offsets, np.zeros(1), itself)
     return Effects([expression], values, model, "Contrast", {})._announced()
+
+
+def _groupings_at_stake(
+    model: Model[Any], column: str, by_columns: list[str], relative: bool
+) -> list[int]:
+    """Those that `by` does not name, although their own effects would change the answer."""
+    named = Predictors.given(model, by_columns).own
+    others = [k for k in range(len(model.priors.groups)) if k not in named]
+    return [k for k in others if relative or Predictors(model, (k,)).moved_by(column).own]
 
 
 def _predictors_of_effect(
@@ -244,17 +253,6 @@ def _is_undetermined(predictors: Predictors, values: Linear) -> bool:
         shift = model.solved.coordinates.centre[:-1] - flat.centre[:-1]
         x = x + x[:, :1] * np.append(0, shift)
     return bool(flat.undetermined(x).any())
-
-
-def _in_order(predictors: Predictors, name: Any, labels: Any) -> tuple[Array, list[str]]:
-    """The positions that sort the levels of `by`, as the model has them if it does; their texts."""
-    check_labels(name if isinstance(name, str) else None, labels)
-    order = label_order(labels)
-    if isinstance(name, str) and predictors.category(name):
-        known = predictors.levels(name)
-        positions = level_positions(labels, known)[order]
-        order = order[np.argsort(np.where(positions < 0, len(known), positions), kind="stable")]
-    return order, label_texts(labels.take(order))
 
 
 def _facts(predictors: Predictors, rows: Rows, found: _Averages, counts: Any) -> dict[str, str]:
