@@ -81,19 +81,3 @@ def test_a_rare_dummy_and_uneven_units_do_not_warn():
     fit.predict(X)
     for row in X[1:60]:
         fit = fit.update(X[1:3] + row, np.zeros(2), discount=0.98, weights=np.full(2, 5e-5))
-
-
-def test_a_column_that_is_forgotten_warns_once_and_the_remedy_works():
-    def run(prior):
-        rng = np.random.default_rng(4)
-        fit = bl.fit(X := rng.normal(size=(20, 2)), X.sum(1) + rng.normal(size=20), prior=prior)
-        for row in rng.normal(size=(200, 2)) * [1, 0]:
-            fit = fit.update(row, row[0] + rng.normal(), discount=0.9)
-        return fit
-
-    with pytest.warns(bl.BayeslinWarning, match="stopped varying.*'x1'") as caught:
-        fit = run(bl.Shrink())
-    assert len(caught) == 1
-    assert fit.sd[2] > 1000
-    assert "stopped varying" in str(fit)
-    assert run(OWN).sd[2] < 5

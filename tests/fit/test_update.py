@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 
 import bayeslin as bl
 import oracles
-from support import close, priors, problem, problems, refused, same_posterior, with_ones
+from support import (
+    close,
+    priors,
+    problem,
+    problems,
+    refused,
+    same_covariance,
+    same_posterior,
+    with_ones,
+)
 
 
 @given(problems, priors, st.sampled_from([None, 1.5]), st.integers(8, 11))
@@ -33,9 +42,11 @@ def test_each_observation_narrows_the_posterior():
 @pytest.mark.parametrize("prior", [bl.Flat(), bl.Shrink(), bl.Normal(sd=1)], ids=repr)
 def test_a_discount_multiplies_the_old_counts_once_per_call(prior):
     X, y = problem()
-    fit = bl.fit(X[:10], y[:10], prior=prior)
+    fit = bl.fit(X[:10], y[:10], prior=prior, noise=1)
     fit = fit.update(X[10:20], y[10:20], discount=0.5).update(X[20:], y[20:], discount=0.9)
-    same_posterior(fit, bl.fit(X, y, prior=prior, counts=np.repeat([0.45, 0.9, 1], 10)))
+    counted = bl.fit(X, y, prior=prior, noise=1, counts=np.repeat([0.45, 0.9, 1], 10))
+    close(fit.coef, counted.coef)
+    same_covariance(fit.cov, counted.cov)
 
 
 def test_new_rows_may_have_counts_and_weights():

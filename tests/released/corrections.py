@@ -5,6 +5,8 @@ The right values are tested beside the code that gives them.
 
 from dataclasses import dataclass
 
+EVERYTHING = "*"  # it is another model, with other coefficients
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -14,6 +16,14 @@ class Correction:
 
 
 ALL = [
+    Correction("Yes/no columns are coded", {"yes-no-interaction": EVERYTHING}, on_loading=False),
+    Correction(
+        "A discount leaves the noise sd right",
+        dict.fromkeys(
+            ["normal", "normal-joint", "shrink", "shrink-in-own-units", "slopes-ml", "slopes-reml"],
+            "update",
+        ),
+    ),
     Correction("Wide rows that are repeated", {"shrink-by-default": "update"}),
     Correction(
         "A new row has the average weight",

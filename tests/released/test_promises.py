@@ -60,7 +60,10 @@ def recorded_answers(path):
 def same_answers(path, model, tolerance, corrected):
     expected = recorded_answers(path)
     names = expected.pop("names").tolist()
-    assert model.names == names or "names" in corrected
+    if corrections.EVERYTHING in corrected:
+        assert model.names != names
+        return
+    assert model.names == names
     found = record.answers(path.stem, model)
     for question, value in expected.items():
         if question in corrected:

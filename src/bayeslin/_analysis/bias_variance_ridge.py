@@ -53,7 +53,7 @@ class RidgeGrid:
     def residual_variance(self) -> float | None:
         """The unbiased estimate of σ² from least squares, unless that leaves no residuals."""
         n = self.problem.moments.n
-        check_degrees_of_freedom(n, self.rank)
+        check_degrees_of_freedom(self.problem.moments, self.rank)
         return self.problem.spectrum.rss / (n - self.rank) if n - self.rank > 1e-9 else None
 
     def estimated(self, noise_variance: float, n_dropped: int, notes: list[str]) -> BiasVariance:

@@ -129,6 +129,10 @@ class GroupEffects(Protocol):
         """Σ weight · (y − centre) · mean effect over the fitted rows."""
 
     @property
+    def overpaid(self) -> float:
+        """The freedom of the pooled effects, each times the share of its rows that has faded."""
+
+    @property
     def has_rival(self) -> bool:
         """Whether the scales have a second peak, nearly as high as the one that was used."""
 

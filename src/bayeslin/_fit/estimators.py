@@ -26,6 +26,7 @@ from bayeslin._linalg.system import Coordinates, System, residual_squares
 from bayeslin._noise.sandwich import Sandwich
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.normal import Normal
+from bayeslin._stats.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +87,10 @@ class JointSolution(Solution):
         return self.at_peak.to_arrays()
 
 
-def check_degrees_of_freedom(n: float, rank: int) -> None:
-    if n - rank < -1e-9:
+def check_degrees_of_freedom(moments: Moments, rank: int) -> None:
+    if moments.degrees_of_freedom(rank) < -1e-9:
         raise BayeslinError(
-            f"The counts add up to {n:g}, which leaves no degrees of freedom for "
+            f"The counts add up to {moments.n:g}, which leaves no degrees of freedom for "
             f"{counted(rank, 'coefficient')}. For relative precisions, use weights=."
         )
 
@@ -139,7 +140,9 @@ def sparse_mode(problem: Problem) -> Solution:
 def _shrunk(
     stats: SufficientStats, coordinates: Coordinates, theta: Array, effective: float
 ) -> Solution:
-    dof, rss = stats.n - effective, residual_squares(stats._moments, coordinates, theta)
+    moments = stats._moments
+    dof = moments.n - effective * moments.mean_factor  # faded rows pay less for a coefficient
+    rss = residual_squares(moments, coordinates, theta)
     return Solution(coordinates, theta, coordinates.natural(theta), noise_estimate(rss, dof), dof)
 
 
@@ -150,7 +153,7 @@ def least_squares(problem: Problem) -> Solution:
     joint = solve_by_spectrum(stats._moments, problem.priors, 1.0)
     coordinates, theta, rss = joint.coordinates, joint.theta, joint.scales.spectrum.rss
     dof, coef = joint.scales.dof, coordinates.natural(theta)
-    check_degrees_of_freedom(stats.n, joint.basis.shape[1])
+    check_degrees_of_freedom(stats._moments, joint.basis.shape[1])
     if rows is not None and is_worthwhile(stats._moments, joint):
         refined, theta, refined_rss = refine(rows, joint)
         coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0

@@ -91,6 +91,8 @@ class GroupStats:
             labels.append(labels_from_array(arrays[f"group{k}_labels"]))
             q = 1 + len(design.varying(grouping.products))
             shapes = {"origin": [q + m], "triangles": [len(labels[k]), q, q + m], "within": [-1, m]}
+            if f"group{k}_squared" in arrays:
+                shapes["squared"] = [len(labels[k])]
             levels.append(
                 LevelMoments(*(shaped(arrays[f"group{k}_{n}"], *s) for n, s in shapes.items()))
             )

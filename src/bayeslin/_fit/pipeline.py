@@ -12,7 +12,8 @@ from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
-from bayeslin._fit.reading import Data, explain_range, gather, updated
+from bayeslin._fit.forgetting import needs_fading, with_fading, with_regained_freedom
+from bayeslin._fit.reading import Data, added_rows, checked_discount, explain_range, gather
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.routes import choose_route
@@ -78,6 +79,15 @@ def update_model(
             f"A model with {recipe.noise!r} cannot be updated: it {recipe.noise._needs_rows}, and "
             "those are not kept. Fit again on all the rows."
         )
-    stats = updated(model.stats, recipe.noise, data, y, discount, counts, weights)
-    is_settled = recipe.prior is not None or (not priors.blocks and stats.n > priors.k)
-    return solve(recipe, stats, priors=priors if is_settled else None)
+    rate = checked_discount(discount)
+    added = added_rows(model.stats, recipe.noise, data, y, counts, weights, is_continued=rate > 0)
+    stats = (model.stats if rate == 1 else model.stats._discounted(rate)) + added
+    if recipe.prior is None and (priors.blocks or stats.n <= priors.k):
+        priors = bound_priors(recipe, stats)
+    if not needs_fading(model, rate, priors):
+        return solve(recipe, stats, priors=priors)
+    stats = with_fading(stats, priors, model.stats._moments, rate, added._moments)
+    updated = solve(recipe, stats, priors=priors)
+    if corrected := with_regained_freedom(updated):
+        return solve(recipe, corrected, priors=priors)
+    return updated

@@ -283,27 +283,26 @@ def checked_discount(discount: float) -> float:
     return rate
 
 
-def updated(
+def added_rows(
     stats: SufficientStats,
     noise: Noise,
     data: Any,
     y: Any,
-    discount: float,
     counts: Any,
     weights: Any,
+    is_continued: bool,
 ) -> SufficientStats:
-    rate = checked_discount(discount)
-    design, moments = stats._design, stats._moments.discounted(rate)
+    """The statistics of an update's own rows. Series go on only if the old rows are kept."""
     is_unweighted = counts is None and weights is None and not stats._moments.has_weights
-    if is_unweighted and not stats._series and (row := _plain_row(design, data, y)) is not None:
-        return SufficientStats(moments + Moments.of_row(row), design, stats._dropped)
-    earlier = stats._series.ends if stats._series and rate else None
+    if is_unweighted and not stats._series:
+        row = _plain_row(stats._design, data, y)
+        if row is not None:
+            return SufficientStats(Moments.of_row(row), stats._design)
+    earlier = stats._series.ends if stats._series and is_continued else None
     added = statistics_like(stats, data, y, counts, weights, noise, earlier)
     if earlier and added._series and earlier.labels is not None and not stats._groups:
         earlier.check_spelling(added._series.ends.labels, noise._keys["series"])
-    groups = stats._groups and stats._groups.discounted(rate)
-    series = stats._series.discounted(rate) if stats._series and rate else None
-    return SufficientStats(moments, design, stats._dropped, groups, series) + added
+    return added
 
 
 def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:

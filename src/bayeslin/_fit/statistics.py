@@ -19,10 +19,12 @@ from bayeslin._design.designs import (
     zones_of,
 )
 from bayeslin._fit.group_statistics import GroupStats
-from bayeslin._stats.moments import Moments
+from bayeslin._stats.moments import Fading, Moments
 
 if TYPE_CHECKING:
     from bayeslin._fit.series.statistics import SeriesStats
+
+_SQUARED = "squared_"  # begins the names of the arrays of `Fading.squared`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,6 +118,12 @@ class SufficientStats:
             return self
         return replace(self, _design=replace(design, kept_words=kept))
 
+    def _discounted(self, rate: float) -> SufficientStats:
+        groups = self._groups and self._groups.discounted(rate)
+        series = self._series.discounted(rate) if self._series and rate else None
+        moments = self._moments.discounted(rate)
+        return SufficientStats(moments, self._design, self._dropped, groups, series)
+
     def __radd__(self, other: int) -> SufficientStats:
         return self if other == 0 else NotImplemented  # so that sum() works
 
@@ -127,13 +135,10 @@ class SufficientStats:
         archive.write(path, "statistics", *self._contents(), self._origin)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        m = self._moments
-        totals = {"n": m.n, "weight": m.weight, "log_weight": m.log_weight, "rows": m.rows}
-        metadata = {"design": self._design.to_json(), "n_dropped": self.n_dropped, **totals}
+        metadata, arrays = _moments_contents(self._moments)
+        metadata |= {"design": self._design.to_json(), "n_dropped": self.n_dropped}
         metadata["dropped"] = self._dropped.to_json()
-        metadata["is_sparse"] = m.is_sparse
         metadata["is_serial"] = self._series is not None
-        arrays = m.to_arrays()
         for labelled in self._groups, self._series:
             if labelled:
                 arrays |= labelled.to_arrays()
@@ -142,17 +147,7 @@ class SufficientStats:
     @staticmethod
     def _restore(metadata: dict[str, Any], arrays: dict[str, Array]) -> SufficientStats:
         design = design_from_json(metadata["design"])
-        width = len(design.slopes) + 1
-        n, weight = (positive(metadata[name], name, or_zero=True) for name in ("n", "weight"))
-        rest = float(metadata["log_weight"]), int(metadata["rows"])
-        moments: Moments
-        if metadata["is_sparse"]:
-            from bayeslin._stats.sparse import SparseMoments
-
-            moments = SparseMoments.from_arrays(arrays, width - 1, n, *rest)
-        else:
-            origin, offset = (shaped(arrays[name], width) for name in ("origin", "offset"))
-            moments = Moments(n, weight, *rest, origin, offset, shaped(arrays["factor"], -1, width))
+        moments = _restored_moments(metadata, arrays, len(design.slopes))
         groups = None
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)
@@ -163,3 +158,37 @@ class SufficientStats:
 
             series = SeriesStats.from_arrays(arrays, design)
         return SufficientStats(moments, design, dropped, groups, series)._with_kept_words()
+
+
+def _moments_contents(moments: Moments) -> tuple[dict[str, Any], dict[str, Array]]:
+    totals = "n", "weight", "log_weight", "rows", "is_sparse"
+    metadata = {name: getattr(moments, name) for name in totals} | {"fading": None}
+    arrays = moments.to_arrays()
+    if fading := moments.fading:
+        squared, squared_arrays = _moments_contents(fading.squared)
+        metadata["fading"] = squared | {"spent": fading.spent, "regained": fading.regained}
+        arrays |= {f"{_SQUARED}{name}": array for name, array in squared_arrays.items()}
+        arrays["least_scales"] = fading.least_scales
+    return metadata, arrays
+
+
+def _restored_moments(metadata: dict[str, Any], arrays: dict[str, Array], slopes: int) -> Moments:
+    n, weight = (positive(metadata[name], name, or_zero=True) for name in ("n", "weight"))
+    rest = float(metadata["log_weight"]), int(metadata["rows"])
+    moments: Moments
+    if metadata["is_sparse"]:
+        from bayeslin._stats.sparse import SparseMoments
+
+        moments = SparseMoments.from_arrays(arrays, slopes, n, *rest)
+    else:
+        origin, offset = (shaped(arrays[name], slopes + 1) for name in ("origin", "offset"))
+        factor = shaped(arrays["factor"], -1, slopes + 1)
+        moments = Moments(n, weight, *rest, origin, offset, factor)
+    if (saved := metadata["fading"]) is None:
+        return moments
+    of_squared = {k.removeprefix(_SQUARED): v for k, v in arrays.items() if k.startswith(_SQUARED)}
+    squared = _restored_moments(saved, of_squared, slopes)
+    least_scales = shaped(arrays["least_scales"], slopes)
+    return moments.with_fading(
+        Fading(squared, least_scales, float(saved["spent"]), float(saved["regained"]))
+    )

@@ -27,6 +27,7 @@ def upgraded(
     is_first_release = "dropped" not in metadata
     metadata = {"dropped": {"columns": {}, "markers": []}} | metadata
     metadata["design"] = _design(metadata["design"])
+    metadata["fading"] = None
     metadata["is_sparse"] = "rows_data" in arrays
     metadata["is_serial"] = "ends_series" in arrays
     if metadata["kind"] == "statistics":

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from bayeslin._base.errors import counted, listing
 from bayeslin._base.figures import figure
 from bayeslin._engines.joint import Confounded
@@ -82,7 +80,7 @@ def _confounding(confounded: Confounded) -> str:
 def group_warnings(model: Model[Any]) -> list[str]:
     if (groups := model.solved.groups) is None or model.stats._groups is None:
         return []
-    messages, moments = [], model.stats._moments
+    messages = []
     if model.recipe.method != "bayes" and groups.confounded.scales:
         messages.append(
             f"{_confounding(groups.confounded)} So those are NaN, as are the levels' own effects. "
@@ -101,14 +99,4 @@ def group_warnings(model: Model[Any]) -> list[str]:
             "differs from its effect between them: add its group means as a column, or absorb "
             "the groups. A prior far from the data does it too."
         )
-    for prior, level in zip(model.priors.groups, model.stats._groups.moments.levels, strict=True):
-        if (
-            moments.n < 0.99 * moments.rows
-            and np.mean(level.weights * moments.n < moments.weight) > 0.1
-        ):
-            messages.append(
-                f"Over a tenth of the levels of {prior.name!r} have faded to less than one row. "
-                "Each still counts as a whole level, which inflates the noise. Where levels come "
-                "and go, add up the statistics of recent batches in place of a discount."
-            )
     return messages

@@ -90,7 +90,7 @@ class PriorBlocks:
         if not self.learns:
             return []
         own = np.zeros(self.k)
-        own[int(self.intercept) :] = moments.scales(self.intercept or self.absorbs)[:-1]
+        own[int(self.intercept) :] = moments.prior_scales(self.intercept or self.absorbs)
         lent = self._lent(own) if self.levels else own
         found: dict[object, tuple[LearntPrior, GaussianPrior]] = {}
         for prior, columns in self.blocks:

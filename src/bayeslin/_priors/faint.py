@@ -1,7 +1,7 @@
 """Columns that barely vary. `Shrink()` scales them to unit sd, which gives them a huge prior.
 
-One set of rows cannot tell such a column from one in small units. So it is judged against itself:
-against its values in new rows, or against its own sd before forgetting.
+One set of rows cannot tell such a column from one in small units. So it is judged against its own
+values in new rows.
 """
 
 import math
@@ -15,7 +15,6 @@ from bayeslin._stats.moments import Moments
 
 _BEYOND = 10  # times √n sds, the farthest that a fitted row can be, as a rare level's is
 _LEAST_SDS = 30  # the sd of a few rows may be small by chance
-_FALL = 100
 
 
 def outgrown(priors: PriorBlocks, moments: Moments, X: Array) -> Array:
@@ -26,21 +25,9 @@ def outgrown(priors: PriorBlocks, moments: Moments, X: Array) -> Array:
     is_centred = priors.intercept or priors.absorbs
     usual_weight = math.exp(moments.log_weight / moments.n)
     sds = max(_BEYOND * math.sqrt(moments.n), _LEAST_SDS) / math.sqrt(usual_weight)
-    reach, centre = sds * moments.scales(is_centred)[:-1], moments.origin[:-1] * is_centred
+    reach, centre = sds * moments.prior_scales(is_centred), moments.origin[:-1] * is_centred
     is_far = (np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0)) > reach) & (reach > 0)
     return np.asarray(slopes[is_far[slopes]])
-
-
-def spreads(priors: PriorBlocks, moments: Moments) -> Array:
-    """Each slope's sd, whatever the unit of the weights."""
-    scales = moments.scales(priors.intercept or priors.absorbs)[:-1]
-    return np.asarray(scales * math.sqrt(moments.n / (moments.weight or 1)))
-
-
-def faded(priors: PriorBlocks, now: Array, widest: Array) -> list[int]:
-    """The slopes whose sd has fallen far below what it once was."""
-    slopes = priors.standardised
-    return list(slopes[(_FALL * now < widest)[slopes]])
 
 
 def huge_prior(names: list[str]) -> str:

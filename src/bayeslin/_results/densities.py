@@ -63,7 +63,11 @@ class Points:
         level = moments.origin @ w + rows[:, :first].sum(axis=1) + moments.offset @ w
         rss = column_squares(moments.times(w)) + moments.weight * level**2
         misfit = rss.reshape(self.coef.shape[:-1]) / self.sd**2
-        constant = moments.log_weight - moments.n * np.log(2 * np.pi * self.sd**2)
+        # These are the rows by which σ is learnt. Only forgetting makes them differ from n.
+        dropped = self.model.solved.coordinates.dropped
+        n_flat = self.model.priors.n_flat - (0 if dropped is None else len(dropped))
+        n = moments.degrees_of_freedom(n_flat) + n_flat
+        constant = moments.log_weight - n * np.log(2 * np.pi * self.sd**2)
         return np.asarray((constant - misfit) / 2)
 
     def log_prior(self) -> Array:

@@ -17,7 +17,7 @@ from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
-from bayeslin._fit.naming import shortened, shown_names
+from bayeslin._fit.naming import shortened
 from bayeslin._fit.pipeline import update_model
 from bayeslin._fit.reading import is_batch
 from bayeslin._fit.recipe import Model, SolvedT
@@ -27,7 +27,6 @@ from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
 from bayeslin._present.tables import explained
-from bayeslin._priors.faint import faded, huge_prior, spreads
 from bayeslin._results.densities import Points
 from bayeslin._results.groups import group_effects, group_table
 from bayeslin._results.predictions import Predictions
@@ -52,8 +51,6 @@ def silent_on_dependent_columns() -> Iterator[None]:
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Shown, Generic[SolvedT]):
     _model: Model[SolvedT]
-    _widest: Array | None = None  # each slope's greatest sd since forgetting began, under Shrink()
-    _faded: tuple[int, ...] = ()  # the slopes that are now far below it
     _origin: ClassVar[Origin | None] = None  # set on what was loaded, and on its updates
 
     @property
@@ -141,32 +138,10 @@ class Fitted(Shown, Generic[SolvedT]):
             discount: Multiplies the old rows' counts first, to forget. The prior never decays.
             counts, weights: Of the new rows, as in `sufficient_stats`.
         """
-        result = self._followed_by(
-            update_model(self._model, data, y, discount, counts, weights), discount
-        )
+        result = type(self)(update_model(self._model, data, y, discount, counts, weights))
         if self._origin:
             self._origin.mark(result)
-        if result._faded and not set(result._faded) <= set(self._faded):
-            warn(*result._fading)
         return result._announced() if is_batch(self._stats, result._stats, discount) else result
-
-    def _followed_by(self, model: Model[SolvedT], discount: float) -> Self:
-        forgets = discount < 1 or self._widest is not None
-        if not (forgets and discount and len(model.priors.standardised)):
-            return type(self)(model)
-        now, before = spreads(model.priors, model.stats._moments), self._widest
-        if before is None:
-            before = spreads(self._model.priors, self._stats._moments)
-        widest = np.maximum(before, now)
-        return type(self)(model, widest, tuple(faded(model.priors, now, widest)))
-
-    @property
-    def _fading(self) -> list[str]:
-        if not self._faded:
-            return []
-        names = shown_names(self._stats._design)[int(self._model.priors.intercept) :]
-        cause = "Some columns have all but stopped varying in the rows that are remembered."
-        return [f"{cause} {huge_prior([names[j] for j in self._faded])}"]
 
     def log_likelihood(self, coef: ArrayLike, noise_sd: ArrayLike | None = None) -> Array | float:
         """log p(y | coef, σ), from the statistics. A float for one vector, and (m,) for m rows.
@@ -206,7 +181,7 @@ class Fitted(Shown, Generic[SolvedT]):
     def _summary(self, level: float = 0.95) -> Summary:
         table = self._table(level)
         facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
-        warnings = (f"Warning: {text}" for text in [*self._warnings, *self._fading])
+        warnings = (f"Warning: {text}" for text in self._warnings)
         return replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
 
     def _announced(self) -> Self:

@@ -35,6 +35,8 @@ class LevelMoments:
     origin: Array  # 0 for the column of ones
     triangles: Array  # (levels, q, q + m)
     within: Array
+    # Each level's weight, had every discount been applied twice. None if there has been none.
+    squared: Array | None = None
 
     @property
     def q(self) -> int:
@@ -43,6 +45,19 @@ class LevelMoments:
     @property
     def weights(self) -> Array:
         return np.asarray(self.triangles[:, 0, 0] ** 2)
+
+    @property
+    def squared_weights(self) -> Array:
+        return self.weights if self.squared is None else self.squared
+
+    @property
+    def mean_factors(self) -> Array:
+        """For each level, how far its rows have faded on average: 1 if not at all."""
+        return np.asarray(self.squared_weights / self.weights)
+
+    def discounted(self, rate: float, kept: Array) -> LevelMoments:
+        root, squared = math.sqrt(rate), self.squared_weights[kept] * rate**2
+        return LevelMoments(self.origin, self.triangles[kept] * root, self.within * root, squared)
 
     @staticmethod
     def of_rows(
@@ -156,11 +171,8 @@ class GroupMoments:
     def discounted(self, rate: float) -> tuple[GroupMoments, list[Array]]:
         """And which levels are kept: not those that faded to nothing, or all at a rate of 0."""
         kept = [rate * v.weights > _FADED * v.weights.sum() for v in self.levels]
-        root, links = math.sqrt(rate), {}
-        levels = (
-            LevelMoments(v.origin, v.triangles[own] * root, v.within * root)
-            for v, own in zip(self.levels, kept, strict=True)
-        )
+        levels = [v.discounted(rate, own) for v, own in zip(self.levels, kept, strict=True)]
+        links = {}
         for (a, b), v in self.links.items():
             live = kept[a][v.first] & kept[b][v.second]
             first, second = (
@@ -189,7 +201,11 @@ def merge_groups(
 
     def merged_levels(k: int) -> LevelMoments:
         first, within = lead.levels[k], np.vstack([part.levels[k].within for part in parts])
-        return LevelMoments.of_rows(first.origin, sizes[k], first.q, pieces(k), within)
+        merged = LevelMoments.of_rows(first.origin, sizes[k], first.q, pieces(k), within)
+        if all(part.levels[k].squared is None for part in parts):
+            return merged
+        squared = np.concatenate([part.levels[k].squared_weights for part in parts])
+        return replace(merged, squared=np.bincount(np.concatenate(codes[k]), squared, sizes[k]))
 
     def shift(part: GroupMoments, k: int) -> Array:
         q = part.levels[k].q

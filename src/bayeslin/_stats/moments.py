@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,19 @@ from scipy.linalg import blas, lapack
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Fading:
+    """What rows need beside their moments once a discount has faded each by its own factor f.
+
+    `_fit/forgetting.py` works these out.
+    """
+
+    squared: Moments  # of the same rows, faded by f² instead
+    least_scales: Array  # for each slope, the least sd that a prior may be scaled by
+    spent: float  # the degrees of freedom that flat coefficients and absorbed levels use
+    regained: float  # those that the other coefficients and levels use less than whole rows would
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +47,7 @@ class Moments:
     origin: Array
     offset: Array
     factor: Array
+    fading: Fading | None = None  # a sum or a discount leaves this out
     is_sparse: ClassVar[bool] = False  # it keeps sparse rows, and makes `factor` only if asked
 
     @staticmethod
@@ -56,6 +71,22 @@ class Moments:
     def mean_weight(self) -> float:
         """That of an average row. It is exactly 1 if the rows have no weights."""
         return 1.0 if math.isclose(self.weight, self.n, rel_tol=1e-12) else self.weight / self.n
+
+    @property
+    def mean_factor(self) -> float:
+        """How far the rows have faded on average: 1 if not at all."""
+        return self.fading.squared.weight / self.weight if self.fading else 1.0
+
+    def with_fading(self, fading: Fading) -> Moments:
+        faded = copy.copy(self)  # sparse moments have no fields to replace
+        object.__setattr__(faded, "fading", fading)
+        return faded
+
+    def degrees_of_freedom(self, n_flat: int) -> float:
+        """What is left for the noise, beside this many flat coefficients and absorbed levels."""
+        if self.fading is None:
+            return self.n - n_flat
+        return self.n - self.fading.spent + self.fading.regained
 
     def __add__(self, other: Moments) -> Moments:
         """Chan, Golub and LeVeque's update, on factors: the gap between means is one more row."""
@@ -121,6 +152,13 @@ class Moments:
         squares = self.squares(centred)
         squares[squares <= (2e-16 * self.origin) ** 2 * self.weight] = 0
         return np.asarray(np.sqrt(squares / (self.n or 1)))
+
+    def prior_scales(self, centred: bool) -> Array:
+        """The slopes' scales, for a prior or a penalty that standardises them."""
+        scales = self.scales(centred)[:-1]
+        if self.fading is None:
+            return scales
+        return np.asarray(np.maximum(scales, self.fading.least_scales * self.mean_weight**0.5))
 
     def to_arrays(self) -> dict[str, Array]:
         return {"origin": self.origin, "offset": self.offset, "factor": self.factor}

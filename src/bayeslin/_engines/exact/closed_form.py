@@ -52,11 +52,12 @@ class ClosedForm(JointPosterior):
         in_general: Callable[[], ExactPosterior],
     ) -> ClosedForm | None:
         k, is_known, is_centred = priors.k, isinstance(noise, float), priors.has_flat_intercept
+        dof = moments.degrees_of_freedom(k)
         if priors.blocks:
             is_covered = is_known and priors.families == {"normal"}
             is_covered &= k <= max(_ALWAYS_SQUARE, 2 * len(moments.factor))
         else:
-            is_tall = min(len(moments.factor) + priors.intercept, moments.rows, moments.n - 2) > k
+            is_tall = min(len(moments.factor) + priors.intercept, moments.rows) > k and dof > 2
             is_covered = is_tall and (is_known or noise is None)
         if not is_covered:
             return None
@@ -78,7 +79,7 @@ class ClosedForm(JointPosterior):
         inflation = blas.ddot(squares[:checked], column_squares(inverse.T))
         if failed or is_singular or not inflation < _MOST_INFLATION:
             return None
-        inverse, df = inverse[:k, :k], math.inf if is_known else moments.n - k
+        inverse, df = inverse[:k, :k], math.inf if is_known else dof
         sd = noise if isinstance(noise, float) else abs(float(matrix[k, k])) / math.sqrt(df)
         # With the signs of a Cholesky factor, a seed gives the same draws however rows arrived.
         basis = inverse if priors.blocks else inverse * np.sign(inverse.diagonal())

@@ -52,7 +52,7 @@ def solve_by_spectrum(
     system = System.of(moments, priors.intercept, priors.has_flat_intercept)
     prior = priors.gaussian or unit or joined([part for _, part in priors.learnt(moments)])
     flat = eliminate(system, None if prior is None else prior.columns)
-    spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
+    spectrum, dof = decompose(flat, prior), moments.degrees_of_freedom(len(flat.kept))
     scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
     return ExactPosterior(
         flat, prior, scales, None if priors.flat_slopes else moments.log_weight / 2
@@ -71,7 +71,6 @@ def restore_exact(
     r = len(s := shaped(saved["spectrum_s"], -1))
     b, V = shaped(saved["spectrum_b"], r), shaped(saved["spectrum_V"], len(prior.columns), r)
     spectrum = Spectrum(s, b, V, float(saved["spectrum_rss"]))
-    scales = choose_scales(
-        spectrum, moments.n - len(flat.kept), noise, shrink=prior is not priors.gaussian
-    )
+    dof = moments.degrees_of_freedom(len(flat.kept))
+    scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
     return ExactPosterior(flat, prior, scales, moments.log_weight / 2)

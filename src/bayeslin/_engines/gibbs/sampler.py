@@ -59,7 +59,7 @@ def solve_by_sampling(
     kinds = np.concatenate([np.full(len(part.columns), _FAMILIES[p._family]) for p, part in parts])
     system = System.of(moments, priors.intercept, priors.has_flat_intercept)
     flat = eliminate(system, prior.columns)
-    spectrum, dof = decompose(flat, prior), moments.n - len(flat.kept)
+    spectrum, dof = decompose(flat, prior), moments.degrees_of_freedom(len(flat.kept))
     if not isinstance(noise, float):
         if is_exact_with_spare_rows(spectrum, dof):
             if priors.levels:  # with no noise, a level without rows has no scale to go by

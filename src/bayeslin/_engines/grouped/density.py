@@ -23,7 +23,9 @@ class GroupedDensity(ScaleDensity):
         self.cost, self.is_subtracted = system.cost, len(system.layout.sizes) > 1
 
     def whitened(self, points: Array) -> tuple[Array, Array]:
-        return self.system.whitened(self.covariances.roots(points))
+        roots = self.covariances.roots(points)
+        factor, half_log_V = self.system.whitened(roots)
+        return factor, half_log_V - self.system.layout.overpaid(roots) / 2
 
     def forget(self) -> None:
         self.system.effects.forget()

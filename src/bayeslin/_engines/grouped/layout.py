@@ -71,6 +71,20 @@ class EffectLayout:
         rows = level.triangles[:, :, :q].reshape(-1, q) @ self.to_standard(k, level.origin)
         return np.asarray(rows.reshape(-1, q, q))
 
+    def overpaid(self, roots: Array) -> Array:
+        """At each node's Λ, the effects' freedom, each times the share of its rows that has faded.
+
+        An effect whose prior variance is v times that of its estimate has the freedom v/(1 + v).
+        """
+        total = np.zeros(len(roots))
+        for k, level in enumerate(self.groups.levels):
+            if level.squared is not None and roots[:, k].any():
+                rows = self.triangles(k).reshape(-1, level.q)
+                faded = np.repeat(1 - level.mean_factors, level.q)
+                ratios = (column_squares((rows @ root[: level.q]).T) for root in roots[:, k])
+                total += [faded @ (ratio / (1 + ratio)) for ratio in ratios]
+        return total
+
     def _blocks(self, k: int) -> Array:
         R = self.triangles(k)
         return np.asarray(np.einsum("gab,gac->gbc", R, R))

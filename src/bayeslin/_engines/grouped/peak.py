@@ -102,7 +102,7 @@ def maximise_groups(
 def _at_peak(density: GroupedDensity, reml: bool) -> PeakPosterior:
     system, covariances = density.system, density.covariances
     known_sd = density.noise if isinstance(density.noise, float) else None
-    n = system.dof if reml or not covariances.terms else system.moments.n
+    n = system.dof if reml or not covariances.terms else system.moments.degrees_of_freedom(0)
 
     @np.errstate(all="ignore")
     def log_likelihood(points: Array) -> Array:
@@ -110,7 +110,9 @@ def _at_peak(density: GroupedDensity, reml: bool) -> PeakPosterior:
         misfit = given.squares / known_sd**2 if known_sd else n * np.log(given.squares)
         half_log = given.half_log_V + given.half_log_X * reml
         if system.absorbs and not reml:
-            half_log = system.effects.grams(covariances.roots(points), absorbs=False)[1]
+            roots = covariances.roots(points)
+            half_log = system.effects.grams(roots, absorbs=False)[1]
+            half_log -= system.layout.overpaid(roots) / 2
         return no_mass_if_undefined(-misfit / 2 - half_log)
 
     def at(points: Array) -> GroupedPosterior:

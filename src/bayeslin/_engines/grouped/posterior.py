@@ -55,6 +55,10 @@ class GroupedPosterior(NodePosterior):
         return [pair for pair in pairs if self.system.layout.is_nested(*pair)]
 
     @property
+    def overpaid(self) -> float:
+        return float(self.weights @ self.system.layout.overpaid(self.roots))
+
+    @property
     def checksum(self) -> float:
         return float(self._mean_effects @ self.system.effects.products @ self.system.columns[:, -1])
 

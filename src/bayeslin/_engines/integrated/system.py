@@ -38,7 +38,7 @@ class ScaledSystem:
         flat = eliminate(rows, np.concatenate(parts) if parts else None)
         self.coordinates = flat.coordinates
         self.estimated = np.sort(np.concatenate([flat.kept, *parts]))
-        self.dof = moments.n - len(flat.kept) - absorbed
+        self.dof = moments.degrees_of_freedom(len(flat.kept) + absorbed)
         self.is_exact = bool(np.linalg.norm(flat.rest[:, -1]) <= flat.tolerance()[-1])
 
     @np.errstate(all="ignore")  # far out in the tails, rounding gives NaN, which is no mass

@@ -33,8 +33,10 @@ class Penalised:
     @cached_property
     def scales(self) -> Array:
         """s: what each slope is multiplied by before it is penalised."""
-        spread = self._spread[:-1]
-        return np.where(spread > 0, spread, 1) if self.standardize else np.ones(len(spread))
+        if not self.standardize:
+            return np.ones(len(self.moments.origin) - 1)
+        spread = self.moments.prior_scales(self.intercept)
+        return np.where(spread > 0, spread, 1)
 
     @cached_property
     def _lasso(self) -> Lasso:

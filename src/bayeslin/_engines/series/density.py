@@ -76,10 +76,12 @@ class SeriesDensity(ScaleDensity):
     )
 
     def __init__(
-        self, system: ScaledSystem, covariances: Autocorrelation, lags: LagMoments, n_levels: int
+        self, system: ScaledSystem, covariances: Autocorrelation, lags: LagMoments, factors: Array
     ) -> None:
+        """`factors` say how far the rows of each intercept have faded: 1 if not at all."""
         super().__init__(system, covariances, None)
-        self._n_levels, self.clock = n_levels, covariances.clock
+        self._factors = factors
+        self.clock = covariances.clock
         m = len(lags.origin)
         pairs, rest = lags.about(np.append(0, system.coordinates.centre)), lags.rest
         is_live = pairs[:, :-1].any(axis=1)  # without weights, half of a triangle is zero
@@ -109,7 +111,7 @@ class SeriesDensity(ScaleDensity):
         rows, rest = (
             whitened_pairs(*part, fade[:, 0], variance[:, 0] ** -0.5) for part in self._parts
         )
-        levels = np.zeros((self._n_levels, 1, rows.shape[1]))
+        levels = np.zeros((len(self._factors), 1, rows.shape[1]))
         left = rows[: rotate_in(levels, self._series, rows), 1:]
         within, roots = factor_of(np.concatenate([left, rest])), levels[:, 0, :1]
         first = int(not self.system.priors.intercept)
@@ -134,11 +136,19 @@ class SeriesDensity(ScaleDensity):
         return factors[:, : np.flatnonzero(factors.any(axis=(0, 2))).max(initial=0) + 1], half_logs
 
     def _node(self, at: Whitened, between: float) -> tuple[Array, float]:
-        if self.system.priors.absorbs:
-            return at.within, at.half_log + np.log(at.weights).sum() / 2
-        variances = 1 + between * at.weights
+        """A discount raises a series' whole likelihood to a power, its intercept's part included.
+
+        Otherwise the many series that have faded would each still speak for a high ρ.
+        """
+        priors, factors = self.system.priors, self._factors
+        if priors.absorbs:
+            return at.within, at.half_log + factors @ np.log(at.weights) / 2
+        variances = 1 + between * at.weights / factors
         levels = factor_of(at.means * np.sqrt(at.weights / variances)[:, None])
-        return np.concatenate([at.within, levels]), at.half_log + np.log(variances).sum() / 2
+        half_log = at.half_log + factors @ np.log(variances) / 2
+        if priors.has_flat_intercept and not priors.groups:  # the solve charges for it in full
+            half_log -= (1 - factors) @ np.log(at.weights) / 2
+        return np.concatenate([at.within, levels]), half_log
 
     def forget(self) -> None:
         self._last = None

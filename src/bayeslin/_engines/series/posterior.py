@@ -52,6 +52,10 @@ class SeriesPosterior(NodePosterior):
         return []
 
     @property
+    def overpaid(self) -> float:
+        return 0.0  # the density discounts each series' intercept with its rows
+
+    @property
     def checksum(self) -> float:
         assert self.levels is not None
         (root, y), n = self.levels.triangles[:, 0, [0, -1]].T, len(self.levels.triangles)

@@ -47,10 +47,10 @@ def integrate_series(
     system: ScaledSystem
     if groups is None:
         rows = System.of(moments, priors.intercept, priors.has_flat_intercept)
-        system, level_weights = ScaledSystem(moments, priors, rows), np.ones(1)
+        system, factors = ScaledSystem(moments, priors, rows), np.array([moments.mean_factor])
     else:
         grouped = checked_density(moments, groups, priors, None)
-        system, level_weights = grouped.system, groups.levels[0].weights
+        system, factors = grouped.system, groups.levels[0].mean_factors
         pooled = None if priors.absorbs else grouped.covariances
     if system.dof < 2:
         raise BayeslinError(
@@ -60,10 +60,10 @@ def integrate_series(
         )
     if system.is_exact:
         raise BayeslinError(SeriesDensity.no_peak)
-    density = SeriesDensity(system, Autocorrelation(clock, pooled), lags, len(level_weights))
+    density = SeriesDensity(system, Autocorrelation(clock, pooled), lags, factors)
     with serial_blas() if priors.k < 2000 else nullcontext():
         rule, has_rival = cubature_of(density, is_skewed=True)
-        each = (len(level_weights) + priors.k) * (priors.k + 2)
+        each = (len(factors) + priors.k) * (priors.k + 2)
         most = int(np.clip(_NODE_VALUES // each, rule.z.shape[1] + 2, _MOST_NODES))
         kept, weights, has_edge = _with_one_edge(rule, most, density)
         given = density.given(points := rule.points[kept])

@@ -39,7 +39,8 @@ def solve_sparse(
     nothing, coordinates = np.zeros(0), _coordinates(moments, priors, prior.columns)
     inverse, regression = np.eye(f) / math.sqrt(moments.weight), np.zeros((f, len(columns) + 1))
     flat = Elimination(np.arange(f), inverse, regression, nothing, nothing, nothing, 0, coordinates)
-    scales = choose_scales(spectrum, moments.n - f, noise, shrink=prior is not priors.gaussian)
+    dof = moments.degrees_of_freedom(f)
+    scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
     kind = _ImplicitPosterior if isinstance(spectrum.V, Implicit) else ExactPosterior
     return kind(flat, prior, scales, moments.log_weight / 2)
 

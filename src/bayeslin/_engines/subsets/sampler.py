@@ -37,7 +37,7 @@ def sample_subsets(
     slab, absent = _slab(moments, priors)
     flat = eliminate(System.of(moments, priors.intercept, priors.has_flat_intercept), slab.columns)
     A = np.multiply(flat.rest[:, :-1].T, slab.root[:, None], order="C")
-    z, dof = flat.rest[:, -1].copy(), float(moments.n - len(flat.kept))
+    z, dof = flat.rest[:, -1].copy(), float(moments.degrees_of_freedom(len(flat.kept)))
     if not isinstance(noise, float):
         if np.linalg.norm(z) <= flat.tolerance()[-1]:
             raise BayeslinError(
