@@ -132,12 +132,14 @@ def test_absorbed_levels_equal_their_dummies(cluster, absorbed):
 @pytest.mark.parametrize("cluster", [None, "g"])
 @pytest.mark.parametrize("width", [3, 20])
 def test_any_contrast_equals_the_dense_one(cluster, width):
-    """With a row of leverage 1, and one of nearly that."""
+    """With a row of leverage 1, whose dummy has no error to give, and one of nearly that."""
     data, rng = grouped(), np.random.default_rng(1)
     X, y, new = rng.normal(size=(120, width)), data.y.to_numpy(), rng.normal(size=(5, width))
     X[:, 0], X[1, 1] = np.arange(120) == 0, 3000
     fit = bl.fit(X, y, noise=bl.Sandwich(cluster and data[cluster]))
-    agrees(fit, dense(with_ones(X), y, labels_of(data, cluster), np.eye(width + 1)), 1e-7)
+    expected = np.array(dense(with_ones(X), y, labels_of(data, cluster), np.eye(width + 1)))
+    expected[:, 1], new[:, 0] = np.nan, 0
+    agrees(fit, expected, 1e-7)
     sd, df = dense(with_ones(X), y, labels_of(data, cluster), with_ones(new))
     mean, noise_sd, dof = fit.predict(new), bl.mle(X, y).noise_sd, 119 - width
     found = fit.predictive(new, include_noise=False)
@@ -150,7 +152,7 @@ def test_any_contrast_equals_the_dense_one(cluster, width):
 def test_clusters_that_are_not_kept_err_wide(monkeypatch):
     data, X = grouped(240), np.random.default_rng(1).normal(size=(240, 20))
     exact = bl.fit(X, data.y, noise=bl.Sandwich(data.g))
-    monkeypatch.setattr(satterthwaite, "_KEPT_VALUES", 0)
+    monkeypatch.setattr(satterthwaite, "KEPT_VALUES", 0)
     bounded = bl.fit(X, data.y, noise=bl.Sandwich(data.g))
     close(bounded.sd, exact.sd)
     assert (bounded.table().df < exact.table().df).all()
@@ -267,5 +269,5 @@ def test_the_default_kind():
     def kind(formula, *arguments):
         return bl.mle(formula, data, noise=bl.Sandwich(*arguments))._model.solved.sandwich.kind
 
-    assert kind("y ~ x | many", "g") == kind("y ~ x", ["g", "h"]) == "HC1"
-    assert kind("y ~ x | many", data.many // 9) == kind("y ~ x | many", "g", "HC2") == "HC2"
+    assert kind("y ~ x", ["g", "h"]) == "HC1"
+    assert kind("y ~ x | many", data.many // 9) == kind("y ~ x | many", "g") == "HC2"

@@ -18,9 +18,6 @@ RECORD_BYTES = 32 << 20
 MAGNITUDE = 1e140
 # An autocorrelated model keeps statistics for each distinct gap between times.
 GAPS = 200_000
-# HC2 factors a square matrix of the columns for each cluster. Beyond the first, it is no default.
-HC2_DEFAULT_COLUMNS = 200
-HC2_COLUMNS = 2_000
 TESTED_TERMS = 2_000
 # A covariance matrix is worked out at each of up to 96 nodes.
 COVARIANCE_ROWS = 2_000

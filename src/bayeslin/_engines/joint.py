@@ -78,6 +78,16 @@ class Solved:
         return None
 
 
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """For each of some quantities under a sandwich."""
+
+    df: Array
+    is_alone: Array  # it has no interval, as it rests on single clusters
+    is_cancelled: Array  # it has none, as two clusterings leave it no variance
+    is_too_narrow: Array  # HC1 was asked for, and gives it far too many df
+
+
 class SandwichErrors(Protocol):
     """What a fit with sandwich standard errors knows of them."""
 
@@ -94,8 +104,8 @@ class SandwichErrors(Protocol):
     @property
     def coefficient_df(self) -> Array: ...
 
-    def doubts(self, x: Array | None = None) -> tuple[Array, Array]:
-        """For each x·θ, or each coefficient: its df, and whether it rests on a single cluster."""
+    def doubts(self, x: Array | None = None) -> Doubts:
+        """Of each x·θ, or each coefficient."""
 
     def wald(self, x: Array) -> tuple[float, float]:
         """F for x·θ = 0, and its denominator's df."""
@@ -188,6 +198,10 @@ class JointPosterior(Solved, ABC):
 
     @abstractmethod
     def draw(self, size: int, rng: np.random.Generator) -> Draws: ...
+
+    def natural_draws(self, theta: Array) -> Array:
+        """Draws of θ as draws of the coefficients."""
+        return self.coordinates.natural(theta)
 
     @abstractmethod
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:

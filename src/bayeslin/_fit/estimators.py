@@ -16,6 +16,7 @@ from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum, solve_e
 from bayeslin._engines.joint import GroupEffects, JointPosterior, SandwichErrors, Solved
 from bayeslin._engines.penalised.laplace_mode import laplace_mode
 from bayeslin._engines.query import Query
+from bayeslin._engines.sandwich.errors import Errors
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._engines.sandwich.posterior import SandwichPosterior
 from bayeslin._fit.binding import bind
@@ -202,11 +203,10 @@ def sandwich_posterior(problem: Problem) -> SandwichPosterior:
         )
     plain = least_squares_of(stats, priors)
     if problem.saved is not None:
-        return SandwichPosterior.from_arrays(problem.saved, plain)
+        return SandwichPosterior(plain, Errors.from_arrays(problem.saved, plain.rank))
     assert problem.rows is not None
-    return noise._corrected(
-        plain, stats.n, problem.rows, stats._groups.labels if stats._groups else ()
-    )
+    levels = stats._groups.labels if stats._groups else ()
+    return noise._corrected(plain, stats._moments, problem.rows, levels)
 
 
 def sandwich_estimate(problem: Problem) -> Solution:

@@ -38,6 +38,8 @@ def upgraded(
     metadata["solution"] = next(tags, "statistics")
     if metadata["solution"] == "reweighted" and _had_flat_default(metadata, arrays):
         metadata["recipe"]["prior"] = {"kind": "Flat"}
+    if metadata["solution"] == "sandwich":
+        return metadata, _sandwich(arrays)
     if is_first_release and "stderr" in arrays and metadata["recipe"]["noise"]:
         return _with_known_noise(metadata, arrays)
     return metadata, arrays
@@ -61,6 +63,15 @@ def _had_flat_default(metadata: dict[str, Any], arrays: dict[str, Array]) -> boo
     """Tall data were never shrunk by default. A fit that cannot be solved again must stay so."""
     is_tall = min(metadata["n"], metadata["rows"]) > len(arrays["theta"])
     return metadata["recipe"]["prior"] is None and "dropped" in arrays and is_tall
+
+
+def _sandwich(arrays: dict[str, Array]) -> dict[str, Array]:
+    """These held one meat. HC2's had its leverages, with every absorbed level among the columns."""
+    if "leverage_rows" not in arrays:
+        return arrays | {"hc1_meat": arrays["meat"]}
+    arrays = arrays | {"leverage_slack": 1 - arrays["leverage_values"]}
+    moved = [name for name in arrays if name == "meat" or name.startswith("leverage_")]
+    return arrays | {f"clustering0_{name}": arrays[name] for name in moved}
 
 
 def _with_known_noise(

@@ -14,8 +14,10 @@ from bayeslin._design.rows import Rows
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._engines.sandwich.posterior import SandwichPosterior
 from bayeslin._noise.base import Noise
-from bayeslin._noise.clustering import ROLES, Clustering
+from bayeslin._noise.clusters.passes import Passes
+from bayeslin._noise.clusters.whitening import ROLES
 from bayeslin._noise.constant import ConstantNoise
+from bayeslin._stats.moments import Moments
 
 _UNSAVED = ...  # stands for labels, which a saved model does not hold
 
@@ -27,7 +29,7 @@ class Sandwich(Noise):
         cluster: A column's name, or a label for each row; or a list of two of those. Rows of one
             cluster may depend on each other in any way. With None, each row is its own.
         kind: "HC2", with Satterthwaite's degrees of freedom; or "HC1", with one less than there
-            are clusters. None is HC2, except for two clusterings or past 200 columns.
+            are clusters. None is HC2, except for two clusterings.
 
     >>> import numpy as np
     >>> rng, firm = np.random.default_rng(0), np.arange(400) // 10
@@ -98,10 +100,11 @@ class Sandwich(Noise):
         return f"Sandwich({', '.join(given)})"
 
     def _corrected(
-        self, plain: LeastSquares, n: float, rows: Rows, levels: Sequence[Any]
+        self, plain: LeastSquares, moments: Moments, rows: Rows, levels: Sequence[Any]
     ) -> SandwichPosterior:
         """`levels` has the labels of each absorbed grouping."""
-        return Clustering(rows.blocks, self._names, levels).correct(plain, n, self.kind)
+        passes = Passes(rows.blocks, self._names, levels, plain, moments)
+        return SandwichPosterior(plain, passes.errors(self.kind))
 
     def _facts(self, joint: Any, level: float) -> dict[str, str]:
         return {"Noise": f"sd {figure(joint.noise_sd)}, learnt from the data"}

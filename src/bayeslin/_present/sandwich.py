@@ -18,34 +18,40 @@ def sandwich_warnings(
     """Of the coefficients, or of the contrasts x·θ. `one` is what a single contrast is called."""
     if (sandwich := model.solved.sandwich) is None:
         return []
-    names, (df, is_alone) = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
-    unit, messages = "row" if sandwich.sizes[0] == model.stats.n else "cluster", []
+    names, doubts = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
+    unit = "cluster" if getattr(model.recipe.noise, "cluster", None) is not None else "row"
+    messages = []
 
     def named(which: Array) -> str:
         if x is None:
             return listing(names[which].tolist())
         return one if len(x) == 1 else f"{which.sum()} of these contrasts"
 
-    is_lost = is_alone & np.isnan(df) & (len(sandwich.sizes) > 1)
-    if is_lost.any():
+    if doubts.is_cancelled.any():
         messages.append(
-            f"The two clusterings give no positive variance for {named(is_lost)}, so the interval "
-            "is NaN. That happens with few clusters: cluster one way."
+            f"The two clusterings give no positive variance for {named(doubts.is_cancelled)}, so "
+            "the interval is NaN. That happens with few clusters: cluster one way."
         )
-    if (is_single := is_alone & ~is_lost).any():
-        remedy = (
-            " Pool the clusters with (1 | g), or absorb levels that are only controls: y ~ x | g."
+    if doubts.is_alone.any():
+        message = (
+            f"Much of what is known of {named(doubts.is_alone)} comes from a single {unit}, whose "
+            "own noise the sandwich cannot measure. So the standard error and the interval are NaN."
         )
-        messages.append(
-            f"Much of what is known of {named(is_single)} comes from a single {unit}, whose own "
-            "noise the sandwich cannot measure. Such an interval is too narrow, or is NaN."
-            + remedy
-            * (unit == "cluster")
-        )
-    if (is_few := (df < _FEW_DF - 1e-6) & ~is_alone).any():
+        if unit == "cluster":
+            message += (
+                " Pool the clusters with (1 | g), or absorb levels that are only controls: "
+                "y ~ x | g."
+            )
+        messages.append(message)
+    if (is_few := doubts.df < _FEW_DF - 1e-6).any():
         messages.append(
             f"There are under {_FEW_DF} degrees of freedom for {named(is_few)} (as few as "
-            f"{np.floor(10 * df[is_few].min() + 1e-6) / 10:g}): a few {unit}s carry most of the "
-            "evidence, so such an interval is rough, and may be too narrow."
+            f"{np.floor(10 * doubts.df[is_few].min() + 1e-6) / 10:g}): a few {unit}s carry most of "
+            "the evidence, so such an interval is wide and rough."
+        )
+    if (is_narrow := doubts.is_too_narrow & ~is_few).any():
+        messages.append(
+            f"HC1 counts every {unit} alike, but a few carry most of the evidence for "
+            f"{named(is_narrow)}, so its interval is too narrow. Leave kind out, to get HC2."
         )
     return messages

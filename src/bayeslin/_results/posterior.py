@@ -195,7 +195,7 @@ class Posterior(Fitted[JointPosterior]):
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Draws of the coefficients, shape (size, k)."""
         draws = self._joint.draw(whole(size, "size"), generator(seed))
-        return self._joint.coordinates.natural(draws.dense)
+        return self._joint.natural_draws(draws.dense)
 
     @property
     def draws(self) -> dict[str, Array]:
@@ -204,7 +204,7 @@ class Posterior(Fitted[JointPosterior]):
         On a route without sampling, these are independent draws from the posterior.
         """
         theta, others = self._joint.chains(self._model.recipe.sampling)
-        coefficients = np.moveaxis(self._joint.coordinates.natural(theta), 2, 0)
+        coefficients = np.moveaxis(self._joint.natural_draws(theta), 2, 0)
         result = dict(zip(self.names, coefficients, strict=True))
         for name, values in others.items():
             result[f"{name}_" if name in result else name] = values

@@ -10,10 +10,9 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from bayeslin._base.values import Array
-from bayeslin._engines.coverage import UPPER_TAIL, shortfall
+from bayeslin._engines.coverage import df_of_reach, reach, shortfall, t_coverage
 from bayeslin._engines.grouped.density import GroupedDensity
 from bayeslin._engines.grouped.posterior import GroupedPosterior
 from bayeslin._engines.grouped.solve import checked_density, threads_for
@@ -21,7 +20,6 @@ from bayeslin._engines.integrated.density import no_mass_if_undefined
 from bayeslin._engines.integrated.search import highest_peak
 from bayeslin._engines.query import Query
 from bayeslin._linalg.mixture import Mixture
-from bayeslin._linalg.student import t_quantile
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._stats.groups import GroupMoments
@@ -63,14 +61,13 @@ class PeakPosterior(GroupedPosterior):
         # Plain ML's sds are too small, as they ignore that the coefficients were estimated. Its
         # standard error is kept, with the df that make its 95% interval as wide as REML's.
         better = self.restricted.marginals(query)
-        better_variance = better.square[:, 0]
         better_df = np.ravel(better.df)
-        weight = shortfall(variance, df, better_variance, better_df) * (variance > 0)
-        short = np.flatnonzero(weight)
-        ratio = np.sqrt(better_variance[short] / variance[short])
-        wanted = t_quantile(better_df[short], UPPER_TAIL) * ratio
-        usual = t_quantile(df[short], UPPER_TAIL)
-        df[short] = special.stdtridf(UPPER_TAIL, usual + weight[short] * (wanted - usual))
+        ratio = np.divide(better.square[:, 0], variance, out=np.ones(len(df)), where=variance > 0)
+        with np.errstate(divide="ignore"):
+            weight = shortfall(t_coverage(df, better_df, ratio))
+        usual = reach(df)
+        wanted = usual + weight * (reach(better_df) * np.sqrt(ratio) - usual)
+        df[weight > 0] = df_of_reach(wanted[weight > 0])
         return df
 
     @np.errstate(all="ignore")

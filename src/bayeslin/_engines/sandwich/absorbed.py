@@ -1,7 +1,8 @@
 """Least squares beside absorbed levels.
 
 Levels that are nested in the clusters change neither HC2 nor its degrees of freedom once they are
-projected out (Pustejovsky and Tipton 2018, theorem 2). The others must be kept as columns.
+projected out (Pustejovsky and Tipton 2018, theorem 2). The others are kept as columns if they are
+few enough.
 """
 
 from __future__ import annotations
@@ -9,13 +10,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from bayeslin._base.values import Array
-from bayeslin._engines.grouped.effects import Effects
+from bayeslin._engines.grouped.effects import Conditional, Effects
 from bayeslin._engines.grouped.layout import EffectLayout
 from bayeslin._engines.grouped.posterior import GroupedPosterior
 from bayeslin._engines.grouped.solve import integrate_groups
@@ -65,11 +67,22 @@ class Absorbed(LeastSquares):
         )
         return self.rank + self.joint.system.effects.rank - left_out
 
+    def finest(self, groupings: Sequence[int]) -> list[int]:
+        layout, found = self.joint.system.layout, list[int]()
+        for k in sorted(groupings, key=lambda k: -layout.sizes[k]):
+            if not any(layout.is_nested(finer, k) for finer in found):
+                found.append(k)
+        return found
+
     def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
         regression, layout = self.joint._conditionals[0].regression, self.joint.system.layout
         signs = np.append(-1, np.ones(self.rank))
         tables = [regression[layout.span(k)] * signs for k in range(len(layout.sizes))]
-        plain = super().whitener()
+        plain = replace(
+            super().whitener(),
+            level_weights=[level.weights for level in self.groups.levels],
+            level_variances=partial(_variances, self.joint._conditionals[0], layout.base),
+        )
         if nested is None or not (width := self.n_columns(nested) - self.rank - bool(nested)):
             return replace(plain, tables=tables)
         more = self._level_columns(nested, width)
@@ -126,3 +139,8 @@ class Absorbed(LeastSquares):
         )
         layout = EffectLayout(groups, [self.joint.system.priors.groups[k].name for k in ks])
         return Effects(layout, [True] * len(ks), np.zeros(m), np.zeros(m), np.eye(m))
+
+
+def _variances(given: Conditional, starts: Sequence[int], levels: Sequence[Array]) -> Array:
+    effects = (np.column_stack(levels) + starts).astype(np.int64)
+    return given.variances(effects, np.ones(effects.shape))

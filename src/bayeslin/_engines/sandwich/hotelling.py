@@ -9,33 +9,37 @@ with itself, and bᵍᵀbʰ otherwise.
 import numpy as np
 
 from bayeslin._base.values import Array
-from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
+from bayeslin._engines.sandwich.satterthwaite import MANY_COLUMNS, Satterthwaite
 
-_UNSEEN = 1e-9
+_LOOSE = 1e-3  # what the bound may add to 1/η
+_MOST_WORK = 2e10  # multiplications, beyond which the pairs of clusters are not summed one by one
 
 
 def wishart_df(summary: Satterthwaite, c: Array) -> float:
-    """For orthonormal contrasts, (q, columns). NaN if no residual bears on some mix of them."""
+    """For orthonormal contrasts, (q, columns), of which the residuals bear on every mix."""
     q, p, kept = len(c), len(summary.seen), summary.kept
     c = np.pad(c, ((0, 0), (0, p - c.shape[1])))
     seen, turn = np.linalg.eigh(c @ summary.seen @ c.T)
-    if seen[0] < _UNSEEN:
-        return np.nan
     c = (turn / np.sqrt(seen)).T @ c
-    b, loads = kept.along(c)[1], kept.rows @ c.T
+    loads = kept.loads(c)
+    of_kept = kept.copies @ ((loads**2).sum(axis=2) * kept.values / kept.slack).sum(axis=1)
+    rest = max(np.trace(c @ summary.bound @ c.T) - of_kept, 0)  # Σ ‖b‖² of the other clusters
+    is_dear = q * q * (len(kept.copies) + 1) * p * p > _MOST_WORK
+    if p > MANY_COLUMNS and (q == 1 or is_dear or rest > _LOOSE * q):
+        return _from_single_contrasts(summary, c, loads)
+    b = kept.along(c)[1]
     heavy, light = b[:, kept.is_heavy], b[:, ~kept.is_heavy]
     n_heavy, n_light = kept.copies[kept.is_heavy], kept.copies[~kept.is_heavy]
     total = _own(loads) @ kept.copies - _own(light.transpose(1, 2, 0)) @ n_light
     tensors = summary.tensors.reshape(2, p, p, p, p) if summary.fourth.size else None
     if tensors is None:  # the clusters that are not kept enter by a bound
-        rest = np.trace(c @ summary.bound @ c.T) - (b**2).sum(axis=(0, 2)) @ kept.copies
-        total += (q + 1) * max(rest, 0)
+        total += (q + 1) * rest
     else:
         P = c.T @ c
         total += np.einsum("ikjl,ij,kl", tensors[0], P, P)
         total += np.einsum("ikjl,ik,jl", tensors[0], P, P)
     # A heavy cluster's b may be huge, so its pair with itself is never added and taken away.
-    n_pairs = np.maximum(np.outer(n_heavy, n_heavy) - np.diag(n_heavy), 0)
+    n_pairs = kept[kept.is_heavy].pairs
     total += np.sum(np.einsum("sgp,shp->gh", heavy, heavy) ** 2 * n_pairs)
     for s in range(q):
         between = heavy[s] @ heavy.transpose(0, 2, 1)
@@ -49,7 +53,19 @@ def wishart_df(summary: Satterthwaite, c: Array) -> float:
     return float(q * (q + 1) / total)
 
 
+def _from_single_contrasts(summary: Satterthwaite, c: Array, loads: Array) -> float:
+    """The pairs of clusters are taken to add as large a share as they do for each contrast."""
+    q, copies = len(c), summary.kept.copies
+    inverse_df = float(np.mean(1 / summary(c)))
+    of_kept = float(np.mean(copies @ (loads**2).sum(axis=1) ** 2))
+    if of_kept < inverse_df / 4:  # the kept clusters say little, so D is taken for a Wishart's
+        return 1 / inverse_df
+    return float(q * (q + 1) / (_own(loads) @ copies * inverse_df / of_kept))
+
+
 def _own(roots: Array) -> Array:
     """tr(Γ²) + (tr Γ)², for each cluster's Γ = rootᵀ·root."""
+    if roots.shape[1] < roots.shape[2]:  # root·rootᵀ has the same traces, and is smaller
+        roots = roots.transpose(0, 2, 1)
     gram = roots.transpose(0, 2, 1) @ roots
     return np.asarray((gram**2).sum(axis=(1, 2)) + np.trace(gram, axis1=1, axis2=2) ** 2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,9 @@ class Whitener:
     matrix: Array
     sd: float
     tables: Sequence[Array] = ()  # for each absorbed grouping, what each level adds
+    level_weights: Sequence[Array] = ()  # and each level's total weight
+    # From the levels of some rows, the variance over σ² of the sum of their fitted effects.
+    level_variances: Callable[[Sequence[Array]], Array] | None = None
 
     def __call__(self, X: Array, y: Array, levels: Sequence[Array]) -> Array:
         white: Array = self.coordinates.rows(X) @ self.matrix
@@ -84,6 +87,10 @@ class LeastSquares:
     def n_columns(self, nested: Sequence[int]) -> int:
         """With absorbed levels, except those of the groupings that are nested in the clusters."""
         return self.rank
+
+    def finest(self, groupings: Sequence[int]) -> list[int]:
+        """Of some absorbed groupings, those whose levels are no unions of another's."""
+        return []
 
     def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
         """Given the nested groupings, the levels of the others become further columns."""

@@ -8,50 +8,41 @@ noise that the plain model gives to one of average weight.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
+from scipy import special
 
-from bayeslin._base.values import Array, shaped
-from bayeslin._engines.joint import GroupEffects, JointPosterior
+from bayeslin._base.values import Array
+from bayeslin._engines.joint import Doubts, GroupEffects, JointPosterior
 from bayeslin._engines.query import Draws, Forecast, HeldOut, LeaveOut, Query
-from bayeslin._engines.sandwich.hotelling import wishart_df
+from bayeslin._engines.sandwich.errors import Errors, directions
 from bayeslin._engines.sandwich.least_squares import LeastSquares
-from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
+from bayeslin._engines.sandwich.satterthwaite import MANY_COLUMNS
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.moments import Moments, column_squares
 
-_ROUNDING = 1e-13  # of the plain variance: no residual bears on such a quantity
-_NEGLIGIBLE = 1e-7  # a change in 1/df, and so about the relative change in an interval
-_MOST_UNSEEN = 0.2  # of a variance, which makes the interval a tenth too narrow
-_MOST_SHARE = 0.5
-
-
-def directions(c: Array) -> Array:
-    """Rows at length 1, or else 0."""
-    c = np.nan_to_num(c)
-    c = c / np.maximum(np.abs(c).max(axis=1, initial=0), 1e-300)[:, None]
-    return np.asarray(c / np.maximum(np.linalg.norm(c, axis=1), 1)[:, None])
+# A change in 1/df, and so about the relative change in an interval. Many columns make df dear.
+_NEGLIGIBLE, _NEGLIGIBLE_IF_DEAR = 1e-7, 1e-3
+_SCORES = np.linspace(-6, 6, 97)  # the normal scores at which a χ² is tabulated for drawing
 
 
 @dataclass(eq=False)
 class SandwichPosterior(JointPosterior):
     plain: LeastSquares
-    meat: Array  # the covariance of the whitened coefficients, over σ²
-    sizes: Array  # the number of clusters in each clustering
-    largest: Array  # as in `Meat`
-    satterthwaite: Satterthwaite | None
+    errors: Errors
 
     size = 1
 
     def __post_init__(self) -> None:
         self.coordinates, self.theta = self.plain.joint.coordinates, self.plain.joint.theta
-        values, vectors = np.linalg.eigh(self.meat)  # two clusterings may make some negative
-        self._root: Array = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+
+    @property
+    def sizes(self) -> Array:
+        return self.errors.sizes
 
     @property
     def sandwich(self) -> SandwichPosterior:
@@ -63,7 +54,7 @@ class SandwichPosterior(JointPosterior):
 
     @property
     def kind(self) -> str:
-        return "HC2" if self.satterthwaite else "HC1"
+        return "HC2" if self.errors.hc1 is None else "HC1"
 
     @property
     def groups(self) -> GroupEffects | None:
@@ -95,111 +86,126 @@ class SandwichPosterior(JointPosterior):
         square = self.variance(query) * left * self.plain.dof / df
         return Forecast(None, error[:, None], square[:, None], df).scores(with_cdf), n_unreliable
 
-    def _df(self, c: Array, share: Array | float = 1.0) -> Array:
-        """For quantities that owe this share of their variance to the coefficients."""
-        if self.satterthwaite is None:
-            return np.full(len(c), self.sizes.min() - 1)
-        df = self.satterthwaite.least(c := directions(c))
-        matters = share**2 / df > _NEGLIGIBLE
-        df[matters] = self.satterthwaite(c[matters])
-        return df
+    def _law(self, c: Array) -> tuple[Array, Array]:
+        """The variance over σ², and the df; NaN where the residuals cannot show the noise."""
+        variance, df = self.errors.law(c)
+        is_blind = self._is_blind(c, variance)
+        return np.where(is_blind, np.nan, variance), np.where(is_blind, np.nan, df)
+
+    def _is_blind(self, c: Array, variance: Array) -> Array:
+        return self.errors.is_blind(c, variance) & (self.plain.sd > 0)
 
     @cached_property
+    def _coefficients(self) -> tuple[Array, Array]:
+        variance, df = self._law(self.plain.contrasts)
+        missing = 0 * self.coordinates.natural(self.theta)  # NaN for a dependent column
+        return variance + missing, df + missing
+
+    @property
     def coefficient_df(self) -> Array:
-        is_known = ~np.isnan(self.stderr)
-        return np.where(is_known, self._df(self.plain.contrasts), np.nan)
+        return self._coefficients[1]
 
     @cached_property
     def stderr(self) -> Array:
-        variance = self._measured(self.plain.contrasts) + 0 * self.coordinates.natural(self.theta)
-        return np.asarray(self.plain.sd * np.sqrt(variance))
+        return np.asarray(self.plain.sd * np.sqrt(self._coefficients[0]))
 
-    def doubts(self, x: Array | None = None) -> tuple[Array, Array]:
-        """For each x·θ, or each coefficient: its df, and whether it rests on a single cluster."""
+    def doubts(self, x: Array | None = None) -> Doubts:
         c = self.plain.contrasts if x is None else x @ self.plain.root
-        df, unit = self.coefficient_df if x is None else self._df(c), directions(c)
-        is_alone = np.isnan(self._measured(c))
-        df = np.where(is_alone, np.nan, df)
-        if self.satterthwaite:
-            is_alone |= self.satterthwaite.share_seen(unit) < 1 - _MOST_UNSEEN
-        elif x is None:
-            is_alone |= self.largest > _MOST_SHARE + 1e-9
-        return df, is_alone & unit.any(axis=1)
+        df = self.coefficient_df if x is None else self._law(c)[1]
+        is_missing = np.isnan(df) & directions(c).any(axis=1)
+        is_alone = is_missing & (self.errors.is_alone(c) | (len(self.sizes) == 1))
+        is_narrow = self.errors.is_hc1_too_narrow(c) & ~is_missing
+        return Doubts(df, is_alone, is_missing & ~is_alone, is_narrow)
 
     def wald(self, x: Array) -> tuple[float, float]:
-        """F for x·θ = 0 and its denominator's df, from Hotelling's T². x·root is orthonormal."""
-        c, q = x @ self.plain.root, len(x)
-        df = wishart_df(self.satterthwaite, c) if self.satterthwaite else self.sizes.min() - 1.0
-        turn, roots, _ = np.linalg.svd(c @ self._root, full_matrices=False)
-        if not (df > q - 1 and roots[-1] ** 2 > _ROUNDING and self.plain.sd):
+        """F for x·θ = 0 and its denominator's df. x·root is orthonormal."""
+        if not self.plain.sd:
             return np.nan, np.nan
-        z = x @ self.theta @ turn / (self.plain.sd * roots)
-        return float(np.mean(z**2)) * (df - q + 1) / df, df - q + 1
+        return self.errors.wald(x @ self.plain.root, x @ self.theta / self.plain.sd)
 
-    def _measured(self, c: Array) -> Array:
-        """The variance over σ²; NaN where the residuals are 0 whatever the noise."""
-        variance = column_squares((c @ self._root).T)
-        is_blind = (variance < _ROUNDING * column_squares(c.T)) & (self.plain.sd > 0)
-        return np.where(is_blind, np.nan, variance)
-
-    def _parts(self, query: Query) -> tuple[Array, Array, Array]:
-        """The whitened contrasts; their variances over σ²; and what the plain model adds."""
+    def _parts(self, query: Query, with_df: bool = True) -> _Parts:
         c, rest = self.plain.whitened(query), self.plain.level_variances(query)
-        own = self._measured(c)
         if query.noise is not None:
             rest = rest + query.noise / self.plain.mean_weight
-        return c, np.where(np.isnan(own) & (rest > 0), column_squares(c.T), own), rest
+        variance, df = self.errors.measured(c), self.errors.least_df(c)
+        if with_df or self.errors.widens:
+            # Beside a new row's noise, the exact df of its mean seldom change the interval.
+            share = np.divide(variance, variance + rest, out=np.ones(len(c)), where=rest > 0)
+            is_dear = c.shape[1] > MANY_COLUMNS
+            negligible = (_NEGLIGIBLE_IF_DEAR if is_dear else _NEGLIGIBLE) * (rest > 0)
+            matters = (share**2 / df >= negligible) | self.errors.widens
+            variance[matters], df[matters] = self.errors.law(c[matters])
+        # A single row or level has the plain model's error, so that stands in for what is unseen.
+        is_blind = self._is_blind(c, variance)
+        rest = np.where(is_blind & (rest > 0), rest + self._unseen(c), rest)
+        return _Parts(c, np.where(is_blind & (rest == 0), np.nan, variance), df, rest)
+
+    def _unseen(self, c: Array) -> Array:
+        share = np.where(self.errors.is_alone(c), self.errors.share_unseen(c), 1)
+        return np.asarray(share * column_squares(c.T))
 
     def variance(self, query: Query) -> Array:
-        _, own, rest = self._parts(query)
-        return np.asarray(self.plain.sd**2 * (own + rest))
+        parts = self._parts(query, with_df=False)
+        return np.asarray(self.plain.sd**2 * (parts.variance + parts.rest))
+
+    def _root(self, parts: _Parts) -> Array:
+        """A factor of the covariance: the sandwich's correlations, with each one's variance."""
+        unit = directions(parts.contrasts @ self.errors.root)
+        return np.asarray(unit * self.plain.sd * np.sqrt(parts.variance)[:, None])
 
     def covariance_root(self, x: Array) -> Array:
-        c = x @ self.plain.root
-        return np.asarray(self.plain.sd * c @ self._root + 0 * self._measured(c)[:, None])
+        return self._root(self._parts(Query(x), with_df=False))
 
     def _shared(self, query: Query) -> Array:
-        c, own, _ = self._parts(query)
-        root = c @ self._root + 0 * own[:, None]
-        return np.asarray(self.plain.sd**2 * (root @ root.T + self.plain.level_covariance(query)))
+        root = self._root(self._parts(query, with_df=False))
+        return np.asarray(root @ root.T + self.plain.sd**2 * self.plain.level_covariance(query))
 
     def marginals(self, query: Query) -> Mixture:
-        c, own, rest = self._parts(query)
-        share = np.divide(own, own + rest, out=np.ones(len(c)), where=rest > 0)
-        is_coefficient = query.x.ndim == 1
-        df = self.coefficient_df[query.x] if is_coefficient else self._df(c, share)
-        df = 1 / (share**2 / df + (1 - share) ** 2 / self.plain.dof)  # Satterthwaite's sum
-        return Mixture.single(self.mean(query), self.plain.sd**2 * (own + rest), df[:, None])
+        parts = self._parts(query)
+        total = parts.variance + parts.rest
+        share = np.divide(parts.variance, total, out=np.ones(len(total)), where=parts.rest > 0)
+        df = 1 / (share**2 / parts.df + (1 - share) ** 2 / self.plain.dof)  # Satterthwaite's sum
+        return Mixture.single(self.mean(query), self.plain.sd**2 * total, df[:, None])
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        """Joint draws can have only one df. It is the harmonic mean of the coefficients'."""
-        known = self.coefficient_df[~np.isnan(self.coefficient_df)]
-        df = 1 / np.mean(1 / known) if len(known) else 1.0
+        """Each quantity is a normal over √(χ²/df), with its own df. The χ² share their rank."""
         plain = self.plain.draw_given_theta(size, rng)
-        errors = rng.standard_normal((size, self.plain.rank)) @ self._root
-        errors *= self.plain.sd * np.sqrt(df / rng.chisquare(df, size))[:, None]
-        theta = self.theta + errors @ self.plain.root.T
+        normals, scores = rng.standard_normal((self.plain.rank, size)), rng.standard_normal(size)
+        variance, df = self._coefficients
+        parts = _Parts(self.plain.contrasts, np.nan_to_num(variance), df, np.zeros(len(df)))
+        moves = self._drawn_errors(parts, normals, scores).T
+        if self.coordinates.intercept:  # θ's is measured at the centre
+            moves[:, 0] += moves[:, 1:] @ self.coordinates.centre[:-1]
         noise_sd = plain.noise_sd / math.sqrt(self.plain.mean_weight)
-        return _SandwichDraws(theta, noise_sd, self.plain, errors, plain)
+        return _SandwichDraws(self.theta + moves, noise_sd, self, normals, scores, plain)
+
+    def _drawn_errors(self, parts: _Parts, normals: Array, scores: Array) -> Array:
+        df = np.nan_to_num(parts.df, nan=1)[:, None]
+        logs = np.log(df / special.chdtri(df, special.ndtr(_SCORES))) / 2
+        place = np.interp(scores, _SCORES, np.arange(len(_SCORES)))
+        below = np.minimum(place.astype(int), len(_SCORES) - 2)
+        stretch = np.exp(logs[:, below] + (place - below) * np.diff(logs)[:, below])
+        return np.asarray(self._root(parts) @ normals * stretch)
+
+    def natural_draws(self, theta: Array) -> Array:
+        return np.asarray(super().natural_draws(theta) + 0 * self.stderr)
 
     @property
     def saved_as(self) -> str:
         return "sandwich"
 
     def to_arrays(self) -> dict[str, Any]:
-        own = {"meat": self.meat, "clusters": self.sizes, "largest_share": self.largest}
-        return own | (self.satterthwaite.to_arrays() if self.satterthwaite else {})
+        return self.errors.to_arrays()
 
-    @staticmethod
-    def from_arrays(arrays: Mapping[str, Array], plain: LeastSquares) -> SandwichPosterior:
-        k, rank = plain.root.shape
-        return SandwichPosterior(
-            plain,
-            shaped(arrays["meat"], rank, rank),
-            shaped(arrays["clusters"], -1),
-            shaped(arrays["largest_share"], k),
-            Satterthwaite.from_arrays(arrays) if "leverage_rows" in arrays else None,
-        )
+
+@dataclass(frozen=True, eq=False)
+class _Parts:
+    """Of some quantities, with variances over σ²."""
+
+    contrasts: Array  # whitened
+    variance: Array  # the sandwich's
+    df: Array
+    rest: Array  # the variance that the plain model adds
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,11 +221,11 @@ class _Levels:
 
 @dataclass(frozen=True, eq=False)
 class _SandwichDraws(Draws):
-    fit: LeastSquares
-    errors: Array  # of the whitened coefficients
+    joint: SandwichPosterior
+    normals: Array  # (whitened coefficients, size)
+    scores: Array  # of each draw's χ²
     given_theta: Draws  # the plain model's, with θ held at its estimate
 
     def expected(self, query: Query) -> Array:
-        return np.asarray(
-            self.given_theta.expected(query) + self.fit.whitened(query) @ self.errors.T
-        )
+        errors = self.joint._drawn_errors(self.joint._parts(query), self.normals, self.scores)
+        return np.asarray(self.given_theta.expected(query) + errors)

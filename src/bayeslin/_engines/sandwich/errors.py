@@ -1,0 +1,156 @@
+"""The variance and the degrees of freedom of any contrast of the whitened coefficients.
+
+Tables, tests, predictions and draws all ask `Errors.law`, so they agree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin._base.values import Array, shaped
+from bayeslin._engines.coverage import reach, shortfall, t_coverage
+from bayeslin._engines.sandwich.hotelling import wishart_df
+from bayeslin._engines.sandwich.meat import Meat, prefixed, unprefixed
+from bayeslin._stats.moments import column_squares
+
+_ROUNDING = 1e-13  # of the plain variance: no residual bears on such a quantity
+_MOST_UNSEEN = 0.2  # of a variance, which makes the interval a tenth too narrow
+# Two clusterings give a difference of variances. Far below either one's own, that is chance.
+_LEAST_OF_ONE_WAY = 0.5
+
+
+def directions(c: Array) -> Array:
+    """Rows at length 1, or else 0."""
+    c = np.nan_to_num(c)
+    c = c / np.maximum(np.abs(c).max(axis=1, initial=0), 1e-300)[:, None]
+    return np.asarray(c / np.maximum(np.linalg.norm(c, axis=1), 1)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Variances are over σ², so that the plain model gives a contrast its squared length."""
+
+    sizes: Array  # the number of clusters in each clustering
+    hc1: Array | None  # HC1's covariance, if that is the kind
+    # For each clustering. Beside HC1 there are none, unless some cluster has much leverage.
+    hc2: Sequence[Meat]
+
+    @cached_property
+    def root(self) -> Array:
+        """Of the covariance, before any one contrast is widened."""
+        matrix = self.hc2[0].matrix if self.hc1 is None else self.hc1
+        k = len(matrix)
+        for meat in self.hc2 if len(self.sizes) > 1 else ():
+            # What a clustering cannot see has a negative variance half the time. Setting that to
+            # zero would widen every other contrast, so it is taken out first.
+            seen, axes = np.linalg.eigh(meat.satterthwaite.seen[:k, :k])
+            unseen = axes[:, seen < _MOST_UNSEEN]
+            rest = np.eye(k) - unseen @ unseen.T
+            matrix = rest @ matrix @ rest
+        values, vectors = np.linalg.eigh(matrix)
+        return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+
+    def share_unseen(self, c: Array) -> Array:
+        """Of each contrast's plain variance: what lies where a cluster is fitted exactly."""
+        unit = directions(c)
+        seen = [meat.satterthwaite.share_seen(unit) for meat in self.hc2]
+        return np.asarray((1 - np.min([np.ones(len(c)), *seen], axis=0)) * unit.any(axis=1))
+
+    def is_alone(self, c: Array) -> Array:
+        """Whether each contrast rests on single clusters, whose noise no residual shows."""
+        return self.share_unseen(c) > _MOST_UNSEEN
+
+    def measured(self, c: Array) -> Array:
+        return column_squares((c @ self.root).T)
+
+    @property
+    def widens(self) -> bool:
+        """Whether `law` may give a contrast more than its `measured` variance."""
+        if self.hc1 is None:
+            return self.hc2[0].sizes is not None
+        return len(self.hc2) > 1
+
+    def least_df(self, c: Array) -> Array:
+        """A quick lower bound, but for what `law` takes off where it widens."""
+        if self.hc1 is None:
+            return self.hc2[0].satterthwaite.least(directions(c))
+        return np.full(len(c), self.sizes.min() - 1)
+
+    def law(self, c: Array) -> tuple[Array, Array]:
+        """Each contrast's variance and df, of which `is_blind` says whether they mean anything."""
+        unit, squared_length = directions(c), column_squares(c.T)
+        if self.hc1 is None:
+            variance, df = self.hc2[0].law(unit)
+            return np.maximum(variance, 0) * squared_length, df
+        variance, df = self.measured(unit), self.least_df(unit)
+        if self.widens:
+            variance, df = _beside_one_way(variance, df, [meat.law(unit) for meat in self.hc2])
+        return variance * squared_length, df
+
+    def is_blind(self, c: Array, variance: Array) -> Array:
+        return np.asarray(self.is_alone(c) | (variance < _ROUNDING * column_squares(c.T)))
+
+    def is_hc1_too_narrow(self, c: Array) -> Array:
+        """With one clustering HC1 is only ever asked for, so it is given as it is."""
+        if self.hc1 is None or len(self.hc2) != 1:
+            return np.zeros(len(c), bool)
+        unit = directions(c)
+        coverage = t_coverage(self.least_df(c), self.hc2[0].law(unit)[1])
+        return np.asarray((shortfall(coverage) > 0) & unit.any(axis=1))
+
+    def wald(self, c: Array, estimates: Array) -> tuple[float, float]:
+        """F and its denominator's df, from Hotelling's T², for orthonormal contrasts over σ."""
+        q = len(c)
+        for meat in self.hc2:
+            seen = meat.satterthwaite.seen[: c.shape[1], : c.shape[1]]
+            if np.linalg.eigvalsh(c @ seen @ c.T)[0] < 1 - _MOST_UNSEEN:
+                return np.nan, np.nan
+        if q > self.sizes.min():
+            return np.nan, np.nan
+        turn = np.linalg.svd(c @ self.root, full_matrices=False)[0].T
+        axes = turn @ c  # these are uncorrelated
+        variance, df = self.measured(axes), self.sizes.min() - 1.0
+        if self.hc1 is None:
+            df = wishart_df(self.hc2[0].satterthwaite, c)
+        if self.widens:  # each axis then loses as many df as its own interval does
+            usual = self.hc2[0].satterthwaite(axes) if self.hc1 is None else df
+            variance, widened = self.law(axes)
+            df = 1 / (1 / df + np.mean(1 / widened - 1 / usual))
+        if not (df > q - 1 and variance.min() > _ROUNDING):
+            return np.nan, np.nan
+        return float(np.mean((turn @ estimates) ** 2 / variance)) * (df - q + 1) / df, df - q + 1
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays = {"clusters": self.sizes} | ({} if self.hc1 is None else {"hc1_meat": self.hc1})
+        for i, meat in enumerate(self.hc2):
+            arrays |= prefixed(f"clustering{i}_", meat.to_arrays())
+        return arrays
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], k: int) -> Errors:
+        sizes = shaped(arrays["clusters"], -1)
+        hc1 = shaped(arrays["hc1_meat"], k, k) if "hc1_meat" in arrays else None
+        hc2 = [
+            Meat.from_arrays(saved, k, size)
+            for i, size in enumerate(sizes)
+            if (saved := unprefixed(f"clustering{i}_", arrays)) or hc1 is None
+        ]
+        return Errors(sizes, hc1, hc2)
+
+
+def _beside_one_way(
+    variance: Array, df: Array, one_way: Sequence[tuple[Array, Array]]
+) -> tuple[Array, Array]:
+    """Two-way HC1, but no narrower than a clustering's own HC2 where that has far fewer df."""
+    usual_df = df
+    variance = np.maximum(variance, _LEAST_OF_ONE_WAY * np.max([v for v, _ in one_way], axis=0))
+    for other_variance, other_df in one_way:
+        weight = shortfall(t_coverage(usual_df, other_df))
+        is_wider = other_variance * reach(other_df) ** 2 > variance * reach(df) ** 2
+        variance = variance + weight * is_wider * (other_variance - variance)
+        df = df * (other_df / df) ** (weight * is_wider)
+    return variance, df
