@@ -27,6 +27,12 @@ def test_a_sign_that_is_not_arithmetic(written, fitted, meant, frame):
     assert bl.mle(f"y ~ {meant}", frame).names == ["Intercept", meant]
 
 
+@pytest.mark.parametrize("written", ["b + 1 * a", "b + 1:a", "b + -a"])
+def test_a_sign_that_gives_no_term(written, frame):
+    with warns("no term|neither adds nor removes"):
+        assert bl.mle(f"y ~ {written}", frame).names == ["Intercept", "b"]
+
+
 @pytest.mark.parametrize(
     ("right", "width"), [("g / a", 6), ("a * b - a:b", 3), ("a * b - b", 3), ("a - 1", 1)]
 )
@@ -34,12 +40,29 @@ def test_a_sign_that_is_used_as_meant(right, width, frame):
     assert len(bl.mle(f"y ~ {right}", frame).names) == width
 
 
-def test_a_cycle_that_closes_a_step_early():
-    table = steps().assign(month=np.resize(np.arange(1, 13), 48))
-    with warns("1 and 12.*lower_bound=1, upper_bound=13"):
-        bl.mle("y ~ cc(month, df=6)", table)
-    fit = bl.mle("y ~ cc(month, df=6, lower_bound=1, upper_bound=13)", table)
-    close(fit.predict({"month": 13}), fit.predict({"month": 1}))
+@pytest.mark.parametrize(
+    ("values", "closes_at"),
+    [
+        (np.arange(1, 13), 13),
+        (np.arange(24), 24),
+        (np.arange(25), 24),
+        (np.arange(0, 360, 30), 360),
+        (np.arange(0, 24, 0.5), 24),
+        (np.linspace(0, 2 * np.pi, 20), 2 * np.pi),
+    ],
+)
+def test_a_cycle_of_steps_closes_after_the_last(values, closes_at):
+    table = steps().assign(x=np.resize(values, 48))
+    stated = f"y ~ cc(x, df=4, lower_bound={values[0]}, upper_bound={closes_at})"
+    close(bl.mle("y ~ cc(x, df=4)", table).predict(table), bl.mle(stated, table).predict(table))
+
+
+def test_a_cycle_of_a_dates_months_is_a_year_whichever_are_seen():
+    table = steps().assign(t=pd.date_range("2024-03-01", periods=48, freq="5D"))
+    stated = bl.mle(
+        "y ~ cc(m, df=4, lower_bound=1, upper_bound=13)", table.assign(m=table.t.dt.month)
+    )
+    close(bl.mle("y ~ cc(month(t), df=4)", table).coef, stated.coef)
 
 
 @pytest.mark.parametrize("contrast", ["Poly", "Diff"])

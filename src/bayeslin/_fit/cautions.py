@@ -12,11 +12,10 @@ from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import Source
 from bayeslin._data.table import LONE_POINT, missing_option
 from bayeslin._design.designs import Design, FormulaDesign
-from bayeslin._design.expressions import Column, Learnt
+from bayeslin._design.expressions import Column
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.category import Category
-from bayeslin._design.terms.splines import CyclicSpline
 from bayeslin._fit.statistics import SufficientStats
 
 
@@ -102,20 +101,6 @@ def design_cautions(rows: Rows) -> Iterator[str]:
         for factor in design.factors.values():
             if isinstance(factor, Category) and not factor.declared and rows.source:
                 yield from _of_category(factor, design.states[factor.text], rows.source)
-            elif isinstance(factor.node, Learnt):
-                yield from _of_cycle(factor.node, design)
-
-
-def _of_cycle(node: Learnt, design: FormulaDesign) -> Iterator[str]:
-    spline = node.transform
-    if isinstance(spline, CyclicSpline) and spline.lower_bound is spline.upper_bound is None:
-        low, *_, high = design.states[node.text]["knots"]
-        if low == round(low) and high == round(high):  # steps, whose last is not yet the first
-            yield (
-                f"{node.text} takes {low:g} and {high:g}, the ends of the data, for the same point "
-                f"of the cycle. Say where it closes, as with lower_bound={low:g}, "
-                f"upper_bound={high + 1:g}."
-            )
 
 
 def _ranked(name: str, batch: Batch) -> bool | None:

@@ -26,6 +26,7 @@ _WORDS = re.compile(
 PI_NAMES = "pi", "np.pi"
 _DEEPEST = 60
 _WITH_DATES = "Lt", "LtE", "Gt", "GtE", "Sub"
+_CYCLES = {"month": (1, 13), "weekday": (0, 7), "hour": (0, 24)}  # each ends where it begins
 _CATEGORY = "C", "factor"
 _OUTERMOST = *_CATEGORY, "offset"
 _ALLOWED = "A formula may hold only column names, numbers, arithmetic, comparisons and functions"
@@ -187,6 +188,9 @@ class _Parser:
         argument = self._node(call.args[0], depth + 1)
         if (transform.fields and depth) or not ex.columns_in(argument):
             raise BayeslinError(f"{name}() must take a column, and stand as a term of its own.")
+        cycle = _CYCLES.get(argument.function) if isinstance(argument, ex.Apply) else None
+        if name == "cc" and cycle and not options.keys() & {"lower_bound", "upper_bound"}:
+            transform = dataclasses.replace(transform, lower_bound=cycle[0], upper_bound=cycle[1])
         return ex.Learnt(self._text(call), transform, argument)
 
     def _inner(self, tree: ast.expr) -> Factor | None:

@@ -1,5 +1,6 @@
 """Regression splines: `bs`, `cr`, `ns` and `cc`."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,9 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, number, whole
 from bayeslin._design.terms.summaries import Histogram
 from bayeslin._design.transform import Transform
+
+# A week, a year of months, a day, a year of weeks, an hour, a circle, a year and a day of minutes.
+_USUAL_PERIODS = 7, 12, 24, 52, 60, 360, 365, 1440
 
 
 class _Spline(Transform):
@@ -54,7 +58,9 @@ class _Spline(Transform):
 
     def state(self, summary: Histogram) -> Any:
         low = float(summary.low if self.lower_bound is None else self.lower_bound)
-        high = float(summary.high if self.upper_bound is None else self.upper_bound)
+        high = float(
+            self._upper_end(summary, low) if self.upper_bound is None else self.upper_bound
+        )
         inner = self.knots or summary.inner_quantiles(
             self._width - self._spare, low, high, distinct=self._on_distinct_values
         )
@@ -65,6 +71,9 @@ class _Spline(Transform):
                 "Lower df, or give other knots."
             )
         return {"knots": knots}
+
+    def _upper_end(self, summary: Histogram, low: float) -> float:
+        return summary.high
 
     def apply(self, x: Array, state: Any) -> Array:
         knots = np.array((state or self.state(Histogram.of(x[:0], x[:0])))["knots"])
@@ -134,6 +143,22 @@ class AnchoredSpline(NaturalSpline, spelt="ns"):
 @dataclass(frozen=True)
 class CyclicSpline(NaturalSpline, spelt="cc"):
     _spare = 1
+
+    def _upper_end(self, summary: Histogram, low: float) -> float:
+        """Steps such as months close their cycle one step after the last: December is not January.
+
+        But hours from 0 to 24, or degrees from -180 to 180, hold the closing point already.
+        """
+        high, values = summary.high, summary.values
+        is_closed = high - low in _USUAL_PERIODS and low in (0, -high)
+        if is_closed or len(values) < 2 or summary.dropped_bits:
+            return high
+        gaps = np.diff(values)
+        if (values == np.round(values)).all():
+            return high + math.gcd(*map(int, np.unique(gaps)))
+        # Other numbers are steps only if one more completes a period, as with half hours.
+        closed = high + float(gaps.min())
+        return closed if np.isclose(closed - low, (1, 2 * np.pi, *_USUAL_PERIODS)).any() else high
 
     def _basis(self, x: Array, knots: Array) -> Array:
         from scipy.interpolate import CubicSpline
