@@ -79,7 +79,7 @@ def coverage(case, repeats):
 def run(scale=1.0):
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", bl.BayeslinWarning)  # fits that warn are counted too
-        found = ([case, f"{coverage(case, round(1000 * scale)):.1%}"] for case in CASES)
+        found = ([case, f"{coverage(case, round(500 * scale)):.1%}"] for case in CASES)
         print_table("Few degrees of freedom", ["design", "coverage"], found)
 
 

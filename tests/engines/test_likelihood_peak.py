@@ -65,6 +65,16 @@ def test_six_groups_give_the_t_test_of_their_means(reml):
     close(bl.anova(fit)["p"], [row.p], 1e-7)
 
 
+def test_a_levels_own_effect_keeps_its_df_near_the_edge():
+    data = six_groups(0)
+    between = data.groupby("g").y.transform("mean") - data.y.mean()
+    within = data.y - between - data.y.mean()
+    shrink = np.sqrt(1.01 * (within @ within / 42) / (between @ between / 5))  # so F is 1.01
+    fit = bl.mle("y ~ 1 + (1 | g)", data.assign(y=within + shrink * between), reml=True)
+    effects = fit.group_effects()
+    close((effects.upper - effects["mean"]) / effects.sd, np.full(6, stats.t.ppf(0.975, 5)))
+
+
 def before_and_after(people=40):
     rng = np.random.default_rng(0)
     person, post = np.divmod(np.arange(2 * people), 2)

@@ -26,5 +26,6 @@ SPARSE_SIDE = 20_000
 SMOOTHS = 32
 GROUPINGS = 8
 GROUP_COLUMNS = 12
-# Effects outside the largest grouping and those nested with it are factored densely: 800 MB.
+# Effects outside the largest grouping and those nested with it are factored densely. This is
+# 800 MB for each matrix, and a fit holds two.
 CROSSED_EFFECTS = 10_000

@@ -195,7 +195,11 @@ def least_squares_of(stats: SufficientStats, priors: PriorBlocks) -> LeastSquare
 def sandwich_posterior(problem: Problem) -> SandwichPosterior:
     stats, priors, noise = problem.stats, problem.priors, problem.recipe.noise
     assert isinstance(noise, Sandwich)
-    if pooled := [group.name for group in priors.groups if group.terms]:
+    if pooled := [
+        grouping.written
+        for grouping, group in zip(stats._design.groupings, priors.groups, strict=True)
+        if group.terms
+    ]:
         raise BayeslinError(
             f"Sandwich takes no pooled group terms. Absorb the levels, as in y ~ x | {pooled[0]}; "
             "or leave the term out and cluster by it; or leave noise= out, as the term itself "

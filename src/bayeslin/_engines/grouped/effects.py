@@ -6,20 +6,21 @@ With V = I + ZΛΛᵀZᵀ, that leaves CᵀV⁻¹C and log |V|. An absorbed inte
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from bayeslin._base.threads import cores, ordered_map, spans
 from bayeslin._base.values import Array
 from bayeslin._engines.grouped import kernel
 from bayeslin._engines.grouped.layout import EffectLayout
 
+_STRIP = 256  # rows or columns of a dense matrix at a time, so that no second one is made
 _REDUNDANT = 1e-10  # of an absorbed level's weight, left once the others are taken out
 
 
@@ -41,8 +42,13 @@ class Conditional:
     layout: kernel.Layout
     F: Array
     V: Array
-    crossed: Array  # the covariance of the crossed effects
     regression: Array
+    find_crossed: Callable[[], Array]
+
+    @cached_property
+    def crossed(self) -> Array:
+        """The covariance of the crossed effects. It may be huge, and means do not need it."""
+        return self.find_crossed()
 
     def variances(self, effects: Array, values: Array) -> Array:
         return kernel.effect_variances(self.layout, self.F, self.V, self.crossed, effects, values)
@@ -148,7 +154,9 @@ class Effects:
             flat = np.concatenate(own) - layout.n_nested
             self._stages = [self._nested_stage(*self._with_flat(self.nothing, True))]
             scale = layout.crossed_part.diagonal()[flat] ** -0.5
-            S = self._stages[0].S[np.ix_(flat, flat)] * scale * scale[:, None]
+            S = self._stages[0].S[np.ix_(flat, flat)]
+            S *= scale
+            S *= scale[:, None]
             _, order, rank, _ = lapack.dpstrf(S.T, _REDUNDANT, overwrite_a=True)
             rank = (
                 rank
@@ -237,7 +245,8 @@ class Effects:
         self, roots: Array, penalties: Array
     ) -> tuple[Array, Array, Array, Array, float]:
         layout, *own = self.layout.nested_part
-        F, V, B, S = (array.copy() for array in (*own, self.products, self.layout.crossed_part))
+        F, V, B = (array.copy() for array in (*own, self.products))
+        S = self.layout.crossed_part.toarray()
         return F, V, B, S, kernel.eliminate_levels(layout, roots, penalties, F, V, B, S)
 
     def _nested_stage(self, roots: Array, penalties: Array) -> _Stage:
@@ -250,62 +259,80 @@ class Effects:
             key, S, B[layout.n_nested :], gram - parents.T @ parents, half_log + later_log
         )
 
-    def _loaded(self, ks: Sequence[int], roots: Array, matrix: Array) -> Array:
-        """Λᵀ·matrix, for rows that are the effects of these groupings."""
-        loaded, layout = np.empty(matrix.shape), self.layout
+    def _load(self, ks: Sequence[int], roots: Array, matrix: Array, back: bool = False) -> Array:
+        """In place, Λᵀ·matrix, or Λ·matrix if `back`. Its rows are these groupings' effects."""
+        layout = self.layout
         for k in ks:
-            own, q, base = layout.span(k), layout.q[k], layout.base[ks[0]]
-            rows = slice(own.start - base, own.stop - base)
+            effects, q, base = layout.span(k), layout.q[k], layout.base[ks[0]]
+            rows = matrix[effects.start - base : effects.stop - base]
+            is_live = self.is_live[effects, None]
             if q == 1:
-                np.multiply(
-                    matrix[rows], roots[k, 0, 0] * self.is_live[own, None], out=loaded[rows]
-                )
-            else:
-                product = roots[k, :q, :q].T @ matrix[rows].reshape(layout.sizes[k], q, -1)
-                loaded[rows] = product.reshape(loaded[rows].shape) * self.is_live[own, None]
-        return loaded
+                rows *= roots[k, 0, 0] * is_live
+                continue
+            root = roots[k, :q, :q] if back else roots[k, :q, :q].T
+            for strip in spans(rows.shape[1], _STRIP):
+                part = rows[:, strip] * is_live if back else rows[:, strip]
+                product = (root @ part.reshape(layout.sizes[k], q, -1)).reshape(part.shape)
+                rows[:, strip] = product if back else product * is_live
+        return matrix
 
-    def _factor(self, ks: Sequence[int], roots: Array, penalties: Array, loaded: Array) -> Array:
-        """The Cholesky factor of ΛᵀSΛ + diag(penalty), from ΛᵀS."""
-        layout, M = self.layout, self._loaded(ks, roots, loaded.T)
-        own = (
+    def _factor(self, ks: Sequence[int], roots: Array, penalties: Array, S: Array) -> Array:
+        """The Cholesky factor of ΛᵀSΛ + diag(penalty), which takes the place of S."""
+        layout = self.layout
+        self._load(ks, roots, self._load(ks, roots, S).T)
+        diagonal = [
             np.tile(penalties[k, : layout.q[k]], layout.sizes[k]) + ~self.is_live[layout.span(k)]
             for k in ks
-        )
-        M.flat[:: len(M) + 1] += np.concatenate(list(own))
-        factor, failed = lapack.dpotrf(M.T, lower=True, overwrite_a=True, clean=False)
-        return np.asarray(factor * np.nan if failed else factor)
+        ]
+        S.flat[:: len(S) + 1] += np.concatenate(diagonal)
+        factor, failed = lapack.dpotrf(S.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            factor[:] = np.nan
+        return np.asarray(factor)
 
     def _crossed_stage(self, before: _Stage, k: int, roots: Array, penalties: Array) -> _Stage:
         n = self.layout.sizes[k] * self.layout.q[k]
-        L = self._factor([k], roots, penalties, self._loaded([k], roots, before.S[:n, :n]))
-        right = self._loaded([k], roots, np.hstack([before.S[:n, n:], before.B[:n]]))
-        T = lapack.dtrtrs(L, right, lower=True)[0]
-        taken, m = T.T @ T, len(before.S) - n
-        left = (
-            before.S[n:, n:] - taken[:m, :m],
-            before.B[n:] - taken[:m, m:],
-            before.gram - taken[m:, m:],
-        )
-        return _Stage(
-            _key(roots[k], penalties[k]), *left, before.half_log + np.log(L.diagonal()).sum()
-        )
+        m = len(before.S) - n
+        L = self._factor([k], roots, penalties, before.S[:n, :n].copy())
+        half_log = before.half_log + np.log(L.diagonal()).sum()
+        right = np.vstack([before.S[n:, :n], before.B[:n].T]).T
+        T = lapack.dtrtrs(L, self._load([k], roots, right), lower=True, overwrite_b=True)[0]
+        del L
+        links, columns = T[:, :m], T[:, m:]
+        S = links.T @ links
+        np.subtract(before.S[n:, n:], S, out=S)
+        B = before.B[n:] - links.T @ columns
+        gram = before.gram - columns.T @ columns
+        return _Stage(_key(roots[k], penalties[k]), S, B, gram, half_log)
 
     def conditional(self, roots: Array, columns: Array, held: Array | None = None) -> Conditional:
         """The regression is for the columns C·columns, with any redundant levels `held` there."""
         layout, (roots, penalties) = self.layout, self._with_flat(roots, True)
         F, V, B, S, _ = self._eliminated(roots, penalties)
-        B, covariance = B @ columns, S
+        B = B @ columns
         regression = np.zeros(B.shape) if held is None else held * ~self.is_live[:, None]
         if ks := layout.crossed:
-            L = self._factor(ks, roots, penalties, self._loaded(ks, roots, S))
-            root = solve_triangular(
-                L, self._loaded(ks, roots, np.eye(len(S))), lower=True, check_finite=False
-            )
-            covariance, own = root.T @ root, regression[layout.n_nested :]
-            own += covariance @ (B[layout.n_nested :] - S @ own)
+            crossed = regression[layout.n_nested :]
+            right = self._load(ks, roots, B[layout.n_nested :] - S @ crossed)
+            L = self._factor(ks, roots, penalties, S)
+            crossed += self._load(ks, roots, lapack.dpotrs(L, right, lower=True)[0], back=True)
         kernel.back_substitute(layout.nested_part[0], F, V, B, regression)
-        return Conditional(layout.nested_part[0], F, V, covariance, regression)
+        find_crossed = partial(self._crossed_covariance, roots, penalties)
+        return Conditional(layout.nested_part[0], F, V, regression, find_crossed)
+
+    def _crossed_covariance(self, roots: Array, penalties: Array) -> Array:
+        """Λ(ΛᵀSΛ + diag(penalty))⁻¹Λᵀ, worked out within one matrix."""
+        if not (ks := self.layout.crossed):
+            return np.zeros((0, 0))
+        L = self._factor(ks, roots, penalties, self._eliminated(roots, penalties)[3])
+        inverse: Array = lapack.dpotri(L, lower=True, overwrite_c=True)[0].T
+        for strip in spans(len(inverse), _STRIP):  # only the upper triangle was written
+            inverse[strip, : strip.start] = inverse[: strip.start, strip].T
+            inverse[strip, strip] = (
+                np.triu(inverse[strip, strip]) + np.triu(inverse[strip, strip], 1).T
+            )
+        self._load(ks, roots, self._load(ks, roots, inverse, back=True).T, back=True)
+        return inverse
 
 
 def _key(roots: Array, penalties: Array) -> bytes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -135,16 +136,20 @@ class EffectLayout:
         return layout, A, np.hstack(values).take(pattern.data, axis=1)
 
     @cached_property
-    def crossed_part(self) -> Array:
-        """ZᵀZ of the crossed effects. Only its upper triangle is whole."""
-        S = np.zeros((self.n_crossed, self.n_crossed))
+    def crossed_part(self) -> Any:
+        """ZᵀZ of the crossed effects, as a sparse matrix. Only its upper triangle is whole."""
+        entries: list[tuple[Array, Array, Array]] = [
+            (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+        ]
         for place, a in enumerate(self.crossed):
-            own = (np.arange(self.n_effects)[self.span(a)] - self.n_nested).reshape(-1, self.q[a])
-            S[own[:, :, None], own[:, None]] = self._blocks(a)
+            places = np.arange(self.n_effects)[self.span(a)].reshape(-1, self.q[a]) - self.n_nested
+            entries.append((places[:, :, None], places[:, None], self._blocks(a)))
             for b in self.crossed[place + 1 :]:
                 levels, effects, values = self._links(a, b)
-                S[own[levels].T, effects - self.n_nested] = values
-        return S
+                entries.append((places[levels].T, effects - self.n_nested, values))
+        flat = ([array.ravel() for array in np.broadcast_arrays(*entry)] for entry in entries)
+        rows, columns, values = map(np.concatenate, zip(*flat, strict=True))
+        return sparse.csr_array((values, (rows, columns)), (self.n_crossed, self.n_crossed))
 
 
 def _mean_and_sd(level: LevelMoments) -> tuple[Array, Array]:

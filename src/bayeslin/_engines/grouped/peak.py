@@ -77,7 +77,15 @@ class PeakPosterior(GroupedPosterior):
             up, down = np.hsplit(np.log(self.nearby.marginals(query).square), 2)
             slopes = np.nan_to_num((up - down) / (2 * self.steps), posinf=0, neginf=0)
             log_variance_spread += (slopes**2).sum(axis=1)
-        return np.asarray(2 / log_variance_spread)
+        df: Array = 2 / log_variance_spread
+        if query.groups is not None and len(self.steps):
+            # A level's own effect has a variance that vanishes at the edge. Near there, the slope
+            # of its logarithm says far too little of how well the levels fix it.
+            pooled = [term.grouping for term in self.density.covariances.terms]
+            fewest = min(self.system.layout.sizes[k] for k in pooled)
+            has_effects = query.groups.Z[:, pooled].any(axis=(1, 2))
+            df[has_effects] = np.maximum(df[has_effects], fewest - 1)
+        return df
 
 
 def maximise_groups(

@@ -15,7 +15,7 @@ from bayeslin._engines.sandwich.least_squares import Whitener
 
 ROLES = "cluster", "cluster2"
 
-_NO_RESIDUAL = 1e-4  # of σ; only rows that are fitted this closely have their leverage looked up
+_NO_RESIDUAL = 1e-6  # of σ; only rows that are fitted this closely have their leverage looked up
 _EXACT = 1 - 1e-7
 
 
@@ -82,9 +82,10 @@ class WhiteRows:
             white *= np.sqrt(labelled.weights)[:, None]
         exact = np.zeros(0, int)
         if whiten.level_variances:
-            suspects = np.flatnonzero(np.abs(white[:, 0]) < _NO_RESIDUAL)
-            close = labelled[suspects]
-            exact = suspects[close.copy_mass * whiten.level_variances(close.levels) > _EXACT]
+            exact = np.flatnonzero(np.abs(white[:, 0]) < _NO_RESIDUAL)
+            close = labelled[exact]
+            if len(exact):
+                exact = exact[close.copy_mass * whiten.level_variances(close.levels) > _EXACT]
         if not len(exact):
             return WhiteRows(white, labelled, labelled[exact])
         kept = np.delete(np.arange(len(white)), exact)
