@@ -66,6 +66,7 @@ SPELLINGS = {
         lambda g: uuid.UUID(int=g * 0xABCDEF),
     ),
     "bytes": (lambda g: f"shop é{g}".encode(), "shop é{}".format),
+    "typeset": ("Jo’s\u00a0shop–{}".format, "Jo's shop-{}".format),
     "days": (lambda g: pd.Timestamp(day(g)), day),
     "days first": (lambda g: f"{day(g):%d/%m/%Y}", day),
     "durations": (lambda g: pd.Timedelta(hours=6 * g), lambda g: str(pd.Timedelta(hours=6 * g))),
@@ -116,6 +117,27 @@ def test_two_spellings_side_by_side_get_one_warning_in_every_role(answer, spelli
     rows = pd.concat([spelt(first.format, DATA[:HALF]), spelt(later.format, DATA[HALF:])])
     with warns("one level in two spellings"):
         answer(rows)
+
+
+@pytest.mark.parametrize("role", ["category", "cluster"])
+@pytest.mark.parametrize("kind", ["typeset", "days"])
+def test_marks_that_nobody_means_make_no_level(role, kind):
+    first, later = SPELLINGS[kind]
+    rows = pd.concat([spelt(first, DATA[:HALF]), spelt(later, DATA[HALF:])])
+    close(ROLES[role](rows), ROLES[role](DATA), 1e-8)
+
+
+def test_many_labels_are_spelt_as_a_few_are(tmp_path):
+    rows = DATA.assign(g=np.arange(len(DATA)) % 48)
+    labels = np.where(DATA.t < 4, "Jo's ", " Jo’s ").astype(object) + rows.g.astype(str)
+    path = saved_as(tmp_path / "d.csv", rows.assign(g=labels.mask(DATA.index < 2, "NULL")))
+    close(ROLES["cluster"](path), ROLES["cluster"](rows[2:]), 1e-8)
+
+
+def test_a_spreadsheets_numbers_for_fitted_dates_get_a_warning():
+    fit = bl.fit("y ~ x + (1 | g)", spelt(day))
+    with warns("dates such as '2024-03-11'.*numbers such as 45362"):
+        fit.predict({"x": 0, "g": 45362})
 
 
 def test_arrays_of_labels_get_that_warning_too():

@@ -71,8 +71,11 @@ def level_positions(levels: Any, known: Any) -> Array:
     levels, known = _alike([levels, known])
     found = _only_positions(levels, known)
     unknown = np.flatnonzero(found < 0)
-    if len(unknown) and levels.type != pa.int64():
-        meanings = identities(pa.concat_arrays([levels.take(unknown), known]))
+    if not len(unknown) or levels.type == pa.int64():
+        return found
+    spellings = pa.concat_arrays([levels.take(unknown), known])
+    meanings = identities(spellings)
+    if not meanings.equals(spellings):
         wanted = meanings[: len(unknown)].dictionary_encode()
         positions = _only_positions(wanted.dictionary, meanings[len(unknown) :])
         found[unknown] = positions[wanted.indices.to_numpy()]

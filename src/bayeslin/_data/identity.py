@@ -31,6 +31,17 @@ _DATE = (
 _DURATION = r"(\d+) days?(?:,? (\d\d?):(\d\d:\d\d.*))?|(\d\d?):(\d\d:\d\d.*)"
 _UUID = r"[\dA-F]{8}(-[\dA-F]{4}){3}-[\dA-F]{12}"
 _BYTES = r"b'.*'|b\".*\""
+# What word processors and web pages put for plain marks, and marks that cannot be seen.
+_TYPESET = {
+    "‘’ʼ": "'",
+    "“”": '"',
+    "‐‑–—−": "-",
+    "\u00a0\u2009\u202f": " ",
+    "\u00ad\u200b\ufeff": "",
+}
+_TYPED = str.maketrans({mark: plain for marks, plain in _TYPESET.items() for mark in marks})
+_MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$")
+_ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
 _RESPELT = f"^({_NUMBER}|{_DATE}|{_DURATION}|{_UUID}|{_BYTES})$"
 _TENTH = re.compile(r"(\d+)\.[1-9]0")
 
@@ -66,6 +77,22 @@ def rewritten(texts: Any, is_chosen: Any, rewrite: Callable[[str], str]) -> Any:
     return pc.replace_with_mask(texts, is_chosen, as_text(chosen))
 
 
+def short_time(text: str) -> str:
+    """A day without its midnight, and any other time without ISO's T."""
+    if text[4:5] != "-":
+        return text
+    return _ISO_TIME.sub(r"\1 ", _MIDNIGHT.sub(r"\1", text))
+
+
+def plainly(text: str) -> str:
+    """Without the differences that nobody means, even within one table."""
+    return short_time(text if text.isascii() else text.translate(_TYPED))
+
+
+def are_dates(levels: Any) -> bool:
+    return bool(pc.match_substring_regex(as_text(levels), f"^{_DATE}$").false_count == 0)
+
+
 def identities(levels: Any, usual_order: str | None = None) -> Any:
     """Text that is equal for the labels that stand for the same thing.
 
@@ -82,6 +109,8 @@ def _identities(texts: Any, usual_order: str | None) -> Any:
             return unpadded
         texts = pc.if_else(is_digits, unpadded, texts)
     is_respelt = pc.and_not(pc.match_substring_regex(texts, _RESPELT), is_digits)
+    if pc.string_is_ascii(texts).false_count:
+        is_respelt = pc.or_(is_respelt, pc.match_substring_regex(texts, f"[{''.join(_TYPESET)}]"))
     respelt = texts.filter(is_respelt)
     order = cache(lambda: find_date_order([respelt]) or usual_order)
     with holding_warnings():  # about the years of dates, which do not matter in a label
@@ -89,6 +118,7 @@ def _identities(texts: Any, usual_order: str | None) -> Any:
 
 
 def _identity(others: set[str], order: Callable[[], str | None], text: str) -> str:
+    text = plainly(text)
     if (tenth := _TENTH.fullmatch(text)) and f"{tenth[1]}.9" in others:
         return text  # after version 3.9 comes 3.10, which is not 3.1
     if re.fullmatch(_NUMBER, text):

@@ -16,14 +16,13 @@ import pyarrow.compute as pc
 
 from bayeslin._base.errors import warn
 from bayeslin._data.batch import Labels, UnreadableCell, label
+from bayeslin._data.identity import as_text, plainly, short_time
 from bayeslin._data.parsing.kinds import is_text, tidy
 from bayeslin._data.table import USUAL_MISSING, Table, missing_option
 from bayeslin._data.typed import is_period, periods, python_values
 
 _ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
-_MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$")
-_ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
 # Most labels are spelt as they stand: whole numbers, codes, and words that are long or hold a
 # digit. Among more than a few labels, it pays to find these first and leave them in Arrow.
 _AS_SPELT = r"^(-[1-9]\d*|\d[\w-]*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
@@ -86,7 +85,6 @@ class _Speller:
         self._doubtful = set(USUAL_MISSING).difference(kept) if is_unsure else set()
         self._name = table.names[position]
         self._keeps_midnight = keeps_midnight
-        self._moments: dict[str, str] = {}  # a day or a time → its first spelling
         # Three zeros may be thousands, unless the decimal mark is known.
         mark = table.decimal or table.decimals.get(position) or "." * table.plain_is_point
         self._zeros = re.compile(rf"(?<=\d)[{mark}]0+$|[.,]0{{4,}}$" if mark else r"[.,]0{4,}$")
@@ -110,38 +108,42 @@ class _Speller:
                 f"{missing_option(*self._named, text)}. If it is a level, say "
                 f"{missing_option(*self._named, '')}."
             )
-        if text[4:5] != "-":
-            return text
-        short = _ISO_TIME.sub(r"\1 ", _MIDNIGHT.sub(r"\1", text))
-        return self._moments.setdefault(short, text if self._keeps_midnight else short)
+        return text if self._keeps_midnight else short_time(text)
 
 
 def _read(values: Any, speller: _Speller) -> Labels:
     """Each distinct value is spelt once. Those that are then alike become one level."""
     stored, words = _distinct(values)
     if len(words) <= _FEW or not is_text(words):
+        is_odd = None
         odd = speller.spell_all(words)
-        spelt = pa.array(odd, pa.large_string())
     else:
-        spelt = words.cast(pa.large_string())
-        is_usual = pc.match_substring_regex(spelt, _AS_SPELT).fill_null(False)
-        is_marker = pc.is_in(spelt, pa.array(speller.missing, pa.large_string()))
+        words = as_text(words)
+        is_usual = pc.match_substring_regex(words, _AS_SPELT).fill_null(False)
+        is_marker = pc.is_in(words, as_text(speller.missing))
         is_odd = pc.invert(pc.and_not(is_usual, is_marker))
-        odd = speller.spell_all(spelt.filter(is_odd))
-        if not odd:
-            return Labels(stored, spelt)
-        spelt = pc.replace_with_mask(spelt, is_odd, pa.array(odd, pa.large_string()))
-    encoded = spelt.dictionary_encode()
-    codes = np.append(encoded.indices.fill_null(-1).to_numpy(), -1)[stored]
+        odd = speller.spell_all(words.filter(is_odd))
+
+    def with_usual(texts: list[str | None]) -> Any:
+        if is_odd is None:
+            return as_text(texts)
+        return pc.replace_with_mask(words, is_odd, as_text(texts))
+
+    if not odd:
+        return Labels(stored, as_text([]) if is_odd is None else words)
+    spelt = with_usual(odd)
     if speller.is_from_text and (errors := _ERRORS.intersection(odd)):
-        levels = encoded.dictionary.to_pylist()
-        code = min(map(levels.index, errors))
-        raise UnreadableCell(
-            int(np.argmax(codes == code)),
-            levels[code],
-            "is a spreadsheet's error. Correct it. {missing}",
-        )
-    return Labels(codes, encoded.dictionary, markers=frozenset(speller.markers))
+        word = min(pc.index(spelt, error).as_py() for error in errors)
+        problem = "is a spreadsheet's error. Correct it. {missing}"
+        raise UnreadableCell(int(np.argmax(stored == word)), spelt[word].as_py(), problem)
+    plain = [text and plainly(text) for text in odd]
+    if is_odd is None and None not in plain and len(set(plain)) == len(plain):
+        return Labels(stored, spelt)
+    encoded = (spelt if plain == odd else with_usual(plain)).dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    distinct, firsts = np.unique(codes, return_index=True)
+    levels = spelt.take(firsts[distinct >= 0])
+    return Labels(np.append(codes, -1)[stored], levels, markers=frozenset(speller.markers))
 
 
 def _distinct(values: Any) -> tuple[Any, Any]:
@@ -154,4 +156,7 @@ def _distinct(values: Any) -> tuple[Any, Any]:
     words = encoded.dictionary
     if is_extension:
         words = pa.ExtensionArray.from_storage(values.type, words)
-    return encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy(), words
+    indices = encoded.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int64()).fill_null(-1)
+    return indices.to_numpy().astype(np.int64), words

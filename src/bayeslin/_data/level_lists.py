@@ -1,5 +1,6 @@
 """The rules of `group_labels.py` for a few levels in a list. Arrow is loaded only if needed."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 
 
@@ -30,6 +31,8 @@ def sorted_levels(levels: Iterable[str]) -> list[str]:
     try:
         return sorted(in_order, key=float)
     except ValueError:
+        if not all(re.search(r"\d", level) for level in in_order):
+            return in_order
         from bayeslin._data.group_labels import label_order
 
         return [in_order[i] for i in label_order(in_order)]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bayeslin._base.errors import listing, warn
 from bayeslin._data.group_labels import label_texts, level_positions
-from bayeslin._data.identity import as_text, identities, joined, parts_of, rewritten
+from bayeslin._data.identity import are_dates, as_text, identities, joined, parts_of, rewritten
 from bayeslin._data.parsing.kinds import MONTH
 from bayeslin._data.table import missing_option
 
@@ -23,6 +23,8 @@ _QUANTITY = re.compile(
 )
 _BAND = re.compile(r"\W*(\d[\d.]*)\D{0,3}(?:[-–]|\bto\b|, )\W*(\d[\d.]*)\D*")
 _PLACEHOLDERS = [".", "..", "...", ":", "?"]
+_PLAIN = re.compile(r"0|[1-9]\d*|[A-Za-z][\w-]*( [A-Za-z]+)*", re.ASCII)
+_CODE = r"^[A-Za-z][\w-]*$"  # such labels can differ only in case
 _LONGEST_CASED = 2  # a and A, or Aa and AA, are often meant to differ
 _PUNCTUATED_NUMBER = r"\d{1,3}(,\d{3})+|\d+\.\d0"
 _UNTIDY = rf"[^ -~]|  |[.,;]$|^({_PUNCTUATED_NUMBER})$"
@@ -55,17 +57,22 @@ def label_cautions(
 
     Without `of_decimals`, 1.10 is known to be no spelling of 1.1.
     """
-    if getattr(levels, "type", None) == pa.int64():
+    if _are_plain(levels) if isinstance(levels, list) else levels.type == pa.int64():
         return
     levels = as_text(levels)
     if pair := _alike_pair(levels, likenesses(levels, of_decimals=of_decimals)):
         yield _two_spellings(name, pair) + remedy
-    for part in parts_of(levels):
-        if found := part.filter(pc.is_in(part, as_text(_PLACEHOLDERS))).to_pylist():
-            yield (
-                f"{_subject(name)} has the level {min(found)!r}. If that stands for a missing "
-                f"value, empty it; or, for a file, say {missing_option(min(found))}.{remedy}"
-            )
+    if found := _placeholders(levels):
+        yield (
+            f"{_subject(name)} has the level {min(found)!r}. If that stands for a missing value, "
+            f"empty it; or, for a file, say {missing_option(min(found))}.{remedy}"
+        )
+
+
+def _are_plain(levels: list[str]) -> bool:
+    """Words or whole numbers that differ by more than case. Arrow would slow a small fit."""
+    is_plain = all(map(_PLAIN.fullmatch, levels))
+    return is_plain and len({level.lower() for level in levels}) == len(levels)
 
 
 class KnownLabels:
@@ -82,14 +89,36 @@ class KnownLabels:
         """Warn where one of these labels is new, but looks like a known one."""
         if levels.type == self._levels.type == pa.int64():
             return
-        fresh = levels.filter(level_positions(levels, self._levels) < 0)
-        if not len(fresh):
-            return
-        check_labels(name, fresh)
-        matches = pc.index_in(self._likenesses, likenesses(fresh))
-        if (row := pc.index(pc.is_valid(matches), True).as_py()) >= 0:
-            known = label_texts(self._levels.slice(row, 1))
-            warn(_two_spellings(name, known + label_texts(fresh.slice(matches[row].as_py(), 1))))
+        for numbers, others in (levels, self._levels), (self._levels, levels):
+            if numbers.type == pa.int64() and len(numbers) and len(others) and are_dates(others):
+                warn(
+                    f"The levels of {name!r} are dates such as {others[0].as_py()!r} in some rows, "
+                    f"and numbers such as {numbers[0].as_py()} in others. None of them match. "
+                    "Write all of them as dates."
+                )
+        levels = as_text(levels)
+        alike = likenesses(levels)
+        # Matching labels takes longer than ruling them out, and nearly always all are ruled out.
+        has_cautions = bool(_alike_pair(levels, alike) or _placeholders(levels))
+        if has_cautions or self._lookalike(levels, alike):
+            is_fresh = level_positions(levels, self._levels) < 0
+            check_labels(name, levels.filter(is_fresh))
+            if pair := self._lookalike(levels.filter(is_fresh), alike.filter(is_fresh)):
+                warn(_two_spellings(name, pair))
+
+    def _lookalike(self, levels: Any, alike: Any) -> list[str]:
+        """A known label, and one of these that is like it but spelt in another way."""
+        others = levels.take(pc.index_in(self._likenesses, alike))
+        row = pc.index(pc.not_equal(others, as_text(self._levels)), True).as_py()
+        if row < 0:
+            return []
+        return label_texts(self._levels.slice(row, 1)) + label_texts(others.slice(row, 1))
+
+
+def _placeholders(levels: Any) -> list[str]:
+    words = as_text(_PLACEHOLDERS)
+    found = (part.filter(pc.is_in(part, words)).unique() for part in parts_of(levels))
+    return [word for some in found for word in some.to_pylist()]
 
 
 def _subject(name: str | None) -> str:
@@ -119,13 +148,21 @@ def likenesses(levels: Any, *, of_decimals: bool = True) -> Any:
     """
     folded = []
     for part in parts_of(levels):
-        meanings = identities(part, usual_order="dmy")
-        meanings = rewritten(meanings, pc.match_substring_regex(meanings, _UNTIDY), _tidied)
-        if not of_decimals:
-            meanings = pc.if_else(pc.match_substring_regex(part, r"^\d+\.\d+$"), part, meanings)
+        if pc.match_substring_regex(part, _CODE).false_count == 0:
+            meanings = part
+        else:
+            meanings = _all_tidied(part, of_decimals)
         is_long = pc.greater(pc.utf8_length(meanings), _LONGEST_CASED)
         folded.append(pc.if_else(is_long, pc.ascii_lower(meanings), meanings))
     return joined(folded)
+
+
+def _all_tidied(texts: Any, of_decimals: bool) -> Any:
+    meanings = identities(texts, usual_order="dmy")
+    meanings = rewritten(meanings, pc.match_substring_regex(meanings, _UNTIDY), _tidied)
+    if of_decimals:
+        return meanings
+    return pc.if_else(pc.match_substring_regex(texts, r"^\d+\.\d+$"), texts, meanings)
 
 
 def _tidied(level: str) -> str:
