@@ -6,6 +6,8 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import bayeslin as bl
@@ -138,6 +140,30 @@ def test_a_spreadsheets_numbers_for_fitted_dates_get_a_warning():
     fit = bl.fit("y ~ x + (1 | g)", spelt(day))
     with warns("dates such as '2024-03-11'.*numbers such as 45362"):
         fit.predict({"x": 0, "g": 45362})
+
+
+def test_declared_levels_stay_apart_though_only_their_marks_differ():
+    levels = ["Jo's", "Jo’s", "Al"]
+    fit = bl.mle(f"y ~ C(g, levels={levels})", spelt(lambda g: levels[g % 3]))
+    close(fit.coef, bl.mle("y ~ C(g % 3)", DATA).coef)
+
+
+@pytest.mark.parametrize("spell", [lambda g: 2.0**60 + 100 * g, lambda g: f"1.234{g + 10}E+12"])
+def test_ids_that_were_rounded_get_a_warning(spell):
+    with warns("rounded away"):
+        ROLES["cluster"](spelt(spell))
+
+
+@pytest.mark.parametrize("array", [pl.Series, pa.array, lambda ids: pd.array(ids, "Int64")])
+def test_long_ids_beside_a_gap_are_not_rounded(array):
+    ids = [None if t == 0 else 2**60 + g for g, t in zip(DATA.g, DATA.t, strict=True)]
+    fit = bl.fit("y ~ x", DATA, noise=bl.Sandwich(array(ids)))
+    close(fit.sd, bl.fit("y ~ x", DATA[DATA.t > 0], noise=bl.Sandwich("g")).sd)
+
+
+def test_true_is_one():
+    fit = bl.fit("y ~ x | h", DATA.assign(h=DATA.h == 1))
+    close(fit.predict(DATA), bl.fit("y ~ x | h", DATA).predict(DATA), scale=1)
 
 
 def test_arrays_of_labels_get_that_warning_too():

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels
-from bayeslin._data.identity import JOINT, as_text, identities, joined, parts_of
+from bayeslin._data.identity import JOINT, as_text, identities, joined, parts_of, plainly, twins
 from bayeslin._data.table import MISSING_LABELS
 
 
@@ -92,13 +92,21 @@ def _only_positions(distinct: Any, among: Any) -> Array:
     return found
 
 
-def missing_words_among(levels: Any) -> dict[int, frozenset[str]]:
-    """By part, the levels that a file of text would take for missing values, if there are any."""
+def words_to_keep(levels: Any) -> dict[int, frozenset[str]]:
+    """By part, the levels that reading would lose: as missing values, or by merging them."""
     if levels.type == pa.int64():
         return {}
-    words = as_text(MISSING_LABELS)
-    found = (part.filter(pc.is_in(part, words)).unique() for part in parts_of(levels))
-    return {i: frozenset(some.to_pylist()) for i, some in enumerate(found) if len(some)}
+    found = {}
+    for i, part in enumerate(parts_of(levels)):
+        words = set(part.filter(pc.is_in(part, as_text(MISSING_LABELS))).unique().to_pylist())
+        is_typeset = pc.invert(pc.string_is_ascii(part))
+        if is_typeset.true_count:
+            typeset = part.filter(is_typeset).unique().to_pylist()
+            plain = part.filter(pc.is_in(part, as_text(map(plainly, typeset)))).unique()
+            words |= twins([*typeset, *plain.to_pylist()])
+        if words:
+            found[i] = frozenset(words)
+    return found
 
 
 def label_texts(levels: Any) -> list[str]:

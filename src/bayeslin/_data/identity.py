@@ -7,7 +7,8 @@ their own spelling for display.
 
 import ast
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC
 from decimal import Decimal
@@ -42,7 +43,7 @@ _TYPESET = {
 _TYPED = str.maketrans({mark: plain for marks, plain in _TYPESET.items() for mark in marks})
 _MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$")
 _ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
-_RESPELT = f"^({_NUMBER}|{_DATE}|{_DURATION}|{_UUID}|{_BYTES})$"
+_RESPELT = f"^({_NUMBER}|{_DATE}|{_DURATION}|{_UUID}|{_BYTES}|True|False)$"
 _TENTH = re.compile(r"(\d+)\.[1-9]0")
 
 
@@ -89,6 +90,13 @@ def plainly(text: str) -> str:
     return short_time(text if text.isascii() else text.translate(_TYPED))
 
 
+def twins(levels: Iterable[str]) -> set[str]:
+    """The levels that `plainly` would take for another of them."""
+    texts = set(levels)
+    uses = Counter(map(plainly, texts))
+    return {text for text in texts if uses[plainly(text)] > 1} if len(uses) < len(texts) else set()
+
+
 def are_dates(levels: Any) -> bool:
     return bool(pc.match_substring_regex(as_text(levels), f"^{_DATE}$").false_count == 0)
 
@@ -124,6 +132,8 @@ def _identity(others: set[str], order: Callable[[], str | None], text: str) -> s
     if re.fullmatch(_NUMBER, text):
         digits = f"{Decimal(text.replace(',', '.')):f}"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if text in ("True", "False"):
+        return str(int(text == "True"))
     if re.fullmatch(_UUID, text):
         return text.lower()
     if span := re.fullmatch(_DURATION, text):  # pandas and Python each write these their own way

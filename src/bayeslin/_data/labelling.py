@@ -27,11 +27,13 @@ _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 # digit. Among more than a few labels, it pays to find these first and leave them in Arrow.
 _AS_SPELT = r"^(-[1-9]\d*|\d[\w-]*|[A-Za-z]([ -~]*\d[!-~]*|[ -~]{4,}[!-~]))$"
 _FEW = 50
+_LARGEST_EXACT = 2.0**53  # beyond it, a float does not hold every whole number
+_SHORTENED = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")  # as a spreadsheet saves a long number
 
 
 def read_category(values: Any, table: Table, position: int, kept: Collection[str]) -> Labels:
     """The levels are a list of text. A categorical type keeps its unused levels, and its order."""
-    values = _as_arrow(values)
+    values = _as_arrow(values, table.names[position])
     ranked = values.type.ordered if pa.types.is_dictionary(values.type) else None
     # Polars and Arrow list a category's levels as the rows first show them, which means nothing.
     ordered = ranked is not None and (ranked or position in table.pandas_categories)
@@ -41,7 +43,7 @@ def read_category(values: Any, table: Table, position: int, kept: Collection[str
 
 def read_grouping(values: Any, table: Table, position: int, kept: Collection[str]) -> Labels:
     """There may be millions of levels, so they stay in Arrow: as integers, if they all are."""
-    values = _as_arrow(values)
+    values = _as_arrow(values, table.names[position])
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
@@ -61,12 +63,23 @@ def _are_integers(levels: Any) -> bool:
     return bool(pc.match_substring_regex(levels, _INTEGER).false_count == 0)
 
 
-def _as_arrow(values: Any) -> Any:
+def _as_arrow(values: Any, name: str) -> Any:
     if isinstance(values, np.ndarray):
-        return pa.array(values, from_pandas=True)
+        values = pa.array(values, from_pandas=True)
+    if values.type == pa.float64():
+        largest = pc.max(pc.abs(values)).as_py() or 0
+        if _LARGEST_EXACT < largest < np.inf:
+            _warn_of_rounding(name, repr(largest))
     if is_period(values):
         return pa.array(periods(values).strftime(None).tolist(), pa.string(), from_pandas=True)
     return values
+
+
+def _warn_of_rounding(name: str, example: str) -> None:
+    warn(
+        f"Column {name!r} has labels such as {example}, whose last digits may have been rounded "
+        "away, so that different ids are now one level. Keep such ids as text from the start."
+    )
 
 
 class _Speller:
@@ -78,11 +91,13 @@ class _Speller:
         """`kept` are labels of the model. Only the user's own words for missing overrule them."""
         self.is_from_text = table.is_text
         self.missing = set(table.missing or table.missing_labels.difference(kept))
+        self.kept = kept
         self.markers: set[str] = set()
         # Whoever names one word for a missing value may not mean to give up the usual ones.
         self._named = (table.missing or ())[1:]
         is_unsure = table.is_text and self._named and "" not in self._named
         self._doubtful = set(USUAL_MISSING).difference(kept) if is_unsure else set()
+        self._has_shortened = False
         self._name = table.names[position]
         self._keeps_midnight = keeps_midnight
         # Three zeros may be thousands, unless the decimal mark is known.
@@ -101,6 +116,9 @@ class _Speller:
         if not text or text in self.missing or (isinstance(value, str) and value in self.missing):
             self.markers.add(text)
             return None
+        if _SHORTENED.fullmatch(text) and not self._has_shortened:
+            self._has_shortened = True
+            _warn_of_rounding(self._name, text)
         if text in self._doubtful:
             warn(
                 f"Column {self._name!r} has the level {text!r}, since the given words for a "
@@ -136,7 +154,7 @@ def _read(values: Any, speller: _Speller) -> Labels:
         word = min(pc.index(spelt, error).as_py() for error in errors)
         problem = "is a spreadsheet's error. Correct it. {missing}"
         raise UnreadableCell(int(np.argmax(stored == word)), spelt[word].as_py(), problem)
-    plain = [text and plainly(text) for text in odd]
+    plain = [plainly(text) if text and text not in speller.kept else text for text in odd]
     if is_odd is None and None not in plain and len(set(plain)) == len(plain):
         return Labels(stored, spelt)
     encoded = (spelt if plain == odd else with_usual(plain)).dictionary_encode()

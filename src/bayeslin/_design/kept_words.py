@@ -1,4 +1,4 @@
-"""Labels such as NA, which a file of text would lose as missing, but which a model knows."""
+"""Labels that a model knows, but that reading would lose: above all NA, in a file of text."""
 
 from collections.abc import Iterator
 
@@ -13,22 +13,22 @@ def kept_words(design: Design) -> KeptWords:
     found: dict[str, frozenset[str]] = {}
     for formula in design, design.spread:
         if isinstance(formula, FormulaDesign):
-            for column, word in _known_labels(formula):
-                if word in MISSING_LABELS:
-                    found[column] = found.get(column, frozenset()) | {word}
+            for column, words in _kept_by_column(formula):
+                if words:
+                    found[column] = found.get(column, frozenset()) | words
     return found
 
 
-def _known_labels(design: FormulaDesign) -> Iterator[tuple[str, str | None]]:
+def _kept_by_column(design: FormulaDesign) -> Iterator[tuple[str, frozenset[str]]]:
     for factor in design.categories:
         if isinstance(factor.node, Column):
-            yield factor.node.name, factor.base
-            for level in MISSING_LABELS.intersection(design.states.get(factor.text, ())):
-                yield factor.node.name, level
+            from bayeslin._data.identity import twins  # which needs Arrow
+
+            levels = design.states.get(factor.text, ())
+            named = MISSING_LABELS.intersection([*levels, factor.base])
+            yield factor.node.name, named | twins(levels)
     for term in design.all_factors:
         for node in walk(term.node):
             if isinstance(node, HasLabel):
-                yield node.name, node.label
-    for column, words in design.kept_words.items():
-        for word in words:
-            yield column, word
+                yield node.name, MISSING_LABELS & {node.label}
+    yield from design.kept_words.items()

@@ -228,7 +228,9 @@ def _fold_numbers(given: Any) -> Array:
     return np.asarray(ranks[labels.codes])
 
 
-def _label_array(given: Any, role: str) -> Array:
+def _label_array(given: Any, role: str) -> Any:
+    if hasattr(given, "null_count") and not hasattr(given, "columns"):  # Polars' or Arrow's
+        return given
     # NumPy would turn a list into one type, and long integers beside a gap into rounded floats.
     is_nullable = getattr(getattr(given, "dtype", None), "na_value", np.nan) is not np.nan
     labels = np.asarray(given, object if is_nullable or isinstance(given, list | tuple) else None)
@@ -240,7 +242,7 @@ def _label_array(given: Any, role: str) -> Array:
     return labels.reshape(-1)
 
 
-def _checked(given: Any, role: str) -> Array:
+def _checked(given: Any, role: str) -> Any:
     if isinstance(given, Columns):
         return given.values
     if KEY_KINDS.get(role) == "group":

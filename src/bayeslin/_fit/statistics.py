@@ -105,13 +105,13 @@ class SufficientStats:
         design = self._design
         if not isinstance(design, FormulaDesign) or not (self._groups or self._series):
             return self
-        from bayeslin._data.group_labels import missing_words_among
+        from bayeslin._data.group_labels import words_to_keep
 
         series_name = role_key("series")[0]
         columns = {grouping.name: grouping.columns for grouping in design.groupings}
         kept = {}
         for name, levels in self._labels(series_name).items():
-            for i, words in missing_words_among(levels).items():
+            for i, words in words_to_keep(levels).items():
                 column = columns[name][i] if name in columns else name
                 kept[column] = words
         if kept == design.kept_words:
