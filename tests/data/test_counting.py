@@ -27,7 +27,8 @@ def test_a_remembered_column_is_used_or_missed_aloud(role, order, tmp_path):
     paths = [saved_as(tmp_path / "has.csv", TABLE), saved_as(tmp_path / "lacks.csv", steps())]
     with warns(f"{role} from the column 'k', which is not in .*lacks.csv"):
         updated = fit.update(paths[::order])
-    expected = fit.update(TABLE).update(steps(), **{role: np.ones(48)})
+    default = 1 if role == "counts" else TABLE.k.mean()
+    expected = fit.update(TABLE).update(steps(), **{role: np.full(48, default)})
     close([updated.n, *updated.coef], [expected.n, *expected.coef])
     with warns("not in the data"):
         fit.update(steps())

@@ -102,7 +102,8 @@ class RowMetadata:
                     default = "a count of 1" if role == "counts" else "the average weight"
                     warn(
                         f"The model took its {role} from the column {name!r}, which is not in "
-                        f"{where}, so those rows get {default}. Add the column, or pass {role}=."
+                        f"{where}, so those rows get {default}. Add the column, or pass {role}= "
+                        f"(--{role})."
                     )
 
     def check_order(self, data: Any) -> None:

@@ -31,9 +31,11 @@ def checked_prior(prior: object) -> PriorSpec:
         return prior
     for value in prior.values() if isinstance(prior, Mapping) else [prior]:
         if not isinstance(value, Prior | ScalePrior) or value is prior:
+            is_scale = isinstance(value, ScalePrior)
+            hint = f" For the noise sd, write {_as_noise(value)}." if is_scale else ""
             raise BayeslinError(
                 "prior must be a prior such as Shrink() or Normal(0, 1), or a dict of them "
-                f"by coefficient, not {value!r}."
+                f"by coefficient, not {value!r}.{hint}"
             )
     assert isinstance(prior, Mapping)
     return {
@@ -143,10 +145,12 @@ def _misplaced(key: Key, prior: Any, design: Design) -> BayeslinError:
         subject = "The slopes are" if key == OTHERS else f"{key!r} is"
         flag = "" if key == OTHERS else f"{names[0]}="
         option = shlex.quote(f"{flag}normal(0, {prior.scale:g})")
+        spreads = [name for name in sd_names(design) if name.startswith(f"sd({key} |")]
+        varying = f" For how it varies between groups, name {spreads[0]!r}." if spreads else ""
         return BayeslinError(
             f"{subject} free to take either sign, and {prior!r} is a prior on an sd. Write "
             f"prior={{{key!r}: bl.Normal(0, {prior.scale:g})}} (--prior {option}). For the noise "
-            f"sd, write {_as_noise(prior)}."
+            f"sd, write {_as_noise(prior)}.{varying}"
         )
     known = [*sd_names(design), *shortened(design, design.names)]
     return BayeslinError(

@@ -98,14 +98,14 @@ def dependent_columns(stats: SufficientStats, coordinates: Coordinates) -> list[
         return []
     shown = shown_names(stats._design)
     names = [shown[column] for column in coordinates.dropped]
-    remedy = "Remove the repetition, or give a Normal prior."
+    remedy = "Remove the repetition, or use fit() with a Normal prior."
     absorbed = ""
     if groupings := [grouping for grouping in stats._design.groupings if grouping.is_absorbed]:
         absorbed = f" and the absorbed levels of {listing(g.name for g in groupings)}"
         pooled = f"(1 | {groupings[0].written})"
         remedy = f"To estimate what is constant within a level, pool the levels: {pooled}."
     if stats._moments.rows <= len(stats.names):
-        remedy = "With so few rows for the columns, use prior=Shrink()."
+        remedy = "With so few rows for the columns, use prior=Shrink() in fit() (--prior shrink)."
     return [
         f"No estimate for {listing(names)}: constant, or dependent on earlier columns{absorbed}. "
         f"{'It is' if len(names) == 1 else 'They are'} reported as NaN, and the other coefficients "
