@@ -110,3 +110,32 @@ def test_the_words_for_missing_add_up(tmp_path, capsys):
 def test_a_prefix_from_stata(term, meant):
     written = cut_out(r"write (.*)\.$", complaint(bl.mle, f"y ~ {term}", DATA))
     assert bl.mle(f"y ~ {written}", DATA).names == bl.mle(f"y ~ {meant}", DATA).names
+
+
+@pytest.mark.parametrize(
+    ("term", "meant"),
+    [
+        ("as.factor(k)", "C(k)"),
+        ("as.factor(`my shop`)", "C(`my shop`)"),
+        ("relevel(k, ref = '2')", "C(k, Treatment(2))"),
+        ("as.numeric(k)", "k"),
+        ("sqrt(as.numeric(k))", "sqrt(k)"),
+        ("ln(x + 1)", "log1p(x)"),
+        ("pmax(z, 0)", "I(z * (z > 0))"),
+        ("ifelse(z > 0, x, k - 1)", "I((z > 0) * x + (z <= 0) * (k - 1))"),
+        ("pow(x + 1, 2)", "I((x + 1) * (x + 1))"),
+        ("logit(x)", "I(log(x) - log1p(-x))"),
+        ("quarter(t)", "C((month(t) - 1) // 3)"),
+        ("wday(t)", "C(weekday(t))"),
+        ("yday(t)", "s(t, period=365.25)"),
+    ],
+)
+def test_a_function_from_elsewhere(term, meant):
+    written = cut_out(r"Here that is (.*)\.$", complaint(bl.fit, f"y ~ {term}", DATA))
+    close(bl.fit(f"y ~ {written}", DATA).coef, bl.fit(f"y ~ {meant}", DATA).coef)
+
+
+@pytest.mark.parametrize(("term", "hint"), [("I(k %% 2)", "x % 2"), ("log(d$x)", "without its")])
+def test_syntax_from_r(term, hint):
+    with refused(hint):
+        bl.fit(f"y ~ {term}", DATA)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -80,7 +81,7 @@ def grid(predictors: Predictors, columns: list[str], at: Mapping[str, Any]) -> l
         if not (levels := predictors.levels(column)) and column not in at:
             raise BayeslinError(
                 f"{column!r} has no levels, so give its values, as in at={{{column!r}: [1, 2]}} "
-                f"(--at {column}=1,2). For its slope, use effects."
+                f"(--at {shlex.quote(f'{column}=1,2')}). For its slope, use effects."
             )
         is_named = column not in columns or not levels
         values = at.get(column, levels)

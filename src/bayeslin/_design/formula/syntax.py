@@ -12,7 +12,7 @@ from bayeslin._base.values import number
 from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
 from bayeslin._design.dates import DATE_PARTS, written_date
-from bayeslin._design.formula.hints import function_hint
+from bayeslin._design.formula.hints import function_hint, unreadable_hint
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.contrasts import CONTRASTS
 from bayeslin._design.terms.factor import Factor
@@ -41,7 +41,9 @@ def parse_factor(text: str, has_pi: bool = True) -> Factor:
             raise BayeslinError(f"it is over {limits.EXPRESSION_CHARACTERS:,} characters long.")
         return _Parser(text, has_pi).factor()
     except (SyntaxError, RecursionError, MemoryError, OverflowError, ValueError) as error:
-        reason = error if isinstance(error, BayeslinError) else f"it cannot be read. {_ALLOWED}."
+        hint = unreadable_hint(text[: limits.EXPRESSION_CHARACTERS])
+        unreadable = hint or f"it cannot be read. {_ALLOWED}."
+        reason = error if isinstance(error, BayeslinError) else unreadable
         raise BayeslinError(f"In the formula term {text[:80]!r}: {reason}") from None
 
 
@@ -52,6 +54,7 @@ def _text_in(tree: ast.expr) -> str:
 class _Parser:
     def __init__(self, text: str, has_pi: bool) -> None:
         self._has_pi = has_pi
+        self._term = text
         # Every name gets an alias, so that `a b`, Sepal.Length, `class` and C can all be columns.
         self._written: dict[str, str] = {}
         self._tree = ast.parse(_WORDS.sub(self._alias, text).strip(), mode="eval").body
@@ -165,7 +168,7 @@ class _Parser:
         known = [*ex.FUNCTIONS, *ex.PAIR_FUNCTIONS, *DATE_PARTS, *TRANSFORMS, *_OUTERMOST]
         if name not in known:
             raise BayeslinError(
-                f"the function {name!r} is not allowed. {function_hint(name, known)}"
+                f"the function {name!r} is not allowed. {function_hint(name, known, self._term)}"
             )
         arity = 2 if name in ex.PAIR_FUNCTIONS else 1
         if len(call.args) != arity or call.keywords:
