@@ -47,6 +47,12 @@ CODES = {
     "month ends": dates("2010-01-31", "ME", "%Y%m%d"),
     "hours": dates("2010-01-30", "h", "%Y%m%d%H"),
     "minutes": dates("2010-01-31 20:00", "15min", "%Y%m%d%H%M"),
+    "1990Q4": pd.period_range("1990Q2", periods=N, freq="Q").astype(str),
+    "1990-04": pd.period_range("1990-04", periods=N, freq="M").astype(str),
+    "Stata's 1990m4": [f"{1990 + i // 12}m{i % 12 + 1}" for i in range(N)],
+    "Apr 1990": pd.date_range("1990-04-01", periods=N, freq="MS").strftime("%b %Y"),
+    "2020-W53": pd.date_range("2020-06-01", periods=N, freq="7D").strftime("%G-W%V"),
+    "19904 as text": [f"{code:.0f}" for code in periods(4, "{}{}")],
     # These only look like codes, and are plain numbers.
     "decimal years": 1990 + np.arange(N) / 4,
     "tenths": 1990.1 + np.arange(N) / 10,

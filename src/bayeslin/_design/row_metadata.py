@@ -149,14 +149,9 @@ class RowMetadata:
         self, source: Source, requests: Sequence[Request], everything: bool = False
     ) -> Parts[Batch]:
         if self._is_time_open:  # a time that is a date takes that role
-            self._is_time_open, name = False, self.named["time"][0]
-            if (kind := source.kinds([name])[name]) == "date":
+            self._is_time_open = False
+            if _holds_dates(self.named["time"][0], source):
                 self.named["date"] = self.named.pop("time")[0], "date"
-            elif kind == "label":
-                raise BayeslinError(
-                    f"The time column {name!r} holds text. Write numbers, or whole dates such as "
-                    "2026-04-01; or leave the time out, if the rows are in order with no gaps."
-                )
         if source.partitions is not None:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))
@@ -204,6 +199,30 @@ def _partition_batches(
     requests: Sequence[Request], everything: bool, table: Table, metadata: RowMetadata
 ) -> Parts[Batch]:
     return metadata.batches(Source([table]), requests, everything)
+
+
+def _holds_dates(name: str, source: Source) -> bool:
+    """For a time column. Text such as 1990Q4 is a category in a formula, but here is a date."""
+    kind = source.kinds([name])[name]
+    if kind != "label":
+        return kind == "date"
+    from bayeslin._data.parsing.dates import period_start
+
+    request: Request = name, "label"
+    head = RowMetadata().batches(source, [request]).head()
+    levels = head.map(partial(_levels, request)).only()
+    if all(level.isdecimal() for level in levels):
+        return False
+    if all(map(period_start, levels)):
+        return True
+    raise BayeslinError(
+        f"The time column {name!r} holds text. Write numbers, dates such as 2026-04-01, or periods "
+        "such as 2026Q2; or leave the time out, if the rows are in order with no gaps."
+    )
+
+
+def _levels(request: Request, batch: Batch) -> list[str]:
+    return list(batch.columns[request].levels)
 
 
 def _as_labels(values: Array, role: str) -> Any:

@@ -23,6 +23,13 @@ _SETTLE = (
 )
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _SPELT = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"]
+# A quarter or a month, as pandas, Stata, R and statistical offices write them.
+_PERIODS = [
+    re.compile(r"(?P<year>\d{4})[- ]?[Qq](?P<quarter>[1-4])"),
+    re.compile(r"[Qq](?P<quarter>[1-4])[- /]?(?P<year>\d{4})"),
+    re.compile(r"(?P<year>\d{4})(?:-|-?[Mm])(?P<month>0?[1-9]|1[0-2])"),
+]
+_MONTHS = ["%b %Y", "%B %Y", "%Y %b"]
 _ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
 
 
@@ -79,6 +86,22 @@ def utc_offsets(values: Any) -> Array:
     return np.asarray(np.where(pc.equal(sign, "-"), -1, 1) * (hours * 60 + minutes) / 1440)
 
 
+def period_start(word: str) -> datetime | None:
+    """The first day of a quarter, a month or an ISO week; or None for any other text."""
+    for pattern in _PERIODS:
+        if found := pattern.fullmatch(word):
+            parts = found.groupdict()
+            month = int(parts["month"]) if "month" in parts else 3 * int(parts["quarter"]) - 2
+            with suppress(ValueError):  # there is no year 0
+                return datetime(int(parts["year"]), month, 1)
+    for layout in _MONTHS:
+        with suppress(ValueError):
+            return datetime.strptime(word.replace("-", " "), layout)
+    with suppress(ValueError):
+        return datetime.fromisoformat(word) if "W" in word else None
+    return None
+
+
 def parse_date(word: str, order: Callable[[], str | None]) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(word)
@@ -99,4 +122,6 @@ def parse_date(word: str, order: Callable[[], str | None]) -> datetime:
                     "digits to be sure."
                 )
             return moment
+    if start := period_start(word):
+        return start
     raise ValueError("is not a date. Write it as 2026-04-03 or 2026-04-03 14:30+02:00. {missing}")
