@@ -26,8 +26,9 @@ class Sandwich(Noise):
     """Robust or clustered standard errors, for flat priors. Each contrast has its own df.
 
     Args:
-        cluster: A column's name, or a label for each row; or a list of two of those. Rows of one
-            cluster may depend on each other in any way. With None, each row is its own.
+        cluster: A column's name, columns joined as in "a^b", or a label for each row; or a list of
+            two of those. Rows of one cluster may depend on each other in any way. With None, each
+            row is its own.
         kind: "HC2", with Satterthwaite's degrees of freedom; or "HC1", with one less than there
             are clusters. None is HC2, except for two clusterings.
 
