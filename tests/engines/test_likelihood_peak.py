@@ -89,6 +89,9 @@ def test_two_rows_a_person_give_the_paired_test_and_no_noise_sd():
     assert np.isnan(fit.noise_sd)
     assert fit.group_table()["estimate"].isna().all()
     assert fit.group_effects()["mean"].isna().all()
+    with warns("effects cannot be told from the noise"):
+        assert np.isnan(fit.predict(data)).all()
+    close(fit.predict(data[:2], groups="none"), data.groupby("post").y.mean())
     paired = stats.ttest_rel(data.y[1::2], data.y[::2])
     close(fit.table().loc["post", ["lower", "upper"]], paired.confidence_interval(), 1e-3)
     assert "Only the prior divides it" in str(bl.fit("y ~ post + (post | id)", data))

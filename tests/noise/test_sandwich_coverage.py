@@ -121,6 +121,8 @@ def test_what_rests_on_one_cluster_is_nan(formula, cluster, name, kind):
     assert np.isnan(fit.sample(5, seed=0)).any(axis=0).tolist() == np.isnan(fit.sd).tolist()
     with warns("this contrast comes from a single"):
         assert np.isnan(fit.contrast({name: 1}).interval()).all()
+    with warns("comes from a single"):
+        assert np.isnan(fit.prob(f"`{name}` > 0 and x > 0"))
     with warns("no test of|from a single"):
         assert bl.anova(fit)["p"].isna().tolist() == [False, True]
 

@@ -35,7 +35,7 @@ class Event:
 
     def probability(self, law: Distribution) -> float:
         """`law` is that of the quantities."""
-        if np.isnan(law.mean).any():
+        if np.isnan(law.mean + law.sd).any():
             return np.nan
         if len(self._found) == 1:  # between neighbouring cuts, it holds or it does not
             cuts = np.unique(self._cuts)

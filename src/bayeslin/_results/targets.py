@@ -142,11 +142,10 @@ def targets_of(
             )
     if finite or not (is_unknown := solved.undetermined(targets.query)).any():
         return targets
-    return _without(
-        targets,
-        is_unknown,
-        "values that break a dependence between columns, which the data do not determine",
-    )
+    cause = "values that break a dependence between columns, which the data do not determine"
+    if solved.groups and solved.groups.confounded.has_noise:
+        cause = "a level whose effects cannot be told from the noise (pass groups='none')"
+    return _without(targets, is_unknown, cause)
 
 
 def _without(targets: Targets, is_gap: Array, cause: str) -> Targets:

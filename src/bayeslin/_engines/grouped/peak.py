@@ -47,6 +47,15 @@ class PeakPosterior(GroupedPosterior):
         unknown = {name: np.full(1, np.nan) for name in self.confounded.scales}
         return super().scale_table(level) | unknown
 
+    def undetermined(self, query: Query) -> Array:
+        """What is a level's effect and what is noise may be arbitrary too."""
+        is_unknown = super().undetermined(query)
+        if query.groups is None or not self.confounded.has_noise:
+            return is_unknown
+        rows, groupings = query.groups, sorted(self.confounded.groupings)
+        is_used = (rows.levels[:, groupings] >= 0) & rows.Z[:, groupings].any(axis=2)
+        return np.asarray(is_unknown | is_used.any(axis=1))
+
     def marginals(self, query: Query) -> Mixture:
         law = super().marginals(query)
         return replace(law, df=self._df(query, law.square[:, 0])[:, None])
