@@ -74,6 +74,13 @@ class Errors:
             return self.hc2[0].sizes is not None
         return len(self.hc2) > 1
 
+    def may_exceed(self, c: Array, variance: Array) -> Array:
+        """Quickly, whether `law` may widen each contrast to more than this."""
+        if not self.widens:
+            return np.zeros(len(c), bool)
+        likely = np.max([meat.likely_variance(directions(c)) for meat in self.hc2], axis=0)
+        return np.asarray(likely * column_squares(c.T) >= variance)
+
     def least_df(self, c: Array) -> Array:
         """A quick lower bound, but for what `law` takes off where it widens."""
         if self.hc1 is None:

@@ -88,6 +88,13 @@ class Meat:
         factor, df = self.sizes.widened(c, df, self.n_clusters)
         return variance * factor, df
 
+    def likely_variance(self, c: Array) -> Array:
+        """Quickly, about the most that `law` gives."""
+        variance = quadratic(self.matrix, c)
+        if self.sizes is None:
+            return variance
+        return np.asarray(np.maximum(variance, self.sizes.modelled(c, self.n_clusters)[1]))
+
     def to_arrays(self) -> dict[str, Array]:
         arrays = {"meat": self.matrix} | prefixed("leverage_", self.satterthwaite.to_arrays())
         return arrays | prefixed("size_", self.sizes.to_arrays() if self.sizes else {})

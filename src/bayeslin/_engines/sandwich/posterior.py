@@ -25,8 +25,8 @@ from bayeslin._linalg.mixture import Mixture
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.moments import Moments, column_squares
 
-# A change in 1/df, and so about the relative change in an interval. Many columns make df dear.
-_NEGLIGIBLE, _NEGLIGIBLE_IF_DEAR = 1e-7, 1e-3
+# About the relative change in a new row's interval. Many columns, or widening, make its law dear.
+_NEGLIGIBLE, _NEGLIGIBLE_IF_DEAR = 1e-7, 5e-3
 _SCORES = np.linspace(-6, 6, 97)  # the normal scores at which a χ² is tabulated for drawing
 
 
@@ -128,12 +128,14 @@ class SandwichPosterior(JointPosterior):
         if query.noise is not None:
             rest = rest + query.noise / self.plain.mean_weight
         variance, df = self.errors.measured(c), self.errors.least_df(c)
-        if with_df or self.errors.widens:
-            # Beside a new row's noise, the exact df of its mean seldom change the interval.
+        # Beside a new row's noise, the exact law of its mean seldom changes the interval.
+        matters = self.errors.may_exceed(c, _NEGLIGIBLE_IF_DEAR * rest)
+        if with_df:
             share = np.divide(variance, variance + rest, out=np.ones(len(c)), where=rest > 0)
-            is_dear = c.shape[1] > MANY_COLUMNS
-            negligible = (_NEGLIGIBLE_IF_DEAR if is_dear else _NEGLIGIBLE) * (rest > 0)
-            matters = (share**2 / df >= negligible) | self.errors.widens
+            is_dear = c.shape[1] > MANY_COLUMNS or self.errors.widens
+            negligible = _NEGLIGIBLE_IF_DEAR if is_dear else _NEGLIGIBLE
+            matters |= (share**2 / df > negligible) | (rest == 0)
+        if matters.any():
             variance[matters], df[matters] = self.errors.law(c[matters])
         # A single row or level has the plain model's error, so that stands in for what is unseen.
         is_blind = self._is_blind(c, variance)

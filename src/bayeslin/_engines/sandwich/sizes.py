@@ -84,22 +84,31 @@ class UnevenSizes:
                 return True
         return False
 
-    def widened(self, c: Array, df: Array, n_clusters: float) -> tuple[Array, Array]:
-        """For contrasts of length 1 with HC2's df: a factor for the variance, and the df."""
-        size, _, p = self.kept.rows.shape
-        pieces = spans(len(c), _PIECE_VALUES // (size * (size + p)))
-        factor, df = np.hstack([self._of_piece(c[span], df[span], n_clusters) for span in pieces])
-        return factor, df
-
-    @np.errstate(all="ignore")  # a contrast that no cluster bears on is left as it is
-    def _of_piece(self, c: Array, df: Array, n_clusters: float) -> Array:
+    @np.errstate(all="ignore")  # clusters of one row say nothing of ρ, and do not need it
+    def modelled(self, c: Array, n_clusters: float) -> tuple[Array, Array]:
+        """For contrasts of length 1: ρ, and the variance that it gives."""
         apart, shared = (quadratic(part, c) for part in self.expected)
         least = _LEAST_RHO * math.sqrt(2 / n_clusters) * apart
         excess = np.maximum(quadratic(self.observed, c) - apart, least)
         rho = np.clip(np.nan_to_num(excess / shared), 0, 1)
-        phi = self.factors[:, 0] + rho[:, None] * self.factors[:, 1]
-        true = quadratic(self.covariances[0], c) + rho * quadratic(self.covariances[1], c)
+        return rho, quadratic(self.covariances[0], c) + rho * quadratic(self.covariances[1], c)
 
+    def widened(self, c: Array, df: Array, n_clusters: float) -> tuple[Array, Array]:
+        """For contrasts of length 1 with HC2's df: a factor for the variance, and the df."""
+        size, rank, p = self.kept.rows.shape
+        found = np.array([np.ones(len(c)), df])
+        for span in spans(len(c), _PIECE_VALUES // (size * (size + p + rank))):
+            rho, true = self.modelled(c[span], n_clusters)
+            phi = self.factors[:, 0] + rho[:, None] * self.factors[:, 1]
+            inflated = (self.kept.loads(c[span]) ** 2 / self.kept.slack[:, :, None]).sum(axis=1)
+            doubtful = np.flatnonzero((phi * inflated.T).max(axis=1) > _SLIGHT * true)
+            if len(doubtful):
+                arguments = (values[doubtful] for values in (c[span], df[span], rho, phi, true))
+                found[:, span.start + doubtful] = self._widened(*arguments)
+        return found[0], found[1]
+
+    @np.errstate(all="ignore")  # a contrast that no cluster bears on is left as it is
+    def _widened(self, c: Array, df: Array, rho: Array, phi: Array, true: Array) -> Array:
         d, b = self.kept.along(c)
         products = b @ b.swapaxes(1, 2)
         moved = b @ self.covariances[0] + rho[:, None, None] * (b @ self.covariances[1])

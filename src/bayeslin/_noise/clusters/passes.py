@@ -12,13 +12,14 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts, add_each
+from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._engines.sandwich.errors import Errors, directions
 from bayeslin._engines.sandwich.least_squares import LeastSquares, Whitener
 from bayeslin._engines.sandwich.meat import HC1, HC2, Meat, PlainMeat
 from bayeslin._engines.sandwich.satterthwaite import KEPT_VALUES, MANY_COLUMNS
 from bayeslin._noise.clusters.adjusted import Adjustment
-from bayeslin._noise.clusters.tallies import Cells, Homes, Sums, check_size
+from bayeslin._noise.clusters.tallies import Cells, Homes, PairSums, Sums, check_size
 from bayeslin._noise.clusters.whitening import Labelled, WhiteRows, compact
 from bayeslin._stats.moments import Moments
 
@@ -145,12 +146,17 @@ def _plain_sums(hc1: HC1, whiten: Whitener, levels: Sequence[Any], block: Block)
     lost = [Cells.of(keys, np.column_stack([aside.counts, aside.mass])) for keys in aside.levels]
     if not clusters:
         return (hc1.of_rows(rows.white, rows.labelled.counts), *lost)
-    if len(clusters) > 1:
-        from bayeslin._data.group_labels import combined
+    white, width = rows.counted, sum(hc1.contrasts.shape)
 
-        clusters = [*clusters, combined(clusters)]
-    white, sums = rows.counted, []
-    for labels in map(compact, clusters):
-        check_size(size := len(labels.levels), sum(hc1.contrasts.shape))
-        sums.append(Sums(labels.levels, hc1.sums(white, labels.codes, size)))
+    def summed(codes: Array, size: int) -> Array:
+        check_size(size, width)
+        return hc1.sums(white, codes, size)
+
+    sums: list[Sums | PairSums] = [
+        Sums(labels.levels, summed(labels.codes, len(labels.levels)))
+        for labels in map(compact, clusters)
+    ]
+    if len(clusters) > 1:
+        codes, first, second = PairSums.cells(*clusters)
+        sums.append(PairSums(first, second, summed(codes, len(first.codes))))
     return (*sums, *lost)

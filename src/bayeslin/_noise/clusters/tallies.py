@@ -21,12 +21,50 @@ class Sums:
     def __add__(self, other: Sums) -> Sums:
         from bayeslin._data.group_labels import union
 
-        labels, (_, places) = union([self.labels, other.labels])  # the first keep their places
-        check_size(len(labels), self.sums.shape[1])
-        sums = np.zeros((len(labels), self.sums.shape[1]))
-        sums[places] = other.sums
-        sums[: len(self.sums)] += self.sums
-        return Sums(labels, sums)
+        labels, (_, places) = union([self.labels, other.labels])
+        return Sums(labels, _added(self.sums, other.sums, places, len(labels)))
+
+
+@dataclass(frozen=True, eq=False)
+class PairSums:
+    """For each cell in which two clusterings meet. Numbers merge far faster than joined labels."""
+
+    first: Labels
+    second: Labels
+    sums: Array
+
+    @staticmethod
+    def cells(first: Labels, second: Labels) -> tuple[Array, Labels, Labels]:
+        """Each row's cell, and the two clusters of each cell."""
+        import pyarrow as pa
+
+        size = max(len(second.levels), 1)
+        encoded = pa.array(first.codes.astype(np.int64) * size + second.codes).dictionary_encode()
+        left, right = np.divmod(encoded.dictionary.to_numpy(), size)
+        return encoded.indices.to_numpy(), Labels(left, first.levels), Labels(right, second.levels)
+
+    def __add__(self, other: PairSums) -> PairSums:
+        codes, first, second = self.cells(
+            _end_to_end(self.first, other.first), _end_to_end(self.second, other.second)
+        )
+        sums = _added(self.sums, other.sums, codes[len(self.sums) :], len(first.codes))
+        return PairSums(first, second, sums)
+
+
+def _end_to_end(first: Labels, second: Labels) -> Labels:
+    from bayeslin._data.group_labels import union
+
+    levels, places = union([first.levels, second.levels])
+    return Labels(np.append(places[0][first.codes], places[1][second.codes]), levels)
+
+
+def _added(first: Array, second: Array, places: Array, size: int) -> Array:
+    """The first sums keep their places among `size`, and the second go to `places`."""
+    check_size(size, first.shape[1])
+    sums = np.zeros((size, first.shape[1]))
+    sums[places] = second
+    sums[: len(first)] += first
+    return sums
 
 
 @dataclass(frozen=True, eq=False)
