@@ -12,7 +12,7 @@ def check(fit, expected, new, rows):
     """`new` is given to the fit, and `rows` are its rows of the design matrix."""
     same_posterior(fit, expected, 1e-6)
     for noise in (True, False):
-        law = fit.predictive(new, include_noise=noise)
+        law = fit.predictive(new, include_noise=noise, weights=1)
         exact = [expected.law(row, noise) for row in rows]
         sd = np.array([one.sd for one in exact])
         close(law.sd, sd, 1e-6)

@@ -78,10 +78,9 @@ def test_a_failed_update_leaves_the_old_model(frame, tmp_path, monkeypatch, step
 )
 def test_the_quick_route_after_one_row_is_the_general_one(options, intercept):
     X, y = problem(30, 3)
-    quick = bl.fit(X[:-1], y[:-1], intercept=intercept, **options).update(
-        X[-1], y[-1], discount=0.9
-    )
-    batch = bl.fit(X, y, counts=[0.9] * 29 + [1], intercept=intercept, **options)
+    first = bl.fit(X[:-1], y[:-1], intercept=intercept, **options)
+    quick = first.update(X[-1], y[-1], discount=0.9)
+    batch = first.update(X[-1:], y[-1:], discount=0.9, counts=[1])  # counts take the general route
     if "Shrink" not in str(options):  # whose draws depend on the signs of eigenvectors
         close(quick.sample(5, 1), batch.sample(5, 1))
     close(quick.predictive(X[:3]).sd, batch.predictive(X[:3]).sd)

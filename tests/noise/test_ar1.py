@@ -46,7 +46,7 @@ def test_lake_huron_equals_the_dense_posterior():
 def test_several_series_with_gaps_and_weights(rho):
     old, new, both = split(panel(rho=rho))
     fit = bl.fit("y ~ x + t", old, noise=bl.AR1("t", "g"), weights="w")
-    X, w = with_ones(both[["x", "t"]]), np.append(old.w, np.ones(len(new)))
+    X, w = with_ones(both[["x", "t"]]), np.append(old.w, np.full(len(new), old.w.mean()))
     agrees(fit, Dense(X, old.y, both.t.to_numpy(), both.g.to_numpy(), w), new, 2e-5)
     close(fit.predict(old), with_ones(old[["x", "t"]]) @ fit.coef)
     close(fit.predict(new[["x", "t"]], groups="none"), X[len(old) :] @ fit.coef)

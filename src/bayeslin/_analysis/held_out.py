@@ -14,9 +14,9 @@ from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
 from bayeslin._engines.gibbs.posterior import MOST_PARETO_SHAPE
 from bayeslin._engines.query import HeldOut, Query
+from bayeslin._fit.queries import query_of
 from bayeslin._linalg.system import residual_squares
 from bayeslin._results.posterior import Posterior
-from bayeslin._results.targets import query_of
 
 _PIECE_VALUES = 1 << 17
 
@@ -60,7 +60,7 @@ class Scorer:
         rows = open_rows(design, data, metadata, fitting=True)
         if (series := self.fit._stats._series) is None:
             return rows
-        from bayeslin._results.series import with_past  # which needs Numba
+        from bayeslin._fit.series.past import with_past  # which needs Numba
 
         return with_past(rows, series.ends.calendar)
 

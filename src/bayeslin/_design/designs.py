@@ -21,7 +21,7 @@ from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products
 from bayeslin._design.terms.offset import Offset
-from bayeslin._design.terms.smooth import Curve, Smooth
+from bayeslin._design.terms.smooth import Curve, Smooth, ramps_needed, unseen_ramps
 
 INTERCEPT = "Intercept"
 
@@ -37,6 +37,7 @@ class ArrayDesign:
     formula = None
     groupings: ClassVar[tuple[Grouping, ...]] = ()
     curves: ClassVar[tuple[Curve, ...]] = ()
+    open_curves: ClassVar[tuple[Curve, ...]] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -141,6 +142,36 @@ class FormulaDesign:
                     for level, own in zip(levels, columns, strict=True)
                 ]
         return found
+
+    @cached_property
+    def open_curves(self) -> list[Curve]:
+        """Those that may bend beyond their knots."""
+        return [c for c in self.curves if c.smooth.spline.period is None and len(c.bends)]
+
+    def beyond_knots(self, batch: Batch) -> dict[str, Array]:
+        """For each open smooth, the further ramps that these rows need above and below."""
+        needed = {}
+        for smooth in dict.fromkeys(curve.smooth for curve in self.open_curves):
+            x, state = smooth.node.argument.evaluate(self.scope(batch)), self.states[smooth.text]
+            needed[smooth.text] = np.maximum(ramps_needed(x, state) - state["ramps"], 0)
+        return needed
+
+    def multipliers(self, smooth: Smooth, batch: Batch) -> Array:
+        """(its curves, rows): what its `by` multiplies each curve by."""
+        _, *by = self.terms[smooth.name][0]
+        if not by:
+            return np.ones((1, batch.n))
+        text, reduced = by[0]
+        return self.factors[text].columns(self.scope(batch), reduced)
+
+    def unseen_bends(self, batch: Batch) -> Array:
+        """(rows, N_UNSEEN for each open curve): the ramps that no fitted row has reached."""
+        parts = [np.zeros((batch.n, 0))]
+        for smooth in dict.fromkeys(curve.smooth for curve in self.open_curves):
+            x = smooth.node.argument.evaluate(self.scope(batch))
+            ramps = unseen_ramps(x, self.states[smooth.text])
+            parts += [ramps * by[:, None] for by in self.multipliers(smooth, batch)]
+        return np.hstack(parts)
 
     @property
     def all_factors(self) -> list[Factor]:

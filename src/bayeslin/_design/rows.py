@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, holding_warnings
 from bayeslin._base.parts import Parts
 from bayeslin._base.threads import spans
 from bayeslin._data.arrays import as_matrix, is_dask, is_sparse
@@ -33,12 +33,20 @@ class Rows:
     blocks: Parts[Block]  # each small enough to copy
     whole: Block | None = None  # arrays in one piece, for routines that cut them up themselves
     source: Source | None = None
+    metadata: RowMetadata | None = None  # beside a source
 
     @property
     def is_in_memory(self) -> bool:
         """Such rows can be sorted, and so may come in any order."""
         tables = self.source.tables if self.source else ()
         return self.blocks.is_local and not any(table.is_file for table in tables)
+
+    def in_design(self, design: Design) -> "Rows":
+        """The same rows of a table, to be fitted in other columns."""
+        assert self.source is not None
+        assert self.metadata is not None
+        with holding_warnings():  # these rows have had theirs
+            return source_rows(design, self.source, self.metadata, fitting=True)
 
     def with_spread(self, design: Design, fitting: bool) -> "Rows":
         if design.spread is None:
@@ -91,7 +99,7 @@ def source_rows(
         least = min(2 * width, limits.FACTOR_ENTRIES // width) if fitting else 1
         batches = batches.flat_map(partial(_cut, max(4 * BLOCK_VALUES // width, least)))
     blocks = batches.map(partial(encode, design, fitting))
-    return Rows(design, blocks, source=source).with_spread(design, fitting)
+    return Rows(design, blocks, None, source, metadata).with_spread(design, fitting)
 
 
 def _count_usable(batch: Batch) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, TypeAlias, cast
 
 import numpy as np
@@ -52,16 +52,24 @@ class Query:
     spread: Array | None = None  # the columns of a noise model's spread formula
     groups: GroupRows | None = None  # group effects to add
     series: SeriesRows | None = None  # residuals to carry on
+    bends: Array | None = None  # what multiplies the curves' bends beyond their knots
 
     def __getitem__(self, rows: slice | Array) -> Query:
         parts: Any = (
             None if v is None else v[rows]
-            for v in (self.noise, self.spread, self.groups, self.series)
+            for v in (self.noise, self.spread, self.groups, self.series, self.bends)
         )
         return Query(self.x[rows], *parts)
 
     @staticmethod
     def joined(queries: Sequence[Query]) -> Query:
+        if width := max(0 if query.bends is None else query.bends.shape[1] for query in queries):
+            queries = [
+                replace(query, bends=np.zeros((len(query.x), width)))
+                if query.bends is None
+                else query
+                for query in queries
+            ]
         return cast(Query, _end_to_end(queries))
 
     def times(self, matrix: Array) -> Array:

@@ -11,6 +11,7 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
 from bayeslin._design.designs import INTERCEPT, Design, FormulaDesign
+from bayeslin._design.terms.smooth import N_UNSEEN
 from bayeslin._fit.naming import shortened, under_both_names
 from bayeslin._priors.base import LearntPrior, Prior, ScalePrior
 from bayeslin._priors.blocks import Levels, PriorBlocks
@@ -57,8 +58,9 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
     k = len(design.names)
     groups, bends = _bind_groups(prior, design), _bends(design)
+    unseen = tuple(int(curve.bends[0]) for curve in design.open_curves for _ in range(N_UNSEEN))
     if prior is None:
-        return PriorBlocks(k, design.intercept, groups=groups, bends=bends)
+        return PriorBlocks(k, design.intercept, groups=groups, bends=bends, unseen_bends=unseen)
     positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken = {int(column): -1 for curve in design.curves for column in curve.columns}
@@ -86,7 +88,7 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
-    return PriorBlocks(k, design.intercept, bound, terms_with_levels(design), groups, bends)
+    return PriorBlocks(k, design.intercept, bound, terms_with_levels(design), groups, bends, unseen)
 
 
 def _bends(design: Design) -> tuple[Array, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -66,6 +66,10 @@ class GroupStats:
         from bayeslin._data.checks.levels import KnownLabels
 
         return [KnownLabels(levels) for levels in self.labels]
+
+    def widened(self, places: Array) -> GroupStats:
+        levels = tuple(level.widened(places) for level in self.moments.levels)
+        return replace(self, moments=replace(self.moments, levels=levels))
 
     def check_spelling(self, k: int, others: Any, name: str) -> None:
         """Warn where one of these other labels of grouping k may be a known one, spelt anew."""

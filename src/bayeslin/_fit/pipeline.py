@@ -1,6 +1,7 @@
 """Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,15 @@ from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
 from bayeslin._fit.forgetting import needs_fading, with_fading, with_regained_freedom
-from bayeslin._fit.reading import Data, added_rows, checked_discount, explain_range, gather
+from bayeslin._fit.growing import is_better, with_more_knots
+from bayeslin._fit.reading import (
+    Data,
+    added_rows,
+    checked_discount,
+    explain_range,
+    gather,
+    statistics_of,
+)
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.routes import choose_route
@@ -29,6 +38,15 @@ def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     return solvers(recipe, [(stats, rows)], folds)[0]()
 
 
+def statistics(data: Data) -> SufficientStats:
+    """Their curves cannot grow later, so they get the knots that the default fit would."""
+    rows, stats, _ = gather(data)
+    if any(curve.smooth.spline.k is None for curve in stats._design.curves):
+        with suppress(BayeslinError):  # rows may be too few to fit until more are added
+            return _with_enough_knots(Recipe("bayes"), stats, rows).stats
+    return stats
+
+
 def solvers(
     recipe: Recipe,
     responses: Sequence[tuple[SufficientStats, Rows | None]],
@@ -36,10 +54,22 @@ def solvers(
 ) -> list[Callable[[], Model[Any]]]:
     """What gives each response's model. The folds, if any, have a column for each response."""
     if recipe.penalty is not None or recipe.method not in ("ridge", "lasso"):
-        return [partial(solve, recipe, stats, rows) for stats, rows in responses]
+        return [partial(_with_enough_knots, recipe, stats, rows) for stats, rows in responses]
     curves = cross_validate([recipe.penalised(stats) for stats, _ in responses], folds)
     pairs = zip(responses, curves, strict=True)
     return [partial(_at_best, recipe, stats, cv) for (stats, _), cv in pairs]
+
+
+def _with_enough_knots(recipe: Recipe, stats: SufficientStats, rows: Rows | None) -> Model[Any]:
+    """Curves with no stated k get more knots for as long as that explains the rows better."""
+    model = solve(recipe, stats, rows)
+    while rows is not None and (design := with_more_knots(model, rows)):
+        rows = rows.in_design(design)
+        grown = solve(recipe, statistics_of(rows, recipe.noise), rows)
+        if not is_better(grown, model):
+            break
+        model = grown
+    return model
 
 
 def _at_best(recipe: Recipe, stats: SufficientStats, cv: CrossValidation) -> Model[Any]:
@@ -82,11 +112,13 @@ def update_model(
     rate = checked_discount(discount)
     added = added_rows(model.stats, recipe.noise, data, y, counts, weights, is_continued=rate > 0)
     stats = (model.stats if rate == 1 else model.stats._discounted(rate)) + added
-    if recipe.prior is None and (priors.blocks or stats.n <= priors.k):
+    is_default_open = recipe.prior is None and (priors.blocks or stats.n <= priors.k)
+    if is_default_open or len(stats._design.names) > priors.k:
         priors = bound_priors(recipe, stats)
     if not needs_fading(model, rate, priors):
         return solve(recipe, stats, priors=priors)
-    stats = with_fading(stats, priors, model.stats._moments, rate, added._moments)
+    before, new = (part._reaching(stats._design)._moments for part in (model.stats, added))
+    stats = with_fading(stats, priors, before, rate, new)
     updated = solve(recipe, stats, priors=priors)
     if corrected := with_regained_freedom(updated):
         return solve(recipe, corrected, priors=priors)

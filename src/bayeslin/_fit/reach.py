@@ -22,7 +22,7 @@ from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.poly import Poly
 from bayeslin._design.terms.rbf import Bumps
-from bayeslin._design.terms.smooth import PenalisedSpline
+from bayeslin._design.terms.smooth import PenalisedSpline, extent
 from bayeslin._design.terms.splines import BSpline, CyclicSpline, NaturalSpline
 from bayeslin._stats.moments import Moments, column_squares
 
@@ -124,10 +124,10 @@ def _is_curve(factor: Factor) -> bool:
 def _of_curves(design: FormulaDesign, block: Block) -> Iterator[_Watched]:
     for factor in design.factors.values():
         if isinstance(node := factor.node, Learnt) and _is_curve(factor):
-            batch, extent = block.usable_batch(), _extent(node, design.states[node.text])
-            if batch and extent:
+            batch, fitted = block.usable_batch(), _extent(node, design.states[node.text])
+            if batch and fitted:
                 values = node.argument.evaluate(design.scope(batch))
-                yield _Watched(factor.name, values, *extent[:2], node.argument, extent[2])
+                yield _Watched(factor.name, values, *fitted[:2], node.argument, fitted[2])
 
 
 def _extent(node: Learnt, state: Any) -> tuple[float, float, float] | None:
@@ -136,7 +136,7 @@ def _extent(node: Learnt, state: Any) -> tuple[float, float, float] | None:
         case Poly():
             return state["origin"] + state["a"][0], state["b"][0], 0
         case PenalisedSpline(period=None):
-            low, high = state["origin"], state["origin"] + state["width"]
+            low, high = extent(state)
         case Bumps():
             low, high = state["ends"]
         case BSpline() | NaturalSpline() if not isinstance(node.transform, CyclicSpline):

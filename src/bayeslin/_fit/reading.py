@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from bayeslin._base import limits
-from bayeslin._base.errors import BayeslinError, warn
+from bayeslin._base.errors import BayeslinError, holding_warnings, warn
 from bayeslin._base.parts import Parts, add_each
 from bayeslin._base.values import Array, Seed, number
 from bayeslin._data.batch import UnreadableValue
@@ -23,10 +23,11 @@ from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import rereadable
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, without_spread
+from bayeslin._design.extending import reaching_all
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
 from bayeslin._design.row_metadata import RowMetadata
-from bayeslin._design.rows import Rows, matrix_rows, open_rows, source_rows
+from bayeslin._design.rows import Rows, matrix_rows, open_rows
 from bayeslin._fit.cautions import (
     design_cautions,
     grouping_cautions,
@@ -165,6 +166,12 @@ def _reduce(
     return (stats._with_kept_words(), folds), dropped.n
 
 
+def statistics_of(rows: Rows, noise: Noise) -> SufficientStats:
+    """For rows that `gather` has read before, and so has warned of."""
+    with holding_warnings():
+        return _reduce(rows, noise)[0][0]
+
+
 def gather(
     given: Data, noise: Noise = _PLAIN
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
@@ -184,8 +191,7 @@ def gather(
     spread = noise._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
-        assert rows.source is not None
-        reread = partial(source_rows, source=rows.source, metadata=metadata, fitting=True)
+        reread = rows.in_design
         if recoded := without_spanned_margins(stats, lambda design: reduce(reread(design))[0][0]):
             rows = reread(recoded)
             stats, folds = reduce(rows)[0]
@@ -269,8 +275,9 @@ def statistics_like(
     if isinstance(data, SufficientStats):
         return _as_given(Data(data, y, True, counts, weights), noise)
     metadata = RowMetadata(y, counts, weights, keys=noise._keys)
+    data = rereadable(data) if first._design.open_curves else data
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
-    rows = rows.with_default_weight(first._moments.mean_weight)
+    rows = reaching_all(rows).with_default_weight(first._moments.mean_weight)
     stats = _reduce(rows, noise, earlier=earlier)[0][0]
     for message in _losses(rows, stats, first._dropped):
         warn(message)

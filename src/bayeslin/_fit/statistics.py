@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, listing
@@ -18,6 +20,7 @@ from bayeslin._design.designs import (
     design_from_json,
     zones_of,
 )
+from bayeslin._design.extending import with_ramps_of
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Fading, Moments
 
@@ -65,6 +68,8 @@ class SufficientStats:
     def __add__(self, other: SufficientStats) -> SufficientStats:
         if not isinstance(other, SufficientStats):
             return NotImplemented
+        origin = self._origin or other._origin
+        self, other = self._reaching(other._design), other._reaching(self._design)
         a, b = self._design, other._design
         if a is not b and (a.names != b.names or a != b):
             cause = "the same names, but another response, or transforms learnt from other rows"
@@ -87,8 +92,18 @@ class SufficientStats:
             series = self._series.merged([self._series, other._series])
         total = SufficientStats(self._moments + other._moments, a, dropped, groups, series)
         total = total._with_kept_words()
-        origin = self._origin or other._origin
         return origin.mark(total) if origin else total
+
+    def _reaching(self, other: Design) -> SufficientStats:
+        """With any further ramps that another design's curves have. These rows are 0 in them."""
+        design = with_ramps_of(self._design, other)
+        if design is self._design:
+            return self
+        is_new = ~np.isin(design.slopes, self._design.slopes)
+        places = np.cumsum(~is_new)[is_new]
+        groups = self._groups and self._groups.widened(places)
+        series = self._series and self._series.widened(places)
+        return SufficientStats(self._moments.widened(places), design, self._dropped, groups, series)
 
     def _labels(self, series_name: str | None) -> dict[str, Any]:
         """The levels of each grouping, and of the series, by name."""

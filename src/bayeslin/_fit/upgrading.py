@@ -48,6 +48,9 @@ def upgraded(
 def _design(saved: dict[str, Any]) -> dict[str, Any]:
     """These formats left out whatever was empty."""
     empty: dict[str, Any] = {"roles": {}, "zones": {}, "groupings": [], "offsets": []}
+    for state in saved.get("states", {}).values():
+        if isinstance(state, dict) and "pieces" in state:  # a smooth, which no update had extended
+            state["ramps"] = [0, 0]
     spread = saved.get("spread")
     return empty | saved | {"spread": spread and _design(spread), "pi_is_number": "pi" in saved}
 

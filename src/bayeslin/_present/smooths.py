@@ -47,8 +47,8 @@ def smooth_warnings(model: Model[JointPosterior]) -> list[str]:
     messages, curves = [], model.stats._design.curves
     for curve, (name, edf) in zip(curves, curve_freedoms(model).items(), strict=True):
         k = curve.smooth.spline.k
-        is_limited = len(curve.columns) == k - 1 > 2  # else it has every value
-        if is_limited and edf > _NEARLY_ALL * (k - 1):
+        # With no stated k it has grown as needed, and with fewer columns it has every value.
+        if k and len(curve.columns) == k - 1 > 2 and edf > _NEARLY_ALL * (k - 1):
             messages.append(
                 f"{name} uses {edf:.1f} of its {k - 1} degrees of freedom, so the curve may be "
                 f"stiffer than the truth, and its band too narrow. Try k={2 * k}."

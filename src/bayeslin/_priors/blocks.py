@@ -33,6 +33,7 @@ class PriorBlocks:
     levels: tuple[Levels, ...] = ()
     groups: tuple[GroupPrior, ...] = ()
     bends: tuple[Array, ...] = ()  # the penalised columns of smooths, for each learnt scale
+    unseen_bends: tuple[int, ...] = ()  # for each bend beyond the knots, a column with its prior
 
     @cached_property
     def families(self) -> frozenset[str]:

@@ -57,7 +57,7 @@ class Predictions:
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
         rows = rows.with_default_weight(weight) if noise or series else rows
         if series:
-            from bayeslin._results.series import continuing  # which needs Numba
+            from bayeslin._fit.series.past import continuing  # which needs Numba
 
             rows = continuing(series.ends, rows)
         targets = rows.blocks.map(partial(targets_of, model, noise, groups, finite))

@@ -9,8 +9,9 @@ from bayeslin._base.errors import counted, warn
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block, spread_out
 from bayeslin._engines.joint import Solved
-from bayeslin._engines.query import GroupRows, Query
+from bayeslin._engines.query import Query
 from bayeslin._fit.naming import shown_names
+from bayeslin._fit.queries import query_of
 from bayeslin._fit.reach import far_columns
 from bayeslin._fit.recipe import Model
 from bayeslin._priors.faint import huge_prior, outgrown
@@ -73,35 +74,6 @@ class Targets:
 
     def mean(self, solved: Solved) -> Array:
         return self.spread_out(self.offset + solved.mean(self.query))
-
-
-def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool = False) -> Query:
-    """With `are_new`, each pooled level gets a fresh effect even if it was fitted."""
-    x, stats = model.solved.coordinates.rows(block.X), model.stats
-    series = None
-    if stats._series and block.keys.keys() & {"time", "date", "past"}:
-        from bayeslin._results.series import series_rows  # which needs Numba
-
-        series = series_rows(model, block)
-    if stats._groups is None:
-        return Query(x, noise, block.Z, series=series)
-    from bayeslin._data.group_labels import label_texts, positions_among
-
-    shape, width = (len(x), len(block.groups)), 1 + max(Z.shape[1] for _, Z in block.groups)
-    rows = GroupRows(np.full(shape, -1), np.zeros((*shape, width)), np.full(shape, "", object))
-    for k, (labels, slopes) in enumerate(block.groups):
-        rows.Z[:, k, 0], rows.Z[:, k, 1 : 1 + slopes.shape[1]] = 1, slopes
-        if labels is None:
-            continue
-        if model.priors.groups[k].is_absorbed or not are_new:
-            rows.levels[:, k] = positions_among(labels, stats._groups.labels[k])
-        if (is_fresh := rows.levels[:, k] < 0).any():
-            fresh, codes = np.unique(labels.codes[is_fresh], return_inverse=True)
-            stats._groups.check_spelling(k, labels.levels.take(fresh), model.priors.groups[k].name)
-            rows.labels[is_fresh, k] = np.array(label_texts(labels.levels.take(fresh)), object)[
-                codes
-            ]
-    return Query(x, noise, block.Z, rows, series)
 
 
 def targets_of(

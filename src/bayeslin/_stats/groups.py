@@ -80,6 +80,15 @@ class LevelMoments:
             within = compressed(np.vstack([within, moments.root(centred=False)]))
         return LevelMoments(origin, triangles, within)
 
+    def widened(self, places: Array) -> LevelMoments:
+        """As `Moments.widened`."""
+        return replace(
+            self,
+            origin=np.insert(self.origin, self.q + places, 0),
+            triangles=np.insert(self.triangles, self.q + places, 0, axis=2),
+            within=np.insert(self.within, places, 0, axis=1),
+        )
+
     def moved(self, origin: Array, levels: slice = slice(None)) -> Array:
         """A copy of some triangles, about another origin. Only a first row holds a mean."""
         triangles = self.triangles[levels].copy()

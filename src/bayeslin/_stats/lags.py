@@ -109,6 +109,17 @@ class LagMoments:
         )
         return _gathered(origin, series, gaps, counts / 2, rows, [part.rest for part in parts])
 
+    def widened(self, places: Array) -> LagMoments:
+        """As `Moments.widened`, in both rows of each pair."""
+        width = len(self.origin) - 1
+        both = np.append(places, width + places)
+        return replace(
+            self,
+            origin=np.insert(self.origin, 1 + places, 0),
+            triangles=np.insert(self.triangles, 2 + both, 0, axis=2),
+            rest=np.insert(self.rest, both, 0, axis=1),
+        )
+
     def about(self, origin: Array) -> Array:
         """The triangles as pairs about another origin, each with its gap."""
         m, shift = len(origin), (self.origin - origin)[1:]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -116,6 +116,19 @@ class Moments:
             return Moments.empty(len(self.origin) - 1)
         totals = self.n * rate, self.weight * rate, self.log_weight * rate
         return Moments(*totals, self.rows, self.origin, self.offset, self.factor * math.sqrt(rate))
+
+    def widened(self, places: Array) -> Moments:
+        """With more columns, which are 0 in every row. Each is put before the one at its place."""
+        factor = np.insert(self.factor, places, 0, axis=1)
+        if len(self.factor) == len(self.origin):  # a triangle stays one
+            factor = np.insert(factor, places, 0, axis=0)
+        fading = self.fading and replace(
+            self.fading,
+            squared=self.fading.squared.widened(places),
+            least_scales=np.insert(self.fading.least_scales, places, 0),
+        )
+        origin, offset = np.insert([self.origin, self.offset], places, 0, axis=1)
+        return replace(self, origin=origin, offset=offset, factor=factor, fading=fading)
 
     def by_response(self, count: int) -> Iterator[Moments]:
         """From the moments of [X Y], where Y has `count` columns, those of each [X y]."""

@@ -13,7 +13,8 @@ from bayeslin._base.values import Array, Seed
 from bayeslin._design.designs import without_spread
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.binding import PriorSpec, checked_prior
-from bayeslin._fit.reading import Data, gather, statistics_like
+from bayeslin._fit.pipeline import statistics
+from bayeslin._fit.reading import Data, statistics_like
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
 from bayeslin._fit.statistics import SufficientStats
@@ -52,7 +53,7 @@ def sufficient_stats(
     (array([1.05, 1.99]), array([2.6 , 1.55]))
     """
     if like is None:
-        return gather(Data(model, data, intercept, counts, weights))[1]
+        return statistics(Data(model, data, intercept, counts, weights))
     if not isinstance(like, SufficientStats | Estimate | Posterior):
         raise BayeslinError(
             f"like must be statistics or a fitted model, not {type(like).__name__}."

@@ -15,8 +15,8 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign, without_labels
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
+from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
-from bayeslin._results.targets import query_of
 
 MOST_ROWS = 2000
 

@@ -13,7 +13,7 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.values import tails
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.expressions import Column
-from bayeslin._design.terms.smooth import Curve
+from bayeslin._design.terms.smooth import Curve, extent
 from bayeslin._engines.query import Query
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.posterior import Posterior
@@ -44,7 +44,7 @@ def term(
     design, curves = fit._stats._design, _find(fit, name)
     assert isinstance(design, FormulaDesign)
     smooth, state = curves[0].smooth, design.states[curves[0].smooth.text]
-    x = state["origin"] + state["width"] * np.linspace(0, 1, 200)
+    x = np.linspace(*extent(state), max(200, 4 * len(curves[0].columns)))
     argument, values = smooth.node.argument, smooth.spline.apply(x, state)
     is_date = isinstance(argument, Column) and design.kinds[argument.name] == "date"
     place = as_given(x, "date") if is_date and not smooth.spline.period else x

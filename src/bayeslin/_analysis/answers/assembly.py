@@ -47,7 +47,8 @@ def assembled(
     if predictors.own or model.priors.absorbs:
         groups, is_unseen = _group_rows(predictors, cells, is_prediction, varying)
         offsets[is_unseen] = np.nan
-    rows = Query(x, groups=groups)
+    bends = averages[:, averages.shape[1] - len(model.priors.unseen_bends) :]
+    rows = Query(x, groups=groups, bends=bends if bends.any() else None)
     answers = Linear(model, joint_of(model), rows, offsets, 1.0 * is_prediction, weights)
     return _with_other_absorbed(predictors, answers)
 
@@ -114,9 +115,10 @@ def _with_other_absorbed(predictors: Predictors, answers: Linear) -> Linear:
     rows.Z[-n_added:-1, own, 0] = 1
     are_moved = np.round(answers.weights @ answers.is_prediction)[:, None]
     moves = sparse.csr_array(are_moved) @ sparse.csr_array([[*(-sizes / sizes.sum()), 1]])
+    bends = None if answers.rows.bends is None else extended(answers.rows.bends, 0)
     return replace(
         answers,
-        rows=Query(extended(answers.rows.x, 0), groups=rows),
+        rows=Query(extended(answers.rows.x, 0), groups=rows, bends=bends),
         offsets=extended(answers.offsets, 0),
         is_prediction=is_prediction,
         weights=sparse.hstack([answers.weights, moves], format="csr"),

@@ -24,6 +24,7 @@ from bayeslin._design.blocks import Block, joint_column
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows, source_rows
+from bayeslin._design.terms.smooth import N_UNSEEN
 from bayeslin._fit.reach import far_columns
 from bayeslin._fit.recipe import Model
 from bayeslin._results.targets import Gaps
@@ -127,14 +128,13 @@ def batch_of(design: Design, block: Block) -> Batch:
 
 
 def _encoded(design: Design, batch: Batch) -> Array:
-    """The slopes' columns, then the offset, and then the columns that vary by each grouping."""
+    """The slopes' columns, the offset, the columns that vary by each grouping, and unseen bends."""
     if not isinstance(design, FormulaDesign):
         return np.column_stack([design.matrix(batch), np.zeros(batch.n)])
-    offset = design.offset(batch)
+    offset = design.offset(batch) if design.offsets else np.zeros(batch.n)
+    assert offset is not None
     varying = [design.matrix(batch, grouping) for grouping in design.groupings]
-    return np.column_stack(
-        [design.matrix(batch), np.zeros(batch.n) if offset is None else offset, *varying]
-    )
+    return np.column_stack([design.matrix(batch), offset, *varying, design.unseen_bends(batch)])
 
 
 def _encoded_names(design: Design) -> Iterator[str]:
@@ -142,6 +142,7 @@ def _encoded_names(design: Design) -> Iterator[str]:
     if isinstance(design, FormulaDesign):
         for grouping in design.groupings:
             yield from design.varying(grouping.products)
+        yield from (curve.name for curve in design.open_curves for _ in range(N_UNSEEN))
 
 
 def _extent(design: Design, column: str, block: Block) -> Extent:

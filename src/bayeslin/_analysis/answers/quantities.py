@@ -56,8 +56,9 @@ class Linear:
         A query's row has one level of each grouping. So only answers that have too are single rows.
         """
         groups, weights = self.rows.groups, self.weights
+        bends = None if self.rows.bends is None else weights @ self.rows.bends
         if groups is None:
-            return Query(self.x), None
+            return Query(self.x, bends=bends), None
         answers, used = weights.nonzero()
         leading = np.zeros(weights.shape[0], int)
         leading[answers] = used
@@ -72,9 +73,9 @@ class Linear:
         # The average absorbed level has an error of its own, which cancels in a difference.
         has_cancelled = np.abs(weights @ self.is_prediction) < 0.5
         if not Z.any() and (has_cancelled.all() or not is_average.any()):
-            return Query(self.x), None
+            return Query(self.x, bends=bends), None
         levels[is_average & has_cancelled[:, None]] = 0
-        return Query(self.x, groups=GroupRows(levels, Z, labels)), None
+        return Query(self.x, groups=GroupRows(levels, Z, labels), bends=bends), None
 
     @property
     def has_own_effects(self) -> bool:

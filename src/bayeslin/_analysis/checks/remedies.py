@@ -15,7 +15,7 @@ from bayeslin._design.expressions import Apply, Date, Learnt, columns_in, walk
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
-from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.smooth import FIRST_K, Smooth
 from bayeslin._design.terms.splines import CyclicSpline
 from bayeslin._fit.routes import ROUTES
 from bayeslin._noise.constant import ConstantNoise
@@ -120,7 +120,7 @@ class Remedies:
             if set(columns_in(factor.node)) == {name} and _is_trend(factor)
         ]
         if smooth := next((f for f in own if isinstance(f, Smooth)), None):
-            return f"replace {smooth.text} by {_doubled(smooth)}"
+            return f"replace {smooth.text} by {_doubled(smooth, design)}"
         interacts = any(len(term) > 1 and factor.text in term for term in terms for factor in own)
         width = max((len(factor.column_names(design.states, False)) for factor in own), default=1)
         if self._takes_smooth and not interacts:
@@ -216,7 +216,8 @@ def _is_trend(factor: Factor) -> bool:
     )
 
 
-def _doubled(smooth: Smooth) -> str:
-    k, by = min(max(2 * smooth.spline.k, 20), limits.SPLINE_COLUMNS), smooth.spline.by
+def _doubled(smooth: Smooth, design: FormulaDesign) -> str:
+    present = len(smooth.column_names(design.states, False)) + 1
+    k, by = min(max(2 * present, FIRST_K), limits.SPLINE_COLUMNS), smooth.spline.by
     level = f", by={backticked(by.name) if by.is_bare else by.text}" if by else ""
     return f"s({smooth.variable}, k={k}{level})"

@@ -25,9 +25,9 @@ from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Query
 from bayeslin._fit.pipeline import solve
+from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
 from bayeslin._noise.constant import ConstantNoise
-from bayeslin._results.targets import query_of
 
 _MOST_COEFFICIENTS, _MOST_IF_GROUPED = 30, 8
 _MOST_LEVELS = 10

@@ -2,6 +2,10 @@
 
 Its first column is the straight line, unless it has a period. The others are the bends: each has
 a standard normal coefficient, and over the rows they are orthogonal to each other and to a line.
+
+Beyond the knots the slope goes on drifting, as a random walk does. Each step of that walk is a
+ramp: a column that is 0 over the rows so far. An update adds ramps as far as its rows reach, and
+a prediction allows for those that lie further out still.
 """
 
 from __future__ import annotations
@@ -22,22 +26,29 @@ from bayeslin._design.terms.summaries import Histogram
 from bayeslin._design.transform import Transform
 
 _BINS = 1 << 14
+FIRST_K = 20  # a curve with no stated k starts from this
+# The ends of the ramps that no row has reached, in units of the distance between knots. They
+# lengthen, since the walk's variance at any distance needs few of them: these give 94% of it.
+_UNSEEN_ENDS = np.append(0, 2.5 ** np.arange(-1, 9))
+N_UNSEEN = 2 * (len(_UNSEEN_ENDS) - 1)
+_ROUNDING = 1e-9  # of the range: a value this far beyond the last knot is at it
 
 
 @dataclass(frozen=True)
 class PenalisedSpline(Transform, spelt="s"):
-    k: int = 20
+    k: int | None = None  # None grows to what the rows need
     by: Factor | None = None
     period: float | None = None
 
     def __post_init__(self) -> None:
-        whole(self.k, "k", 3, limits.SPLINE_COLUMNS)
+        if self.k is not None:
+            whole(self.k, "k", 3, limits.SPLINE_COLUMNS)
         if self.period is not None:
             positive(self.period, "The period")
 
     @property
     def fields(self) -> range:
-        return range(1, self.k)
+        return range(1, self.k or FIRST_K)
 
     def summarise(self, x: Array, counts: Array) -> Histogram:
         return Histogram.of(x if self.period is None else self._phase(x), counts, _BINS)
@@ -46,16 +57,17 @@ class PenalisedSpline(Transform, spelt="s"):
         assert self.period is not None
         return np.round(x / self.period % 1, 9) % 1  # so that whole periods apart is the same value
 
-    def state(self, summary: Histogram) -> Any:
+    def state(self, summary: Histogram, grown_k: int = FIRST_K) -> Any:
         """Cubic pieces, over x or its phase moved to lie from 0 to 1."""
         x, shares = summary.middles, summary.counts / summary.counts.sum()
-        if (k := min(self.k, len(x))) < 2:
+        if (k := min(self.k or grown_k, len(x))) < 2:
             raise BayeslinError("the column does not vary, so there is no curve to fit.")
         origin, width = float(summary.low), float(summary.high - summary.low)
         if self.period is None:
             x, degree = (x - origin) / width, min(3, k - 1)
-            places = np.linspace(0, len(x) - 1, k - degree + 1)[1:-1]
-            breaks = np.concatenate([[0], np.interp(places, np.arange(len(x)), x), [1]])
+            ranks = np.cumsum(summary.distinct) - summary.distinct[0]
+            places = np.linspace(0, ranks[-1], k - degree + 1)[1:-1]
+            breaks = np.concatenate([[0], np.interp(places, ranks, x), [1]])
             pieces, n_flat = _open_curves(breaks, degree), 2
         else:
             x, origin, width = x - origin, origin * self.period, float(self.period)
@@ -68,13 +80,72 @@ class PenalisedSpline(Transform, spelt="s"):
             "width": width,
             "breaks": breaks.tolist(),
             "pieces": pieces.tolist(),
+            "ramps": [0, 0],  # how many lie above the last knot, and below the first
         }
 
     def apply(self, x: Array, state: Any) -> Array:
-        x = (x - state["origin"]) / state["width"]
-        return _evaluate(
-            x % 1 if self.period else x, np.array(state["breaks"]), np.array(state["pieces"])
-        )
+        u = (x - state["origin"]) / state["width"]
+        breaks, pieces = np.array(state["breaks"]), np.array(state["pieces"])
+        columns = _evaluate(u % 1 if self.period else u, breaks, pieces)
+        if not any(state["ramps"]):
+            return columns
+        ends = [np.arange(count + 1.0) for count in state["ramps"]]
+        return np.hstack([columns, _ramps(x, state, ends)])
+
+    def place(self, x: Array, state: Any) -> Array:
+        """From 0 to 1, along a scale on which the knots are evenly spaced."""
+        u, breaks = (x - state["origin"]) / state["width"], np.array(state["breaks"])
+        if self.period:
+            return np.asarray(u % 1)
+        lines = np.zeros((1, len(breaks) + 1, 4))  # far quicker than np.interp
+        lines[0, 1:, 0] = np.linspace(0, 1, len(breaks))
+        lines[0, 1:-1, 1] = 1 / (len(breaks) - 1) / np.diff(breaks)
+        return _evaluate(u, breaks, lines)[:, 0]
+
+
+def _steps(state: Any) -> Array:
+    """The length of a ramp above the knots and below, as shares of the range."""
+    gaps = np.diff(state["breaks"])
+    return np.asarray(np.maximum(gaps[[-1, 0]], gaps.mean()))
+
+
+def _steps_beyond(x: Array, state: Any) -> Array:
+    """(2, rows): how far each value is above the last knot, and below the first, in ramps."""
+    u = (x - state["origin"]) / state["width"]
+    return np.asarray(np.array([u - 1, -u]) / _steps(state)[:, None])
+
+
+def ramps_needed(x: Array, state: Any) -> Array:
+    """To reach all these values, above the knots and below."""
+    ends = np.array([x.min(initial=state["origin"]), x.max(initial=state["origin"])])
+    return np.asarray(np.ceil(_steps_beyond(ends, state).max(axis=1) - _ROUNDING).clip(0))
+
+
+def extent(state: Any) -> tuple[float, float]:
+    """The lowest and highest values that the knots and ramps reach."""
+    above, below = _steps(state) * state["ramps"]
+    return state["origin"] - below * state["width"], state["origin"] + (1 + above) * state["width"]
+
+
+def unseen_ramps(x: Array, state: Any) -> Array:
+    """(rows, N_UNSEEN). Like the bends, each has a standard normal coefficient."""
+    return _ramps(x, state, [count + _UNSEEN_ENDS for count in state["ramps"]])
+
+
+def _ramps(x: Array, state: Any, ends: list[Array]) -> Array:
+    """Columns whose slope changes evenly between two neighbouring ends, on each side in turn."""
+    pieces = np.array(state["pieces"])
+    # The sd of the change of slope over the whole range is also the walk's, for a unit of length.
+    drift = np.linalg.norm(pieces[:, -1, 1] - pieces[:, 0, 1])
+    sides = []
+    for beyond, side_ends, step in zip(_steps_beyond(x, state), ends, _steps(state), strict=True):
+        lengths = np.diff(side_ends)
+        values = np.zeros((len(x), len(lengths)))
+        past_start = np.maximum(beyond[beyond > 0, None] - side_ends[:-1], 0)
+        curving = np.minimum(past_start, lengths)
+        values[beyond > 0] = curving * (past_start - curving / 2) / np.sqrt(lengths)
+        sides.append(values * drift * step**1.5)
+    return np.hstack(sides)
 
 
 def _evaluate(x: Array, breaks: Array, pieces: Array) -> Array:
@@ -141,8 +212,12 @@ class Smooth(Factor):
     variable: str  # as it was written
 
     def column_names(self, states: Mapping[str, Any], reduced: bool) -> list[str]:
-        width = len(states[self.text]["pieces"]) if self.text in states else self.spline.k
-        return [f"{self.name}[{number + 1}]" for number in range(width)]
+        """Ramps below the knots count down, so that no column's name changes as more are added."""
+        numbers = list(self.spline.fields)
+        if state := states.get(self.text):
+            above, below = state["ramps"]
+            numbers = [*range(1, len(state["pieces"]) + above + 1), *range(-1, -below - 1, -1)]
+        return [f"{self.name}[{number}]" for number in numbers]
 
 
 @dataclass(frozen=True, eq=False)

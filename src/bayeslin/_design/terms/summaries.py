@@ -9,6 +9,7 @@ import numpy as np
 from bayeslin._base.values import Array
 
 _BINS = 1 << 17
+_NOT_PILED = 0.99  # the share of the bins that are taken to hold no ties
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,24 @@ class Histogram:
         middles = (self.values.view(np.int64) | (1 << self.dropped_bits >> 1)).view(float)
         return np.asarray(np.clip(middles, self.low, self.high))
 
+    @property
+    def distinct(self) -> Array:
+        """About how many distinct values each bin holds, up to a common factor.
+
+        Bins narrow towards 0, as floats do, so they cannot count alike. Their rows do, but for the
+        few bins that hold a pile of ties.
+        """
+        if not self.dropped_bits:
+            return np.ones(len(self.counts))
+        return np.asarray(np.minimum(self.counts, np.quantile(self.counts, _NOT_PILED)))
+
     def inner_quantiles(self, number: int, low: float, high: float, *, distinct: bool) -> Array:
         """Evenly spaced quantiles of the values within bounds, interpolated as NumPy does."""
         values = np.clip(self.values, self.low, self.high)
         inside = (values >= low) & (values <= high)
         if not inside.any():
             return np.full(number, low)
-        counts = np.ones(inside.sum()) if distinct else self.counts[inside]
+        counts = (self.distinct if distinct else self.counts)[inside]
         ends = np.cumsum(counts / min(1.0, counts.min()))
         position = np.linspace(0, ends[-1] - 1, number + 2)[1:-1]
         below, above = (

@@ -36,6 +36,7 @@ class GroupedPosterior(NodePosterior):
     system: GroupedSystem
     roots: Array  # each node's Λ
     density: GroupedDensity
+    _per_node = "sds", "roots"
 
     @cached_property
     def confounded(self) -> Confounded:

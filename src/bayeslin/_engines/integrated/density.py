@@ -25,6 +25,7 @@ from bayeslin._priors.noise_sd import NoiseSd, log_noise_prior
 _BATCH_VALUES = 1 << 21
 
 _WATCHED = 12
+_FEW_BENDS = 20  # with no more than these, τ = 1 is high enough to start from
 
 
 def no_mass_if_undefined(logs: Array) -> Array:
@@ -74,8 +75,19 @@ class ScaleDensity(ABC):
     def forget(self) -> None:
         """Free what was kept for neighbouring points."""
 
+    @property
+    def _wiggly(self) -> Array:
+        """For each smooth, a log τ at which even its finest waves are followed.
+
+        From below, a search would settle on a line and never see them. From above, it comes down
+        to a line if that is all there is.
+        """
+        sizes = np.array([len(columns) for columns in self.system.priors.bends])
+        return np.asarray(np.clip(3 * np.log(sizes / _FEW_BENDS), 0, 10))
+
     def start(self) -> Array:
-        start = np.append(self.covariances.start, np.zeros(len(self.system.learnt)))
+        n_shrunk = len(self.system.learnt) - len(self._wiggly)
+        start = np.concatenate([self.covariances.start, self._wiggly, np.zeros(n_shrunk)])
         if not self.varies_noise:
             return start
         # With σ near 0 the stated priors count for nothing, which leaves the rows' own residuals.
@@ -94,8 +106,8 @@ class ScaleDensity(ABC):
 
     def scans(self, point: Array) -> dict[int, Array]:
         """A curve may pass for noise at one τ, and be followed at another."""
-        first, count = self.covariances.size, len(self.system.priors.bends)
-        return self.covariances.scans(point) | {first + i: np.arange(-4.0, 7) for i in range(count)}
+        tops = enumerate(np.maximum(7, self._wiggly + 3), self.covariances.size)
+        return self.covariances.scans(point) | {i: np.arange(-4.0, top) for i, top in tops}
 
     @np.errstate(all="ignore")
     def given(self, points: Array) -> Given:

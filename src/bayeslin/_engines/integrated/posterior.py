@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class NodePosterior(JointPosterior):
     weights: Array
     scales: MarginalScales | dict[str, Array]  # their posterior, or their estimates
     has_rival: bool
+    _per_node: ClassVar[tuple[str, ...]] = ("sds",)  # the fields beside `given` and `weights`
 
     def __post_init__(self) -> None:
         self.coordinates, self.theta = self.system.coordinates, self.weights @ self.given.theta
@@ -75,6 +77,18 @@ class NodePosterior(JointPosterior):
         assert query.noise is not None
         return query.noise[:, None]
 
+    @property
+    def _unseen_sds(self) -> Array:
+        """(nodes, bends beyond the knots), over σ. No row bears on their prior sds."""
+        return np.asarray(1 / self.given.penalty[:, self.system.priors.unseen_bends])
+
+    def at_one_node(self) -> Self:
+        """At the heaviest node, which is far cheaper to ask about many rows."""
+        node = [int(np.argmax(self.weights))]
+        given = Given(*(values[node] for values in vars(self.given).values()))
+        per_node = {name: getattr(self, name)[node] for name in self._per_node}
+        return replace(self, given=given, weights=np.ones(1), **per_node)
+
     def _with_effects(self, draws: NodeDraws) -> Draws:
         return draws
 
@@ -82,6 +96,8 @@ class NodePosterior(JointPosterior):
         means, variances = self._by_node(query)
         if query.noise is not None:
             variances += self._noise(query)
+        if query.bends is not None:
+            variances += query.bends**2 @ self._unseen_sds.T**2
         centre = means @ self.weights
         return Mixture(
             self.weights, centre, means - centre[:, None], variances * self.sds**2, self.df
@@ -110,6 +126,8 @@ class NodePosterior(JointPosterior):
         variances = self.weights * self.sds**2 / (1 - 2 / self.df if self.df > 2 else 1)
         for variance, shared in zip(variances, self._shared_by_node(query), strict=True):
             total += variance * shared
+        if query.bends is not None:
+            total += query.bends * (variances @ self._unseen_sds**2) @ query.bends.T
         return total
 
     def _shared_by_node(self, query: Query) -> Iterator[Array]:
@@ -125,7 +143,8 @@ class NodePosterior(JointPosterior):
         theta = self.given.theta[node]
         for j in np.unique(node):
             theta[node == j] += errors[node == j] @ self.given.root[j].T
-        return self._with_effects(NodeDraws(theta, sd, node, errors, int(rng.integers(1 << 62))))
+        seed = int(rng.integers(1 << 62))
+        return self._with_effects(NodeDraws(theta, sd, node, errors, seed, self._unseen_sds))
 
     def chains(self, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
         if isinstance(self.scales, dict) or not self.scales.rule.z.size:
@@ -171,6 +190,15 @@ class NodeDraws(Draws):
     node: Array
     errors: Array  # θ's, which the effects depend on
     seed: int
+    unseen_sds: Array  # as in the posterior
+
+    def expected(self, query: Query) -> Array:
+        values = super().expected(query)
+        if query.bends is None:
+            return values
+        sds = self.unseen_sds[self.node] * self.noise_sd[:, None]
+        bends = self._generator("bends").standard_normal(sds.shape) * sds
+        return np.asarray(values + query.bends @ bends.T)
 
     def _generator(self, *key: object) -> np.random.Generator:
         digest = hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=16).digest()

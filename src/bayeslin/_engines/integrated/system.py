@@ -22,6 +22,7 @@ class Given:
     root: Array  # (J, k, estimated)
     squares: Array  # the least penalised sum of squares
     freedom: Array  # (J, k): how far the data, and not a learnt prior, fix each coefficient
+    penalty: Array  # (J, k): σ over the sd of each coefficient's learnt prior, or 0
     half_log_V: Array
     half_log_X: Array  # ½ log |XᵀV⁻¹X + the prior's precision|, less ½ log |that precision|
 
@@ -69,7 +70,9 @@ class ScaledSystem:
         )
         half_log_X += np.log(pivots[:, :-1]).sum(axis=1)
         half_log_V = np.where(is_lost, np.nan, half_log_V)
-        return Given(theta, root, pivots[:, -1] ** 2, freedom, half_log_V, half_log_X)
+        return Given(
+            theta, root, pivots[:, -1] ** 2, freedom, penalty[:, :k], half_log_V, half_log_X
+        )
 
 
 def _factored(rows: Array, diagonals: Array) -> Array:

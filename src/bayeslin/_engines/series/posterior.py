@@ -34,6 +34,7 @@ class SeriesPosterior(NodePosterior):
     points: Array
     has_edge: bool  # the last node stands for those nearest ρ = 1
     levels: LevelMoments | None  # the series', if each has an intercept
+    _per_node = "sds", "points"
 
     @property
     def groups(self) -> SeriesPosterior | None:

@@ -66,6 +66,11 @@ class SeriesStats:
         ends = replace(self.ends, counts=self.ends.counts * rate)
         return replace(self, ends=ends, lags=self.lags.discounted(rate))
 
+    def widened(self, places: Array) -> SeriesStats:
+        first, last = np.insert([self.ends.first, self.ends.last], 1 + places, 0, axis=2)
+        ends = replace(self.ends, first=first, last=last)
+        return replace(self, ends=ends, lags=self.lags.widened(places))
+
     def _with_first_rows(self) -> LagMoments:
         ends, n = self.ends, len(self.ends.series)
         first, nothing = ends.first.copy(), np.zeros((1, ends.first.shape[1]))

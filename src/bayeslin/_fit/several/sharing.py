@@ -142,7 +142,8 @@ def _has_gaps(design: Design, stats: SufficientStats) -> bool:
 
 
 def _own_rows(rows: Rows, design: Design, position: int) -> Rows:
-    return Rows(design, rows.blocks.map(partial(_with_response, position)), source=rows.source)
+    blocks = rows.blocks.map(partial(_with_response, position))
+    return Rows(design, blocks, None, rows.source, rows.metadata)
 
 
 def _with_response(position: int, block: Block) -> Block:

@@ -15,9 +15,9 @@ from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._engines.query import SeriesRows
-from bayeslin._fit.recipe import Model
 from bayeslin._fit.series.calendars import positions_of
 from bayeslin._fit.series.ends import Ends, series_of, series_union, times_of
+from bayeslin._linalg.system import Coordinates
 from bayeslin._stats.lags import ENDLESS
 
 _PAST = "past"  # a block's key: for each row, [√weight X y] of the row before, and the gap
@@ -68,10 +68,12 @@ def _timed(ends: Ends, blocks: Parts[Block]) -> Iterator[Block]:
         lengths[codes] += added
 
 
-def series_rows(model: Model[Any], block: Block) -> SeriesRows:
-    """A time that is not after the last of its series has nothing before it, and so no forecast."""
-    assert model.stats._series is not None
-    ends, coordinates, n = model.stats._series.ends, model.solved.coordinates, len(block.X)
+def series_rows(ends: Ends, coordinates: Coordinates, block: Block, name: Any) -> SeriesRows:
+    """A time that is not after the last of its series has nothing before it, and so no forecast.
+
+    `name` is that of the series, if the spelling of new ones is to be checked.
+    """
+    n = len(block.X)
     if isinstance(past := block.keys.get(_PAST), np.ndarray):
         rows, gaps, paths, times = past[:, :-1], past[:, -1], np.zeros(n, np.int64), np.zeros(n)
     else:
@@ -79,7 +81,7 @@ def series_rows(model: Model[Any], block: Block) -> SeriesRows:
         if n and (role == "date") != (ends.time_role == "date"):
             kinds = ("dates", "numbers") if role == "date" else ("numbers", "dates")
             raise BayeslinError("These times are {}, and the fitted ones were {}.".format(*kinds))
-        found, paths = _find_series(model, ends, block)
+        found, paths = _find_series(ends, block, name)
         calendar = ends.calendar_with(times)
         times = positions_of(times, calendar)
         rows = ends.last[found]
@@ -91,7 +93,7 @@ def series_rows(model: Model[Any], block: Block) -> SeriesRows:
     return SeriesRows(x, y, ratio, gaps, paths, times)
 
 
-def _find_series(model: Model[Any], ends: Ends, block: Block) -> tuple[Array, Array]:
+def _find_series(ends: Ends, block: Block, name: Any) -> tuple[Array, Array]:
     """Each row's position among the ends, or -1; and a number for its series, fitted or not."""
     codes, labels = series_of(block)
     if labels is None:
@@ -100,8 +102,8 @@ def _find_series(model: Model[Any], ends: Ends, block: Block) -> tuple[Array, Ar
 
     found = positions_among(Labels(np.arange(len(labels)), labels), ends.labels.take(ends.series))
     paths, fresh = found.copy(), np.flatnonzero(found < 0)
-    if not model.stats._groups:  # a grouping checks its own labels
-        ends.check_spelling(labels.take(fresh), model.recipe.noise._keys["series"])
+    if name is not None:
+        ends.check_spelling(labels.take(fresh), name)
     digests = (
         hashlib.blake2b(text.encode(), digest_size=6) for text in label_texts(labels.take(fresh))
     )
