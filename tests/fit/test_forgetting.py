@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import bayeslin as bl
+from bayeslin.sklearn import BayesianRegressor
 from support import close, may_warn, problem, same_posterior, with_ones
 
 
@@ -128,3 +129,13 @@ def test_the_log_posterior_is_still_a_density():
     volume = 2 * np.pi * sds**2 / np.sqrt(np.linalg.det(A.T * factors @ A))
     density = np.exp(fit.log_posterior(fit.coef, sds)) * volume
     close(density.sum() * (sds[1] - sds[0]), 1, 1e-4)
+
+
+@pytest.mark.parametrize("prior", [bl.Flat(), bl.Shrink()], ids=repr)
+def test_partial_fit_forgets_as_update_does(prior):
+    X, y = problem(200, 10)
+    stream, fit = BayesianRegressor(prior).fit(X[:40], y[:40]), bl.fit(X[:40], y[:40], prior=prior)
+    for rows in np.split(np.arange(40, 200), 40):
+        stream.partial_fit(X[rows], y[rows], discount=0.8)
+        fit = fit.update(X[rows], y[rows], discount=0.8)
+    close(stream.posterior_.noise_sd, fit.noise_sd, 0.02)

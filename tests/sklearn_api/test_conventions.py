@@ -127,3 +127,16 @@ def test_missing_extra_is_an_import_error_with_the_command():
     assert done.stdout.startswith("True"), done.stderr
     assert "pip install" in done.stdout
     assert "[sklearn]" in done.stdout
+
+
+@pytest.mark.parametrize("estimator", [BayesianRegressor(), MAPRegressor(0)], ids=repr)
+def test_the_interval_of_a_level_that_training_lacks_covers(estimator):
+    rng, is_covered = np.random.default_rng(0), []
+    levels = np.arange(240) % 12
+    X = (levels[:, None] == np.arange(1, 12)).astype(float)
+    for _ in range(60):
+        y = 3 * rng.normal(size=12)[levels] + rng.normal(size=240)
+        model = clone(estimator).fit(X[levels < 11], y[levels < 11])
+        lower, upper = model.predict_interval(X[levels == 11]).T
+        is_covered.append((lower < y[levels == 11]) & (y[levels == 11] < upper))
+    assert np.mean(is_covered) > 0.9

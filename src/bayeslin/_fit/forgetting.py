@@ -33,29 +33,37 @@ _TOLERANCE = 0.02  # of the degrees of freedom, which is 1% of the noise sd
 _PROBES = 32  # random sums of sparse rows, which stand for them all
 
 
-def needs_fading(before: Model[Any], rate: float, priors: PriorBlocks) -> bool:
-    """Whether some rows are faded, and the fit learns a scale that this bears on."""
-    has_faded = 0 < rate < 1 or (rate == 1 and before.stats._moments.fading is not None)
-    is_all_given = before.recipe.noise._family == "known" and not priors.learns
-    return has_faded and not (is_all_given and before.recipe.method == "bayes")
-
-
-def with_fading(
-    stats: SufficientStats, priors: PriorBlocks, before: Moments, rate: float, added: Moments
+def followed_by(
+    stats: SufficientStats, added: SufficientStats, rate: float, learns_scales: bool = True
 ) -> SufficientStats:
-    """For the statistics of the rows `before`, discounted, and of those `added`."""
-    if not stats._moments.rows:
-        return stats
-    is_centred = priors.intercept or priors.absorbs
-    fading = before.fading or Fading(before, np.zeros(len(before.origin) - 1), 0, 0)
-    squared = fading.squared.discounted(rate**2) + added
+    """The old rows, discounted, and the new. A fit that learns no scale needs no `Fading`."""
+    total = (stats if rate == 1 else stats._discounted(rate)) + added
+    has_faded = 0 < rate < 1 or (rate == 1 and stats._moments.fading is not None)
+    if not (has_faded and learns_scales and total._moments.rows):
+        return total
+    design = total._design
+    before, new = (part._reaching(design)._moments for part in (stats, added))
+    fading = before.fading or Fading(before, np.zeros(len(design.slopes)), spent=0, regained=0)
+    is_centred = design.intercept or any(grouping.is_absorbed for grouping in design.groupings)
     scales = before.scales(is_centred)[:-1] / math.sqrt(before.mean_weight)
-    least_scales = np.maximum(fading.least_scales, _LEAST_SHARE * scales)
-    spent = _spent_on_columns(stats._moments, squared, priors) + _spent_on_levels(stats, priors)
-    # What is regained changes slowly, so the last update's figure is usually good enough.
+    fading = replace(
+        fading,
+        squared=fading.squared.discounted(rate**2) + new,
+        least_scales=np.maximum(fading.least_scales, _LEAST_SHARE * scales),
+    )
+    return replace(total, _moments=total._moments.with_fading(fading))
+
+
+def with_spent_freedom(stats: SufficientStats, priors: PriorBlocks) -> SufficientStats:
+    """With what the flat coefficients and absorbed levels use, if the rows have faded."""
+    moments = stats._moments
+    if (fading := moments.fading) is None:
+        return stats
+    spent = _spent_on_columns(moments, fading.squared, priors) + _spent_on_levels(stats, priors)
+    # What is regained changes slowly, so the last update's figure is a good one to start from.
     regained = 0 if priors.proper is None and not priors.pools else fading.regained
-    moments = stats._moments.with_fading(Fading(squared, least_scales, spent, regained))
-    return replace(stats, _moments=moments)
+    fading = replace(fading, spent=spent, regained=regained)
+    return replace(stats, _moments=moments.with_fading(fading))
 
 
 def _spent_on_columns(moments: Moments, squared: Moments, priors: PriorBlocks) -> float:
@@ -101,9 +109,11 @@ def _spent_on_levels(stats: SufficientStats, priors: PriorBlocks) -> float:
 def with_regained_freedom(model: Model[Any]) -> SufficientStats | None:
     """The statistics with what this solution regains; or None if it had assumed about as much."""
     moments, solved = model.stats._moments, model.solved
+    if moments.fading is None:
+        return None
     joint = solved.groups.joint if solved.groups else solved
     is_learnt = model.recipe.noise._family != "known"
-    if not (moments.fading and is_learnt and isinstance(joint, JointPosterior)):
+    if not (is_learnt and isinstance(joint, JointPosterior)):
         return None
     if model.priors.proper is None and not model.priors.pools:
         return None

@@ -1,6 +1,6 @@
 """Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,12 +8,11 @@ from typing import Any
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.reuse import reused
-from bayeslin._base.values import Array
 from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
-from bayeslin._fit.forgetting import needs_fading, with_fading, with_regained_freedom
+from bayeslin._fit.forgetting import followed_by, with_regained_freedom, with_spent_freedom
 from bayeslin._fit.growing import is_better, with_more_knots
 from bayeslin._fit.reading import (
     Data,
@@ -31,6 +30,8 @@ from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.factors import OutOfRange
 from bayeslin._stats.moments import Moments
+
+_MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is nearly always enough
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
@@ -81,17 +82,23 @@ def solve(
     stats: SufficientStats,
     rows: Rows | None = None,
     priors: PriorBlocks | None = None,
-    saved: Mapping[str, Array] | None = None,
 ) -> Model[Any]:
-    problem = Problem(recipe, stats, priors or bound_priors(recipe, stats), rows, saved)
+    priors = priors or bound_priors(recipe, stats)
+    stats = with_spent_freedom(stats, priors)
+    problem = Problem(recipe, stats, priors, rows)
     route = choose_route(problem)
     try:
         solved = route.engine(problem)
     except OutOfRange:
         raise explain_range(rows) from None
     if route.polishes and rows and (better := polished(rows, stats, solved)):
-        return solve(recipe, better, priors=problem.priors)
-    return Model(recipe, stats, problem.priors, solved)
+        return solve(recipe, better, priors=priors)
+    model = Model(recipe, stats, priors, solved)
+    for _ in range(_MOST_CORRECTIONS):
+        if (corrected := with_regained_freedom(model)) is None:
+            break
+        model = Model(recipe, corrected, priors, route.engine(replace(problem, stats=corrected)))
+    return model
 
 
 def bound_priors(recipe: Recipe, stats: SufficientStats) -> PriorBlocks:
@@ -111,15 +118,10 @@ def update_model(
         )
     rate = checked_discount(discount)
     added = added_rows(model.stats, recipe.noise, data, y, counts, weights, is_continued=rate > 0)
-    stats = (model.stats if rate == 1 else model.stats._discounted(rate)) + added
+    is_all_given = (
+        recipe.method == "bayes" and recipe.noise._family == "known" and not priors.learns
+    )
+    stats = followed_by(model.stats, added, rate, learns_scales=not is_all_given)
     is_default_open = recipe.prior is None and (priors.blocks or stats.n <= priors.k)
-    if is_default_open or len(stats._design.names) > priors.k:
-        priors = bound_priors(recipe, stats)
-    if not needs_fading(model, rate, priors):
-        return solve(recipe, stats, priors=priors)
-    before, new = (part._reaching(stats._design)._moments for part in (model.stats, added))
-    stats = with_fading(stats, priors, before, rate, new)
-    updated = solve(recipe, stats, priors=priors)
-    if corrected := with_regained_freedom(updated):
-        return solve(recipe, corrected, priors=priors)
-    return updated
+    is_settled = not is_default_open and len(stats._design.names) == priors.k
+    return solve(recipe, stats, priors=priors if is_settled else None)

@@ -81,7 +81,8 @@ def targets_of(
 ) -> Targets:
     """With noise, each row gets the noise variance over its weight.
 
-    If `finite`, what the data do not determine is predicted by the model without it.
+    If `finite`, what the data do not determine is predicted by the model without it, and is
+    given a wide interval.
     """
     noise = None
     if with_noise:
@@ -112,12 +113,25 @@ def targets_of(
             targets = _without(
                 targets, is_new, f"the unseen level {rows.labels[is_new, k][0]!r} of {group.name!r}"
             )
-    if finite or not (is_unknown := solved.undetermined(targets.query)).any():
+    if (finite and noise is None) or not (is_unknown := solved.undetermined(targets.query)).any():
         return targets
+    if finite:
+        noise_sd, response_sd = solved.noise_sd, model.stats._moments.scales(centred=True)[-1]
+        added = is_unknown * (response_sd / noise_sd) ** 2 if noise_sd else 0
+        return replace(targets, query=replace(targets.query, noise=targets.query.noise + added))
     cause = "values that break a dependence between columns, which the data do not determine"
     if solved.groups and solved.groups.confounded.has_noise:
         cause = "a level whose effects cannot be told from the noise (pass groups='none')"
     return _without(targets, is_unknown, cause)
+
+
+def _with_doubt(model: Model[Any], targets: Targets, is_unknown: Array) -> Targets:
+    """An unseen level is predicted as another one, so may be off by as much as two rows differ."""
+    query, noise_sd = targets.query, model.solved.noise_sd
+    assert query.noise is not None
+    response_sd = model.stats._moments.scales(centred=True)[-1]
+    doubt = 2 * (response_sd / noise_sd) ** 2 if noise_sd else 0
+    return replace(targets, query=replace(query, noise=query.noise + doubt * is_unknown))
 
 
 def _without(targets: Targets, is_gap: Array, cause: str) -> Targets:

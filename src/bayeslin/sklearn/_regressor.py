@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any, ClassVar, Self, cast
@@ -17,6 +16,7 @@ from bayeslin._base.values import Array
 from bayeslin._data.readers.frames import is_frame
 from bayeslin._design.designs import Design
 from bayeslin._design.rows import NamedMatrix
+from bayeslin._fit.forgetting import followed_by
 from bayeslin._fit.reading import checked_discount
 from bayeslin._fit.several.columns import named_columns
 from bayeslin._fit.several.sharing import each
@@ -122,10 +122,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
                 )
             if design.intercept != next(iter(old.values()))._design.intercept:
                 raise BayeslinError("fit_intercept has changed since the first rows. Call fit().")
-            stats = {
-                name: replace(own, _moments=own._moments.discounted(rate)) + stats[name]
-                for name, own in old.items()
-            }
+            stats = {name: followed_by(old[name], stats[name], rate) for name in old}
         self._answer = Answer(stats, self._verb(), self._words)
         return self
 
