@@ -116,9 +116,7 @@ def targets_of(
     if (finite and noise is None) or not (is_unknown := solved.undetermined(targets.query)).any():
         return targets
     if finite:
-        noise_sd, response_sd = solved.noise_sd, model.stats._moments.scales(centred=True)[-1]
-        added = is_unknown * (response_sd / noise_sd) ** 2 if noise_sd else 0
-        return replace(targets, query=replace(targets.query, noise=targets.query.noise + added))
+        return _with_doubt(model, targets, is_unknown)
     cause = "values that break a dependence between columns, which the data do not determine"
     if solved.groups and solved.groups.confounded.has_noise:
         cause = "a level whose effects cannot be told from the noise (pass groups='none')"
