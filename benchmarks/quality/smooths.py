@@ -69,6 +69,38 @@ def theirs(peer, x, truth, responses):
     return np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors) < 1.96 * se)
 
 
+def fast_wave(rng):
+    x = rng.uniform(0, 10, 1000)
+    truth = np.sin(8 * x)
+    return bl.fit("y ~ s(x)", {"x": x, "y": truth + rng.normal(0, 0.3, 1000)}), x, truth
+
+
+def beyond_the_rows(rng):
+    x, truth = np.arange(150.0), rng.normal(size=150).cumsum().cumsum()
+    fit = bl.fit("y ~ s(x)", {"x": x[:100], "y": truth[:100] + rng.normal(size=100)})
+    return fit, x[100:], truth[100:]
+
+
+def updated_beyond(rng):
+    old, new = rng.uniform(0, 4, 400), rng.uniform(4, 10, 600)
+    first, more = ({"x": x, "y": np.sin(x) + rng.normal(0, 0.3, len(x))} for x in (old, new))
+    return bl.fit("y ~ s(x)", first).update(more), new, np.sin(new)
+
+
+BEYOND_TWENTY_KNOTS = {
+    "sin(8x) on 0 to 10": fast_wave,
+    "a twice-summed random walk, 50 steps past 100": beyond_the_rows,
+    "sin(x) on 4 to 10, in an update of a fit on 0 to 4": updated_beyond,
+}
+
+
+def covered(case, repeats):
+    cases = (case(np.random.default_rng(seed)) for seed in range(repeats))
+    return np.mean(
+        [holds(fit.predictive({"x": x}, False).interval(), truth) for fit, x, truth in cases]
+    )
+
+
 def run(scale=1.0):
     def rows():
         for name in CURVES:
@@ -95,6 +127,11 @@ def run(scale=1.0):
     ]
     with threadpool_limits(1):
         print_table("Smooths", header, rows())
+        shares = (
+            [name, judged(covered(case, max(2, round(500 * scale))), 0.9, 0.98)]
+            for name, case in BEYOND_TWENTY_KNOTS.items()
+        )
+        print_table("Curves that need more knots", ["case", "band covers"], shares)
 
 
 if __name__ == "__main__":
