@@ -139,3 +139,16 @@ def test_partial_fit_forgets_as_update_does(prior):
         stream.partial_fit(X[rows], y[rows], discount=0.8)
         fit = fit.update(X[rows], y[rows], discount=0.8)
     close(stream.posterior_.noise_sd, fit.noise_sd, 0.02)
+
+
+@may_warn
+def test_a_group_s_slope_stays_bounded_once_its_column_stops_varying():
+    rng, g = np.random.default_rng(0), np.arange(40) % 10
+
+    def batch(z):
+        return {"g": g, "z": z, "y": z * (1 + g / 5) + g / 3 + rng.normal(size=40)}
+
+    fit = bl.fit("y ~ z + (1 + z || g)", batch(rng.normal(size=40)), prior=bl.Normal(0, 2))
+    for _ in range(8):
+        fit = fit.update(batch(np.zeros(40)), discount=0.1)
+    assert np.diff(fit.predictive({"z": [1], "g": [1]}, False).interval()) < 60

@@ -24,11 +24,8 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
-from bayeslin._stats.moments import Fading, Moments
+from bayeslin._stats.moments import LEAST_SHARE, Fading, Moments
 
-# A column that stops varying is still scaled by this share of the greatest sd that it has had.
-# Without a floor its prior would widen without limit. A half leaves steady columns alone.
-_LEAST_SHARE = 0.5
 _TOLERANCE = 0.02  # of the degrees of freedom, which is 1% of the noise sd
 _PROBES = 32  # random sums of sparse rows, which stand for them all
 
@@ -49,7 +46,7 @@ def followed_by(
     fading = replace(
         fading,
         squared=fading.squared.discounted(rate**2) + new,
-        least_scales=np.maximum(fading.least_scales, _LEAST_SHARE * scales),
+        least_scales=np.maximum(fading.least_scales, LEAST_SHARE * scales),
     )
     return replace(total, _moments=total._moments.with_fading(fading))
 

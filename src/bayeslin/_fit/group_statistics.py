@@ -97,6 +97,8 @@ class GroupStats:
             shapes = {"origin": [q + m], "triangles": [len(labels[k]), q, q + m], "within": [-1, m]}
             if f"group{k}_squared" in arrays:
                 shapes["squared"] = [len(labels[k])]
+            if f"group{k}_least_sds" in arrays:
+                shapes["least_sds"] = [q]
             levels.append(
                 LevelMoments(*(shaped(arrays[f"group{k}_{n}"], *s) for n, s in shapes.items()))
             )

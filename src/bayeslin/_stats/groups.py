@@ -19,7 +19,7 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array
-from bayeslin._stats.moments import compressed
+from bayeslin._stats.moments import LEAST_SHARE, column_squares, compressed
 from bayeslin._stats.summarise import summarise
 
 _FADED = 1e-30  # of all the weight; far less would underflow
@@ -37,6 +37,7 @@ class LevelMoments:
     within: Array
     # Each level's weight, had every discount been applied twice. None if there has been none.
     squared: Array | None = None
+    least_sds: Array | None = None  # of Z's columns after a discount, as `Fading.least_scales`
 
     @property
     def q(self) -> int:
@@ -57,7 +58,21 @@ class LevelMoments:
 
     def discounted(self, rate: float, kept: Array) -> LevelMoments:
         root, squared = math.sqrt(rate), self.squared_weights[kept] * rate**2
-        return LevelMoments(self.origin, self.triangles[kept] * root, self.within * root, squared)
+        least_sds = LEAST_SHARE * self.mean_and_sd()[1] if kept.any() else None
+        if least_sds is not None and self.least_sds is not None:
+            least_sds = np.maximum(least_sds, self.least_sds)
+        triangles = self.triangles[kept] * root
+        return LevelMoments(self.origin, triangles, self.within * root, squared, least_sds)
+
+    def mean_and_sd(self) -> tuple[Array, Array]:
+        """Of Z's columns over the rows, but 0 and 1 for the ones. Mere rounding has an sd of 0."""
+        rows = self.triangles[:, :, : self.q].reshape(-1, self.q)
+        weight = rows[:, 0] @ rows[:, 0]
+        offset = np.append(0, rows[:, 0] @ rows[:, 1:] / weight)
+        mean = self.origin[: self.q] + offset
+        sd = np.sqrt(column_squares(rows - rows[:, :1] * offset) / weight)
+        sd = np.append(1, np.where(sd > 1e-14 * np.abs(mean), sd, 0)[1:])
+        return mean, sd if self.least_sds is None else np.maximum(sd, self.least_sds)
 
     @staticmethod
     def of_rows(
@@ -214,7 +229,9 @@ def merge_groups(
         if all(part.levels[k].squared is None for part in parts):
             return merged
         squared = np.concatenate([part.levels[k].squared_weights for part in parts])
-        return replace(merged, squared=np.bincount(np.concatenate(codes[k]), squared, sizes[k]))
+        squared = np.bincount(np.concatenate(codes[k]), squared, sizes[k])
+        # Only the old rows, which come first, have been discounted.
+        return replace(merged, squared=squared, least_sds=parts[0].levels[k].least_sds)
 
     def shift(part: GroupMoments, k: int) -> Array:
         q = part.levels[k].q

@@ -15,6 +15,10 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
+# Under a discount, a column that stops varying is still scaled by this share of the greatest sd
+# that it has had. Otherwise its prior would widen without limit. A half leaves steady ones alone.
+LEAST_SHARE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Fading:

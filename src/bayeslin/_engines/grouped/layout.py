@@ -17,7 +17,7 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._base.values import Array
 from bayeslin._engines.grouped import kernel
-from bayeslin._stats.groups import GroupMoments, LevelMoments, Links, shift_matrix
+from bayeslin._stats.groups import GroupMoments, Links, shift_matrix
 from bayeslin._stats.moments import column_squares
 
 
@@ -48,7 +48,7 @@ class EffectLayout:
                 f"{limits.CROSSED_EFFECTS:,}. Merge rare levels, or leave a grouping out. If the "
                 "levels are nested, write a/b."
             )
-        self.means, self.sds = zip(*map(_mean_and_sd, levels), strict=True)
+        self.means, self.sds = zip(*(level.mean_and_sd() for level in levels), strict=True)
 
     def is_nested(self, inner: int, outer: int) -> bool:
         """Whether each level of one grouping lies in a single level of the other."""
@@ -150,15 +150,3 @@ class EffectLayout:
         flat = ([array.ravel() for array in np.broadcast_arrays(*entry)] for entry in entries)
         rows, columns, values = map(np.concatenate, zip(*flat, strict=True))
         return sparse.csr_array((values, (rows, columns)), (self.n_crossed, self.n_crossed))
-
-
-def _mean_and_sd(level: LevelMoments) -> tuple[Array, Array]:
-    """Of Z's columns over the rows, but 0 and 1 for the ones. Mere rounding has an sd of 0."""
-    rows = level.triangles[:, :, : level.q].reshape(-1, level.q)
-    weight = rows[:, 0] @ rows[:, 0]
-    offset = np.append(0, rows[:, 0] @ rows[:, 1:] / weight)
-    sd, mean = (
-        np.sqrt(column_squares(rows - rows[:, :1] * offset) / weight),
-        level.origin[: level.q] + offset,
-    )
-    return mean, np.append(1, np.where(sd > 1e-14 * np.abs(mean), sd, 0)[1:])
