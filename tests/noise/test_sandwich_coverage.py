@@ -127,6 +127,12 @@ def test_what_rests_on_one_cluster_is_nan(formula, cluster, name, kind):
         assert bl.anova(fit)["p"].isna().tolist() == [False, True]
 
 
+def test_one_treated_cluster_is_nan_even_if_it_has_most_of_the_rows():
+    with warns("known of 'treated' comes from a single cluster"):
+        fit = bl.mle("y ~ treated", drawn(designs.one_huge).eval("treated = g == 0"), noise=BY_G)
+    assert np.isnan(fit.stderr).tolist() == [False, True]
+
+
 @may_warn
 def test_year_dummies_leave_a_slope_the_error_that_absorbed_years_do():
     data = drawn(designs.panel, 50, 10, 0)

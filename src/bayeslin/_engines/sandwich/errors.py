@@ -14,6 +14,7 @@ import numpy as np
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.coverage import reach, shortfall, t_coverage
 from bayeslin._engines.sandwich.hotelling import wishart_df
+from bayeslin._engines.sandwich.leverages import quadratic
 from bayeslin._engines.sandwich.meat import Meat, prefixed, unprefixed
 from bayeslin._stats.moments import column_squares
 
@@ -55,10 +56,9 @@ class Errors:
         return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
 
     def share_unseen(self, c: Array) -> Array:
-        """Of each contrast's plain variance: what lies where a cluster is fitted exactly."""
         unit = directions(c)
-        seen = [meat.satterthwaite.share_seen(unit) for meat in self.hc2]
-        return np.asarray((1 - np.min([np.ones(len(c)), *seen], axis=0)) * unit.any(axis=1))
+        shares = [np.zeros(len(c)), *(meat.share_unseen(unit) for meat in self.hc2)]
+        return np.asarray(np.max(shares, axis=0) * unit.any(axis=1))
 
     def is_alone(self, c: Array) -> Array:
         """Whether each contrast rests on single clusters, whose noise no residual shows."""
@@ -95,7 +95,9 @@ class Errors:
             return np.maximum(variance, 0) * squared_length, df
         variance, df = self.measured(unit), self.least_df(unit)
         if self.widens:
-            variance, df = _beside_one_way(variance, df, [meat.law(unit) for meat in self.hc2])
+            variance, df = _beside_one_way(
+                variance, df, [_hc1_shortfall(m, unit, df) for m in self.hc2]
+            )
         return variance * squared_length, df
 
     def is_blind(self, c: Array, variance: Array) -> Array:
@@ -106,8 +108,8 @@ class Errors:
         if self.hc1 is None or len(self.hc2) != 1:
             return np.zeros(len(c), bool)
         unit = directions(c)
-        coverage = t_coverage(self.least_df(c), self.hc2[0].law(unit)[1])
-        return np.asarray((shortfall(coverage) > 0) & unit.any(axis=1))
+        weight = _hc1_shortfall(self.hc2[0], unit, self.least_df(c))[0]
+        return np.asarray((weight > 0) & unit.any(axis=1))
 
     def wald(self, c: Array, estimates: Array) -> tuple[float, float]:
         """F and its denominator's df, from Hotelling's T², for orthonormal contrasts over σ."""
@@ -127,7 +129,7 @@ class Errors:
             usual = self.hc2[0].satterthwaite(axes) if self.hc1 is None else df
             variance, widened = self.law(axes)
             df = 1 / (1 / df + np.mean(1 / widened - 1 / usual))
-        if not (df > q - 1 and variance.min() > _ROUNDING):
+        if not df > q - 1 or self.is_blind(axes, variance).any():
             return np.nan, np.nan
         return float(np.mean((turn @ estimates) ** 2 / variance)) * (df - q + 1) / df, df - q + 1
 
@@ -149,14 +151,21 @@ class Errors:
         return Errors(sizes, hc1, hc2)
 
 
+def _hc1_shortfall(meat: Meat, c: Array, hc1_df: Array) -> tuple[Array, Array, Array]:
+    """How far HC1's interval fails, by one clustering's HC2; and that one's variance and df."""
+    variance, df = meat.law(c)
+    usual = quadratic(meat.matrix, c)
+    widening = np.divide(variance, usual, out=np.ones(len(c)), where=usual > 0)
+    return shortfall(t_coverage(hc1_df, df, widening)), variance, df
+
+
 def _beside_one_way(
-    variance: Array, df: Array, one_way: Sequence[tuple[Array, Array]]
+    variance: Array, df: Array, one_way: Sequence[tuple[Array, Array, Array]]
 ) -> tuple[Array, Array]:
-    """Two-way HC1, but no narrower than a clustering's own HC2 where that has far fewer df."""
-    usual_df = df
-    variance = np.maximum(variance, _LEAST_OF_ONE_WAY * np.max([v for v, _ in one_way], axis=0))
-    for other_variance, other_df in one_way:
-        weight = shortfall(t_coverage(usual_df, other_df))
+    """Two-way HC1, but no narrower than a clustering's own HC2 where HC1 would fail by that."""
+    greatest = np.max([other_variance for _, other_variance, _ in one_way], axis=0)
+    variance = np.maximum(variance, _LEAST_OF_ONE_WAY * greatest)
+    for weight, other_variance, other_df in one_way:
         is_wider = other_variance * reach(other_df) ** 2 > variance * reach(df) ** 2
         variance = variance + weight * is_wider * (other_variance - variance)
         df = df * (other_df / df) ** (weight * is_wider)

@@ -88,6 +88,13 @@ class Meat:
         factor, df = self.sizes.widened(c, df, self.n_clusters)
         return variance * factor, df
 
+    def share_unseen(self, c: Array) -> Array:
+        """Of a contrast's variance: what lies where a cluster is fitted exactly."""
+        share = 1 - self.satterthwaite.share_seen(c)
+        if self.sizes is None:
+            return share
+        return np.asarray(np.maximum(share, self.sizes.share_unseen(c, self.n_clusters)))
+
     def likely_variance(self, c: Array) -> Array:
         """Quickly, about the most that `law` gives."""
         variance = quadratic(self.matrix, c)
@@ -156,7 +163,7 @@ class HC2:
             level_shares = np.clip(shares, 0, lengths**2) / lengths**2
         rows = vectors * lengths[:, :, None]
         clusters = Leverages.of(rows, values, level_shares, np.ones(len(rows)))
-        return self._meat(clusters, residuals, None if weights is None else weights[span])
+        return self._meat(rows, clusters, residuals, None if weights is None else weights[span])
 
     def _lower_triangles(self, sums: Array) -> Array:
         products = np.zeros((len(sums), self.p + 1, self.p + 1))
@@ -179,8 +186,9 @@ class HC2:
             u = members[:, :, 1:]
             values, vectors = np.linalg.eigh(u @ u.transpose(0, 2, 1))
             turned = vectors.transpose(0, 2, 1) @ members
-            clusters = Leverages.of(turned[:, :, 1:], values, 0.0, np.ones(len(some)))
-            return self._meat(clusters, turned[:, :, 0], None if weights is None else weights[some])
+            residuals, rows = turned[:, :, 0], turned[:, :, 1:]
+            clusters = Leverages.of(rows, values, 0.0, np.ones(len(some)))
+            return self._meat(rows, clusters, residuals, None if weights is None else weights[some])
 
         return reduce(add, ordered_map(of_piece, pieces()))
 
@@ -191,13 +199,15 @@ class HC2:
         u = white[:, 1:]
         values = np.einsum("ij,ij->i", u, u) * np.minimum(copies, 1)
         clusters = Leverages.of(u[:, None], values[:, None], level_shares[:, None], copies)
-        return self._meat(clusters, white[:, :1], weights)
+        return self._meat(u[:, None], clusters, white[:, :1], weights)
 
-    def _meat(self, clusters: Leverages, residuals: Array, weights: Array | None) -> Meat:
-        """`residuals` lie along the clusters' rows."""
+    def _meat(
+        self, rows: Array, clusters: Leverages, residuals: Array, weights: Array | None
+    ) -> Meat:
+        """`residuals` lie along the `rows`, of which `clusters` keep those that have slack."""
         inflated = residuals * np.sqrt(clusters.copies[:, None] / clusters.slack)
         scores = np.einsum("gi,gij->gj", inflated, clusters.rows[:, :, : self.contrasts.shape[1]])
-        sizes = None if weights is None else UnevenSizes.of(clusters, scores, *weights.T)
+        sizes = None if weights is None else UnevenSizes.of(rows, clusters, scores, *weights.T)
         satterthwaite = Satterthwaite.of(clusters, self.contrasts)
         return Meat(scores.T @ scores, clusters.copies.sum(), satterthwaite, sizes)
 

@@ -43,14 +43,17 @@ class UnevenSizes:
     """These add. Each pair holds the part of φ that is free of ρ, and then ρ's factor."""
 
     covariances: Array  # (2, p, p): S
+    unseen: Array  # (2, k, k): what S would gain from the directions that are fitted exactly
     observed: Array  # a weighted Σ ssᵀ, in which clusters count about equally
     expected: Array  # (2, k, k): its mean
     kept: Leverages
     factors: Array  # (kept, 2): φ
 
     @staticmethod
-    def of(clusters: Leverages, scores: Array, weights: Array, squares: Array) -> UnevenSizes:
-        """From each cluster's Σw and Σw², with the weights at mean 1."""
+    def of(
+        rows: Array, clusters: Leverages, scores: Array, weights: Array, squares: Array
+    ) -> UnevenSizes:
+        """From each cluster's Σw and Σw², with w at mean 1. `rows` still have every direction."""
         k = scores.shape[1]
         apart = squares / weights
         factors = np.column_stack([apart, np.maximum(weights - apart, 0)])
@@ -63,12 +66,16 @@ class UnevenSizes:
             for part, factor in zip(expected, factors.T, strict=True):
                 part += clusters.summed((precision * factor)[:, None])[:k, :k]
         observed = scores.T * precision @ scores
-        return UnevenSizes(covariances, observed, expected, *_largest(clusters, factors))
+        owners, directions = np.nonzero(clusters.values == 0)
+        lost = rows[owners, directions, :k]
+        unseen = np.array([lost.T * factor[owners] @ lost for factor in factors.T])
+        return UnevenSizes(covariances, unseen, observed, expected, *_largest(clusters, factors))
 
     def __add__(self, other: UnevenSizes) -> UnevenSizes:
         kept = Leverages.joined([self.kept, other.kept])
         return UnevenSizes(
             self.covariances + other.covariances,
+            self.unseen + other.unseen,
             self.observed + other.observed,
             self.expected + other.expected,
             *_largest(kept, np.vstack([self.factors, other.factors])),
@@ -78,6 +85,8 @@ class UnevenSizes:
     def matters(self) -> bool:
         """Whether a cluster has a large part in some contrast's variance, at ρ = 0 or 1."""
         for mix in [1, 0], [1, 1]:
+            if np.trace(np.tensordot(mix, self.unseen, 1)) > _SLIGHT:
+                return True
             inverse = np.linalg.pinv(np.tensordot(mix, self.covariances, 1), hermitian=True)
             shares = np.linalg.eigvalsh(self.kept.rows @ inverse @ self.kept.rows.swapaxes(1, 2))
             if (shares * (self.factors @ mix)[:, None]).max(initial=0) > _SLIGHT:
@@ -92,6 +101,12 @@ class UnevenSizes:
         excess = np.maximum(quadratic(self.observed, c) - apart, least)
         rho = np.clip(np.nan_to_num(excess / shared), 0, 1)
         return rho, quadratic(self.covariances[0], c) + rho * quadratic(self.covariances[1], c)
+
+    def share_unseen(self, c: Array, n_clusters: float) -> Array:
+        """Of the modelled variance. One treated cluster may be so large as to have little else."""
+        rho, seen = self.modelled(c, n_clusters)
+        unseen = quadratic(self.unseen[0], c) + rho * quadratic(self.unseen[1], c)
+        return np.asarray(np.divide(unseen, unseen + seen, out=np.zeros(len(c)), where=unseen > 0))
 
     def widened(self, c: Array, df: Array, n_clusters: float) -> tuple[Array, Array]:
         """For contrasts of length 1 with HC2's df: a factor for the variance, and the df."""
@@ -139,6 +154,7 @@ class UnevenSizes:
         size, _, p = kept.rows.shape
         return UnevenSizes(
             shaped(arrays["covariances"], 2, p, p),
+            shaped(arrays["unseen"], 2, k, k),
             shaped(arrays["observed"], k, k),
             shaped(arrays["expected"], 2, k, k),
             kept,
