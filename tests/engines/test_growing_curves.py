@@ -74,8 +74,8 @@ def test_it_grows_alike_by_every_way_in(tmp_path):
 
 
 def test_a_curve_that_can_grow_no_further_says_so(monkeypatch):
-    monkeypatch.setattr("bayeslin._fit.growing._MOST_COLUMNS", 40)
-    with warns("stopped growing at k=40"):
+    monkeypatch.setattr("bayeslin._fit.growing._MOST_COLUMNS", {"one curve": 30})
+    with warns("more finely than s.x. can grow to"):
         bl.fit("y ~ s(x)", waves(14))
 
 
@@ -169,3 +169,16 @@ def test_rows_within_the_knots_add_no_column():
 def test_an_update_too_far_beyond_is_refused():
     with refused("beyond the knots of s.x., which run from .* to 9.9.* fit again"):
         bl.fit("y ~ s(x)", waves(1)).update({"x": [1e4], "y": [0]})
+
+
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_rows_that_share_a_value_and_an_error_are_not_followed(as_counts):
+    data = waves(0.5, n=300).assign(copies=np.random.default_rng(1).integers(1, 30, 300))
+    rows, counts = (data, "copies") if as_counts else (data.loc[data.index.repeat(20)], None)
+    assert len(bl.fit("y ~ s(x)", rows, counts=counts).names) == 20
+
+
+def test_an_update_whose_rows_need_finer_knots_says_so():
+    data = waves(8).sample(frac=1, random_state=0)
+    with warns("Fit again on all the rows"):
+        bl.fit("y ~ s(x)", data[:30]).update(data[30:])

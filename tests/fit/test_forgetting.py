@@ -152,3 +152,15 @@ def test_a_group_s_slope_stays_bounded_once_its_column_stops_varying():
     for _ in range(8):
         fit = fit.update(batch(np.zeros(40)), discount=0.1)
     assert np.diff(fit.predictive({"z": [1], "g": [1]}, False).interval()) < 60
+
+
+@pytest.mark.parametrize("noise", [None, 1])
+def test_a_discount_does_not_make_tall_rows_wide(noise, tmp_path):
+    X, y = problem(200, 10)
+    fit = bl.fit(X[:60], y[:60], noise=noise)
+    for row, value in zip(X[60:], y[60:], strict=True):
+        fit = fit.update(row, value, discount=0.9)
+    fit.save(tmp_path / "model.npz")
+    root = np.sqrt(np.append(np.full(60, 0.9**140), 0.9 ** np.arange(139, -1, -1)))
+    expected = np.linalg.lstsq(with_ones(X) * root[:, None], y * root)[0]
+    close(bl.load(tmp_path / "model.npz").coef, expected, 1e-7)

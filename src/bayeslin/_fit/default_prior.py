@@ -18,10 +18,12 @@ def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
     design, moments = stats._design, stats._moments
     if design.curves:  # their bends are shrunk already
         n_flat = len(design.names) - sum(len(curve.bends) for curve in design.curves)
-        return moments.n <= n_flat > design.intercept + len(design.curves)
+        return moments.effective_n <= n_flat > design.intercept + len(design.curves)
     if not design.slopes or not moments.rows:
         return False
-    if min(moments.n, moments.rows) <= len(design.names) and _is_wide(moments, design.intercept):
+    if min(moments.effective_n, moments.rows) <= len(design.names) and _is_wide(
+        moments, design.intercept
+    ):
         return True
     # A sandwich corrects flat priors only, and reports the dependent columns as NaN.
     return recipe.noise._family != "sandwich" and _repeats_wide_rows(moments, design)
@@ -30,9 +32,9 @@ def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
 def _is_wide(moments: Moments, intercept: bool) -> bool:
     """Whether the rows fail to outnumber the columns that vary, or their counts the rank."""
     columns = intercept + int(np.count_nonzero(moments.scales(intercept)[:-1]))
-    if moments.n > columns:
+    if (n := moments.effective_n) > columns:
         return False
-    return moments.rows <= columns or moments.n <= rank(System.of(moments, intercept, intercept))
+    return moments.rows <= columns or n <= rank(System.of(moments, intercept, intercept))
 
 
 def _repeats_wide_rows(moments: Moments, design: Design) -> bool:

@@ -13,7 +13,7 @@ from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
 from bayeslin._fit.forgetting import followed_by, with_regained_freedom, with_spent_freedom
-from bayeslin._fit.growing import is_better, with_more_knots
+from bayeslin._fit.growing import check_knots_suffice, is_better, with_more_knots
 from bayeslin._fit.reading import (
     Data,
     added_rows,
@@ -31,6 +31,7 @@ from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.factors import OutOfRange
 from bayeslin._stats.moments import Moments
 
+_FEW_ROWS = 50  # an update of no more cannot show that a curve is too stiff
 _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is nearly always enough
 
 
@@ -117,11 +118,13 @@ def update_model(
             "those are not kept. Fit again on all the rows."
         )
     rate = checked_discount(discount)
-    added = added_rows(model.stats, recipe.noise, data, y, counts, weights, is_continued=rate > 0)
-    is_all_given = (
-        recipe.method == "bayes" and recipe.noise._family == "known" and not priors.learns
-    )
+    added, rows = added_rows(model.stats, recipe.noise, data, y, counts, weights, rate > 0)
+    is_prior_given = recipe.prior is not None and not priors.learns
+    is_all_given = recipe.method == "bayes" and is_prior_given and recipe.noise._family == "known"
     stats = followed_by(model.stats, added, rate, learns_scales=not is_all_given)
     is_default_open = recipe.prior is None and (priors.blocks or stats.n <= priors.k)
     is_settled = not is_default_open and len(stats._design.names) == priors.k
-    return solve(recipe, stats, priors=priors if is_settled else None)
+    updated = solve(recipe, stats, priors=priors if is_settled else None)
+    if rows is not None and added._moments.rows > _FEW_ROWS:
+        check_knots_suffice(updated, rows)
+    return updated

@@ -263,25 +263,31 @@ def _as_given(given: Data, noise: Noise) -> SufficientStats:
 
 
 def statistics_like(
+    first: SufficientStats, data: Any, y: Any, counts: Any, weights: Any
+) -> SufficientStats:
+    return _more_rows(first, data, y, counts, weights, _PLAIN, None)[0]
+
+
+def _more_rows(
     first: SufficientStats,
     data: Any,
     y: Any,
     counts: Any,
     weights: Any,
-    noise: Noise = _PLAIN,
-    earlier: Ends | None = None,
-) -> SufficientStats:
-    """The statistics of more rows, in the first ones' design and by default of their weight."""
+    noise: Noise,
+    earlier: Ends | None,
+) -> tuple[SufficientStats, Rows | None]:
+    """In the first ones' design, and by default of their mean weight."""
     if isinstance(data, SufficientStats):
-        return _as_given(Data(data, y, True, counts, weights), noise)
+        return _as_given(Data(data, y, True, counts, weights), noise), None
     metadata = RowMetadata(y, counts, weights, keys=noise._keys)
-    data = rereadable(data) if first._design.open_curves else data
+    data = rereadable(data) if first._design.curves else data
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
     rows = reaching_all(rows).with_default_weight(first._moments.mean_weight)
     stats = _reduce(rows, noise, earlier=earlier)[0][0]
     for message in _losses(rows, stats, first._dropped):
         warn(message)
-    return stats
+    return stats, rows
 
 
 def checked_discount(discount: float) -> float:
@@ -298,18 +304,18 @@ def added_rows(
     counts: Any,
     weights: Any,
     is_continued: bool,
-) -> SufficientStats:
-    """The statistics of an update's own rows. Series go on only if the old rows are kept."""
+) -> tuple[SufficientStats, Rows | None]:
+    """An update's own statistics, and its rows. Series go on only if the old rows are kept."""
     is_unweighted = counts is None and weights is None and not stats._moments.has_weights
     if is_unweighted and not stats._series:
         row = _plain_row(stats._design, data, y)
         if row is not None:
-            return SufficientStats(Moments.of_row(row), stats._design)
+            return SufficientStats(Moments.of_row(row), stats._design), None
     earlier = stats._series.ends if stats._series and is_continued else None
-    added = statistics_like(stats, data, y, counts, weights, noise, earlier)
+    added, rows = _more_rows(stats, data, y, counts, weights, noise, earlier)
     if earlier and added._series and earlier.labels is not None and not stats._groups:
         earlier.check_spelling(added._series.ends.labels, noise._keys["series"])
-    return added
+    return added, rows
 
 
 def is_batch(before: SufficientStats, after: SufficientStats, discount: float) -> bool:

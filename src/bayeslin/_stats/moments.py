@@ -81,6 +81,11 @@ class Moments:
         """How far the rows have faded on average: 1 if not at all."""
         return self.fading.squared.weight / self.weight if self.fading else 1.0
 
+    @property
+    def effective_n(self) -> float:
+        """The number of flat coefficients that would use up all the degrees of freedom."""
+        return self.n / self.mean_factor
+
     def with_fading(self, fading: Fading) -> Moments:
         faded = copy.copy(self)  # sparse moments have no fields to replace
         object.__setattr__(faded, "fading", fading)

@@ -217,7 +217,7 @@ def _is_trend(factor: Factor) -> bool:
 
 
 def _doubled(smooth: Smooth, design: FormulaDesign) -> str:
-    present = len(smooth.column_names(design.states, False)) + 1
+    present = smooth.size(design.states)
     k, by = min(max(2 * present, FIRST_K), limits.SPLINE_COLUMNS), smooth.spline.by
     level = f", by={backticked(by.name) if by.is_bare else by.text}" if by else ""
     return f"s({smooth.variable}, k={k}{level})"

@@ -211,6 +211,10 @@ class Smooth(Factor):
     spline: PenalisedSpline
     variable: str  # as it was written
 
+    def size(self, states: Mapping[str, Any]) -> int:
+        """The k that it was given or grew to, or its number of values if that is less."""
+        return len(states[self.text]["pieces"]) + 1
+
     def column_names(self, states: Mapping[str, Any], reduced: bool) -> list[str]:
         """Ramps below the knots count down, so that no column's name changes as more are added."""
         numbers = list(self.spline.fields)
