@@ -182,3 +182,10 @@ def test_an_update_whose_rows_need_finer_knots_says_so():
     data = waves(8).sample(frac=1, random_state=0)
     with warns("Fit again on all the rows"):
         bl.fit("y ~ s(x)", data[:30]).update(data[30:])
+
+
+def test_growing_needs_no_noise_and_no_particular_unit():
+    data = waves(1)
+    assert len(bl.fit("truth ~ s(x)", data).names) <= 80
+    huge = bl.fit("y ~ s(x)", data.assign(y=1e120 * data.y))
+    close(huge.predict(data) / 1e120, bl.fit("y ~ s(x)", data).predict(data), 1e-3, scale=0.3)

@@ -31,6 +31,12 @@ def test_replicates_of_wide_rows_are_shrunk_by_every_way_in(is_whole, tmp_path):
     same_posterior(bl.fit(X[:12], y[:12]).update(X[12:], y[12:]), expected)
 
 
+def test_replicates_may_differ_in_a_column():
+    X, y = problem(10, 30)
+    replicates = np.column_stack([np.tile(X, (5, 1)), np.arange(50) // 10])
+    assert np.isfinite(bl.fit(replicates, np.tile(y, 5) + np.sin(np.arange(50) ** 2)).coef).all()
+
+
 def tall_tables():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 200))
@@ -38,6 +44,7 @@ def tall_tables():
     dummies = np.column_stack([g[:, None] == np.arange(6), h[:, None] == np.arange(3)])
     yield pytest.param(np.column_stack([a, 2 * a, 3 * a]), id="multiples")
     yield pytest.param(np.column_stack([a, b, a + b]), id="a sum")
+    yield pytest.param(np.column_stack([a, b, a + b, a - b]), id="a sum and a change")
     yield pytest.param(rng.dirichlet(np.ones(5), 200), id="shares")
     yield pytest.param(dummies, id="full sets of dummies")
     yield pytest.param(np.column_stack([a, dummies[:, 1:6], g, g**2]), id="traits of levels")

@@ -135,3 +135,8 @@ def test_a_known_noise_is_printed_as_given(frame, formula):
     line = str(bl.mle(formula, frame, noise=1)).split("Noise")[1].splitlines()[0]
     assert "sd 1.000, as given" in line
     assert "from the residuals" not in line
+
+
+def test_a_known_noise_is_printed_for_several_responses(frame):
+    line = str(bl.mle("cbind(y, b) ~ a", frame, noise=7)).split("Noise sd")[1].splitlines()[0]
+    assert line.split() == ["7", "7"]

@@ -8,10 +8,12 @@ from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate, rank
 from bayeslin._linalg.system import System
-from bayeslin._stats.moments import Moments
+from bayeslin._stats.moments import Moments, column_squares
 
 _CLEARLY_INDEPENDENT = 1e-6  # the share of a column that the columns before it leave unexplained
 _ROUNDING = 1e-8  # a smaller part of one column in another is none
+_LEAST_MIXES = 3
+_LEAST_SHARE = 0.2  # of the rank
 
 
 def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
@@ -40,12 +42,12 @@ def _is_wide(moments: Moments, intercept: bool) -> bool:
 def _repeats_wide_rows(moments: Moments, design: Design) -> bool:
     """Whether the rank is low because the distinct rows are few, however often each is repeated.
 
-    The data then fix no slope by itself, and each surplus column is a mix of nearly all the others.
-    That sets it apart from a repeated column or a full set of dummies, which involve a few columns
-    each, and leave contrasts that should not be shrunk unasked. One such mix alone, as of shares
-    that sum to 1, counts only if the fit is exact too. Nor do the empty cells of a table of levels.
+    Many columns are then each a mix of most of the others. A repeated column, a total or a full
+    set of dummies makes only a few such, and leaves contrasts that should not be shrunk unasked.
+    So do the empty cells of a table of levels. But one is enough if the responses repeat too, so
+    that the fit is exact, and no slope is fixed by itself.
     """
-    if _last_column_is_independent(moments):
+    if _is_clearly_of_full_rank(moments):
         return False
     intercept = design.intercept
     flat = eliminate(System.of(moments, intercept, intercept))
@@ -61,13 +63,15 @@ def _repeats_wide_rows(moments: Moments, design: Design) -> bool:
     is_part = (parts > _ROUNDING * scales[dropped]) & (scales[dropped] > 0)
     mixes = np.sum(is_part.sum(axis=0) > max(1, len(kept) / 2))
     is_exact = np.linalg.norm(flat.rest) <= flat.tolerance()[-1]
-    return bool(is_part.any(axis=1).all() and mixes >= (1 if is_exact else 2))
+    if is_exact and is_part.any(axis=1).all():
+        return bool(mixes)
+    return bool(mixes >= max(_LEAST_MIXES, _LEAST_SHARE * len(kept)))
 
 
-def _last_column_is_independent(moments: Moments) -> bool:
+def _is_clearly_of_full_rank(moments: Moments) -> bool:
     """A glance at the triangular factor, which spares nearly every fit the full decomposition."""
     factor = moments.factor
     if len(factor) < factor.shape[1]:
         return False
-    column = factor[:-1, -2]
-    return bool(column[-1] ** 2 > _CLEARLY_INDEPENDENT**2 * (column @ column))
+    is_independent = factor.diagonal() ** 2 > _CLEARLY_INDEPENDENT**2 * column_squares(factor)
+    return bool(is_independent[:-1].all())

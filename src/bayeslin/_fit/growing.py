@@ -27,6 +27,7 @@ _NEARLY_ALL = 0.85  # of a curve's columns, as effective degrees of freedom
 _MOST_OVERDISPERSION = 1.5  # beyond it, a finer curve would only follow each value's own error
 _MANY_ROWS = 100_000  # with fewer, trying a finer curve costs little
 _A_SIGN = 0.15  # as a p-value
+_NO_NOISE = 1e-5  # of the response's sd. Without noise, no number of knots would be enough
 _LEAST_GAIN = 1.0  # in the log evidence
 _LEAST_GROWTH = 1.25  # in k, for another fit to be worth its time
 # Of the whole model. Its solve takes their cube for each node, and several curves need many nodes.
@@ -89,6 +90,8 @@ def _wanted_k(model: Model[Any], smooth: Smooth, misfit: Misfit, on_trial: bool)
 
     It may miss by too little to show there, and yet by enough for its band to cover too seldom.
     """
+    if misfit.noise_variance < (_NO_NOISE * model.stats._moments.scales(centred=True)[-1]) ** 2:
+        return None
     if pairs := misfit.wave():
         return max(2 * misfit.k, _KNOTS_PER_PAIR * pairs)
     curves = [curve for curve in model.stats._design.curves if curve.smooth == smooth]

@@ -83,10 +83,12 @@ class Misfit:
         narrow = len(every) * special.chdtrc(1, every.max()) if len(every) else 1
         if min(spread, narrow) > _FALSE_ALARM / 2:
             return None
-        excess = [sums.sum() - len(sums) * self.noise_variance for sums in explained]
-        if sum(np.maximum(excess, 0)) < _LARGE_SHARE * quietest * self.n * self.noise_variance:
+        variance = quietest * self.noise_variance
+        excess = [sums.sum() - len(sums) * variance for sums in explained]
+        if sum(np.maximum(excess, 0)) < _LARGE_SHARE * self.n * variance:
             return None
-        return int(self._pairs[np.argmax(excess)])
+        clarity = [(z2.sum() - len(z2)) / math.sqrt(len(z2) + 1) for z2 in squares]
+        return int(self._pairs[np.argmax(clarity)])
 
 
 def _chance(squares: Array) -> float:

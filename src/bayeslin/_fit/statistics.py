@@ -69,7 +69,8 @@ class SufficientStats:
         if not isinstance(other, SufficientStats):
             return NotImplemented
         origin = self._origin or other._origin
-        self, other = self._reaching(other._design), other._reaching(self._design)
+        if self._design is not other._design:
+            self, other = self._reaching(other._design), other._reaching(self._design)
         a, b = self._design, other._design
         if a is not b and (a.names != b.names or a != b):
             cause = "the same names, but another response, or transforms learnt from other rows"

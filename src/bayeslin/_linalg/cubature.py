@@ -125,6 +125,7 @@ class Cubature:
         columns = [basis[:, np.arange(d), power].prod(axis=1) for power in powers]
         features = [*columns[: d + 1], *wanted(self)[live].T[: most // 2], *columns[d + 1 :]][:most]
         scaled = np.array(features) * np.sqrt(weights)
+        scaled /= np.abs(scaled).max(axis=1, keepdims=True) + 1e-300  # or squares may overflow
         scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-300
         _, sizes, rows = np.linalg.svd(scaled, full_matrices=False)
         rows = rows[sizes > 1e-8]

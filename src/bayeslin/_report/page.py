@@ -83,7 +83,8 @@ def report(
         smooths=figures.smooths(fit),
         sample=sample,
         groups=group_section(fit),
-        is_weighted=bool((sample.weights != 1).any()),
+        is_weighted=(sample.weights != 1).any()
+        and not fit._model.recipe.noise._takes_sampling_weights,
         cross_validation=figures.cross_validation(fit),
         checks=checks,
         obstacle=obstacle,

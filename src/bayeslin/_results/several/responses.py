@@ -135,7 +135,7 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
             header=["", *list(self)[:_MOST_SHOWN]],
             rows=[[name, *(f"{value:.4g}" for value in row)] for name, row in columns],
             last_rows=[
-                ["Noise sd", *(f"{fit.noise_sd:.4g}" for fit in shown)],
+                ["Noise sd", *(f"{_noise_sd(fit):.4g}" for fit in shown)],
                 ["R²", *(f"{fit.r2:.3f}" for fit in shown)],
                 ["Rows", *(f"{fit.n:,.10g}" for fit in shown)],
             ],
@@ -145,3 +145,9 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
                 f"For error bars and the rest, take one response: fits[{next(iter(self))!r}].",
             ],
         )
+
+
+def _noise_sd(fit: Estimate | Posterior) -> float:
+    """The one that its intervals rest on."""
+    known = fit._model.recipe.noise._sd
+    return known if isinstance(known, float) else fit.noise_sd
