@@ -81,6 +81,8 @@ class FormulaDesign:
     beside: tuple[Factor, ...] = ()  # further responses, only while they share a pass
     # By column, the words that usually mean a missing value, but are labels of the fitted groups.
     kept_words: dict[str, frozenset[str]] = field(default_factory=dict, compare=False)
+    # The terms with the margins that `terms` leaves out, if any. Only while rows are being fitted.
+    whole_terms: dict[str, list[Product]] | None = field(default=None, compare=False)
 
     @property
     def responses(self) -> list[Factor]:

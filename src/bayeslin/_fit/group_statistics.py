@@ -71,6 +71,10 @@ class GroupStats:
         levels = tuple(level.widened(places) for level in self.moments.levels)
         return replace(self, moments=replace(self.moments, levels=levels))
 
+    def recombined(self, matrix: Array) -> GroupStats:
+        levels = tuple(level.recombined(matrix) for level in self.moments.levels)
+        return replace(self, moments=replace(self.moments, levels=levels))
+
     def check_spelling(self, k: int, others: Any, name: str) -> None:
         """Warn where one of these other labels of grouping k may be a known one, spelt anew."""
         self._known[k].check(name, others)

@@ -4,37 +4,53 @@
 sum to that margin. If `treated` is constant within absorbed units, one column is then too many.
 Dropping the last would measure every period from the last one. Leaving out the margin measures
 them from the baseline, under any prior, and the model spans what it did before.
+
+Later rows may tell the margin apart. So rows are always read, and statistics always added, with
+every column. What is solved is a recoding of those statistics, which keeps them as its `_whole`.
 """
 
 import itertools
-from collections.abc import Callable
 from dataclasses import replace
 
 from bayeslin._design.algebra import Product, joined, parts_of
-from bayeslin._design.designs import FormulaDesign, with_yes_no_settled
+from bayeslin._design.designs import FormulaDesign
 from bayeslin._fit.binding import bind
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.system import Coordinates, System
 
 
-def without_spanned_margins(
-    stats: SufficientStats, summarise: Callable[[FormulaDesign], SufficientStats]
-) -> FormulaDesign | None:
-    """The recoded design, or None if it stays. `summarise` reads the same rows in another one."""
+def without_spanned_margins(stats: SufficientStats) -> SufficientStats:
+    """The statistics to solve. They are these themselves if no margin is spanned."""
     design = stats._design
-    # Too few rows make columns dependent that later rows, in an update, would tell apart.
+    # With so few rows, any column may seem spanned.
     if not isinstance(design, FormulaDesign) or stats._moments.rows <= len(design.names):
-        return None
+        return stats
     interactions = _parts_of_interactions(design)
     if not interactions or not _dependent_columns(stats):
-        return None
+        return stats
 
+    needless = _needless_margins(stats, design, interactions)
+    terms = dict(design.terms)
+    for term in interactions:
+        terms[term] = []
+        for product in design.terms[term]:
+            parts = _parts(design, product)
+            kept = [part for part in parts if part not in needless]
+            terms[term] += [product] if kept == parts else joined(kept)
+    if terms == design.terms:
+        return stats
+    return stats._recoded(replace(design, terms=terms, whole_terms=design.terms))
+
+
+def _needless_margins(
+    stats: SufficientStats, design: FormulaDesign, interactions: dict[str, list[Product]]
+) -> set[Product]:
     # Each part is a term of its own here, and comes after all that might span it.
     terms = {term: products for term, products in design.terms.items() if term not in interactions}
     terms |= {str(part): [part] for part in itertools.chain(*interactions.values())}
     in_parts = replace(design, terms=terms)
-    probed = summarise(in_parts)
+    probed = stats._recoded(in_parts)
     dependent = _dependent_columns(probed)
     scales = probed._moments.scales(True)
 
@@ -44,22 +60,25 @@ def without_spanned_margins(
     def varies(part: Product) -> bool:
         return all(scales[j - design.intercept] for j in in_parts.term_columns[str(part)])
 
-    recoded = {}
-    for term, (*margins, highest) in interactions.items():
-        spanned = [part for part in margins if is_spanned(part) and varies(part)]
-        if spanned and not is_spanned(highest):
-            recoded[term] = joined([part for part in (*margins, highest) if part not in spanned])
-    return with_yes_no_settled(replace(design, terms=design.terms | recoded)) if recoded else None
+    return {
+        part
+        for *margins, highest in interactions.values()
+        for part in margins
+        if is_spanned(part) and varies(part) and not is_spanned(highest)
+    }
+
+
+def _parts(design: FormulaDesign, product: Product) -> list[Product]:
+    return parts_of(product, {text for text, _ in product if design.factors[text].spans_intercept})
 
 
 def _parts_of_interactions(design: FormulaDesign) -> dict[str, list[Product]]:
     """For each interaction that holds margins: those, lowest first, and then its own part."""
-    categorical = {text for text, factor in design.factors.items() if factor.spans_intercept}
     smooths = {curve.smooth.name for curve in design.curves}
     found = {}
     for term, products in design.terms.items():
         if term not in smooths and any(len(product) > 1 for product in products):
-            parts = [part for product in products for part in parts_of(product, categorical)]
+            parts = [part for product in products for part in _parts(design, product)]
             if len(parts) > 1 and all(parts):  # an empty part stands in for the intercept
                 found[term] = sorted(parts, key=len)
     return found

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import add, attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -22,10 +22,11 @@ from bayeslin._data.batch import UnreadableValue
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import rereadable
 from bayeslin._design.blocks import Block
-from bayeslin._design.designs import Design, without_spread
+from bayeslin._design.designs import Design, FormulaDesign, without_spread
 from bayeslin._design.extending import reaching_all
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.passes import formula_rows
+from bayeslin._design.recoding import recoding_matrix
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, matrix_rows, open_rows
 from bayeslin._fit.cautions import (
@@ -168,6 +169,10 @@ def _reduce(
 
 def statistics_of(rows: Rows, noise: Noise) -> SufficientStats:
     """For rows that `gather` has read before, and so has warned of."""
+    design = rows.design
+    if isinstance(design, FormulaDesign) and design.whole_terms:
+        whole = replace(design, terms=design.whole_terms, whole_terms=None)
+        return statistics_of(rows.in_design(whole), noise)._recoded(design)
     with holding_warnings():
         return _reduce(rows, noise)[0][0]
 
@@ -177,7 +182,7 @@ def gather(
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
     """The rows, their statistics, and those of each fold if folds were asked for."""
     if isinstance(given.model, SufficientStats):
-        return None, _as_given(given, noise), []
+        return None, without_spanned_margins(_as_given(given, noise)), []
     if given.data is None:
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     is_formula, reduce = (
@@ -191,10 +196,11 @@ def gather(
     spread = noise._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
-        reread = rows.in_design
-        if recoded := without_spanned_margins(stats, lambda design: reduce(reread(design))[0][0]):
-            rows = reread(recoded)
-            stats, folds = reduce(rows)[0]
+        stats = without_spanned_margins(stats)
+        if stats._whole:
+            matrix = recoding_matrix(rows.design, stats._design)
+            folds = [fold.recombined(matrix) for fold in folds]
+            rows = rows.in_design(stats._design)
     else:
         rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
         stats, folds = reduce(rows)[0]
@@ -280,6 +286,7 @@ def _more_rows(
     """In the first ones' design, and by default of their mean weight."""
     if isinstance(data, SufficientStats):
         return _as_given(Data(data, y, True, counts, weights), noise), None
+    first = first._whole or first
     metadata = RowMetadata(y, counts, weights, keys=noise._keys)
     data = rereadable(data) if first._design.curves else data
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)

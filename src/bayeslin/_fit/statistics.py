@@ -21,6 +21,7 @@ from bayeslin._design.designs import (
     zones_of,
 )
 from bayeslin._design.extending import with_ramps_of
+from bayeslin._design.recoding import recoding_matrix
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._stats.moments import Fading, Moments
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from bayeslin._fit.series.statistics import SeriesStats
 
 _SQUARED = "squared_"  # begins the names of the arrays of `Fading.squared`
+_WHOLE = "whole_"  # and those of `SufficientStats._whole`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +50,7 @@ class SufficientStats:
     _dropped: Dropped = field(default_factory=Dropped)
     _groups: GroupStats | None = None
     _series: SeriesStats | None = None
+    _whole: SufficientStats | None = None  # what these are a recoding of: see _fit/margins.py
     _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
@@ -95,8 +98,18 @@ class SufficientStats:
         total = total._with_kept_words()
         return origin.mark(total) if origin else total
 
+    def _recoded(self, design: Design) -> SufficientStats:
+        """In a design whose products are parts of this one's."""
+        matrix = recoding_matrix(self._design, design)
+        groups = self._groups and self._groups.recombined(matrix)
+        series = self._series and self._series.recombined(matrix)
+        moments = self._moments.recombined(matrix)
+        return SufficientStats(moments, design, self._dropped, groups, series, self)
+
     def _reaching(self, other: Design) -> SufficientStats:
-        """With any further ramps that another design's curves have. These rows are 0 in them."""
+        """Whole, and with any further ramps of another design's curves, which are 0 here."""
+        if self._whole:
+            return self._whole._reaching(other)
         design = with_ramps_of(self._design, other)
         if design is self._design:
             return self
@@ -135,6 +148,8 @@ class SufficientStats:
         return replace(self, _design=replace(design, kept_words=kept))
 
     def _discounted(self, rate: float) -> SufficientStats:
+        if self._whole:
+            return self._whole._discounted(rate)
         groups = self._groups and self._groups.discounted(rate)
         series = self._series.discounted(rate) if self._series and rate else None
         moments = self._moments.discounted(rate)
@@ -158,6 +173,10 @@ class SufficientStats:
         for labelled in self._groups, self._series:
             if labelled:
                 arrays |= labelled.to_arrays()
+        metadata["whole"] = None
+        if self._whole:
+            metadata["whole"], whole_arrays = self._whole._contents()
+            arrays |= {f"{_WHOLE}{name}": array for name, array in whole_arrays.items()}
         return metadata, arrays
 
     @staticmethod
@@ -173,7 +192,14 @@ class SufficientStats:
             from bayeslin._fit.series.statistics import SeriesStats
 
             series = SeriesStats.from_arrays(arrays, design)
-        return SufficientStats(moments, design, dropped, groups, series)._with_kept_words()
+        whole = None
+        if metadata["whole"]:
+            whole = SufficientStats._restore(metadata["whole"], _named_with(_WHOLE, arrays))
+        return SufficientStats(moments, design, dropped, groups, series, whole)._with_kept_words()
+
+
+def _named_with(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
 def _moments_contents(moments: Moments) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -202,8 +228,7 @@ def _restored_moments(metadata: dict[str, Any], arrays: dict[str, Array], slopes
         moments = Moments(n, weight, *rest, origin, offset, factor)
     if (saved := metadata["fading"]) is None:
         return moments
-    of_squared = {k.removeprefix(_SQUARED): v for k, v in arrays.items() if k.startswith(_SQUARED)}
-    squared = _restored_moments(saved, of_squared, slopes)
+    squared = _restored_moments(saved, _named_with(_SQUARED, arrays), slopes)
     least_scales = shaped(arrays["least_scales"], slopes)
     return moments.with_fading(
         Fading(squared, least_scales, float(saved["spent"]), float(saved["regained"]))

@@ -28,6 +28,7 @@ def upgraded(
     metadata = {"dropped": {"columns": {}, "markers": []}} | metadata
     metadata["design"] = _design(metadata["design"])
     metadata["fading"] = None
+    metadata["whole"] = None
     metadata["is_sparse"] = "rows_data" in arrays
     metadata["is_serial"] = "ends_series" in arrays
     if metadata["kind"] == "statistics":

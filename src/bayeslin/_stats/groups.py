@@ -19,7 +19,7 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array
-from bayeslin._stats.moments import LEAST_SHARE, column_squares, compressed
+from bayeslin._stats.moments import LEAST_SHARE, column_squares, compressed, recombined
 from bayeslin._stats.summarise import summarise
 
 _FADED = 1e-30  # of all the weight; far less would underflow
@@ -102,6 +102,15 @@ class LevelMoments:
             origin=np.insert(self.origin, self.q + places, 0),
             triangles=np.insert(self.triangles, self.q + places, 0, axis=2),
             within=np.insert(self.within, places, 0, axis=1),
+        )
+
+    def recombined(self, matrix: Array) -> LevelMoments:
+        """As `Moments.recombined`."""
+        return replace(
+            self,
+            origin=recombined(self.origin, matrix, self.q),
+            triangles=recombined(self.triangles, matrix, self.q),
+            within=compressed(recombined(self.within, matrix)),
         )
 
     def moved(self, origin: Array, levels: slice = slice(None)) -> Array:

@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayeslin._base import limits
 from bayeslin._base.compiled import compiled
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._stats.factors import factor_of
+from bayeslin._stats.moments import recombined
 from bayeslin._stats.rotations import rotate_in
 
 ENDLESS = 2.0**127  # the gap after no row at all
@@ -118,6 +120,16 @@ class LagMoments:
             origin=np.insert(self.origin, 1 + places, 0),
             triangles=np.insert(self.triangles, 2 + both, 0, axis=2),
             rest=np.insert(self.rest, both, 0, axis=1),
+        )
+
+    def recombined(self, matrix: Array) -> LagMoments:
+        """As `Moments.recombined`, in both rows of each pair."""
+        both = block_diag(matrix, 1, matrix, 1)  # y stays as it is
+        return replace(
+            self,
+            origin=recombined(self.origin, matrix, 1),
+            triangles=recombined(self.triangles, both, 2),
+            rest=recombined(self.rest, both),
         )
 
     def about(self, origin: Array) -> Array:

@@ -139,6 +139,17 @@ class Moments:
         origin, offset = np.insert([self.origin, self.offset], places, 0, axis=1)
         return replace(self, origin=origin, offset=offset, factor=factor, fading=fading)
 
+    def recombined(self, matrix: Array) -> Moments:
+        """Of the same rows in the columns X·matrix."""
+        fading = self.fading and replace(
+            self.fading,
+            squared=self.fading.squared.recombined(matrix),
+            least_scales=np.sqrt(self.fading.least_scales**2 @ matrix**2),
+        )
+        origin, offset = recombined(np.array([self.origin, self.offset]), matrix)
+        factor = compressed(recombined(self.factor, matrix))
+        return replace(self, origin=origin, offset=offset, factor=factor, fading=fading)
+
     def by_response(self, count: int) -> Iterator[Moments]:
         """From the moments of [X Y], where Y has `count` columns, those of each [X y]."""
         if count == 1:
@@ -188,6 +199,12 @@ class Moments:
 
 def column_squares(matrix: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
+
+
+def recombined(values: Array, matrix: Array, start: int = 0) -> Array:
+    """With X·matrix in place of the columns X, which begin at `start` along the last axis."""
+    before, X, after = np.split(values, [start, start + len(matrix)], axis=-1)
+    return np.concatenate([before, X @ matrix, after], axis=-1)
 
 
 def settled(origin: Array, offset: Array) -> tuple[Array, Array]:

@@ -53,7 +53,8 @@ def sufficient_stats(
     (array([1.05, 1.99]), array([2.6 , 1.55]))
     """
     if like is None:
-        return statistics(Data(model, data, intercept, counts, weights))
+        stats = statistics(Data(model, data, intercept, counts, weights))
+        return stats._whole or stats
     if not isinstance(like, SufficientStats | Estimate | Posterior):
         raise BayeslinError(
             f"like must be statistics or a fitted model, not {type(like).__name__}."

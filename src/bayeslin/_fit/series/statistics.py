@@ -16,6 +16,7 @@ from bayeslin._design.designs import Design
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.series.ends import ROW_ARRAYS, Ends
 from bayeslin._stats.lags import ENDLESS, LagMoments
+from bayeslin._stats.moments import recombined
 
 _TIME_ROLES = "", "time", "date"
 
@@ -70,6 +71,11 @@ class SeriesStats:
         first, last = np.insert([self.ends.first, self.ends.last], 1 + places, 0, axis=2)
         ends = replace(self.ends, first=first, last=last)
         return replace(self, ends=ends, lags=self.lags.widened(places))
+
+    def recombined(self, matrix: Array) -> SeriesStats:
+        first, last = recombined(np.array([self.ends.first, self.ends.last]), matrix, 1)
+        ends = replace(self.ends, first=first, last=last)
+        return replace(self, ends=ends, lags=self.lags.recombined(matrix))
 
     def _with_first_rows(self) -> LagMoments:
         ends, n = self.ends, len(self.ends.series)

@@ -92,20 +92,25 @@ def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _J
         with holding_warnings() as held:
             rows, stats, folds = gather(_together(list(own.values()), Y), recipe.noise)
         assert rows is not None
-        designs = own_designs(stats._design, [data.model for data in own.values()])
-        if gappy := {n for n, d in zip(own, designs, strict=True) if _has_gaps(d, stats)}:
+        parts = _by_response(stats, [data.model for data in own.values()])
+        if gappy := {n for n, p in zip(own, parts, strict=True) if _has_gaps(p._design, stats)}:
             return _shared(recipe, {name: own[name] for name in own if name not in gappy})
-        parts = zip(stats._moments.by_response(len(own)), designs, strict=True)
-        problems = [
-            (SufficientStats(moments, design, stats._dropped), _own_rows(rows, design, j))
-            for j, (moments, design) in enumerate(parts)
-        ]
+        problems = [(part, _own_rows(rows, part._design, j)) for j, part in enumerate(parts)]
         is_small = len(stats._design.names) < _THREADED_COLUMNS
         jobs = solvers(recipe, problems, folds)
         return {
             name: partial(_after, held, is_small, job) for name, job in zip(own, jobs, strict=True)
         }
     return {}
+
+
+def _by_response(stats: SufficientStats, formulas: list[Any]) -> list[SufficientStats]:
+    designs = own_designs(stats._design, formulas)
+    if stats._whole:
+        wholes = zip(_by_response(stats._whole, formulas), designs, strict=True)
+        return [whole._recoded(design) for whole, design in wholes]
+    parts = zip(stats._moments.by_response(len(designs)), designs, strict=True)
+    return [SufficientStats(moments, design, stats._dropped) for moments, design in parts]
 
 
 def _after(warnings: list[str], is_small: bool, job: _Job) -> Model[Any]:
