@@ -59,8 +59,8 @@ SPELLINGS = {
     "padded": ("{:03}".format, int),
     "padded later": (float, "{:03}".format),
     "spaces": (" shop {} ".format, "shop {}".format),
-    "decimals": (lambda g: f"{g / 4:.2f}", lambda g: g / 4),
-    "Decimal": (lambda g: decimal.Decimal(g) / decimal.Decimal("4.000"), lambda g: g / 4),
+    "decimals": (lambda g: f"{g / 4:06}".replace(".", ","), lambda g: g / 4),
+    "Decimal": (lambda g: decimal.Decimal(g) / 4, lambda g: g / 4),
     "R's powers": (lambda g: f"{g * 1e5:.1e}".replace(".0", ""), lambda g: g * 100_000),
     "UUID": (lambda g: uuid.UUID(int=g * 0xABCDEF), lambda g: str(uuid.UUID(int=g * 0xABCDEF))),
     "capital UUID": (
@@ -197,8 +197,34 @@ def test_spellings_that_were_fitted_apart_are_predicted_apart(tmp_path):
         close(fit.predict(rows[some]), expected[some], 1e-8, scale=1)
 
 
+@each_role
+@pytest.mark.parametrize("codes", [("1.1", "1.10"), ("250.2", "250.20"), ("0.25", "0.250")])
+def test_codes_that_differ_by_a_last_zero_stay_apart_across_files(answer, codes, tmp_path):
+    rows = spelt(lambda g: {1: codes[0], 12: codes[1]}.get(g, f"{g}.5"))
+    is_first = DATA.g <= 6
+    first = saved_as(tmp_path / "a.csv", rows[is_first])
+    second = saved_as(tmp_path / "b.csv", rows[~is_first])
+    with warns("one level in two spellings"):
+        found = answer([first, second])
+    close(found, answer(DATA), 1e-6)
+
+
+def test_a_later_version_is_a_new_level():
+    rows = spelt("1.{}".format)
+    fit = bl.fit("y ~ x | g", rows[DATA.g < 9])
+    with warns("'1.1', '1.10'.*kept apart"):
+        updated = fit.update(rows[DATA.g >= 9])
+    close(updated.coef, bl.fit("y ~ x | g", DATA).coef)
+
+
+def test_codes_stay_apart_at_the_two_ends_of_a_long_frame():
+    codes = np.repeat(["250.1", "401.9", "250.10"], 70_000)
+    rows = {"y": np.repeat([1.0, 2.0, 4.0], 70_000) + np.tile([-1, 1], 105_000), "g": codes}
+    close(bl.mle("y ~ 0 + C(g)", rows).coef, [1, 4, 2])
+
+
 def test_version_ten_is_not_version_one():
-    fit = bl.fit("y ~ x + C(g)", spelt("3.{}".format, DATA[DATA.g < 10]))
+    fit = bl.fit("y ~ x + C(g)", spelt("3.{}".format, DATA[DATA.g < 5]))
     with warns("unseen level '3.10'"):
         assert np.isnan(fit.predict({"x": 0, "g": "3.10"})).all()
 

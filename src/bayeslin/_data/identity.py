@@ -1,8 +1,11 @@
 """What a label stands for, whichever program wrote it.
 
 A file may pad its ids where the next does not, and a date has many spellings. So where labels from
-two sources meet, they are matched by their identity: `007` is `7`, and `1.50` is `1.5`. Labels keep
-their own spelling for display.
+two sources meet, they are matched by their identity: `007` is `7`, and `1e+05` is `100000`. Labels
+keep their own spelling for display.
+
+Zeros that end a fraction are part of the identity. Version 1.10 is not 1.1, nor is the diagnosis
+250.10 the same as 250.1, and nothing in a label tells those from a dose of 1.10.
 """
 
 import ast
@@ -44,7 +47,6 @@ _TYPED = str.maketrans({mark: plain for marks, plain in _TYPESET.items() for mar
 _MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)?$")
 _ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)T")
 _RESPELT = f"^({_NUMBER}|{_DATE}|{_DURATION}|{_UUID}|{_BYTES}|True|False)$"
-_TENTH = re.compile(r"(\d+)\.[1-9]0")
 
 
 def as_text(levels: Any) -> Any:
@@ -122,16 +124,14 @@ def _identities(texts: Any, usual_order: str | None) -> Any:
     respelt = texts.filter(is_respelt)
     order = cache(lambda: find_date_order([respelt]) or usual_order)
     with holding_warnings():  # about the years of dates, which do not matter in a label
-        return rewritten(texts, is_respelt, partial(_identity, set(respelt.to_pylist()), order))
+        return rewritten(texts, is_respelt, partial(_identity, order))
 
 
-def _identity(others: set[str], order: Callable[[], str | None], text: str) -> str:
+def _identity(order: Callable[[], str | None], text: str) -> str:
     text = plainly(text)
-    if (tenth := _TENTH.fullmatch(text)) and f"{tenth[1]}.9" in others:
-        return text  # after version 3.9 comes 3.10, which is not 3.1
     if re.fullmatch(_NUMBER, text):
-        digits = f"{Decimal(text.replace(',', '.')):f}"
-        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+        whole, _, fraction = f"{Decimal(text.replace(',', '.')):f}".partition(".")
+        return f"{whole}.{fraction}" if fraction.strip("0") else whole
     if text in ("True", "False"):
         return str(int(text == "True"))
     if re.fullmatch(_UUID, text):

@@ -26,7 +26,7 @@ _PLACEHOLDERS = [".", "..", "...", ":", "?"]
 _PLAIN = re.compile(r"0|[1-9]\d*|[A-Za-z][\w-]*( [A-Za-z]+)*", re.ASCII)
 _CODE = r"^[A-Za-z][\w-]*$"  # such labels can differ only in case
 _LONGEST_CASED = 2  # a and A, or Aa and AA, are often meant to differ
-_PUNCTUATED_NUMBER = r"\d{1,3}(,\d{3})+|\d+\.\d0"
+_PUNCTUATED_NUMBER = r"\d{1,3}(,\d{3})+|-?\d+\.\d+0"
 _UNTIDY = rf"[^ -~]|  |[.,;]$|^({_PUNCTUATED_NUMBER})$"
 
 
