@@ -60,7 +60,7 @@ SPELLINGS = {
     "padded later": (float, "{:03}".format),
     "spaces": (" shop {} ".format, "shop {}".format),
     "decimals": (lambda g: f"{g / 4:06}".replace(".", ","), lambda g: g / 4),
-    "Decimal": (lambda g: decimal.Decimal(g) / 4, lambda g: g / 4),
+    "Decimal": (lambda g: decimal.Decimal(g) / 2, lambda g: g / 2),
     "R's powers": (lambda g: f"{g * 1e5:.1e}".replace(".0", ""), lambda g: g * 100_000),
     "UUID": (lambda g: uuid.UUID(int=g * 0xABCDEF), lambda g: str(uuid.UUID(int=g * 0xABCDEF))),
     "capital UUID": (
