@@ -161,6 +161,13 @@ def test_long_ids_beside_a_gap_are_not_rounded(array):
     close(fit.sd, bl.fit("y ~ x", DATA[DATA.t > 0], noise=bl.Sandwich("g")).sd)
 
 
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="this Polars has no such type")
+def test_clusters_may_be_integers_that_numpy_lacks():
+    ids = pl.Series(DATA.g.to_numpy()).cast(pl.Int128)
+    by_name = bl.fit("y ~ x", DATA, noise=bl.Sandwich("g"))
+    close(bl.fit("y ~ x", DATA, noise=bl.Sandwich(ids)).sd, by_name.sd)
+
+
 def test_true_is_one():
     fit = bl.fit("y ~ x | h", DATA.assign(h=DATA.h == 1))
     close(fit.predict(DATA), bl.fit("y ~ x | h", DATA).predict(DATA), scale=1)

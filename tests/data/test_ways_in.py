@@ -57,6 +57,16 @@ def test_an_index_is_a_column_only_where_it_is_named(tmp_path):
     close(bl.mle(pa.table(indexed[["x"]]), indexed.y.to_numpy()).coef, LINE)
 
 
+def test_an_index_of_which_only_the_ends_are_stored_is_a_column_too(tmp_path):
+    years = pd.RangeIndex(1900, 1996, 2, name="year")
+    indexed = TABLE.set_axis(years)
+    indexed.to_parquet(path := tmp_path / "d.parquet", row_group_size=20)
+    expected = bl.mle("y ~ x + year", TABLE.assign(year=years.to_numpy()))
+    for data in indexed, path, pa.table(indexed):
+        close(bl.mle("y ~ x + year", data).coef, expected.coef)
+        assert bl.mle("y ~ .", data).names == ["Intercept", "x"]
+
+
 @pytest.mark.parametrize(
     "number",
     [fractions.Fraction, decimal.Decimal, lambda k: decimal.Decimal(k) if k % 2 else float(k)],

@@ -122,5 +122,7 @@ class Sandwich(Noise):
 
 
 def _is_clustering(given: Any) -> bool:
-    is_labels = is_dask(given) or isinstance(given, list | tuple | range) or np.ndim(given) == 1
-    return isinstance(given, str) or given is _UNSAVED or is_labels
+    if given is _UNSAVED or is_dask(given) or isinstance(given, str | list | tuple | range):
+        return True
+    # NumPy would convert the labels to find their shape, and it lacks some of their types.
+    return len(given.shape if hasattr(given, "shape") else np.shape(given)) == 1

@@ -97,9 +97,26 @@ def pandas_types(schema: Any) -> dict[str, str]:
 
 
 def index_columns(schema: Any) -> list[str]:
-    """The columns that were the index in pandas. A plain count of the rows is not stored."""
+    """The columns that were the index in pandas."""
     stored = (schema.pandas_metadata or {}).get("index_columns", ())
     return [name for name in stored if isinstance(name, str)]
+
+
+def index_ranges(schema: Any, n_rows: int) -> dict[str, range]:
+    """A named index that counts in even steps, such as years, of which pandas stores only the ends.
+
+    It is lost if rows have been added or removed since.
+    """
+    ranges = {
+        index["name"]: range(index["start"], index["stop"], index["step"])
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and isinstance(index["name"], str)
+    }
+    return {
+        name: values
+        for name, values in ranges.items()
+        if name not in schema.names and len(values) == n_rows
+    }
 
 
 def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
@@ -157,7 +174,10 @@ class Frame(Table):
             table = streamed(data)
             self.pandas_categories = chosen_orders(table.schema, table.column_names)
             names, self._columns, self.n = table.column_names, table.columns, table.num_rows
-            self.index_names = index_columns(table.schema)
+            ranges = index_ranges(table.schema, self.n)
+            self.index_names = [*index_columns(table.schema), *ranges]
+            names += ranges
+            self._columns += ranges.values()
         self.names = [str(name) for name in names]
 
     def _column(self, position: int) -> Any:

@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._data.readers.frames import chosen_orders, index_columns, pandas_types
+from bayeslin._data.readers.frames import chosen_orders, index_columns, index_ranges, pandas_types
 from bayeslin._data.table import Piece, Table
 from bayeslin._data.typed import let_arrow_use_pandas
 
@@ -47,6 +48,12 @@ class Parquet(Table):
         self.untyped = [
             i for i in range(len(self._stored), len(written)) if written[i] not in _PANDAS_TEXT
         ]
+        self._ranges: dict[int, range] = {}
+        for name, values in index_ranges(schema, sum(self._sizes)).items():
+            if name not in self.names:
+                self._ranges[len(self.names)] = values
+                self.names.append(name)
+                self.index_names.append(name)
 
     @contextmanager
     def _file(self) -> Iterator[Any]:
@@ -76,10 +83,13 @@ class Parquet(Table):
         self, chunk: tuple[int, Any], positions: Collection[int], numeric: Collection[int] = ()
     ) -> Piece:
         start, table = chunk
-        columns = {i: self._column(table, i) for i in positions}
+        columns = {i: self._column(table, start, i) for i in positions}
         return Piece(table.num_rows, columns, partial(self._place, start))
 
-    def _column(self, table: Any, position: int) -> Any:
+    def _column(self, table: Any, start: int, position: int) -> Any:
+        if position in self._ranges:
+            index = self._ranges[position]
+            return pa.array(index.start + index.step * np.arange(start, start + table.num_rows))
         if position < len(self._stored):
             values = table[self._stored[position]].combine_chunks()
         else:
