@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from support import close, refused, saved_as
+from support import close, refused, saved_as, warns
 
 N = 70
 NOISE = bl.AR1("t")
@@ -42,6 +42,8 @@ CODES = {
     "52 weeks in 1992 too": [code + 200 for code in periods(52, "{}{:02}")],
     "ISO weeks": dates("2020-06-01", "7D", "%G%V"),
     "weeks from Sunday": [*range(201420, 201454), *range(201501, 201537)],
+    "whole weeks from Sunday": dates("2017-06-04", "7D", "%Y%U"),
+    "whole weeks from Monday": dates("2018-06-04", "7D", "%Y%W"),
     "days": dates("2019-12-20", "D", "%Y%m%d"),
     "days of the year": dates("2020-12-01", "D", "%Y%j"),
     "month ends": dates("2010-01-31", "ME", "%Y%m%d"),
@@ -89,6 +91,21 @@ def test_summer_months_keep_the_winters_between_them():
     coded = PLAIN.assign(t=CODES["199012"])
     fit = bl.fit("y ~ x", coded[is_summer], noise=NOISE)
     close(fit.noise_table(), bl.fit("y ~ x", PLAIN[is_summer], noise=NOISE).noise_table(), 1e-5)
+
+
+@pytest.mark.parametrize("per_year", [13, 24, 26, 36])
+def test_a_rare_calendar_leaves_no_gap_and_says_that_it_may_be_weeks(per_year):
+    with warns("first weeks of each year"):
+        fit = bl.fit("y ~ x", PLAIN.assign(t=periods(per_year, "{}{:02}")), noise=NOISE)
+    close(fit.noise_table(), bl.fit("y ~ x", PLAIN, noise=NOISE).noise_table(), 1e-5)
+
+
+def test_a_season_of_weeks_is_not_taken_for_half_months():
+    years, weeks = np.divmod(np.arange(N), 20)
+    coded = bl.fit("y ~ x", PLAIN.assign(t=201601 + 100 * years + weeks), noise=NOISE)
+    counted = bl.fit("y ~ x", PLAIN.assign(t=52 * years + weeks), noise=NOISE)
+    close(coded.noise_table(), counted.noise_table(), 1e-5)
+    close(coded.predict({"x": 0, "t": 201930}), counted.predict({"x": 0, "t": 185}), 1e-5)
 
 
 def test_a_later_time_must_follow_the_calendar():

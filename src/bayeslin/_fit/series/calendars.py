@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.values import Array
 
 _FIRST_YEAR = 1700
@@ -20,6 +20,12 @@ _DECIMAL_ROUNDING = 0.02  # of a period: what is left of 1990.4 after a trip thr
 
 class Calendar(ABC):
     is_in_days = False
+    is_rare = False
+
+    @property
+    @abstractmethod
+    def digits_after_year(self) -> int:
+        """Before any decimal point."""
 
     @abstractmethod
     def positions(self, times: Array) -> Array:
@@ -33,6 +39,11 @@ class _Periods(Calendar):
     per_year: int
     digits: int
     has_point: bool = False  # as in 1990.4
+    is_rare: bool = False
+
+    @property
+    def digits_after_year(self) -> int:
+        return 0 if self.has_point else self.digits
 
     def positions(self, times: Array) -> Array:
         scale = 10**self.digits if self.has_point else 1
@@ -44,10 +55,15 @@ class _Periods(Calendar):
         is_valid &= (periods >= 1) & (periods <= self._periods_before(years + 1) - start)
         return np.where(is_valid, (start + periods) / scale, np.nan)
 
-    def turns_a_year(self, times: Array) -> bool:
-        """Whether these times differ in their years, and in their periods too."""
+    def is_shown_by(self, times: Array) -> bool:
+        """Whether these times differ in their years, and in their periods too.
+
+        A rare calendar must also have its last period, or the times may be a season of weeks.
+        """
         codes = np.round(times * 10**self.digits) if self.has_point else times
         years, periods = np.divmod(codes, 10**self.digits)
+        if self.is_rare and self.per_year not in periods:
+            return False
         return len(times) > 1 and bool(np.ptp(years) and np.ptp(periods))
 
     def n_steps(self, times: Array) -> int:
@@ -61,14 +77,15 @@ class _Periods(Calendar):
 
 @dataclass(frozen=True)
 class _Weeks(_Periods):
-    """Some years have 53. Week 1 is the one that holds the 4th of January."""
+    """Some years have 53. Week 1 is the one that holds a certain day of January."""
 
     first_weekday: int = 0  # Monday, as ISO has it; or 6 for Sunday, as in epidemiology
+    day_in_week_one: int = 4  # or 7, if week 1 is the first whole week, as in SQL's YEARWEEK
 
     def _periods_before(self, years: Array) -> Array:
-        fourth_of_january = _first_days(years, 1) + 3
+        in_week_one = _first_days(years, 1) + self.day_in_week_one - 1
         thursday = 3  # the weekday of 1970-01-01
-        return np.asarray((fourth_of_january + thursday - self.first_weekday) // 7)
+        return np.asarray((in_week_one + thursday - self.first_weekday) // 7)
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,10 @@ class _Dates(Calendar):
 
     clock_parts: int
     is_in_days = True
+
+    @property
+    def digits_after_year(self) -> int:
+        return 4 + 2 * self.clock_parts
 
     def positions(self, times: Array) -> Array:
         codes = times
@@ -124,8 +145,14 @@ CALENDARS: dict[str, Calendar] = {
     "quarters such as 1990.04": _Periods(4, 2, has_point=True),
     "months such as 199012": _Periods(12, 2),
     "months such as 1990.12": _Periods(12, 2, has_point=True),
+    "four-week periods such as 199013": _Periods(13, 2, is_rare=True),
+    "half-months such as 199024": _Periods(24, 2, is_rare=True),
+    "fortnights such as 199026": _Periods(26, 2, is_rare=True),
+    "ten-day periods such as 199036": _Periods(36, 2, is_rare=True),
     "ISO weeks such as 202053": _Weeks(52, 2),
     "weeks from Sunday such as 201453": _Weeks(52, 2, first_weekday=6),
+    "whole weeks from Sunday such as 201753": _Weeks(52, 2, first_weekday=6, day_in_week_one=7),
+    "whole weeks from Monday such as 201853": _Weeks(52, 2, day_in_week_one=7),
     "years of 52 weeks such as 202052": _Periods(52, 2),
     "days such as 2010365": _DaysOfYear(365, 3),
     "dates such as 20100131": _Dates(0),
@@ -141,6 +168,9 @@ def may_be_coded(times: Array) -> bool:
 
 
 def _holds(calendar: Calendar, times: Array) -> bool:
+    # Most times are no codes, and the size of a single one shows that at little cost.
+    if len(times) and not _FIRST_YEAR <= times[0] // 10**calendar.digits_after_year <= _LAST_YEAR:
+        return False
     return not np.isnan(calendar.positions(times)).any()
 
 
@@ -154,9 +184,15 @@ def calendar_of(times: Array) -> str:
     for name, calendar in holding.items():
         if not isinstance(calendar, _Periods):
             return name
-        if calendar.turns_a_year(times):
+        if calendar.is_shown_by(times):
             n_steps[name] = calendar.n_steps(times)
-    return min(n_steps, key=n_steps.__getitem__, default="")
+    name = min(n_steps, key=n_steps.__getitem__, default="")
+    if name and CALENDARS[name].is_rare:
+        warn(
+            f"The times are read as {name}, with no gap at the turn of a year. If they are the "
+            "first weeks of each year, or to avoid this warning, write them as dates or as a count."
+        )
+    return name
 
 
 def positions_of(times: Array, name: str) -> Array:
