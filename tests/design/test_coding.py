@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from support import close, may_warn
+from support import close, may_warn, warns
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,16 @@ def test_a_groupings_intercept_serves_its_no(groups, rows):
 def test_a_curve_for_no_as_for_yes(by, rows):
     fit, category = (bl.fit(f"y ~ s(x, k=6, by={text})", rows) for text in (by, "C(z)"))
     close(fit.predict(rows), category.predict(rows), 1e-6, scale=1)
+
+
+@pytest.mark.parametrize("by", ["z", "I(z > 0)"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_curve_for_the_value_that_only_later_rows_hold(by, first, rows):
+    truth = np.where(rows.z == 1, np.sin(rows.x), 2 + np.cos(rows.x))
+    table = rows.assign(y=truth + 0.2 * rows.w)
+    with warns("No estimate"):
+        fit = bl.fit(f"y ~ s(x, k=8, by={by})", table[table.z == first])
+    close(fit.update(table[table.z != first]).predict(table), truth, 0.15, scale=1)
 
 
 def test_a_number_that_only_begins_as_0_and_1_is_a_slope(rows):

@@ -23,6 +23,7 @@ from bayeslin._design.formula.smooths import (
     smooth_products,
     smooths_among,
     with_levels_of_curves,
+    zero_one_levels,
 )
 from bayeslin._design.formula.syntax import PI_NAMES
 from bayeslin._design.row_metadata import RowMetadata
@@ -119,6 +120,7 @@ def draft(
     levels = {
         t: list(f.declared) for t, f in factors.items() if isinstance(f, Category) and f.declared
     }
+    levels |= zero_one_levels(curves, kinds)
     design = FormulaDesign(
         formula.text,
         formula.response,
@@ -167,13 +169,13 @@ def _kinds(
 
 
 def _is_binary(source: Source, kinds: Mapping[str, Kind], column: Factor) -> bool:
-    """Whether a column of numbers holds both 0 and 1, and nothing else."""
+    """Whether a column of numbers holds nothing but 0 and 1. Later rows may bring the other."""
     if isinstance(column, Category) or kinds[column.name] != "number":
         return False
     request: Request = column.name, "number"
     seen = RowMetadata().batches(source, [request]).map(partial(_zeros_and_ones, request))
     # The first batch settles it for nearly every other column, which saves a pass.
-    return seen.head().only() <= {0, 1} and seen.reduce(or_) == {0, 1}
+    return seen.head().only() <= {0, 1} and seen.reduce(or_) <= {0, 1}
 
 
 def _zeros_and_ones(request: Request, batch: Batch) -> set[int]:

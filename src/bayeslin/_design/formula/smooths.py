@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from bayeslin._base.errors import BayeslinError, backticked
+from bayeslin._data.batch import Kind
 from bayeslin._design.algebra import Product, Term
 from bayeslin._design.expressions import Column
 from bayeslin._design.formula.syntax import parse_factor
@@ -59,6 +60,18 @@ def smooth_products(
         if has_levels:
             covering.append(smooth)
     return products
+
+
+def zero_one_levels(
+    products: Mapping[Smooth, Product], kinds: Mapping[str, Kind]
+) -> dict[str, list[str]]:
+    """A `by` of 0 and 1 that is read as a category has both, whichever the first rows hold."""
+    return {
+        text: ["0", "1"]
+        for smooth, (_, *rest) in products.items()
+        for text, _ in rest
+        if (by := smooth.spline.by) and text != by.text and kinds.get(by.name) != "flag"
+    }
 
 
 def _spans(common: Smooth, other: Smooth) -> bool:
