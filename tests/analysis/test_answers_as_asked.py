@@ -101,7 +101,7 @@ def test_a_treatment_that_labels_plots_is_still_for_an_average_plot(rows):
     close(bl.effects(fit, rows[["kind"]], "kind").mean, fit.coef[1:])
 
 
-def test_labels_that_span_several_levels_are_for_an_average_one(rows):
+def test_labels_that_hold_the_same_groups_are_for_an_average_one(rows):
     fit = bl.fit("y ~ x + (1 + x | g)", rows)
     for data in rows, rows[rows.g == 3], rows.drop(columns="g"):
         close(bl.effects(fit, data, "x", by="kind").mean, np.full(3, fit.coef[1]), 1e-6)

@@ -53,8 +53,9 @@ def effects(
 
     Args:
         column: One that holds only 0 and 1 is taken as two levels.
-        by: A column, or a label for each row. Each level gets the average over its own rows;
-            a grouping's level, with its own effects.
+        by: A column, or a label for each row. Each level gets the average over its own rows.
+            Labels that hold different groups get those groups' own effects, unless the formula
+            lets the effect differ by `by`.
         relative: As a fraction of the baseline's mean, or for a slope of the mean prediction. For a
             transformed response, it is the relative change in the column itself.
         counts: As in `means`.

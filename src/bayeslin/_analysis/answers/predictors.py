@@ -49,6 +49,17 @@ class Predictors:
         used += [name for grouping in design.groupings for name in grouping.columns]
         return self if column in used else Predictors(self.model)
 
+    def beside(self, column: str | None) -> set[str]:
+        """The columns that share a term with this one; or with None, those of every term."""
+        design = self.design
+        assert isinstance(design, FormulaDesign)
+        terms = [
+            {name for text, _ in product for name in columns_in(design.factors[text].node)}
+            for products in design.terms.values()
+            for product in products
+        ]
+        return {name for term in terms if column is None or column in term for name in term}
+
     @cached_property
     def design(self) -> Design:
         """Without the spread and the other groupings, whose columns are then not needed."""

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, tails
 from bayeslin._engines.joint import JointPosterior
@@ -22,6 +21,7 @@ from bayeslin._results.targets import Targets
 _DRAWS = 10_000
 _SCORES = np.linspace(-4, 4, 81)
 _MOST_ROWS = 3000  # whose covariance is formed
+_ROUNDS, _DRAWS_A_ROUND = 20, 100  # for the sd of a sum over more, which is then good to 1.6%
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +159,7 @@ class _MatchedT:
     @np.errstate(all="ignore")
     def of(joint: JointPosterior, rows: Query, law: Distribution, weights: Any) -> _MatchedT:
         if len(rows.x) > _MOST_ROWS:
-            raise BayeslinError(
-                f"These answers rest on {len(rows.x):,} levels' own effects, and intervals allow "
-                f"for at most {_MOST_ROWS:,}. Ask about fewer levels."
-            )
+            return _MatchedT._drawn(joint, rows, weights)
         covariance = joint.covariance(rows)
         variance = weights.multiply(weights @ covariance).sum(axis=1)
         sd = np.sqrt(np.maximum(variance, 0))
@@ -171,6 +168,14 @@ class _MatchedT:
         heaviest = (weights != 0).multiply(heaviness).tocsr().argmax(axis=1).reshape(-1)
         scale_per_sd = np.where(scales == 0, 1, scales / np.sqrt(covariance.diagonal()))
         return _MatchedT(weights @ law.mean, sd, sd * scale_per_sd[heaviest], df[heaviest])
+
+    @staticmethod
+    def _drawn(joint: JointPosterior, rows: Query, weights: Any) -> _MatchedT:
+        """So many levels fix the scales closely, and their sum is normal."""
+        rng = np.random.default_rng(0)
+        sums = [weights @ joint.draw(_DRAWS_A_ROUND, rng).expected(rows) for _ in range(_ROUNDS)]
+        sd = np.hstack(sums).std(axis=1)
+        return _MatchedT(weights @ joint.mean(rows), sd, sd, np.full(len(sd), np.inf))
 
     def quantile(self, q: Array) -> Array:
         return np.asarray(self.mean + self.scale * t_quantile(self.df, q))

@@ -69,7 +69,10 @@ def average_effects(
     by_columns = splitting.named_columns(by)
     if by is not None and (unnamed := _groupings_at_stake(model, column, by_columns, relative)):
         data = rereadable(data)
-        by_columns += splitting.groupings_behind(model, data, by, unnamed)
+        for k in unnamed:
+            grouped = Predictors(model, (k,))
+            if splitting.splits_groups(grouped, data, by, _modifiers(grouped, column)):
+                by_columns += design.groupings[k].columns
     predictors = _predictors_of_effect(model, column, by_columns, relative)
     kinds = {kind for _, kind in predictors.requests(column)}
     rows = rows_to_average(predictors, data, counts, by)
@@ -128,6 +131,16 @@ def _groupings_at_stake(
     named = Predictors.given(model, by_columns).own
     others = [k for k in range(len(model.priors.groups)) if k not in named]
     return [k for k in others if relative or Predictors(model, (k,)).moved_by(column).own]
+
+
+def _modifiers(grouped: Predictors, column: str) -> set[str]:
+    """The columns whose terms explain what would otherwise be left to a grouping's own effects.
+
+    For a slope that varies by group, those are its interactions. Otherwise only the baseline of a
+    relative effect is at stake, which any term moves.
+    """
+    is_varying = bool(grouped.moved_by(column).own)
+    return grouped.beside(column if is_varying else None) - {column}
 
 
 def _predictors_of_effect(
