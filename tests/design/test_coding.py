@@ -87,11 +87,34 @@ def test_a_trend_does_not_stand_in_for_a_season():
     assert (peak - trough + 0.12) / 2 == pytest.approx(3, abs=0.15)
 
 
-@may_warn  # the two smooths share their straight line
 def test_a_stiff_common_curve_does_not_bind_the_first_level(rows):
     truth = 2 * np.sin(3 * rows.x)
     fit = bl.fit("y ~ s(x, k=4) + s(x, k=20, by=g)", rows.assign(y=truth + 0.2 * rows.w))
     assert np.std((fit.predict(rows) - truth)[rows.g == "a"]) < 0.12
+
+
+def test_a_common_curve_with_a_stated_k_has_departures_from_it(rows):
+    fit = bl.fit("y ~ s(x, k=30) + s(x, by=g)", rows)
+    curves = [name for name in fit.table().index if name.startswith("s(")]
+    assert curves == ["s(x, k=30)", "s(x, by=g)[T.b]", "s(x, by=g)[T.c]"]
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "s(x, k=10) + s(x, by=g)",
+        "s(x, k=5, by=smoker) + s(x, k=12, by=g)",
+        "s(x, k=4) + s(x, k=12, by=g) + s(x, k=8, by=z)",
+        "s(x, k=4) + s(x, k=12) + s(x, k=12, by=g)",
+        "s(x, k=4, by=g) + s(x, k=12, by=g)",
+    ],
+)
+def test_two_curves_of_one_column_share_one_straight_line(right, rows, tmp_path):
+    truth = np.sin(2 * rows.x) + rows.x * rows.g.map({"a": 1, "b": -1, "c": 2})
+    bl.fit(f"y ~ {right}", rows.assign(y=truth + 0.2 * rows.w)).save(tmp_path / "model.npz")
+    fit = bl.load(tmp_path / "model.npz")
+    assert np.isfinite(fit.coef).all()
+    assert np.std(fit.predict(rows) - truth) < 0.08
 
 
 @pytest.mark.parametrize(

@@ -136,11 +136,11 @@ class FormulaDesign:
         for term, (product, *_) in ((t, p) for t, p in self.terms.items() if p):
             if isinstance(smooth := self.factors[product[0][0]], Smooth):
                 by = self._product_names(product[1:]) if smooth.spline.by else [""]
-                columns = np.reshape(self.term_columns[term], (len(by), -1))
+                columns = np.array(self.term_columns[term], int).reshape(len(by), -1)
                 own_name = self.factors[product[-1][0]].name
                 levels = [name.removeprefix(own_name) for name in by]
                 found += [
-                    Curve(term + level, smooth, own)
+                    Curve(term + level, smooth, own, is_reduced=product[0][1])
                     for level, own in zip(levels, columns, strict=True)
                 ]
         return found

@@ -52,7 +52,7 @@ def term(
     ax.axhline(0, color=GREY, linewidth=0.8)
     for curve, colour in zip(curves, itertools.cycle(PALETTE), strict=False):
         rows = np.zeros((len(x), len(fit.coef)))
-        rows[:, curve.columns] = values
+        rows[:, curve.columns] = values[:, int(curve.is_reduced) :]
         law = Distribution(fit._joint, Parts.of([Targets(len(x), Query(rows))]))
         ax.fill_between(
             place, *law.interval(level).T, color=colour, alpha=0.3 / len(curves) ** 0.5, linewidth=0

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Kind
 from bayeslin._design.algebra import Product, Term
-from bayeslin._design.expressions import Column
+from bayeslin._design.expressions import Column, Node
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
-from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.smooth import FIRST_K, Smooth
 from bayeslin._design.terms.yes_no import YesNo
 
 
@@ -43,7 +43,7 @@ def smooth_products(
     """
     products: dict[Smooth, Product] = {smooth: ((smooth.text, False),) for smooth in smooths}
     covering = [smooth for smooth in smooths if smooth.spline.by is None]  # they reach every row
-    for smooth in smooths:
+    for smooth in sorted(smooths, key=_greatest_k, reverse=True):
         if smooth.spline.by is None:
             continue
         by = factors[smooth.spline.by.text]
@@ -59,7 +59,28 @@ def smooth_products(
         products[smooth] += ((by.text, has_common and by.spans_intercept),)
         if has_levels:
             covering.append(smooth)
+    return _with_each_line_once(products, factors)
+
+
+def _with_each_line_once(
+    products: dict[Smooth, Product], factors: Mapping[str, Factor]
+) -> dict[Smooth, Product]:
+    """A curve is reduced to its bends if another of the same column has its straight line."""
+    open_smooths = [smooth for smooth in products if smooth.spline.period is None]
+    given: list[tuple[Node, str | None]] = []  # each line's column, and what multiplies it
+    for smooth in sorted(open_smooths, key=lambda s: (not s.spline.by, -_greatest_k(s))):
+        _, *by = products[smooth]
+        text, is_reduced = by[0] if by else (None, False)
+        if (smooth.node.argument, text) in given:
+            products[smooth] = ((smooth.text, True), *by)
+        given.append((smooth.node.argument, text))
+        if text and isinstance(factors[text], Category) and not is_reduced:
+            given.append((smooth.node.argument, None))  # the levels' lines sum to a common one
     return products
+
+
+def _greatest_k(smooth: Smooth) -> float:
+    return smooth.spline.k or math.inf
 
 
 def zero_one_levels(
@@ -75,11 +96,11 @@ def zero_one_levels(
 
 
 def _spans(common: Smooth, other: Smooth) -> bool:
-    """Whether the first can take every shape that the second can."""
+    """Whether the first can take every shape that the second can, before that grows."""
     return (
         common.node.argument == other.node.argument
         and common.spline.period == other.spline.period
-        and (common.spline.k or math.inf) >= (other.spline.k or math.inf)
+        and _greatest_k(common) >= (other.spline.k or FIRST_K)
     )
 
 

@@ -221,7 +221,7 @@ class Smooth(Factor):
         if state := states.get(self.text):
             above, below = state["ramps"]
             numbers = [*range(1, len(state["pieces"]) + above + 1), *range(-1, -below - 1, -1)]
-        return [f"{self.name}[{number}]" for number in numbers]
+        return [f"{self.name}[{number}]" for number in numbers[reduced:]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,6 +229,7 @@ class Curve:
     name: str
     smooth: Smooth
     columns: Array  # among the coefficients
+    is_reduced: bool  # it lacks its straight line, which another curve has
 
     @property
     def level(self) -> str:
@@ -237,4 +238,5 @@ class Curve:
 
     @property
     def bends(self) -> Array:
-        return self.columns[int(self.smooth.spline.period is None) :]
+        has_line = self.smooth.spline.period is None and not self.is_reduced
+        return self.columns[int(has_line) :]
