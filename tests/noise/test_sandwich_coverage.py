@@ -36,6 +36,20 @@ def test_it_covers(case):
 
 
 @may_warn
+def test_it_covers_where_only_single_rows_stand_beside_a_huge_cluster():
+    """Those cannot show how much noise a cluster shares. Here half is, and HC2 covers under 80%."""
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(41), [300] + [1] * 40)
+    is_covered = []
+    for _ in range(120):
+        x, shared = rng.normal(size=(2, 41))[:, g]
+        rows = {"y": shared + rng.normal(size=len(g)), "x": x, "g": g}
+        slope = bl.mle("y ~ x", rows, noise=BY_G).table().loc["x"]
+        is_covered.append(slope.lower < 0 < slope.upper)
+    assert 0.90 <= np.mean(is_covered) <= 0.98
+
+
+@may_warn
 def test_two_treated_of_thirty_over_250_periods_equal_clubsandwich():
     """clubSandwich 0.5.8: coef_test(lm(y ~ law + factor(g) + factor(t)), "CR2", cluster = g)"""
     row = bl.mle("y ~ law | g + t", drawn(designs.panel, 30, 250, 2), noise=BY_G).table().iloc[0]

@@ -34,6 +34,8 @@ _MOST_KEPT = 32
 _USUAL_RHO = 0.2  # ρ is estimated most precisely if it is near this
 # Of its standard error. A ρ too small to be seen in the other clusters still matters in a huge one.
 _LEAST_RHO = 0.15
+_UNKNOWN_RHO = 0.5  # where no cluster shows it
+_ROUNDING = 1e-9
 _SLIGHT = 0.04  # if no cluster has more of any variance, the bias is no more, and df are over 25
 _PIECE_VALUES = 1 << 20
 
@@ -93,13 +95,28 @@ class UnevenSizes:
                 return True
         return False
 
+    @property
+    def _least_rho_by_pairs(self) -> float:
+        """Where single rows are among the largest clusters, their count overstates what is known.
+
+        Only pairs of rows in a cluster show ρ, and not in one that is largely fitted by itself.
+        """
+        apart, shared = self.factors[~self.kept.is_heavy].T
+        is_single = shared <= _ROUNDING * apart
+        if not is_single.any():
+            return 0.0
+        if is_single.all():
+            return _UNKNOWN_RHO
+        n_pairs = np.sum((apart + shared) * shared) / 2
+        return _LEAST_RHO / math.sqrt(max(n_pairs, 1))
+
     @np.errstate(all="ignore")  # clusters of one row say nothing of ρ, and do not need it
     def modelled(self, c: Array, n_clusters: float) -> tuple[Array, Array]:
         """For contrasts of length 1: ρ, and the variance that it gives."""
         apart, shared = (quadratic(part, c) for part in self.expected)
         least = _LEAST_RHO * math.sqrt(2 / n_clusters) * apart
         excess = np.maximum(quadratic(self.observed, c) - apart, least)
-        rho = np.clip(np.nan_to_num(excess / shared), 0, 1)
+        rho = np.clip(np.nan_to_num(excess / shared), self._least_rho_by_pairs, 1)
         return rho, quadratic(self.covariances[0], c) + rho * quadratic(self.covariances[1], c)
 
     def share_unseen(self, c: Array, n_clusters: float) -> Array:
