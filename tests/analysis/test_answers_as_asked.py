@@ -216,6 +216,24 @@ def test_an_infinite_slope_is_not_a_number(term, doses):
     assert np.isnan(found.table()).all(axis=1).tolist() == [True, False]
 
 
+def test_an_infinite_slope_in_an_offset(doses):
+    fit = bl.fit("y ~ offset(sqrt(dose))", doses)
+    with warns("NaN for 'False'.*infinite"):
+        found = bl.effects(fit, doses, "dose", by="given")
+    close(found.mean[1], np.mean(0.5 / np.sqrt(doses.dose[doses.given])), 1e-5)
+    with refused(r"offset\(sqrt\(dose\)\) is undefined"):
+        bl.means(fit, doses, at={"dose": -1})
+
+
+def test_the_means_of_a_column_of_0_and_1(rows):
+    table = rows.assign(k=rows.g % 2)
+    fit = bl.mle("y ~ k", table)
+    for data in table, table[table.k == 1]:
+        found = bl.means(fit, data, "k")
+        assert found.names == ["0", "1"]
+        close(found.mean, table.groupby("k").y.mean())
+
+
 def test_an_infinite_slope_at_the_far_end(doses):
     with warns("infinite"):
         assert np.isnan(bl.effects(bl.fit("y ~ sqrt(9 - dose)", doses), doses, "dose").mean)

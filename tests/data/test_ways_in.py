@@ -84,6 +84,19 @@ def test_integers_of_128_bits_are_numbers():
     close(bl.mle(table["x"], table["y"]).coef, LINE)
 
 
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="this Polars has no such type")
+def test_integers_of_128_bits_label_folds():
+    rng, codes = np.random.default_rng(0), np.arange(200) % 20
+    rows = {"x": rng.normal(size=200), "y": rng.normal(size=200)}
+    long_ids = pl.Series([2**70 + int(code) for code in codes], dtype=pl.Int128)
+    fit = bl.fit("y ~ x", rows)
+    for ask in (
+        lambda ids: bl.ridge("y ~ x", rows, folds=ids).coef,
+        lambda ids: bl.loo(fit, rows, by=ids).elpd,
+    ):
+        close(ask(long_ids), ask(codes))
+
+
 SOURCES = {
     "LazyFrame": lambda csv, parquet: pl.scan_csv(csv),
     "chunks": lambda csv, parquet: pd.read_csv(csv, chunksize=10),

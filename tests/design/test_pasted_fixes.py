@@ -72,6 +72,11 @@ def test_a_prior_on_an_sd_that_is_given_to_a_slope(key, tmp_path):
         assert main(["fit", formula, str(path), *words]) == 0
 
 
+def test_no_other_prior_is_suggested_for_a_smooth():
+    message = complaint(bl.fit, "y ~ s(x)", DATA, prior={"s(x)": bl.HalfNormal(1)})
+    assert message == "'s(x)' is part of a smooth, which learns its own prior."
+
+
 @pytest.mark.parametrize("prior", [bl.HalfCauchy(2), bl.Normal(0, 2)])
 def test_a_prior_on_sigma_is_sent_to_noise(prior):
     with refused("noise=bl.Half"):

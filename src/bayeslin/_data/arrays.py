@@ -25,6 +25,11 @@ def is_dask(data: object) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
 
 
+def n_dimensions(values: Any) -> int:
+    """Without converting what knows its shape. NumPy cannot hold every type of Polars'."""
+    return len(values.shape) if hasattr(values, "shape") else int(np.ndim(values))
+
+
 def _real(values: Any, name: str) -> Array:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)

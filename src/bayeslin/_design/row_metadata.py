@@ -234,9 +234,10 @@ def _as_labels(values: Array, role: str) -> Any:
 
 def _fold_numbers(given: Any) -> Array:
     """From 0, in the labels' order; and NaN for a missing label."""
-    values = np.asarray(given).reshape(-1)
-    if values.dtype.kind in "biu":  # so that a fit of arrays needs no Arrow
-        return np.searchsorted(np.unique(values), values)
+    if not hasattr(given, "null_count"):  # Polars' and Arrow's types may be ones that NumPy lacks
+        values = np.asarray(given).reshape(-1)
+        if values.dtype.kind in "biu":  # so that a fit of arrays needs no Arrow
+            return np.searchsorted(np.unique(values), values)
     from bayeslin._data.checks.levels import check_labels
     from bayeslin._data.group_labels import label_order
 

@@ -144,6 +144,7 @@ def _misplaced(key: Key, prior: Any, design: Design) -> BayeslinError:
         return BayeslinError(f"A prior on the noise sd goes apart: {_as_noise(prior)}.")
     names = key if isinstance(key, tuple) else (key,)
     if all(name == OTHERS or priors_for({name: prior}, design) for name in names):
+        bind({key: Flat()}, design)  # which refuses any prior on a smooth
         subject = "The slopes are" if key == OTHERS else f"{key!r} is"
         flag = "" if key == OTHERS else f"{names[0]}="
         option = shlex.quote(f"{flag}normal(0, {prior.scale:g})")

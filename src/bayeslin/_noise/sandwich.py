@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.figures import figure
-from bayeslin._data.arrays import is_dask
+from bayeslin._data.arrays import is_dask, n_dimensions
 from bayeslin._design.rows import Rows
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._engines.sandwich.posterior import SandwichPosterior
@@ -124,5 +122,4 @@ class Sandwich(Noise):
 def _is_clustering(given: Any) -> bool:
     if given is _UNSAVED or is_dask(given) or isinstance(given, str | list | tuple | range):
         return True
-    # NumPy would convert the labels to find their shape, and it lacks some of their types.
-    return len(given.shape if hasattr(given, "shape") else np.shape(given)) == 1
+    return n_dimensions(given) == 1

@@ -25,7 +25,8 @@ def means(
 
     Args:
         column: Or a list of columns, for every combination of their levels.
-        at: Values to set columns to, as in {"x": [1, 2]}. A number needs them.
+        at: Values to set columns to, as in {"x": [1, 2]}. A number needs them, unless it holds
+            only 0 and 1.
         counts: How much each row counts in the average. By default, the fit's column of counts,
             times its sampling weights if it has `Sandwich`. False counts each row once.
 

@@ -7,8 +7,6 @@ are remembered; arrays that did must be passed again.
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from bayeslin._analysis.checks.checking import Check
 from bayeslin._analysis.comparison import Comparison, compare_models
 from bayeslin._analysis.held_out import Scorer
@@ -16,6 +14,7 @@ from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._analysis.whole_groups import GroupScorer
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import tails
+from bayeslin._data.arrays import n_dimensions
 from bayeslin._design.designs import grouping_position
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._results.posterior import Posterior
@@ -48,7 +47,7 @@ def loo(
     scorer = Scorer(fit, "loo")
     if by is None:
         return LeaveOneOut(scorer, scorer.rows(data, y, counts, weights))
-    if not isinstance(by, str) and (np.ndim(by) != 1 or len(by) < fit._stats._moments.rows):
+    if not isinstance(by, str) and (n_dimensions(by) != 1 or len(by) < fit._stats._moments.rows):
         raise BayeslinError(
             "by must be the name of one column or grouping, or one label for each row."
         )

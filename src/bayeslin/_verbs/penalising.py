@@ -4,11 +4,11 @@ import numbers
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed, number, positive
+from bayeslin._data.arrays import n_dimensions
 from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Recipe
 from bayeslin._results.estimate import Estimate
@@ -133,6 +133,6 @@ def _estimate(recipe: Recipe, penalty: object, data: Data) -> Estimate:
         data = replace(data, folds=None)
     elif penalty != "cv":
         raise BayeslinError(f"penalty must be a number or 'cv', not {penalty!r}.")
-    elif not isinstance(data.folds, str | numbers.Number) and np.ndim(data.folds) != 1:
+    elif not isinstance(data.folds, str | numbers.Number) and n_dimensions(data.folds) != 1:
         raise BayeslinError("folds must be a number, a column name, or one label for each row.")
     return fitted(Estimate, recipe, data)

@@ -131,15 +131,17 @@ def _encoded(design: Design, batch: Batch) -> Array:
     """The slopes' columns, the offset, the columns that vary by each grouping, and unseen bends."""
     if not isinstance(design, FormulaDesign):
         return np.column_stack([design.matrix(batch), np.zeros(batch.n)])
-    offset = design.offset(batch) if design.offsets else np.zeros(batch.n)
-    assert offset is not None
+    # It is not checked here, since a slope may step beyond the end of its domain.
+    offsets = (factor.node.evaluate(design.scope(batch)) for factor in design.offsets.values())
+    offset = sum(offsets, np.zeros(batch.n))
     varying = [design.matrix(batch, grouping) for grouping in design.groupings]
     return np.column_stack([design.matrix(batch), offset, *varying, design.unseen_bends(batch)])
 
 
 def _encoded_names(design: Design) -> Iterator[str]:
-    yield from (*design.slopes, "the offset")
+    yield from design.slopes
     if isinstance(design, FormulaDesign):
+        yield " + ".join(design.offsets)
         for grouping in design.groupings:
             yield from design.varying(grouping.products)
         yield from (curve.name for curve in design.open_curves for _ in range(N_UNSEEN))

@@ -16,7 +16,7 @@ from bayeslin._analysis.answers.predictors import Predictors
 from bayeslin._analysis.answers.quantities import Linear
 from bayeslin._analysis.answers.relative import NoRelativeEffect, Response, refuse_logged_zeros
 from bayeslin._analysis.answers.settings import Setting
-from bayeslin._analysis.answers.slopes import Slopes
+from bayeslin._analysis.answers.slopes import Extent, Slopes
 from bayeslin._base.errors import BayeslinError, counted, listing, warn
 from bayeslin._base.values import Array
 from bayeslin._data.source import rereadable
@@ -47,8 +47,10 @@ def average_predictions(
     model: Model[Any], data: Any, columns: list[str], at: Mapping[str, Any], counts: Any
 ) -> Effects:
     predictors = Predictors.given(model, [*columns, *at])
-    grid = settings.grid(predictors, columns, at)
+    numbers = [name for name in columns if name not in at and _is_number(predictors, name)]
     rows = rows_to_average(predictors, data, counts)
+    binary = [name for name in numbers if _is_binary(model, name, averages.extent(rows, name))]
+    grid = settings.grid(predictors, columns, at, binary)
     found = _where_rows_exist(predictors, rows, grid, (), lambda values: values)
     shown = np.arange(len(grid))
     if len(grid[0].columns) > 1 and found.exists.any():  # a site is listed in its own region only
@@ -161,12 +163,20 @@ def _levels_or_slopes(
     if len(levels) > 1:
         settings.check_count(len(levels) - 1, "Choose some with means(at=...).pairs().")
         return levels, None
-    if levels or (column, "label") in predictors.requests(column):
+    if not _is_number(predictors, column):
         raise _no_slope(column)
     span = averages.extent(rows, column)
-    if span.is_binary and (span.low < span.high or _was_binary(predictors.model, column)):
-        return ["0", "1"], None
+    if _is_binary(predictors.model, column, span):
+        return settings.ZERO_AND_ONE, None
     return [], Slopes(column, span)
+
+
+def _is_number(predictors: Predictors, column: str) -> bool:
+    return (column, "label") not in predictors.requests(column) and not predictors.levels(column)
+
+
+def _is_binary(model: Model[Any], column: str, span: Extent) -> bool:
+    return span.is_binary and (span.low < span.high or _was_binary(model, column))
 
 
 def _was_binary(model: Model[Any], column: str) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from bayeslin._data.group_labels import level_positions
 from bayeslin._data.readers.frames import Frame
 
 MOST_ANSWERS = 1000
+ZERO_AND_ONE = ["0", "1"]
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,18 @@ def settings_of(
     ]
 
 
-def grid(predictors: Predictors, columns: list[str], at: Mapping[str, Any]) -> list[Setting]:
-    """Every combination of the columns' levels, and of the values in `at`. The last is fastest."""
+def grid(
+    predictors: Predictors, columns: list[str], at: Mapping[str, Any], binary: Collection[str]
+) -> list[Setting]:
+    """Every combination of the columns' levels, and of the values in `at`. The last is fastest.
+
+    `binary` are columns of numbers whose levels are 0 and 1.
+    """
     axes = []
     for column in dict.fromkeys([*columns, *at]):
         predictors.requests(column)
-        if not (levels := predictors.levels(column)) and column not in at:
+        levels = ZERO_AND_ONE if column in binary else predictors.levels(column)
+        if not levels and column not in at:
             raise BayeslinError(
                 f"{column!r} has no levels, so give its values, as in at={{{column!r}: [1, 2]}} "
                 f"(--at {shlex.quote(f'{column}=1,2')}). For its slope, use effects."
