@@ -290,5 +290,16 @@ def test_sampling_weights_that_cannot_be_found(survey):
     with warns("'w', which these rows lack.*counts="):
         bl.means(fit, survey.drop(columns="w"))
     fit = bl.fit("y ~ treated * young", survey, weights=survey.w.to_numpy(), noise=bl.Sandwich())
-    with warns("an array.*counts="):
-        bl.means(fit, survey)
+    for others in survey[:300], survey[::-1]:
+        with warns("an array.*counts="):
+            bl.means(fit, others)
+
+
+def test_an_array_of_sampling_weights_weights_the_fitted_rows(survey):
+    options = {"weights": survey.w.to_numpy(), "noise": bl.Sandwich()}
+    expected = [np.average(survey.y, weights=survey.w)]
+    found = bl.means(bl.fit("y ~ treated * young", survey, **options), survey)
+    close(found.mean, expected)
+    assert "weighted as in the fit" in repr(found)
+    X = survey[["treated", "young"]].to_numpy(float)
+    close(bl.means(bl.mle(X, survey.y, **options), X).mean, expected)

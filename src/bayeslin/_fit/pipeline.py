@@ -37,7 +37,7 @@ _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is near
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     rows, stats, folds = gather(data, recipe.noise)
-    return solvers(recipe, [(stats, rows)], folds)[0]()
+    return solvers(recipe, [(stats, rows)], folds)[0]().remembering(data.weights)
 
 
 def statistics(data: Data) -> SufficientStats:

@@ -1,11 +1,12 @@
 """What a verb was asked for, and what the pipeline makes of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, TypeVar
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
+from bayeslin._data.arrays import as_vector, is_dask
 from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import Sampling, Solved
 from bayeslin._engines.penalised.problem import Penalised
@@ -72,3 +73,11 @@ class Model(Generic[SolvedT]):
     priors: PriorBlocks
     solved: SolvedT
     cv: CrossValidation | None = None
+    sampling_weights: Array | None = None  # if they came as an array. They are not saved
+
+    def remembering(self, weights: Any) -> "Model[SolvedT]":
+        """With the verb's `weights`, if averages over the fitted rows will need them."""
+        is_array = not (weights is None or isinstance(weights, str) or is_dask(weights))
+        if not (is_array and self.recipe.noise._takes_sampling_weights):
+            return self
+        return replace(self, sampling_weights=as_vector(weights, "weights").copy())

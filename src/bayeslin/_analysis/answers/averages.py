@@ -14,12 +14,13 @@ from scipy import sparse
 from bayeslin._analysis.answers.predictors import Predictors
 from bayeslin._analysis.answers.settings import Setting, check_count
 from bayeslin._analysis.answers.slopes import Extent, Slopes, numbers_of
-from bayeslin._base.errors import BayeslinError, warn
-from bayeslin._base.parts import add_by_name
+from bayeslin._base.errors import BayeslinError, holding_warnings, warn
+from bayeslin._base.parts import add_by_name, add_each
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Labels, check_finite
 from bayeslin._data.group_labels import label_texts, level_positions, union
 from bayeslin._data.identity import as_text
+from bayeslin._data.source import rereadable
 from bayeslin._design.blocks import Block, joint_column
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
@@ -33,6 +34,7 @@ from bayeslin._stats.moments import Moments
 Question: TypeAlias = Setting | Slopes
 
 BY = "series"  # the role that carries `by` beside each block
+_SAME = 1e-9  # of a column's size: two of its means differ only by rounding
 _FEWER_LEVELS = "Give `by` a column with fewer levels."
 
 
@@ -61,6 +63,7 @@ class Totals:
 
 def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = None) -> Rows:
     """Counts that are given here stand in for the fit's counts and sampling weights alike."""
+    data = data if predictors.model.sampling_weights is None else rereadable(data)
     metadata = RowMetadata(counts=None if counts is False else counts, keys={BY: by})
     rows = open_rows(predictors.design, data, metadata, fitting=False)
     if counts is not None:
@@ -68,6 +71,8 @@ def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = No
     roles = {role: name for role, name in rows.design.roles.items() if role == "counts"}
     if weights := sampling_weights(predictors.model, rows):
         roles["weights"] = weights
+    elif weighted := _as_fitted(predictors, data, by, roles):
+        return weighted
     elif _has_sampling_weights(predictors.model):
         name = rows.design.roles.get("weights")
         where = f"the column {name!r}, which these rows lack" if name else "an array, not a column"
@@ -79,6 +84,27 @@ def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = No
         return rows
     metadata.recall(roles, rows.source)
     return source_rows(rows.design, rows.source, metadata, fitting=False)
+
+
+def _as_fitted(predictors: Predictors, data: Any, by: Any, roles: dict[str, str]) -> Rows | None:
+    """With the fit's array of sampling weights, if these are the fitted rows in their order."""
+    if (weights := predictors.model.sampling_weights) is None:
+        return None
+    metadata = RowMetadata(counts=roles.get("counts"), weights=weights, keys={BY: by})
+    try:
+        with holding_warnings():
+            rows = open_rows(predictors.design, data, metadata, fitting=False)
+            total, sums = rows.blocks.map(_weighted_sums).reduce(add_each)
+    except BayeslinError:  # there are more rows than weights, or fewer
+        return None
+    fitted = predictors.model.stats._moments
+    gaps = np.abs(sums - total * fitted.mean[:-1])
+    return rows if (gaps <= _SAME * total * fitted.scales(centred=False)[:-1]).all() else None
+
+
+def _weighted_sums(block: Block) -> tuple[float, Array]:
+    shares = shares_of(block)
+    return shares.sum(), shares @ block.X
 
 
 def _has_sampling_weights(model: Model[Any]) -> bool:

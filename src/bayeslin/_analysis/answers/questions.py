@@ -285,6 +285,8 @@ def _facts(predictors: Predictors, rows: Rows, found: _Averages, counts: Any) ->
     facts = {"Over": counted(found.totals.n, "row")}
     if counts is None and (weights := averages.sampling_weights(model, rows)):
         facts["Over"] += f", weighted by {weights}"
+    elif rows.metadata and "weights" in rows.metadata.arrays:
+        facts["Over"] += ", weighted as in the fit"
     if gaps.n:
         why = f"{counted(gaps.n, 'row')} with {'; '.join(sorted(gaps.causes))}"
         facts["Over"] += f", leaving out {why}"
