@@ -347,3 +347,10 @@ def test_many_groups_are_dealt_alike_by_name_and_as_an_array():
 def test_dates_as_levels_are_in_their_own_order_however_they_are_written():
     rows = spelt(lambda g: f"{datetime.date(2024, g, 28 - g):%d/%m/%Y}")
     close(bl.mle("y ~ C(g)", rows).coef, bl.mle("y ~ C(g)", DATA).coef)
+
+
+def test_a_region_called_na_is_not_dropped_in_silence(tmp_path):
+    rows = "".join(f"{i % 7},{region}\n" for i, region in enumerate(["EMEA", "APAC", "NA"] * 9))
+    (tmp_path / "sales.csv").write_text("y,region\n" + rows)
+    with warns("'NA'"):
+        bl.fit("y ~ region", tmp_path / "sales.csv")

@@ -175,5 +175,5 @@ def _tidied(level: str) -> str:
 
 
 def has_country_codes(levels: Sequence[str]) -> bool:
-    """Or any codes of two capitals, among which NA may be one more."""
-    return len(levels) > 1 and all(re.fullmatch("[A-Z]{2}", level) for level in levels)
+    """Or any short codes in capitals, such as EMEA, among which NA may be one more."""
+    return len(levels) > 1 and all(re.fullmatch("[A-Z]{2,5}", level) for level in levels)
