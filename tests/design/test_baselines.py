@@ -144,3 +144,17 @@ def test_a_recoding_equals_the_coding_as_written(coding, verb, right, options, d
     recoded = verb(f"y ~ copy + {coding}:dose {right}", rows, **options)
     written = verb(f"y ~ dose + {coding}:dose {right}", rows, **options)
     close(recoded.coef, written.coef, 1e-5)
+
+
+@pytest.mark.parametrize("discount", [1, 0.5])
+def test_an_update_is_measured_from_the_baseline(discount, events):
+    formula = "y ~ C(t, Treatment(0)):treated | unit + t"
+    odd, even = (events[events.unit % 2 == remainder] for remainder in (1, 0))
+    together = bl.mle(formula, events, counts=np.where(events.unit % 2, discount, 1))
+    close(bl.mle(formula, odd).update(even, discount=discount).coef, together.coef)
+
+
+def test_an_update_beside_a_curve_leaves_out_a_margin_that_is_still_spanned(doses):
+    fit = bl.fit("y ~ s(x) + g:dose | id", doses[doses.t < 2]).update(doses[doses.t.isin([2, 3])])
+    assert fit.names[-2:] == ["g[T.b]:dose", "g[T.c]:dose"]
+    close(fit.coef[-2:], [0, 0], 0.1, scale=1)

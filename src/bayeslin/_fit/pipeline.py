@@ -14,6 +14,7 @@ from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
 from bayeslin._fit.forgetting import followed_by, with_regained_freedom, with_spent_freedom
 from bayeslin._fit.growing import check_knots_suffice, is_better, with_more_knots
+from bayeslin._fit.margins import without_spanned_margins
 from bayeslin._fit.reading import (
     Data,
     added_rows,
@@ -122,9 +123,10 @@ def update_model(
     is_prior_given = recipe.prior is not None and not priors.learns
     is_all_given = recipe.method == "bayes" and is_prior_given and recipe.noise._family == "known"
     stats = followed_by(model.stats, added, rate, learns_scales=not is_all_given)
+    stats = without_spanned_margins(stats)
     is_default_open = recipe.prior is None and (priors.blocks or stats.n <= priors.k)
-    is_settled = not is_default_open and len(stats._design.names) == priors.k
+    is_settled = not is_default_open and stats._design.names == model.stats._design.names
     updated = solve(recipe, stats, priors=priors if is_settled else None)
     if rows is not None and added._moments.rows > _FEW_ROWS:
-        check_knots_suffice(updated, rows)
+        check_knots_suffice(updated, rows.in_design(stats._design) if stats._whole else rows)
     return updated
