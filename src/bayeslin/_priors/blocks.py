@@ -40,7 +40,7 @@ class PriorBlocks:
         own = [prior._family for prior, _ in self.blocks]
         return frozenset(own + ["smooth"] * bool(self.bends))
 
-    @property
+    @cached_property
     def learns(self) -> bool:
         return bool(self.bends) or any(isinstance(p, LearntPrior) for p, _ in self.blocks)
 
@@ -54,7 +54,7 @@ class PriorBlocks:
         """Whether any grouping has pooled terms."""
         return any(group.terms for group in self.groups)
 
-    @property
+    @cached_property
     def proper(self) -> Array | None:
         """The columns that are not flat, if there are any."""
         parts = [*(columns for _, columns in self.blocks), *self.bends]

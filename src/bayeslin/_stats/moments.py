@@ -69,7 +69,7 @@ class Moments:
 
     @property
     def has_weights(self) -> bool:
-        return self.log_weight != 0 or self.mean_weight != 1
+        return self.log_weight != 0 or (self.weight != self.n and self.mean_weight != 1)
 
     @property
     def mean_weight(self) -> float:
