@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -96,3 +97,17 @@ def shaped(array: Array, *shape: int) -> Array:
     if not matches or array.dtype.kind != "f" or not np.isfinite(array).all():
         raise ValueError("An array does not fit the model.")
     return array.astype(float, copy=False)
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays of one part of a model, named so that they can be saved beside the others."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Those that `prefixed` named, under their own names again."""
+    return {
+        name.removeprefix(prefix): array
+        for name, array in arrays.items()
+        if name.startswith(prefix)
+    }

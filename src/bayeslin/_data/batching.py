@@ -86,7 +86,7 @@ def _column(
     except UnreadableCell as cell:
         way = "use None"
         if table.is_file:
-            way = f"leave it empty, or say {missing_option(*(table.missing or ())[1:], cell.value)}"
+            way = f"leave it empty, or say {missing_option(*table.named_missing, cell.value)}"
         remedy = f"If it stands for a missing value, {way}."
         problem = cell.problem.replace("{missing}", remedy).replace("{column}", backticked(name))
         raise UnreadableValue(

@@ -94,7 +94,7 @@ class _Speller:
         self.kept = kept
         self.markers: set[str] = set()
         # Whoever names one word for a missing value may not mean to give up the usual ones.
-        self._named = (table.missing or ())[1:]
+        self._named = table.named_missing
         is_unsure = table.is_text and self._named and "" not in self._named
         self._doubtful = set(USUAL_MISSING).difference(kept) if is_unsure else set()
         self._has_shortened = False

@@ -75,9 +75,14 @@ class Table(ABC):
         return self.missing or USUAL_MISSING
 
     @property
+    def named_missing(self) -> tuple[str, ...]:
+        """The words for a missing value that the user gave, without the "" that leads them."""
+        return (self.missing or ())[1:]
+
+    @property
     def missing_numbers(self) -> tuple[str, ...]:
         """Naming "" keeps labels such as NA. Among numbers and dates, that is still missing."""
-        keeps_labels = "" in (self.missing or ())[1:]
+        keeps_labels = "" in self.named_missing
         return self.missing_words + (USUAL_MISSING if keeps_labels else ())
 
     @property

@@ -150,10 +150,15 @@ class FormulaDesign:
         """Those that may bend beyond their knots."""
         return [c for c in self.curves if c.smooth.spline.period is None and len(c.bends)]
 
+    @property
+    def open_smooths(self) -> list[Smooth]:
+        """Those that the open curves belong to, each once."""
+        return list(dict.fromkeys(curve.smooth for curve in self.open_curves))
+
     def beyond_knots(self, batch: Batch) -> dict[str, Array]:
         """For each open smooth, the further ramps that these rows need above and below."""
         needed = {}
-        for smooth in dict.fromkeys(curve.smooth for curve in self.open_curves):
+        for smooth in self.open_smooths:
             x, state = smooth.node.argument.evaluate(self.scope(batch)), self.states[smooth.text]
             needed[smooth.text] = np.maximum(ramps_needed(x, state) - state["ramps"], 0)
         return needed
@@ -169,7 +174,7 @@ class FormulaDesign:
     def unseen_bends(self, batch: Batch) -> Array:
         """(rows, N_UNSEEN for each open curve): the ramps that no fitted row has reached."""
         parts = [np.zeros((batch.n, 0))]
-        for smooth in dict.fromkeys(curve.smooth for curve in self.open_curves):
+        for smooth in self.open_smooths:
             x = smooth.node.argument.evaluate(self.scope(batch))
             ramps = unseen_ramps(x, self.states[smooth.text])
             parts += [ramps * by[:, None] for by in self.multipliers(smooth, batch)]

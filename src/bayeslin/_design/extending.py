@@ -30,7 +30,7 @@ def with_ramps_of(design: Design, other: Design) -> Design:
     """With at least the ramps of another design's curves. It is itself if it has them already."""
     if not (isinstance(design, FormulaDesign) and isinstance(other, FormulaDesign)):
         return design
-    smooths = {curve.smooth.text for curve in design.open_curves} & other.states.keys()
+    smooths = {smooth.text for smooth in design.open_smooths} & other.states.keys()
     ramps = {
         text: np.maximum(design.states[text]["ramps"], other.states[text]["ramps"])
         for text in smooths

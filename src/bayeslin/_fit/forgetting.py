@@ -65,7 +65,7 @@ def with_spent_freedom(stats: SufficientStats, priors: PriorBlocks) -> Sufficien
 
 def _spent_on_columns(moments: Moments, squared: Moments, priors: PriorBlocks) -> float:
     """Absorbed levels stand for an intercept, so they centre the columns, and pay for that."""
-    on_intercept = squared.weight / moments.weight
+    on_intercept = moments.mean_factor
     if not priors.flat_slopes:
         return on_intercept * priors.has_flat_intercept
     has_ones = priors.intercept or priors.absorbs
@@ -92,11 +92,8 @@ def _spent_on_levels(stats: SufficientStats, priors: PriorBlocks) -> float:
     if not (stats._groups and priors.absorbs):
         return 0.0
     groups = stats._groups.moments
-    absorbed = {k for k, group in enumerate(priors.groups) if group.is_absorbed}
-    for (a, b), links in groups.links.items():
-        for inner, outer in (a, b), (b, a):  # the inner levels of a nesting span the outer ones
-            if {inner, outer} <= absorbed and len(links.first) == len(groups.levels[inner].weights):
-                absorbed.remove(outer)
+    # The inner levels of a nesting span the outer ones.
+    absorbed = groups.finest(k for k, group in enumerate(priors.groups) if group.is_absorbed)
     factors = [groups.levels[k].mean_factors for k in absorbed]
     level = groups.levels[min(absorbed)]
     shared_mean = level.squared_weights.sum() / level.weights.sum()  # every grouping spans it

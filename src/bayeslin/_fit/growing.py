@@ -40,9 +40,9 @@ def with_more_knots(model: Model[Any], rows: Rows) -> FormulaDesign | None:
     if not isinstance(design, FormulaDesign) or not (smooths := _growing(design)):
         return None
     most_columns = _MOST_COLUMNS["several" if len(model.priors.bends) > 1 else "one curve"]
+    is_cheap = model.stats._moments.rows < _MANY_ROWS
     grown = design
     for smooth, misfit in zip(smooths, misfits(model, rows, smooths), strict=True):
-        is_cheap = model.stats._moments.rows < _MANY_ROWS
         if not (wanted := _wanted_k(model, smooth, misfit, on_trial=is_cheap)):
             continue
         room = (most_columns - len(grown.names)) // len(misfit.scores)

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, listing
-from bayeslin._base.values import Array, positive, shaped
+from bayeslin._base.values import Array, positive, prefixed, shaped, unprefixed
 from bayeslin._data.checks.zones import check_zones
 from bayeslin._data.dropped import Dropped
 from bayeslin._design.blocks import role_key
@@ -176,7 +176,7 @@ class SufficientStats:
         metadata["whole"] = None
         if self._whole:
             metadata["whole"], whole_arrays = self._whole._contents()
-            arrays |= {f"{_WHOLE}{name}": array for name, array in whole_arrays.items()}
+            arrays |= prefixed(_WHOLE, whole_arrays)
         return metadata, arrays
 
     @staticmethod
@@ -194,12 +194,8 @@ class SufficientStats:
             series = SeriesStats.from_arrays(arrays, design)
         whole = None
         if metadata["whole"]:
-            whole = SufficientStats._restore(metadata["whole"], _named_with(_WHOLE, arrays))
+            whole = SufficientStats._restore(metadata["whole"], unprefixed(_WHOLE, arrays))
         return SufficientStats(moments, design, dropped, groups, series, whole)._with_kept_words()
-
-
-def _named_with(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
 def _moments_contents(moments: Moments) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -209,7 +205,7 @@ def _moments_contents(moments: Moments) -> tuple[dict[str, Any], dict[str, Array
     if fading := moments.fading:
         squared, squared_arrays = _moments_contents(fading.squared)
         metadata["fading"] = squared | {"spent": fading.spent, "regained": fading.regained}
-        arrays |= {f"{_SQUARED}{name}": array for name, array in squared_arrays.items()}
+        arrays |= prefixed(_SQUARED, squared_arrays)
         arrays["least_scales"] = fading.least_scales
     return metadata, arrays
 
@@ -228,7 +224,7 @@ def _restored_moments(metadata: dict[str, Any], arrays: dict[str, Array], slopes
         moments = Moments(n, weight, *rest, origin, offset, factor)
     if (saved := metadata["fading"]) is None:
         return moments
-    squared = _restored_moments(saved, _named_with(_SQUARED, arrays), slopes)
+    squared = _restored_moments(saved, unprefixed(_SQUARED, arrays), slopes)
     least_scales = shaped(arrays["least_scales"], slopes)
     return moments.with_fading(
         Fading(squared, least_scales, float(saved["spent"]), float(saved["regained"]))

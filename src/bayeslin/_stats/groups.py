@@ -201,6 +201,19 @@ class GroupMoments:
         own = sum(level.triangles.size for level in self.levels)
         return own + sum(links.blocks.size + len(links.blocks) for links in self.links.values())
 
+    def is_nested(self, inner: int, outer: int) -> bool:
+        """Whether each level of one grouping lies in a single level of the other."""
+        links = self.links[min(inner, outer), max(inner, outer)]
+        return len(links.first) == len(self.levels[inner].triangles)
+
+    def finest(self, groupings: Iterable[int]) -> list[int]:
+        """Of these groupings, those whose levels are no unions of another's."""
+        found: list[int] = []
+        for k in sorted(groupings, key=lambda k: -len(self.levels[k].triangles)):
+            if not any(self.is_nested(finer, k) for finer in found):
+                found.append(k)
+        return found
+
     def discounted(self, rate: float) -> tuple[GroupMoments, list[Array]]:
         """And which levels are kept: not those that faded to nothing, or all at a rate of 0."""
         kept = [rate * v.weights > _FADED * v.weights.sum() for v in self.levels]

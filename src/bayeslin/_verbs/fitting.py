@@ -9,7 +9,7 @@ from typing import Any
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.values import Array, Seed
+from bayeslin._base.values import Array, Seed, unprefixed
 from bayeslin._design.designs import without_spread
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.binding import PriorSpec, checked_prior
@@ -128,8 +128,7 @@ def load(path: PathLike) -> Any:
             return origin.mark(_restored(metadata, arrays, metadata["version"]))
         fits = {}
         for j, (name, part) in enumerate(metadata["responses"].items()):
-            own = {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{j}.")}
-            fits[name] = _restored(part, own, metadata["version"])
+            fits[name] = _restored(part, unprefixed(f"{j}.", arrays), metadata["version"])
         return origin.mark(Responses(fits))
 
 

@@ -30,7 +30,7 @@ class EffectLayout:
         order = sorted(range(len(levels)), key=lambda k: -self.sizes[k] * self.q[k])
         self.nested = order[:1]
         for k in order[1:]:
-            if self.is_nested(self.nested[-1], k):
+            if groups.is_nested(self.nested[-1], k):
                 self.nested.append(k)
         self.crossed = [k for k in order if k not in self.nested]
         self.base, self.n_effects = [0] * len(levels), 0
@@ -49,12 +49,6 @@ class EffectLayout:
                 "levels are nested, write a/b."
             )
         self.means, self.sds = zip(*(level.mean_and_sd() for level in levels), strict=True)
-
-    def is_nested(self, inner: int, outer: int) -> bool:
-        """Whether each level of one grouping lies in a single level of the other."""
-        return (
-            len(self.groups.links[min(inner, outer), max(inner, outer)].first) == self.sizes[inner]
-        )
 
     def span(self, k: int) -> slice:
         return slice(self.base[k], self.base[k] + self.sizes[k] * self.q[k])

@@ -53,7 +53,7 @@ class GroupedPosterior(NodePosterior):
     @property
     def nestings(self) -> list[tuple[int, int]]:
         pairs = itertools.permutations(range(len(self.system.priors.groups)), 2)
-        return [pair for pair in pairs if self.system.layout.is_nested(*pair)]
+        return [pair for pair in pairs if self.system.layout.groups.is_nested(*pair)]
 
     @property
     def overpaid(self) -> float:

@@ -68,11 +68,7 @@ class Absorbed(LeastSquares):
         return self.rank + self.joint.system.effects.rank - left_out
 
     def finest(self, groupings: Sequence[int]) -> list[int]:
-        layout, found = self.joint.system.layout, list[int]()
-        for k in sorted(groupings, key=lambda k: -layout.sizes[k]):
-            if not any(layout.is_nested(finer, k) for finer in found):
-                found.append(k)
-        return found
+        return self.groups.finest(groupings)
 
     def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
         regression, layout = self.joint._conditionals[0].regression, self.joint.system.layout

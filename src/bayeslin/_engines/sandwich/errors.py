@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin._base.values import Array, shaped
+from bayeslin._base.values import Array, prefixed, shaped, unprefixed
 from bayeslin._engines.coverage import reach, shortfall, t_coverage
 from bayeslin._engines.sandwich.hotelling import wishart_df
 from bayeslin._engines.sandwich.leverages import quadratic
-from bayeslin._engines.sandwich.meat import Meat, prefixed, unprefixed
+from bayeslin._engines.sandwich.meat import Meat
 from bayeslin._stats.moments import column_squares
 
 _ROUNDING = 1e-13  # of the plain variance: no residual bears on such a quantity

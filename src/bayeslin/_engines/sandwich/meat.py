@@ -13,7 +13,7 @@ from operator import add
 import numpy as np
 
 from bayeslin._base.threads import ordered_map, spans
-from bayeslin._base.values import Array, shaped
+from bayeslin._base.values import Array, prefixed, shaped, unprefixed
 from bayeslin._engines.sandwich.leverages import Leverages, quadratic
 from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
 from bayeslin._engines.sandwich.sizes import UnevenSizes
@@ -210,11 +210,3 @@ class HC2:
         sizes = None if weights is None else UnevenSizes.of(rows, clusters, scores, *weights.T)
         satterthwaite = Satterthwaite.of(clusters, self.contrasts)
         return Meat(scores.T @ scores, clusters.copies.sum(), satterthwaite, sizes)
-
-
-def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {prefix + name: values for name, values in arrays.items()}
-
-
-def unprefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {n.removeprefix(prefix): values for n, values in arrays.items() if n.startswith(prefix)}

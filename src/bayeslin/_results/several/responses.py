@@ -11,7 +11,7 @@ import numpy as np
 from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError, counted, import_extra, listing, suggestion
-from bayeslin._base.values import Array, frozen
+from bayeslin._base.values import Array, frozen, prefixed
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.source import rereadable
 from bayeslin._fit.saving import model_contents
@@ -117,7 +117,7 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
         parts, arrays = {}, dict[str, Array]()
         for j, (name, fit) in enumerate(self.items()):
             parts[name], fit_arrays = model_contents(fit._model)
-            arrays |= {f"{j}.{key}": array for key, array in fit_arrays.items()}
+            arrays |= prefixed(f"{j}.", fit_arrays)
         metadata = {"rows": sum(part["rows"] for part in parts.values()), "responses": parts}
         archive.write(path, "responses", metadata, arrays, self._origin)
 
