@@ -295,6 +295,13 @@ def test_sampling_weights_that_cannot_be_found(survey):
             bl.means(fit, others)
 
 
+def test_sampling_weights_whose_logs_cancel_are_still_weights(survey):
+    weights = np.tile([0.5, 2.0], len(survey) // 2)
+    fit = bl.fit("y ~ treated * young", survey, weights=weights, noise=bl.Sandwich())
+    with warns("an array, not a column"):
+        bl.means(fit, survey[:100])
+
+
 def test_an_array_of_sampling_weights_weights_the_fitted_rows(survey):
     options = {"weights": survey.w.to_numpy(), "noise": bl.Sandwich()}
     expected = [np.average(survey.y, weights=survey.w)]

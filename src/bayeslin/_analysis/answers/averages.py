@@ -110,7 +110,7 @@ def _weighted_sums(block: Block) -> tuple[float, Array]:
 def _has_sampling_weights(model: Model[Any]) -> bool:
     """Other weights are precisions, and do not make a row count for more."""
     moments = model.stats._moments
-    is_weighted = "weights" in model.stats._design.roles or moments.log_weight != 0
+    is_weighted = "weights" in model.stats._design.roles or moments.has_weights
     return model.recipe.noise._takes_sampling_weights and is_weighted
 
 
