@@ -23,6 +23,8 @@ PEERS = {
     "lme4": ("LME4_RSCRIPT", "Rscript", "_groups.R"),
     "fixest": ("FIXEST_RSCRIPT", "Rscript", "_groups.R"),
     "estimatr": ("ESTIMATR_RSCRIPT", "Rscript", "_dependence.R"),
+    "nlme": ("NLME_RSCRIPT", "Rscript", "_combined.R"),
+    "glmmTMB": ("GLMMTMB_RSCRIPT", "Rscript", "_combined.R"),
     "mgcv": ("MGCV_RSCRIPT", "Rscript", "_smooths.R"),
     "susieR": ("SUSIER_RSCRIPT", "Rscript", "_selection.R"),
     "mixedlm-rs": ("MIXEDLM_PYTHON", "python", "_groups.py"),
