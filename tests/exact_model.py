@@ -261,7 +261,7 @@ class Noise(Part):
 
 
 class Spread(Noise):
-    """A row's log sd is log σ + γz, where z is centred and at unit sd. The scale is γ ~ N(0, 5²)."""
+    """A row's log sd is log σ + γz, with z centred and at unit sd. The scale is γ ~ N(0, 5²)."""
 
     size = 1
 
@@ -425,7 +425,7 @@ def _accepts(log_ratio, rng):
 
 
 CHAINS = 64
-_WARM_UP_ROUNDS = (10, 10, 10, 20, 20, 50)  # Each round's sweeps shape the next one's proposals.
+_WARM_UP_ROUNDS = (10, 10, 20, 20, 30, 60)  # Each round's sweeps shape the next one's proposals.
 _SWEEPS_BETWEEN_LOOKS = 50
 _PROPOSAL_DF = 5
 # Beyond this a Cholesky factor can fail, and a scale's prior has about 10⁻⁵ of its mass.
@@ -460,6 +460,8 @@ class _Chains:
         self.model = model
         self.rng = rng
         self.scales = 0.5 * rng.normal(size=(CHAINS, model.size))
+        # σ starts near the sd of y. From far below, heavy tails would take long to let it rise.
+        self.scales[:, 0] += np.log(model.rows[:, -1].std())
         self.latent = model.noise.first_latent(CHAINS, len(model.rows))
         self.products = model.products(self.scales, self.latent)
         self.log_density = model.log_density(self.scales, self.products)

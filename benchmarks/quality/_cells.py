@@ -1,4 +1,4 @@
-"""Every combination of terms, noise and prior: its rows, its fit, and how far that is from exact."""
+"""Every combination of terms, noise and prior: its rows, its fit, and that fit's errors."""
 
 import itertools
 import json
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.signal import lfilter
 
 import bayeslin as bl
@@ -72,7 +73,9 @@ def _noise(kind, rng):
     steps = rng.normal(size=(GROUPS, TIMES))
     time = np.linspace(-0.5, 0.5, TIMES)
     if kind == "student":
-        return rng.standard_t(4, steps.shape)
+        # Random draws may lack the tails, so these are the t's own quantiles in a random order.
+        quantiles = stats.t.ppf((np.arange(steps.size) + 0.5) / steps.size, 4)
+        return rng.permutation(quantiles).reshape(steps.shape)
     if kind == "spread":
         return steps * 3**time
     if kind == "ar1":
