@@ -93,7 +93,7 @@ def rows_of(cell):
     """The table of a cell, which is the same for every prior.
 
     The columns are correlated, differ between groups and drift within them. No mean is 0 and no sd
-    is 1, σ included. So a prior that is scaled by the wrong rows gives a wrong answer.
+    is 1, σ included. So a mistake in centring or in units does not cancel.
     """
     rng = np.random.default_rng([list(TERMS).index(cell.terms), list(NOISES).index(cell.noise)])
     g, t = np.indices((GROUPS, TIMES)).reshape(2, -1)
