@@ -6,8 +6,8 @@ import pytest
 from scipy.special import logsumexp
 
 import bayeslin as bl
-from bayeslin._engines.gibbs.arviz_adapter import smoothed_weights
-from bayeslin._engines.gibbs.convergence import effective_size, r_hat
+from bayeslin._engines.sampled.arviz_adapter import smoothed_weights
+from bayeslin._engines.sampled.convergence import effective_size, r_hat
 from support import close, may_warn, problem, warns
 
 

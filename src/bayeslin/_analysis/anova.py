@@ -22,9 +22,9 @@ from bayeslin._design.designs import FormulaDesign
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Query
 from bayeslin._engines.sandwich.least_squares import LeastSquares
-from bayeslin._fit.estimators import least_squares_of
+from bayeslin._fit.correcting import uncorrected
 from bayeslin._fit.naming import shortened
-from bayeslin._fit.recipe import Model
+from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.student import matching_t
 from bayeslin._present.sandwich import sandwich_warnings
@@ -151,13 +151,13 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
         )
     if sandwich := solved.sandwich:  # the hypotheses are those of the F test
         return "Wald", lambda x: x @ sandwich.plain.root, lambda x, _: sandwich.wald(x)
-    is_flat = priors.proper is None and not priors.pools
+    is_flat = priors.proper is None and not priors.pools and noise.is_plain
     is_estimate = model.recipe.method != "bayes"
-    if is_flat and (is_estimate or noise._family in ("unknown", "known")):
-        plain = least_squares_of(model.stats, priors)
-        return "F", lambda x: x @ plain.root, partial(_exact, plain, noise._sd)
+    if is_flat and (is_estimate or noise.sd is None or noise.is_known):
+        plain = uncorrected(Problem(Recipe("bayes"), model.stats, priors))
+        return "F", lambda x: x @ plain.root, partial(_exact, plain, noise.sd)
     if is_estimate:
-        at_peak = solved.groups.joint
+        at_peak = solved.joint
         return "Wald", at_peak.covariance_root, partial(_satterthwaite, at_peak)
     return "Wald", solved.covariance_root, partial(_wald, solved, priors.pools)
 

@@ -113,7 +113,7 @@ def _check_same_rows(names: Sequence[str], values: Array) -> None:
 def _evidence(fits: Sequence[Posterior], same_weights: bool) -> tuple[Array, list[str]]:
     """An improper prior has an arbitrary constant, which cancels only if every model has it."""
     improper = {
-        (f._model.priors.has_flat_intercept, f._noise._sd is None, f._noise._sd == Flat())
+        (f._model.priors.has_flat_intercept, f._noise.sd is None, f._noise.sd == Flat())
         for f in fits
     }
     if any(fit.log_evidence is None for fit in fits):

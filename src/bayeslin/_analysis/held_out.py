@@ -12,9 +12,9 @@ from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
-from bayeslin._engines.gibbs.posterior import MOST_PARETO_SHAPE
 from bayeslin._engines.query import HeldOut, Query
-from bayeslin._fit.queries import query_of
+from bayeslin._engines.sampled.posterior import MOST_PARETO_SHAPE
+from bayeslin._fit.queries import JUMP, query_of
 from bayeslin._linalg.system import residual_squares
 from bayeslin._results.posterior import Posterior
 
@@ -54,15 +54,15 @@ class Scorer:
         self, data: Any, y: Any, counts: Any, weights: Any, *, with_candidates: bool = False
     ) -> Rows:
         """`with_candidates` adds a formula's other columns that could be labels or times."""
-        design, keys = self.fit._stats._design, self.fit._noise._keys
+        design, keys = self.fit._stats._design, self.fit._noise.keys
         more = with_candidates and bool(design.formula)
         metadata = RowMetadata(y, counts, weights, keys=keys, with_candidates=more)
         rows = open_rows(design, data, metadata, fitting=True)
-        if (series := self.fit._stats._series) is None:
+        if not self.is_serial:
             return rows
-        from bayeslin._fit.series.past import with_past  # which needs Numba
+        from bayeslin._fit.past import with_past  # which needs Numba
 
-        return with_past(rows, series.ends.calendar)
+        return with_past(self.fit._model, rows)
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
         coordinates, m = self.joint.coordinates, len(block.X)
@@ -78,12 +78,7 @@ class Scorer:
         if query.groups:
             effects = self.joint.mean(replace(query, series=None)) - query.times(self.joint.theta)
         audit = [counts.sum(), mass.sum(), mass @ misfit**2, mass @ (effects * held.y)]
-        steps = 0.0
-        if before := query.series:
-            steps = (mass * (held.y - before.ratio * before.y) ** 2) @ (
-                before.gaps * (before.ratio > 0)
-            )
-        audit += [steps, np.isnan(logpdf).sum(), n_unreliable]
+        audit += [np.sum(block.keys.get(JUMP, 0.0)), np.isnan(logpdf).sum(), n_unreliable]
         return Scored(
             block, query, counts, residual, logpdf, cdf[0] if cdf else None, np.array(audit)
         )
@@ -121,11 +116,11 @@ class Scorer:
                 "rows, counts and weights. To score new rows, use predictive(new).logpdf(y)."
             )
         series = self.fit._stats._series
-        if series and not np.isclose(steps, series.lags.checksum(coordinates.centre), 1e-5, 0):
-            raise BayeslinError(
-                "These rows do not follow each other as the fitted ones did: their order, times or "
-                "series differ. Pass the same table."
-            )
+        if series and self.is_serial:
+            from bayeslin._fit.series.order import NOT_AS_FITTED  # which needs Numba
+
+            if not np.isclose(steps, series.lags.checksum(coordinates.centre), 1e-5, 0):
+                raise BayeslinError(NOT_AS_FITTED)
         return int(n_undefined), int(n_unreliable)
 
 

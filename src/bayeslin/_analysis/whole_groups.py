@@ -1,7 +1,8 @@
-"""Leave whole groups out: fit again from the other groups' statistics, and predict as new rows."""
+"""Leave whole groups out: fit again on the other groups, and predict as new rows."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from bayeslin._engines.query import HeldOut
 from bayeslin._fit.folds import splits
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.pipeline import solve
-from bayeslin._fit.reading import merge_grouped, summarise_grouped
+from bayeslin._fit.reading import merge_grouped, statistics_as_read, summarise_grouped
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._results.distribution import Distribution
@@ -41,16 +42,9 @@ class GroupScorer(Scorer):
         """`metadata` has `by` as its folds, unless `by` is one of the model's groupings."""
         super().__init__(fit, "loo")
         model, self._grouping = fit._model, grouping_position(fit._stats._design, by)
-        model = replace(model, recipe=replace(model.recipe, noise=fit._noise._of_single_rows))
-        if reason := model.recipe.noise._needs_rows:
-            raise BayeslinError(
-                f"by= fits again from statistics, and {model.recipe.noise!r} {reason}."
-            )
-        if self.is_serial:
-            raise BayeslinError(
-                "Under AR1, loo scores each row from its past, and takes no by=. To score whole "
-                "series, fit without them and use predictive(new).logpdf(y)."
-            )
+        noise = fit._noise.without_sandwich  # which says nothing of a single row
+        model = replace(model, recipe=replace(model.recipe, noise=noise))
+        self.is_serial = False  # no row is predicted from its past
         if self._grouping is not None and model.priors.groups[self._grouping].is_absorbed:
             raise NoRowPredictable(
                 "An absorbed level that is left out cannot be predicted. Pool the levels: (1 | "
@@ -94,6 +88,9 @@ class GroupScorer(Scorer):
     def _tally(self, block: Block) -> dict[int, Any]:
         return {fold: summarise_grouped(block.take(rows)) for fold, rows in self._members(block)}
 
+    def _without(self, fold: int, block: Block) -> Block:
+        return block.take(np.flatnonzero(self._places(block) % self._n_folds != fold))
+
     def _refitted(self, model: Model[Any]) -> list[Model[Any]]:
         tallies = self.read.blocks.map(self._tally).reduce(_merge)
         if (
@@ -114,9 +111,14 @@ class GroupScorer(Scorer):
         ]
         refits = []
         with progress("Leaving groups out", len(folds)) as advance:
-            for others, _ in splits(folds):
+            for fold, (others, _) in enumerate(splits(folds)):
                 try:
-                    refits.append(solve(model.recipe, others))
+                    rows = None
+                    if model.recipe.noise.is_modelled:
+                        blocks = self.read.blocks.map(partial(self._without, fold))
+                        rows = replace(self.read, blocks=blocks, whole=None)
+                        others = statistics_as_read(rows, model.recipe.noise)
+                    refits.append(solve(model.recipe, others, rows))
                 except BayeslinError as error:
                     raise BayeslinError(f"With a group left out: {error}") from None
                 advance(1)
@@ -126,7 +128,7 @@ class GroupScorer(Scorer):
         scores = np.full((2 + with_cdf, len(block.y)), np.nan)
         for fold, rows in self._members(block):
             own, refit = replace(block.take(rows), n=len(rows), kept=None), self._refits[fold]
-            if self.fit._noise._takes_sampling_weights:
+            if self.fit._noise.takes_sampling_weights:
                 own = replace(own, weights=np.full(len(rows), refit.stats._moments.mean_weight))
             targets = replace(targets_of(refit, True, "known", False, own), gaps=Gaps())
             law = Distribution(refit.solved, Parts.of([targets]))

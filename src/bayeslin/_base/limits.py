@@ -29,3 +29,7 @@ GROUP_COLUMNS = 12
 # Effects outside the largest grouping and those nested with it are factored densely. This is
 # 800 MB for each matrix, and a fit holds two.
 CROSSED_EFFECTS = 10_000
+# Beside a correlation, each effect of a grouping that changes within a series is a dense column.
+MOVING_EFFECTS = 500
+# A model that goes through its rows many times holds this much of them, and the rest in a file.
+SHELF_BYTES = 1 << 29

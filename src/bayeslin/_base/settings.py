@@ -69,4 +69,4 @@ def _brief(value: Any) -> str:
         if value.ndim == 1 and len(value) <= 6:
             return f"[{', '.join(map(_brief, value))}]"
         return f"<{'×'.join(map(str, value.shape))}>"
-    return repr(value) if isinstance(value, str) else f"{value:.6g}"
+    return repr(value) if isinstance(value, str | bool) else f"{value:.6g}"

@@ -33,16 +33,14 @@ class Method(StrEnum):
     lasso = "lasso"
 
 
+_NOISE = ["noise", "spread", "time", "by"]
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: (
-        "fit",
-        ["prior", "noise", "spread", "cluster", "time", "by", "draws", "chains", "seed"],
-    ),
-    Method.mle: ("mle", ["reml", "noise", "cluster"]),
-    Method.map: ("map_estimate", ["prior", "noise"]),
-    Method.ridge: ("ridge", ["penalty", "standardize", "folds", "seed"]),
-    Method.lasso: ("lasso", ["penalty", "standardize", "folds", "seed", "l1_ratio"]),
+    Method.bayes: ("fit", [*_NOISE, "cluster", "prior", "draws", "chains", "seed"]),
+    Method.mle: ("mle", [*_NOISE, "cluster", "reml"]),
+    Method.map: ("map_estimate", [*_NOISE, "prior"]),
+    Method.ridge: ("ridge", [*_NOISE, "penalty", "standardize", "folds", "seed"]),
+    Method.lasso: ("lasso", [*_NOISE, "penalty", "standardize", "folds", "seed", "l1_ratio"]),
 }
 
 
@@ -119,11 +117,11 @@ def fit(
 
     _check_one_response(formula)
     verb, allowed = _METHODS[method]
-    given: dict[str, Any] = {"prior": parse_priors(prior or []), "noise": noise, "spread": spread}
+    given: dict[str, Any] = {"prior": parse_priors(prior or []), "spread": spread}
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
     given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
     given |= {"standardize": standardize or None, "reml": reml or None, "cluster": cluster or None}
-    given |= {"time": time, "by": by}
+    given |= {"noise": noise or None, "time": time, "by": by}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
@@ -202,7 +200,7 @@ def compare(
     from bayeslin._cli.answering import render_comparison
     from bayeslin._cli.settings import parse_noise, parse_priors
     from bayeslin._fit.binding import priors_for
-    from bayeslin._noise.constant import checked_noise
+    from bayeslin._noise.parts import checked_noise
 
     _check_one_response(*formula)
     priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster, time, by)
@@ -213,7 +211,7 @@ def compare(
         if priors:
             stats = bl.sufficient_stats(**rows)
             own = priors_for(priors, stats._design)
-            if not ((kind := checked_noise(noise_model))._needs_rows or kind._is_serial):
+            if checked_noise(noise_model).is_plain:
                 rows = {"model": stats}
         used |= set(own)
         fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)

@@ -26,7 +26,7 @@ _PRIOR = (
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
-    "student-t, 'student-t(DF)', robust, 'robust(HC1)' or ar1."
+    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1 or 'ar1(nugget=true)'. Repeatable."
 )
 _CLUSTER = "Rows that share this label may depend on each other. Give two for two-way clusters."
 Text = str | None
@@ -43,7 +43,7 @@ Page = Annotated[Path, _output("HTML", "The file to write.")]
 Counts = Annotated[Text, _option("COLUMN", "A row stands for this many observations.")]
 Weights = Annotated[Text, _option("COLUMN", "A row's noise variance is divided by this.")]
 Prior = Annotated[list[str] | None, _option("[NAME=]PRIOR", _PRIOR)]
-Noise = Annotated[Text, _option("SD|MODEL", _NOISE)]
+Noise = Annotated[list[str] | None, _option("SD|MODEL", _NOISE)]
 Time = Annotated[Text, _option("COLUMN", "For ar1: each row's time. [default: the rows' order]")]
 Series = Annotated[Text, _option("COLUMN", "For ar1: the series that each row belongs to.")]
 Cluster = Annotated[list[str] | None, _option("COLUMN[,COLUMN]", _CLUSTER)]

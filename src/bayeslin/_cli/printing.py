@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.values import Array
+from bayeslin._present.noise import dependence, noise_parameters
 from bayeslin._present.smooths import curve_freedoms
-from bayeslin._present.tables import dependence
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 
@@ -50,9 +50,12 @@ def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
             entry["inclusion"] = chance
     if freedoms := curve_freedoms(model._model):
         result["smooths"] = [{"name": name, "edf": edf} for name, edf in freedoms.items()]
-    if model._stats._series:
-        rho = model._model.recipe.noise._parameters(model._model.solved, level)["rho"]
-        result["rho"] = dict(zip(keys, rho, strict=True))
+    noise = noise_parameters(model._model, level)
+    by_name = {name: dict(zip(keys, _four(values), strict=True)) for name, values in noise.items()}
+    if "rho" in by_name:
+        result["rho"] = by_name["rho"]
+    if by_name:
+        result["noise"] = [{"name": name, **values} for name, values in by_name.items()]
     if groups := model._model.solved.groups:
         result["groups"] = [
             {"name": name, **dict(zip(keys, _four(values), strict=True))}
@@ -62,5 +65,5 @@ def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
 
 
 def _four(values: Array) -> Array:
-    """The centre, the sd and the interval of a group's sd or correlation."""
-    return np.delete(values, 2) if len(values) > 1 else np.append(values, [np.nan] * 3)
+    """The centre, the sd and the interval of a scale, from a row of its table."""
+    return values[[0, 1, -2, -1]] if len(values) > 1 else np.append(values, [np.nan] * 3)

@@ -10,7 +10,7 @@ from bayeslin._base.settings import Setting
 from bayeslin._noise.ar1 import AR1
 from bayeslin._noise.base import Noise
 from bayeslin._noise.gaussian import Gaussian
-from bayeslin._noise.reweighted import Reweighted
+from bayeslin._noise.parts import checked_noise
 from bayeslin._noise.sandwich import Sandwich
 from bayeslin._priors.base import Prior, ScalePrior
 from bayeslin._priors.flat import Flat
@@ -65,37 +65,33 @@ def number_or_word(text: str | None, kind: type[int | float]) -> Any:
 
 
 def parse_noise(
-    text: str | None,
+    texts: list[str] | None,
     spread: str | None,
     cluster: list[str] | None = None,
     time: str | None = None,
     by: str | None = None,
-) -> Any:
-    noise = number_or_word(text, float)
-    if robust := _ROBUST.fullmatch(text or ""):
-        noise = Sandwich(kind=(robust["kind"] or "").strip().upper() or None)
-    elif isinstance(noise, str):
-        noise = _setting(
-            noise, Flat | ScalePrior | Noise, "0.5, 'halfnormal(1)', 'student-t(4)', robust or ar1"
-        )[1]
+) -> list[Any] | None:
+    """The other options fill in their parts, or stand for them."""
+    parts = checked_noise([_noise(text) for text in texts or []])
+    size, correlation, sandwich = parts.size, parts.correlation, parts.sandwich
     if time is not None or by is not None:
-        if not isinstance(noise, AR1 | None):
-            raise BayeslinError("With --time or --by, --noise can only be ar1.")
-        noise = AR1(time, by)
-    if isinstance(noise, AR1) and (cluster or spread):
-        raise BayeslinError(
-            "--noise ar1 takes no --cluster or --spread. Name its series with --by."
-        )
+        correlation = replace(correlation or AR1(), time=time, by=by)
     if cluster:
-        if not isinstance(noise, Sandwich | None):
-            raise BayeslinError("With --cluster, --noise can only be robust or 'robust(HC1)'.")
         names = [name.strip() for name in cluster[0].split(",")] if len(cluster) == 1 else cluster
-        noise = Sandwich(names, noise.kind if noise else None)
-    if spread is None:
+        sandwich = Sandwich(names, sandwich.kind if sandwich else None)
+    if spread is not None:
+        if parts.sd is not None:
+            raise BayeslinError("--spread learns the noise sd, so --noise cannot also state it.")
+        varying: Any = size if parts.varies else Gaussian()
+        size = replace(varying, spread=spread)
+    is_given = texts or spread is not None or correlation or sandwich
+    return [size, correlation, sandwich] if is_given else None
+
+
+def _noise(text: str) -> Any:
+    if robust := _ROBUST.fullmatch(text):
+        return Sandwich(kind=(robust["kind"] or "").strip().upper() or None)
+    if not isinstance(noise := number_or_word(text, float), str):
         return noise
-    if isinstance(noise, Sandwich):
-        raise BayeslinError("Robust errors allow for any spread already. Leave --spread out.")
-    if not isinstance(noise, Reweighted | None):
-        raise BayeslinError("--spread learns the noise sd, so --noise can then only be student-t.")
-    model: Any = noise or Gaussian()
-    return replace(model, spread=spread)
+    example = "0.5, 'halfnormal(1)', 'student-t(4)', robust or ar1"
+    return _setting(noise, Flat | ScalePrior | Noise, example)[1]

@@ -41,7 +41,7 @@ class Block:
     batch: Batch | None = field(default=None, repr=False)  # all n rows, as they were read
     Z: Array | None = None  # the columns of a spread formula
     groups: tuple[tuple[Labels | None, Array], ...] = ()  # each grouping's labels, and its slopes
-    keys: dict[str, Labels | Array] = field(default_factory=dict)  # a noise model's, by role
+    keys: dict[str, Any] = field(default_factory=dict)  # a noise model's, by role
     offset: Array | None = None  # the sum of the formula's offsets
 
     @property

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
@@ -293,6 +293,8 @@ def with_yes_no_settled(design: FormulaDesign) -> FormulaDesign:
 
 def without_labels(design: Design) -> Design:
     """For questions about no group in particular, which need none of the groupings' columns."""
+    if design.spread and design.spread.groupings:
+        design = replace(design, spread=cast(FormulaDesign, without_labels(design.spread)))
     if not isinstance(design, FormulaDesign) or not design.groupings:
         return design
     groupings = tuple(replace(g, is_labelled=False, terms=()) for g in design.groupings)

@@ -21,6 +21,8 @@ from bayeslin._design.learning import learn
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.offset import refuse_offsets
 
+NOISE_LEVEL = "noise level"  # a block's key for the labels of the spread's grouping
+
 
 def parse_spread(text: str) -> Formula:
     return Formula(text if "~" in text else f"~ {text}", with_response=False)
@@ -34,6 +36,11 @@ def draft_spread(
     refuse_offsets(spread.factors.values(), "a spread")
     if not spread.intercept:
         raise BayeslinError("A spread formula needs its intercept, which is the overall noise.")
+    groupings = spread.groupings
+    if len(groupings) > 1 or any(group.is_absorbed or group.products for group in groupings):
+        raise BayeslinError(
+            "A spread takes one group term, and only for its intercept, as in '~ x + (1 | g)'."
+        )
     for name, _ in spread.requests():
         if source.spelling(name) in map(source.spelling, response):
             raise BayeslinError(
@@ -46,6 +53,8 @@ def learn_array_spread(text: str, design: ArrayDesign, blocks: Parts[Block]) -> 
     """For a model of arrays, the formula names the columns of X."""
     names = Source([Frame(dict.fromkeys(design.slopes, np.zeros(0)))])
     drafted = draft_spread(parse_spread(text), names, RowMetadata(), ())
+    if drafted.groupings:
+        raise BayeslinError("A group term in a spread needs a formula and a table, not X and y.")
     spread = learn(drafted, lambda requests: blocks.map(partial(_array_batch, design, requests)))
     return replace(design, spread=spread)
 
@@ -62,18 +71,19 @@ def _array_batch(design: Design, requests: Sequence[Request], block: Block) -> B
 def with_spread(design: Design, fitting: bool, block: Block) -> Block:
     """Rows with a gap in these columns are already gone; those with an unseen level go now."""
     assert design.spread is not None
-    if not design.spread.slopes:
+    if not design.spread.requests():
         return block
     batch = None if design.formula is None else block.usable_batch()
     if batch is None:
         batch = _array_batch(design, design.spread.requests(), block)
     columns = {request: batch.columns[request] for request in design.spread.requests()}
     own = encode(design.spread, fitting, replace(batch, columns=columns))
-    if own.kept is None:
-        return replace(block, Z=own.X)
+    block = block if own.kept is None else block.take(own.kept)
+    levels = {NOISE_LEVEL: own.groups[0][0]} if own.groups else {}
     return replace(
-        block.take(own.kept),
+        block,
         Z=own.X,
+        keys=block.keys | levels,
         n_missing=block.n_missing + own.n_missing,
         causes=block.causes | own.causes,
     )

@@ -1,12 +1,11 @@
-"""What every posterior can answer, whichever route produced it."""
+"""What every posterior can answer, however it was found."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -20,10 +19,9 @@ from bayeslin._engines.query import (
     Marginals,
     Query,
 )
-from bayeslin._linalg.elimination import Elimination, eliminate
-from bayeslin._linalg.system import Coordinates, System
+from bayeslin._linalg.system import Coordinates
 from bayeslin._priors.blocks import PriorBlocks
-from bayeslin._stats.moments import Moments, column_squares
+from bayeslin._stats.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,17 @@ class Solved:
         return np.ones(len(self.theta))
 
     @property
+    def nodes(self) -> Any:
+        """The `Nodes` of its scales. A plain model, which has only σ and τ, needs none."""
+        return None
+
+    @property
     def groups(self) -> GroupEffects | None:
+        return None if self.nodes is None else cast(GroupEffects | None, self.nodes.groups)
+
+    @property
+    def joint(self) -> JointPosterior | None:
+        """The posterior; or, for an estimate, one that is given its scales, if it needs that."""
         return None
 
     @property
@@ -90,9 +98,6 @@ class Doubts:
 
 class SandwichErrors(Protocol):
     """What a fit with sandwich standard errors knows of them."""
-
-    @property
-    def joint(self) -> JointPosterior: ...
 
     @property
     def kind(self) -> str: ...
@@ -127,10 +132,6 @@ class GroupEffects(Protocol):
     def confounded(self) -> Confounded: ...
 
     @property
-    def joint(self) -> JointPosterior:
-        """For a point estimate, this is given its scales."""
-
-    @property
     def nestings(self) -> list[tuple[int, int]]:
         """The pairs of groupings of which the first is nested in the second."""
 
@@ -144,7 +145,7 @@ class GroupEffects(Protocol):
 
     @property
     def has_rival(self) -> bool:
-        """Whether the scales have a second peak, nearly as high as the one that was used."""
+        """Whether an estimate's scales have a second peak, nearly as high as the one it took."""
 
     @property
     def effective_nodes(self) -> float:
@@ -156,6 +157,10 @@ class GroupEffects(Protocol):
 
 class JointPosterior(Solved, ABC):
     """The joint posterior of θ and the noise."""
+
+    @property
+    def joint(self) -> JointPosterior:
+        return self
 
     @property
     @abstractmethod
@@ -173,6 +178,11 @@ class JointPosterior(Solved, ABC):
     @property
     def is_rough(self) -> bool:
         """Whether an integral over scales may have missed much of their posterior."""
+        return False
+
+    @property
+    def has_no_level(self) -> bool:
+        """Whether a coefficient's variance is unbounded, as the noise may be a random walk."""
         return False
 
     @abstractmethod
@@ -234,22 +244,17 @@ class Convergence:
     others: list[str]
 
 
-def approximately(
-    forecast: Callable[[HeldOut], tuple[Forecast, Array]], moments: Moments, priors: PriorBlocks
-) -> LeaveOut:
-    """From a forecast that marks the rows it is unsure of, but does not know of leverage 1."""
-    system = System.of(moments, priors.intercept, priors.has_flat_intercept)
-    return partial(_where_defined, forecast, eliminate(system, priors.proper))
-
-
-def _where_defined(
+def where_defined(
     forecast: Callable[[HeldOut], tuple[Forecast, Array]],
-    flat: Elimination,
+    flat_variances: Callable[[Query], Array],
     held: HeldOut,
     with_cdf: bool,
 ) -> tuple[list[Array], int]:
+    """A `LeaveOut`, from a forecast that marks the rows it is unsure of.
+
+    A row has no score if what is flat fits it exactly, whatever its value.
+    """
     found, is_unreliable = forecast(held)
-    along = held.query.x[:, flat.kept] @ flat.inverse
-    is_defined = 1 - held.mass * column_squares(along.T) > LEVERAGE_ONE
+    is_defined = 1 - held.mass * flat_variances(held.query) > LEVERAGE_ONE
     scores = [np.where(is_defined, values, np.nan) for values in found.scores(with_cdf)]
     return scores, int(np.sum(is_unreliable & is_defined))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -26,12 +26,28 @@ class GroupRows:
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesRows:
-    """For each of m rows of a series: the last row known before it, and its own place."""
+class Past:
+    """For each of m series, the state that its rows have left, as if it were one more row.
+
+    That state is y − x·θ − Σ values·u[effects], give or take σ·√doubt, for a row whose sd is σ.
+    """
 
     x: Array
     y: Array  # measured from the coordinates' centre
-    ratio: Array  # √(that row's weight / this one's); 0 if there is none
+    effects: Array
+    values: Array
+    doubt: Array
+
+    def __getitem__(self, rows: slice | Array) -> Past:
+        return Past(*(values[rows] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesRows:
+    """For each of m rows of a series: what is known before it, and its own place."""
+
+    past: Past
+    ratio: Array  # this row's sd over σ; 0 if it has no past
     gaps: Array  # the time since then
     paths: Array  # rows with one number share their noise over time
     times: Array
@@ -53,13 +69,11 @@ class Query:
     groups: GroupRows | None = None  # group effects to add
     series: SeriesRows | None = None  # residuals to carry on
     bends: Array | None = None  # what multiplies the curves' bends beyond their knots
+    noise_levels: Array | None = None  # in the spread's grouping; -1 for a new one
 
     def __getitem__(self, rows: slice | Array) -> Query:
-        parts: Any = (
-            None if v is None else v[rows]
-            for v in (self.noise, self.spread, self.groups, self.series, self.bends)
-        )
-        return Query(self.x[rows], *parts)
+        parts: Any = (None if part is None else part[rows] for part in vars(self).values())
+        return Query(*parts)
 
     @staticmethod
     def joined(queries: Sequence[Query]) -> Query:
@@ -70,11 +84,20 @@ class Query:
                 else query
                 for query in queries
             ]
-        return cast(Query, _end_to_end(queries))
+        return cast(Query, end_to_end(queries))
+
+    @property
+    def has_more_than_theta(self) -> bool:
+        """Whether anything but x·θ and the noise enters."""
+        return not (self.groups is None and self.series is None and self.bends is None)
 
     def times(self, matrix: Array) -> Array:
-        """x @ matrix."""
-        return matrix[self.x] if self.x.ndim == 1 else self.x @ matrix
+        """x @ matrix. The matrix may be sparse."""
+        return dense(matrix[self.x] if self.x.ndim == 1 else self.x @ matrix)
+
+
+def dense(values: Any) -> Array:
+    return cast(Array, values.toarray() if hasattr(values, "toarray") else values)
 
 
 def alike(labels: Array) -> Array:
@@ -83,13 +106,14 @@ def alike(labels: Array) -> Array:
     return np.asarray(codes[:, None] == codes)
 
 
-def _end_to_end(parts: Sequence[Any]) -> Any:
+def end_to_end(parts: Sequence[Any]) -> Any:
+    """Arrays, or dataclasses of them, as one."""
     if parts[0] is None:
         return None
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     by_field = zip(*(vars(part).values() for part in parts), strict=True)
-    return type(parts[0])(*map(_end_to_end, by_field))
+    return type(parts[0])(*map(end_to_end, by_field))
 
 
 class Marginals(Protocol):
@@ -104,12 +128,16 @@ class Marginals(Protocol):
 class Draws:
     theta: Array  # (size, k)
     noise_sd: Array  # (size,)
-    is_serial: ClassVar[bool] = False  # a batch's noise depends on the batch before
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether a batch's noise depends on the batch before."""
+        return False
 
     @property
     def dense(self) -> Array:
         """θ as an array, however it is kept."""
-        return self.theta
+        return dense(self.theta)
 
     @property
     def others(self) -> dict[str, Array]:
@@ -158,6 +186,11 @@ class Forecast:
     residual: Array
     square: Array
     df: Df
+
+    @property
+    def log_densities(self) -> Array:
+        z = self.residual / np.sqrt(self.square)
+        return np.asarray(t_logpdf(self.df, z) - np.log(self.square) / 2)
 
     def scores(self, with_cdf: bool) -> list[Array]:
         """The mean residual, the log density at y, and, if asked for, the cdf at y."""

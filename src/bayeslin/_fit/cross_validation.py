@@ -100,11 +100,11 @@ def cross_validate(
             advance(1)
     share = np.array([fold.weight for fold in folds]) / problems[0].moments.weight
     return [
-        _curve(grid, np.array(errors), share) for grid, *errors in zip(grids, *rows, strict=True)
+        curve_of(grid, np.array(errors), share) for grid, *errors in zip(grids, *rows, strict=True)
     ]
 
 
-def _curve(penalties: Array, errors: Array, share: Array) -> CrossValidation:
+def curve_of(penalties: Array, errors: Array, share: Array) -> CrossValidation:
     error = share @ errors
     # These are squares already, and squaring them again could overflow.
     spread = np.hypot.reduce(np.sqrt(share)[:, None] * (errors - error), axis=0)

@@ -27,8 +27,8 @@ def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
         moments, design.intercept
     ):
         return True
-    # A sandwich corrects flat priors only, and reports the dependent columns as NaN.
-    return recipe.noise._family != "sandwich" and _repeats_wide_rows(moments, design)
+    # Whoever asks for a sandwich wants errors that rest on no prior, so dependent columns are NaN.
+    return recipe.noise.sandwich is None and _repeats_wide_rows(moments, design)
 
 
 def _is_wide(moments: Moments, intercept: bool) -> bool:

@@ -42,16 +42,16 @@ def reduce_by_fold(rows: Rows, name: str | None) -> tuple[Moments, list[Moments]
     return total, parts, dropped
 
 
-def check_folds(parts: Sequence[Moments], asked: object) -> None:
-    used = sum(part.rows for part in parts)
+def check_fold_sizes(sizes: Sequence[int], asked: object) -> None:
+    used = sum(sizes)
     if isinstance(asked, numbers.Integral) and used < int(asked):
         raise BayeslinError(
             f"There are too few rows for {asked} folds: {counted(used, 'row')}. "
             "Use fewer folds, or give a number as penalty=."
         )
-    if len(parts) < 2:
+    if len(sizes) < 2:
         raise BayeslinError(
-            f"Cross-validation needs rows in at least 2 folds, and they are in {len(parts)}. "
+            f"Cross-validation needs rows in at least 2 folds, and they are in {len(sizes)}. "
             "Change folds=, or give a number as penalty=."
         )
 

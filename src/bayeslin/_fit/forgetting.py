@@ -105,8 +105,8 @@ def with_regained_freedom(model: Model[Any]) -> SufficientStats | None:
     moments, solved = model.stats._moments, model.solved
     if moments.fading is None:
         return None
-    joint = solved.groups.joint if solved.groups else solved
-    is_learnt = model.recipe.noise._family != "known"
+    joint = solved.joint
+    is_learnt = not model.recipe.noise.is_known
     if not (is_learnt and isinstance(joint, JointPosterior)):
         return None
     if model.priors.proper is None and not model.priors.pools:

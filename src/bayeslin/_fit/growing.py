@@ -34,6 +34,10 @@ _LEAST_GROWTH = 1.25  # in k, for another fit to be worth its time
 _MOST_COLUMNS = {"one curve": 800, "several": 400}
 
 
+def can_grow(design: Design) -> bool:
+    return bool(_growing(design))
+
+
 def with_more_knots(model: Model[Any], rows: Rows) -> FormulaDesign | None:
     """The model's design, with more knots for the curves that need them. None if none does."""
     design = model.stats._design
@@ -60,7 +64,7 @@ def with_more_knots(model: Model[Any], rows: Rows) -> FormulaDesign | None:
 
 def is_better(grown: Model[Any], model: Model[Any]) -> bool:
     """The two have the same flat coefficients, so their evidence compares."""
-    gain = grown.solved.scales.rule.log_integral - model.solved.scales.rule.log_integral
+    gain = grown.solved.nodes.marginal.log_integral - model.solved.nodes.marginal.log_integral
     return bool(gain > _LEAST_GAIN)
 
 

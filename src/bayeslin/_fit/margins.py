@@ -97,9 +97,10 @@ def flat_coordinates(stats: SufficientStats) -> Coordinates:
         moments = next(iter(moments.by_response(len(design.responses))))
     priors = bind(None, design)
     if priors.absorbs:
-        from bayeslin._engines.grouped.system import GroupedSystem  # which needs Numba
+        from bayeslin._engines.levels.rows import GroupedRows  # which needs Numba
 
         assert stats._groups is not None
-        return GroupedSystem(moments, stats._groups.moments, priors).coordinates
-    system = System.of(moments, design.intercept, design.intercept)
+        system = GroupedRows(moments, stats._groups.moments, priors).system
+    else:
+        system = System.of(moments, design.intercept, design.intercept)
     return eliminate(system, priors.proper).coordinates

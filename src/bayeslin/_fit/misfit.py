@@ -20,6 +20,7 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.smooth import FIRST_K, Smooth
+from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
 
@@ -99,12 +100,12 @@ def _chance(squares: Array) -> float:
 def misfits(model: Model[Any], rows: Rows, smooths: list[Smooth]) -> list[Misfit]:
     """The residuals are what the groups' effects leave, and under AR1 what the row before does."""
     design: Any = model.stats._design
-    if model.stats._series:
-        from bayeslin._fit.series.past import with_past  # which needs Numba
-
-        rows = with_past(rows, model.stats._series.ends.calendar)
-    if model.stats._series or model.stats._groups:
+    if isinstance(model.solved, NodePosterior):
         model = replace(model, solved=model.solved.at_one_node())
+    if model.stats._series:
+        from bayeslin._fit.past import with_past  # which needs Numba
+
+        rows = with_past(model, rows)
     n, squares, *sums = rows.blocks.map(partial(_sums, model, smooths)).reduce(add_each)
     noise_variance = squares / n if squares else 1.0
     return [

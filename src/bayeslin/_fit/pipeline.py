@@ -1,4 +1,4 @@
-"""Every fit: open the data once, learn the design, reduce, choose a route, and solve."""
+"""Every fit: open the data once, learn the design, reduce, and solve."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,9 +12,11 @@ from bayeslin._design.rows import Rows
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
+from bayeslin._fit.folds import check_fold_sizes
 from bayeslin._fit.forgetting import followed_by, with_regained_freedom, with_spent_freedom
-from bayeslin._fit.growing import check_knots_suffice, is_better, with_more_knots
+from bayeslin._fit.growing import can_grow, check_knots_suffice, is_better, with_more_knots
 from bayeslin._fit.margins import without_spanned_margins
+from bayeslin._fit.penalising import cross_validated, penalised_columns, penalty_problem
 from bayeslin._fit.reading import (
     Data,
     added_rows,
@@ -25,7 +27,8 @@ from bayeslin._fit.reading import (
 )
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
-from bayeslin._fit.routes import choose_route
+from bayeslin._fit.refusals import check_combination, why_rows_are_needed
+from bayeslin._fit.solving import solved as solution_of
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
@@ -38,7 +41,7 @@ _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is near
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     rows, stats, folds = gather(data, recipe.noise)
-    return solvers(recipe, [(stats, rows)], folds)[0]().remembering(data.weights)
+    return solvers(recipe, [(stats, rows)], folds, data.folds)[0]().remembering(data.weights)
 
 
 def statistics(data: Data) -> SufficientStats:
@@ -46,7 +49,7 @@ def statistics(data: Data) -> SufficientStats:
     rows, stats, _ = gather(data)
     if any(curve.smooth.spline.k is None for curve in stats._design.curves):
         with suppress(BayeslinError):  # rows may be too few to fit until more are added
-            return _with_enough_knots(Recipe("bayes"), stats, rows).stats
+            return _grown(Recipe("bayes"), stats, rows)[0].stats
     return stats
 
 
@@ -54,29 +57,76 @@ def solvers(
     recipe: Recipe,
     responses: Sequence[tuple[SufficientStats, Rows | None]],
     folds: Sequence[Moments],
+    asked: object,
 ) -> list[Callable[[], Model[Any]]]:
-    """What gives each response's model. The folds, if any, have a column for each response."""
+    """What gives each response's model. The folds, if any, have a column for each response.
+
+    `asked` is the verb's `folds`.
+    """
     if recipe.penalty is not None or recipe.method not in ("ridge", "lasso"):
-        return [partial(_with_enough_knots, recipe, stats, rows) for stats, rows in responses]
-    curves = cross_validate([recipe.penalised(stats) for stats, _ in responses], folds)
+        return [partial(_fitted, recipe, stats, rows) for stats, rows in responses]
+    problems = [Problem(recipe, stats, bound_priors(recipe, stats)) for stats, _ in responses]
+    check_combination(recipe, problems[0].priors)
+    if not problems[0].is_plain:
+        return [partial(_validated, recipe, stats, rows, asked) for stats, rows in responses]
+    check_fold_sizes([fold.rows for fold in folds], asked)
+    curves = cross_validate([penalty_problem(problem) for problem in problems], folds)
     pairs = zip(responses, curves, strict=True)
-    return [partial(_at_best, recipe, stats, cv) for (stats, _), cv in pairs]
+    return [partial(_at_best, recipe, stats, None, cv) for (stats, _), cv in pairs]
 
 
-def _with_enough_knots(recipe: Recipe, stats: SufficientStats, rows: Rows | None) -> Model[Any]:
+def _fitted(recipe: Recipe, stats: SufficientStats, rows: Rows | None) -> Model[Any]:
+    if _judge(recipe, stats) == recipe:
+        return _grown(recipe, stats, rows)[0]
+    return solve(recipe, *with_enough_knots(recipe, stats, rows))
+
+
+def with_enough_knots(
+    recipe: Recipe, stats: SufficientStats, rows: Rows | None
+) -> tuple[SufficientStats, Rows | None]:
+    if rows is None or not can_grow(stats._design):
+        return stats, rows
+    check_combination(recipe, bound_priors(recipe, stats))
+    model, rows = _grown(_judge(recipe, stats), stats, rows)
+    return model.stats, rows
+
+
+def _judge(recipe: Recipe, stats: SufficientStats) -> Recipe:
+    """The nearest recipe whose posterior has an evidence, by which knots can be compared."""
+    if not can_grow(stats._design):
+        return recipe
+    is_shrunk = recipe.penalty != 0 and recipe.method in ("ridge", "lasso")
+    is_shrunk |= bound_priors(recipe, stats).is_sampled
+    prior = Shrink() if is_shrunk and len(penalised_columns(stats._design)) else recipe.prior
+    return Recipe("bayes", prior, recipe.noise.without_sandwich, recipe.sampling)
+
+
+def _grown(
+    recipe: Recipe, stats: SufficientStats, rows: Rows | None
+) -> tuple[Model[Any], Rows | None]:
     """Curves with no stated k get more knots for as long as that explains the rows better."""
     model = solve(recipe, stats, rows)
     while rows is not None and (design := with_more_knots(model, rows)):
-        rows = rows.in_design(design)
-        grown = solve(recipe, statistics_of(rows, recipe.noise), rows)
+        more = rows.in_design(design)
+        grown = solve(recipe, statistics_of(more, recipe.noise), more)
         if not is_better(grown, model):
             break
-        model = grown
-    return model
+        model, rows = grown, more
+    return model, rows
 
 
-def _at_best(recipe: Recipe, stats: SufficientStats, cv: CrossValidation) -> Model[Any]:
-    return replace(solve(replace(recipe, penalty=cv.best), stats), cv=cv)
+def _validated(
+    recipe: Recipe, stats: SufficientStats, rows: Rows | None, asked: object
+) -> Model[Any]:
+    stats, rows = with_enough_knots(recipe, stats, rows)
+    cv = cross_validated(Problem(recipe, stats, bound_priors(recipe, stats), rows), asked)
+    return _at_best(recipe, stats, rows, cv)
+
+
+def _at_best(
+    recipe: Recipe, stats: SufficientStats, rows: Rows | None, cv: CrossValidation
+) -> Model[Any]:
+    return replace(solve(replace(recipe, penalty=cv.best), stats, rows), cv=cv)
 
 
 def solve(
@@ -88,18 +138,18 @@ def solve(
     priors = priors or bound_priors(recipe, stats)
     stats = with_spent_freedom(stats, priors)
     problem = Problem(recipe, stats, priors, rows)
-    route = choose_route(problem)
     try:
-        solved = route.engine(problem)
+        solved: Any = solution_of(problem)
     except OutOfRange:
         raise explain_range(rows) from None
-    if route.polishes and rows and (better := polished(rows, stats, solved)):
+    is_flat = recipe.method == "bayes" and recipe.noise.is_plain and not priors.blocks
+    if is_flat and problem.is_plain and rows and (better := polished(rows, stats, solved)):
         return solve(recipe, better, priors=priors)
     model = Model(recipe, stats, priors, solved)
     for _ in range(_MOST_CORRECTIONS):
         if (corrected := with_regained_freedom(model)) is None:
             break
-        model = Model(recipe, corrected, priors, route.engine(replace(problem, stats=corrected)))
+        model = Model(recipe, corrected, priors, solution_of(replace(problem, stats=corrected)))
     return model
 
 
@@ -113,20 +163,25 @@ def update_model(
     model: Model[Any], data: Any, y: Any, discount: float, counts: Any, weights: Any
 ) -> Model[Any]:
     recipe, priors = model.recipe, model.priors
-    if recipe.noise._needs_rows:
-        raise BayeslinError(
-            f"A model with {recipe.noise!r} cannot be updated: it {recipe.noise._needs_rows}, and "
-            "those are not kept. Fit again on all the rows."
-        )
+    _check_one_pass(recipe, model.stats)
     rate = checked_discount(discount)
     added, rows = added_rows(model.stats, recipe.noise, data, y, counts, weights, rate > 0)
     is_prior_given = recipe.prior is not None and not priors.learns
-    is_all_given = recipe.method == "bayes" and is_prior_given and recipe.noise._family == "known"
+    is_all_given = recipe.method == "bayes" and is_prior_given and recipe.noise.is_known
     stats = followed_by(model.stats, added, rate, learns_scales=not is_all_given)
     stats = without_spanned_margins(stats)
+    _check_one_pass(recipe, stats)  # the new rows may have made the times irregular
     is_default_open = recipe.prior is None and (priors.blocks or stats.n <= priors.k)
     is_settled = not is_default_open and stats._design.names == model.stats._design.names
     updated = solve(recipe, stats, priors=priors if is_settled else None)
     if rows is not None and added._moments.rows > _FEW_ROWS:
         check_knots_suffice(updated, rows.in_design(stats._design) if stats._whole else rows)
     return updated
+
+
+def _check_one_pass(recipe: Recipe, stats: SufficientStats) -> None:
+    if reason := why_rows_are_needed(recipe.noise, stats):
+        raise BayeslinError(
+            f"A model with {recipe.noise!r} cannot be updated: it {reason}, and those are not "
+            "kept. Fit again on all the rows."
+        )

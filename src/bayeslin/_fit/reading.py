@@ -21,6 +21,7 @@ from bayeslin._base.values import Array, Seed, number
 from bayeslin._data.batch import UnreadableValue
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.source import rereadable
+from bayeslin._data.table import grouping_columns
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign, without_spread
 from bayeslin._design.extending import reaching_all
@@ -36,12 +37,13 @@ from bayeslin._fit.cautions import (
     loss_cautions,
     marker_cautions,
 )
-from bayeslin._fit.folds import check_folds, reduce_by_fold
+from bayeslin._fit.folds import reduce_by_fold
 from bayeslin._fit.group_statistics import GroupStats, pending
 from bayeslin._fit.margins import without_spanned_margins
+from bayeslin._fit.refusals import why_rows_are_needed
+from bayeslin._fit.spread_statistics import SpreadStats
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._noise.base import Noise
-from bayeslin._noise.constant import ConstantNoise
+from bayeslin._noise.parts import NoiseParts
 from bayeslin._stats.factors import OutOfRange
 from bayeslin._stats.moments import Moments, check_size
 from bayeslin._stats.summarise import stays_sparse, summarise
@@ -53,7 +55,7 @@ if TYPE_CHECKING:
     _Serial: TypeAlias = tuple[Moments, Dropped, list[GroupStats], SeriesStats]
 
 T = TypeVar("T")
-_PLAIN = ConstantNoise()
+_PLAIN = NoiseParts()
 
 
 def explain_range(rows: Rows | None) -> BayeslinError:
@@ -97,46 +99,46 @@ def _in_line(parts: Parts[T], merge: Callable[[T, T], T]) -> T:
     return functools.reduce(merge, parts) if parts.is_local else parts.reduce(merge)
 
 
-def _summarise_serial(calendar: str, block: Block) -> tuple[Any, ...]:
+def _summarise_serial(calendar: str, by_series: bool, block: Block) -> tuple[Any, ...]:
     from bayeslin._fit.series.statistics import SeriesStats  # which needs Numba
 
-    return *summarise_grouped(block), [SeriesStats.of_block(block, calendar)]
+    return *summarise_grouped(block), [SeriesStats.of_block(block, calendar, by_series)]
 
 
-def _reduce_serial(rows: Rows, earlier: Ends | None) -> _Serial:
+def _reduce_serial(rows: Rows, by_series: bool, earlier: Ends | None) -> _Serial:
     """Only the rows can show that their times are codes, and they are then read again."""
     calendar = earlier.calendar if earlier else ""
-    reduced = _reduce_under(calendar, rows)
+    reduced = _reduce_under(calendar, by_series, rows)
     ends = reduced[-1].ends
     found = (earlier or ends.emptied()).calendar_with(
         np.append(ends.first_times, ends.last_times),
         lambda: rows.blocks.map(_distinct_times).reduce(np.union1d),
     )
-    return reduced if found == calendar else _reduce_under(found, rows)
+    return reduced if found == calendar else _reduce_under(found, by_series, rows)
 
 
 def _distinct_times(block: Block) -> Array:
     return np.unique(np.asarray(block.keys.get("time", ())))
 
 
-def _reduce_under(calendar: str, rows: Rows) -> _Serial:
+def _reduce_under(calendar: str, by_series: bool, rows: Rows) -> _Serial:
     from bayeslin._fit.series.ends import OutOfOrder
     from bayeslin._fit.series.statistics import SeriesStats
 
     try:
         moments, dropped, groups, series = _in_line(
-            rows.blocks.map(partial(_summarise_serial, calendar)), merge_grouped
+            rows.blocks.map(partial(_summarise_serial, calendar, by_series)), merge_grouped
         )
         return moments, dropped, groups, SeriesStats.merged(series)
     except OutOfOrder:
         if not rows.is_in_memory:
             raise
     total = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
-    return *total, SeriesStats.of_unsorted(rows.blocks, calendar)
+    return *total, SeriesStats.of_unsorted(rows.blocks, calendar, by_series)
 
 
 def _reduce(
-    rows: Rows, noise: Noise, by_fold: Any = None, earlier: Ends | None = None
+    rows: Rows, noise: NoiseParts, by_fold: Any = None, earlier: Ends | None = None
 ) -> tuple[tuple[SufficientStats, list[Moments]], int]:
     """The statistics of all the rows, and of each fold; and the number of rows dropped.
 
@@ -145,10 +147,15 @@ def _reduce(
     folds: list[Moments] = []
     groups: list[GroupStats] = []
     series = None
-    noise._check(rows.design)
     try:
-        if noise._is_serial:
-            moments, dropped, groups, series = _reduce_serial(rows, earlier)
+        if noise.correlation:
+            columns = tuple(grouping_columns(noise.correlation.by or ""))
+            groupings = rows.design.groupings
+            is_own = [
+                grouping.columns in (columns, (noise.correlation.by,)) for grouping in groupings
+            ]
+            by_series = is_own == [True] and not groupings[0].products
+            moments, dropped, groups, series = _reduce_serial(rows, by_series, earlier)
         elif rows.design.groupings:
             moments, dropped, groups = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
         elif by_fold is not None:
@@ -163,22 +170,32 @@ def _reduce(
     except OutOfRange:
         raise explain_range(rows) from None
     levels = GroupStats.merged(groups) if groups else None
-    stats = SufficientStats(moments, rows.design, dropped, levels, series)
+    if series and levels and not all(is_own):
+        from bayeslin._fit.series.order import moving_groupings  # which needs Numba
+
+        series = replace(series, moving=moving_groupings(series.ends, rows, levels.labels))
+    spread = SpreadStats.of_rows(rows) if rows.design.spread else None
+    stats = SufficientStats(moments, rows.design, dropped, levels, series, _spread=spread)
     return (stats._with_kept_words(), folds), dropped.n
 
 
-def statistics_of(rows: Rows, noise: Noise) -> SufficientStats:
+def statistics_of(rows: Rows, noise: NoiseParts) -> SufficientStats:
     """For rows that `gather` has read before, and so has warned of."""
     design = rows.design
     if isinstance(design, FormulaDesign) and design.whole_terms:
         whole = replace(design, terms=design.whole_terms, whole_terms=None)
         return statistics_of(rows.in_design(whole), noise)._recoded(design)
+    return statistics_as_read(rows, noise)
+
+
+def statistics_as_read(rows: Rows, noise: NoiseParts) -> SufficientStats:
+    """In the rows' own columns, even if those are a recoding of others."""
     with holding_warnings():
         return _reduce(rows, noise)[0][0]
 
 
 def gather(
-    given: Data, noise: Noise = _PLAIN
+    given: Data, noise: NoiseParts = _PLAIN
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
     """The rows, their statistics, and those of each fold if folds were asked for."""
     if isinstance(given.model, SufficientStats):
@@ -192,8 +209,8 @@ def gather(
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
     y = None if is_formula else given.data
-    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, noise._keys)
-    spread = noise._spread
+    metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, noise.keys)
+    spread = noise.size._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
         stats = without_spanned_margins(stats)
@@ -207,11 +224,9 @@ def gather(
     if stats.n_dropped and not stats.n:
         causes = rows.blocks.head().map(attrgetter("causes")).only()
         raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
-    if given.folds is not None and not stats._groups:
-        check_folds(folds, given.folds)
     for message in itertools.chain(
         design_cautions(rows),
-        grouping_cautions(rows, stats, noise._keys.get("series")),
+        grouping_cautions(rows, stats, noise.keys.get("series")),
         _losses(rows, stats),
     ):
         warn(message)
@@ -247,9 +262,10 @@ def _check_size(rows: Rows) -> None:
         check_size(int(min(used, default=whole.n)), whole.X.shape[1] + 1)
 
 
-def _as_given(given: Data, noise: Noise) -> SufficientStats:
+def _as_given(given: Data, noise: NoiseParts) -> SufficientStats:
     stats: SufficientStats = given.model
-    if reason := noise._needs_rows or noise._is_serial * "sets each row beside the one before":
+    reason = "sets each row beside the one before" if noise.correlation else ""
+    if reason := why_rows_are_needed(noise) or reason:
         raise BayeslinError(
             f"{noise!r} needs the rows themselves, and not their statistics: it {reason}."
         )
@@ -280,14 +296,14 @@ def _more_rows(
     y: Any,
     counts: Any,
     weights: Any,
-    noise: Noise,
+    noise: NoiseParts,
     earlier: Ends | None,
 ) -> tuple[SufficientStats, Rows | None]:
     """In the first ones' design, and by default of their mean weight."""
     if isinstance(data, SufficientStats):
         return _as_given(Data(data, y, True, counts, weights), noise), None
     first = first._whole or first
-    metadata = RowMetadata(y, counts, weights, keys=noise._keys)
+    metadata = RowMetadata(y, counts, weights, keys=noise.keys)
     data = rereadable(data) if first._design.curves else data
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
     rows = reaching_all(rows).with_default_weight(first._moments.mean_weight)
@@ -305,7 +321,7 @@ def checked_discount(discount: float) -> float:
 
 def added_rows(
     stats: SufficientStats,
-    noise: Noise,
+    noise: NoiseParts,
     data: Any,
     y: Any,
     counts: Any,
@@ -321,7 +337,7 @@ def added_rows(
     earlier = stats._series.ends if stats._series and is_continued else None
     added, rows = _more_rows(stats, data, y, counts, weights, noise, earlier)
     if earlier and added._series and earlier.labels is not None and not stats._groups:
-        earlier.check_spelling(added._series.ends.labels, noise._keys["series"])
+        earlier.check_spelling(added._series.ends.labels, noise.keys["series"])
     return added, rows
 
 

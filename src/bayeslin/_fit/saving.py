@@ -7,18 +7,23 @@ from bayeslin._base import archive
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.settings import Setting
-from bayeslin._base.values import Array
+from bayeslin._base.values import Array, shaped
 from bayeslin._engines.exact.solve import restore_exact
-from bayeslin._engines.gibbs.posterior import SampledPosterior
+from bayeslin._engines.integrated.restoring import restored_peak, restored_posterior
 from bayeslin._engines.joint import Sampling
+from bayeslin._engines.sampled.posterior import SampledPosterior
 from bayeslin._fit.binding import checked_prior
+from bayeslin._fit.correcting import restored_sandwich
 from bayeslin._fit.cross_validation import CrossValidation
-from bayeslin._fit.estimators import Solution
+from bayeslin._fit.estimators import Solution, peak_estimate, sandwich_estimate
+from bayeslin._fit.penalising import held_at, with_stand_in
 from bayeslin._fit.pipeline import bound_priors
 from bayeslin._fit.recipe import Model, Problem, Recipe
-from bayeslin._fit.routes import choose_route
+from bayeslin._fit.solving import solved as solution_of
+from bayeslin._fit.sourcing import source_of
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._noise.constant import checked_noise
+from bayeslin._fit.upgrading import gaussian_as_nodes
+from bayeslin._noise.parts import checked_noise
 
 
 def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
@@ -33,7 +38,7 @@ def model_contents(model: Model[Any]) -> tuple[dict[str, Any], dict[str, Array]]
     metadata["solution"] = model.solved.saved_as
     metadata["recipe"] = vars(recipe) | {
         "prior": setting_to_json(recipe.prior),
-        "noise": recipe.noise._to_json(),
+        "noise": recipe.noise.to_json(),
         "sampling": vars(recipe.sampling),
     }
     arrays |= model.solved.to_arrays()
@@ -48,11 +53,11 @@ def restore_model(
     saved = metadata["recipe"]
     settings = {
         "prior": checked_prior(setting_from_json(saved["prior"])),
-        "noise": checked_noise(setting_from_json(saved["noise"])),
+        "noise": checked_noise([setting_from_json(part) for part in saved["noise"]]),
         "sampling": Sampling.checked(**saved["sampling"]),
     }
     recipe = Recipe(**saved | settings)
-    problem = Problem(recipe, stats, bound_priors(recipe, stats), saved=arrays)
+    problem = Problem(recipe, stats, bound_priors(recipe, stats))
     solved = _restored_solution(metadata["solution"], problem, arrays)
     return Model(recipe, stats, problem.priors, solved, CrossValidation._restore(arrays))
 
@@ -61,20 +66,32 @@ def _restored_solution(tag: str, problem: Problem, arrays: Mapping[str, Array]) 
     """The tags are those of `Solved.saved_as`."""
     recipe, stats, priors = problem.recipe, problem.stats, problem.priors
     match tag:
-        case "statistics" | "sandwich":
-            return choose_route(problem).engine(problem)
+        case "statistics":
+            return solution_of(problem)
+        case "sandwich":
+            joint = restored_sandwich(problem, arrays)
+            return joint if recipe.method == "bayes" else sandwich_estimate(joint)
         case "point":
             return Solution.from_arrays(arrays, priors)
         case "spectrum":
-            return restore_exact(stats._moments, priors, recipe.noise._sd, arrays)
+            return restore_exact(stats._moments, priors, recipe.noise.sd, arrays)
+        case "nodes":
+            return restored_posterior(arrays, source_of(problem))
+        case "peak":
+            return peak_estimate(restored_peak(arrays, source_of(problem)))
+        case "held":
+            source = source_of(problem if recipe.method == "map" else with_stand_in(problem))
+            return held_at(restored_posterior(arrays, source), shaped(arrays["estimate"], priors.k))
         case "reweighted":
-            return recipe.noise._restore(arrays, priors, stats._design)
+            return restored_posterior(
+                gaussian_as_nodes(arrays, source := source_of(problem)), source
+            )
         case "draws":
-            return SampledPosterior.from_arrays(arrays, priors, recipe.sampling)
+            return SampledPosterior.from_arrays(arrays, source_of(problem), recipe.sampling)
         case "subsets":
-            from bayeslin._engines.subsets.posterior import SubsetPosterior  # needs scipy.sparse
+            from bayeslin._engines.sampled.sparse_draws import SubsetPosterior  # needs scipy.sparse
 
-            return SubsetPosterior.from_arrays(arrays, priors, recipe.sampling)
+            return SubsetPosterior.from_arrays(arrays, source_of(problem), recipe.sampling)
     raise BayeslinError(f"it holds an unknown kind of solution, {tag!r}.")
 
 

@@ -23,6 +23,7 @@ from bayeslin._design.designs import (
 from bayeslin._design.extending import with_ramps_of
 from bayeslin._design.recoding import recoding_matrix
 from bayeslin._fit.group_statistics import GroupStats
+from bayeslin._fit.spread_statistics import SpreadStats
 from bayeslin._stats.moments import Fading, Moments
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class SufficientStats:
     _groups: GroupStats | None = None
     _series: SeriesStats | None = None
     _whole: SufficientStats | None = None  # what these are a recoding of: see _fit/margins.py
+    _spread: SpreadStats | None = None
     _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property
@@ -104,7 +106,7 @@ class SufficientStats:
         groups = self._groups and self._groups.recombined(matrix)
         series = self._series and self._series.recombined(matrix)
         moments = self._moments.recombined(matrix)
-        return SufficientStats(moments, design, self._dropped, groups, series, self)
+        return SufficientStats(moments, design, self._dropped, groups, series, self, self._spread)
 
     def _reaching(self, other: Design) -> SufficientStats:
         """Whole, and with any further ramps of another design's curves, which are 0 here."""
@@ -125,8 +127,9 @@ class SufficientStats:
         if self._groups:
             names = (grouping.name for grouping in self._design.groupings)
             found = dict(zip(names, self._groups.labels, strict=True))
-        elif series_name is not None and self._series and self._series.ends.labels is not None:
-            found[series_name] = self._series.ends.labels
+        series = self._series
+        if series_name is not None and series and series.ends.labels and not series.by_series:
+            found.setdefault(series_name, series.ends.labels)
         return found
 
     def _with_kept_words(self) -> SufficientStats:
@@ -170,7 +173,7 @@ class SufficientStats:
         metadata |= {"design": self._design.to_json(), "n_dropped": self.n_dropped}
         metadata["dropped"] = self._dropped.to_json()
         metadata["is_serial"] = self._series is not None
-        for labelled in self._groups, self._series:
+        for labelled in self._groups, self._series, self._spread:
             if labelled:
                 arrays |= labelled.to_arrays()
         metadata["whole"] = None
@@ -195,7 +198,11 @@ class SufficientStats:
         whole = None
         if metadata["whole"]:
             whole = SufficientStats._restore(metadata["whole"], unprefixed(_WHOLE, arrays))
-        return SufficientStats(moments, design, dropped, groups, series, whole)._with_kept_words()
+        spread = None
+        if design.spread and "spread_factor" in arrays:
+            spread = SpreadStats.from_arrays(arrays, design.spread, moments.n)
+        stats = SufficientStats(moments, design, dropped, groups, series, whole, spread)
+        return stats._with_kept_words()
 
 
 def _moments_contents(moments: Moments) -> tuple[dict[str, Any], dict[str, Array]]:

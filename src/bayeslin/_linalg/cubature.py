@@ -30,6 +30,7 @@ _DEPTH = 20.0  # how far the log density must have fallen at the end of an axis
 _STRETCH = 2.0  # z = stretch·sinh(t/stretch), for evenly spaced t
 _ALWAYS_AFFORDED = 400
 _FINE_POINTS = 1 << 16
+_SHARING = 4  # Sobol points that have the same dear scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +78,13 @@ class Cubature:
         """Infinite unless the weights are those of importance sampling."""
         return math.inf if self.axes is not None else float(1 / (self.weights @ self.weights))
 
-    def fine(self, value: Array) -> tuple[Array, Array, Array, Array]:
-        """Points close enough for quantiles; their weights, this value there, and nearest nodes."""
+    def fine(self, value: Array) -> tuple[Array, Array, Array]:
+        """Points close enough for quantiles, their weights, and this value there."""
         value = np.where(self.weights > 0, value, value[np.argmax(self.weights)])
         if not self.axes:
             nearest = np.repeat(np.arange(len(self.z)), max(1, _FINE_POINTS // len(self.z)))
             weights = self.weights[nearest]
-            return self.points[nearest], weights / weights.sum(), value[nearest], nearest
+            return self.points[nearest], weights / weights.sum(), value[nearest]
         from scipy.interpolate import CubicSpline
 
         shape, count = [*map(len, self.axes)], int(_FINE_POINTS ** (1 / len(self.axes))) + 4
@@ -103,7 +104,7 @@ class Cubature:
         logs = logs - z**2 @ is_few / 2 + np.log(np.hypot(z, _STRETCH)).sum(axis=1)
         nearest = np.ravel_multi_index(tuple(_product(nearest_on_axis).T), shape)
         weights = np.exp(logs - logs.max()) * (self.weights[nearest] > 0)
-        return self.frame.points(z), weights / weights.sum(), value, nearest
+        return self.frame.points(z), weights / weights.sum(), value
 
     def thinned(self, most: int, wanted: Callable[[Cubature], Array]) -> tuple[Array, Array]:
         """At most this many of the nodes, and new weights for them (Carathéodory's theorem).
@@ -146,12 +147,14 @@ def cubature(
     *,
     is_skewed: bool = False,
     is_separable: bool = False,
+    n_dear: int = 0,
 ) -> Cubature:
     """`affordable` is about how many evaluations take a moment.
 
     With `is_skewed`, a tail may matter although the peak looks Gaussian, and is sought if
     affordable.
     With `is_separable`, the axes may be nearly independent, so that few Sobol points will do.
+    A new value of any of the first `n_dear` scales is dear, so Sobol points share them.
     """
     d = len(peak.point)
     frame = _Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
@@ -181,7 +184,7 @@ def cubature(
     else:
         if is_separable and (found := _by_axes(rule, falls, d, affordable)):
             return found
-        return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30)
+        return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30, n_dear)
     frame, is_wide = replace(frame, is_wide=departure >= five), np.tile(departure >= five, 2)
     reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
     while is_open.any():
@@ -224,7 +227,7 @@ def _alternation(grid: Array, is_wide: Array) -> float:
 
 
 def _by_importance(
-    rule: Callable[[Array, Array, None], Cubature], d: int, affordable: int, df: int
+    rule: Callable[[Array, Array, None], Cubature], d: int, affordable: int, df: int, n_dear: int
 ) -> Cubature:
     """Each round fits the Student-t to the weighted nodes of the one before."""
     from scipy.stats import multivariate_t, qmc
@@ -233,6 +236,9 @@ def _by_importance(
     centre, shape = np.zeros(d), np.eye(d)
     for size in [power - 2, power - 2, power] if df < 30 else [power]:
         u = qmc.Sobol(d + 1, seed=0).random_base2(size - 1).clip(1e-9, 1 - 1e-9)
+        if 0 < n_dear < d:
+            shared = u[: len(u) // _SHARING, : 1 + n_dear]
+            u[:, : 1 + n_dear] = np.repeat(shared, _SHARING, axis=0)
         t = special.ndtri(u[:, 1:]) * np.sqrt(df / special.chdtri(df, u[:, :1]))
         z = centre + np.vstack([t, -t]) @ np.linalg.cholesky(shape).T
         found = rule(z, -multivariate_t.logpdf(z, centre, shape, df) - math.log(len(z)), None)

@@ -12,7 +12,7 @@ from bayeslin._base.values import Array
 Objective: TypeAlias = Callable[[Array], Array]  # (J, d) points → J values, or −∞
 
 _MOST_STEPS = 200
-
+_FIRST_RADIUS = 1.5
 _MOST_STARTS = 4
 
 
@@ -24,18 +24,34 @@ class Peak:
     is_found: bool
 
 
-def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """What the caller may know of an objective."""
+
+    sds: Array | None = None  # roughly those at the peak, or infinity
+    unpaired: slice | None = None  # variables that are nearly independent of each other
+    # Moves whatever else the objective depends on, and says whether that has come to rest.
+    refresh: Callable[[Array], bool] | None = None
+
+
+def find_peak(
+    objective: Objective, start: Array, tolerance: float, hints: Hints | None = None
+) -> Peak:
     """Newton's method in a trust region, until a step would gain less than `tolerance`."""
+    hints = hints or Hints()
     d = len(start)
     probe = tolerance**0.25  # the differences' step, in sds: as long as can be, against rounding
-    point, value, steps, radius = (
-        start,
-        float(objective(start[None])[0]),
-        np.full(d, probe / 10),
-        1.5,
-    )
-    covariance, (i, j) = np.eye(d), np.triu_indices(d, 1)
+    steps = np.full(d, probe / 10) if hints.sds is None else probe * np.minimum(hints.sds, 0.1)
+    point, value = start, float(objective(start[None])[0])
+    radius = _FIRST_RADIUS
+    covariance = np.eye(d)
+    is_unpaired = np.isin(np.arange(d), np.arange(d)[hints.unpaired or slice(0)])
+    i, j = np.nonzero(np.triu(~np.outer(is_unpaired, is_unpaired), 1))
     for _ in range(_MOST_STEPS if d and math.isfinite(value) else 0):
+        is_at_rest = True
+        if hints.refresh:
+            is_at_rest = hints.refresh(point)
+            value = float(objective(point[None])[0])
         moves = np.diag(steps)
         gains = objective(point + np.vstack([moves, -moves, moves[i] + moves[j]])) - value
         if not np.isfinite(gains).all():
@@ -48,6 +64,8 @@ def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
         covariance = vectors / np.maximum(np.abs(values), 1e-3) @ vectors.T
         step = covariance @ gradient
         if gradient @ step < 2 * tolerance:
+            if not is_at_rest:
+                continue
             if values[0] > -1e-2 * max(1, 1e-3 * values[-1]):
                 return Peak(point + step, value + gradient @ step / 2, covariance, True)
             step = vectors[:, 0] * math.copysign(radius, gradient @ vectors[:, 0])  # off a saddle
@@ -57,8 +75,13 @@ def find_peak(objective: Objective, start: Array, tolerance: float) -> Peak:
                 break
             step /= 2
         else:  # rounding is all that is left
-            return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
-        point, value, radius = point + step, reached, max(1.5, 2 * float(np.linalg.norm(step)))
+            if is_at_rest:
+                return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
+            continue
+        point, value = point + step, reached
+        # An objective that is refreshed holds only near the point where that was done.
+        if not hints.refresh:
+            radius = max(_FIRST_RADIUS, 2 * float(np.linalg.norm(step)))
     return Peak(point, value, covariance, not d)
 
 

@@ -1,14 +1,12 @@
 """Noise whose spread varies from row to row."""
 
-import math
-
-from bayeslin._noise.base import Noise
-from bayeslin._noise.constant import ConstantNoise
-from bayeslin._noise.reweighted import Reweighted
+from bayeslin._noise.base import Size
 
 
-class Gaussian(Reweighted):
+class Gaussian(Size):
     """Gaussian noise, with log σ linear in the terms of `spread`, such as `"~ log(x)"`.
+
+    A term `(1 | g)` gives each level of `g` its own noise sd, pooled with the others'.
 
     >>> import numpy as np
     >>> x = np.linspace(1, 10, 200)
@@ -19,7 +17,3 @@ class Gaussian(Reweighted):
     """
 
     spread: str | None = None
-    df = math.inf
-
-    def _simplified(self) -> Noise:
-        return ConstantNoise() if self.spread is None else self

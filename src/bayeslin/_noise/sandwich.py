@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from bayeslin._base.errors import BayeslinError, counted
-from bayeslin._base.figures import figure
+from bayeslin._base.errors import BayeslinError
 from bayeslin._data.arrays import is_dask, n_dimensions
-from bayeslin._design.rows import Rows
-from bayeslin._engines.sandwich.least_squares import LeastSquares
-from bayeslin._engines.sandwich.posterior import SandwichPosterior
 from bayeslin._noise.base import Noise
-from bayeslin._noise.clusters.passes import Passes
-from bayeslin._noise.clusters.whitening import ROLES
-from bayeslin._noise.constant import ConstantNoise
-from bayeslin._stats.moments import Moments
 
+ROLES = "cluster", "cluster2"
 _UNSAVED = ...  # stands for labels, which a saved model does not hold
 
 
 class Sandwich(Noise):
-    """Robust or clustered standard errors, for flat priors. Each contrast has its own df.
+    """Robust or clustered standard errors, on top of any other noise. Each contrast has its own df.
 
     Args:
         cluster: A column's name, columns joined as in "a^b", or a label for each row; or a list of
@@ -41,9 +33,7 @@ class Sandwich(Noise):
     cluster: Any = None
     kind: str | None = None
 
-    _family = "sandwich"
-    _takes_sampling_weights = True
-    _needs_rows = "sums the residuals, which new rows change for all the old rows"
+    _part = "sandwich"
 
     def __post_init__(self) -> None:
         if not (self.kind is None or (isinstance(self.kind, str) and self.kind in ("HC1", "HC2"))):
@@ -80,10 +70,6 @@ class Sandwich(Noise):
         pairs = zip(ROLES, self._clusterings, strict=False)
         return {role: own for role, own in pairs if own is not _UNSAVED}
 
-    @property
-    def _of_single_rows(self) -> Noise:
-        return ConstantNoise()
-
     def _to_json(self) -> dict[str, Any]:
         return {"kind": "Sandwich", "cluster": self._names, "correction": self.kind}
 
@@ -97,26 +83,6 @@ class Sandwich(Noise):
         cluster = f"[{', '.join(names)}]" if len(names) > 1 else "".join(names)
         given = [f"cluster={cluster}"] * bool(names) + [f"kind={self.kind!r}"] * bool(self.kind)
         return f"Sandwich({', '.join(given)})"
-
-    def _corrected(
-        self, plain: LeastSquares, moments: Moments, rows: Rows, levels: Sequence[Any]
-    ) -> SandwichPosterior:
-        """`levels` has the labels of each absorbed grouping."""
-        passes = Passes(rows.blocks, self._names, levels, plain, moments)
-        return SandwichPosterior(plain, passes.errors(self.kind))
-
-    def _facts(self, joint: Any, level: float) -> dict[str, str]:
-        return {"Noise": f"sd {figure(joint.noise_sd)}, learnt from the data"}
-
-    def _dependence(self, solved: Any, groupings: Sequence[str]) -> str:
-        kind, sizes = solved.sandwich.kind, solved.sandwich.sizes
-        if not self._names:
-            return f"independent rows, of any spread ({kind})"
-        words = (
-            counted(size, "cluster") + f" of {name}" * (name is not None)
-            for name, size in zip(self._names, sizes, strict=True)
-        )
-        return f"dependence only within {' or '.join(words)} ({kind})"
 
 
 def _is_clustering(given: Any) -> bool:

@@ -33,6 +33,8 @@ def group_rows(model: Model[Any], level: float) -> list[list[str]]:
     table = model.solved.groups.scale_table(level) if model.solved.groups else {}
     if model.recipe.method != "bayes":
         return [[name, figure(values[0]), "", "", ""] for name, values in table.items()]
+    if model.solved.sandwich:  # which takes the scales at their peak
+        return [[name, figure(values[0]), "", "", "", ""] for name, values in table.items()]
     return [
         [name, *(figure(value, min(sd, upper - lower)) for value in (mean, sd, lower, upper)), ""]
         for name, (mean, sd, _, lower, upper) in table.items()

@@ -9,7 +9,7 @@ from bayeslin._base.errors import listing
 from bayeslin._base.values import Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import Solution
-from bayeslin._fit.naming import shortened, shown_names
+from bayeslin._fit.naming import shown_names
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
@@ -17,6 +17,7 @@ from bayeslin._linalg.student import t_quantile
 from bayeslin._linalg.system import Coordinates, System
 from bayeslin._present.groups import group_warnings
 from bayeslin._present.meaning import MARK, entangled
+from bayeslin._present.noise import noise_warnings
 from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.smooths import smooth_warnings
 
@@ -42,17 +43,17 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *group_warnings(model),
         *sandwich_warnings(model),
         *smooth_warnings(model),
-        *shortened(model.stats._design, model.recipe.noise._warnings(joint)),
+        *noise_warnings(model),
     ]
 
 
 def estimate_warnings(model: Model[Solution]) -> list[str]:
     solved = model.solved
     messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
-    messages += group_warnings(model) + sandwich_warnings(model)
+    messages += group_warnings(model) + sandwich_warnings(model) + noise_warnings(model)
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)
-    rests_on_residuals = solved.stderr is not None and not model.recipe.noise._sd
+    rests_on_residuals = solved.stderr is not None and not model.recipe.noise.sd
     if rests_on_residuals and np.isnan(solved.noise_sd) and not solved.groups:
         messages.append(
             "No degrees of freedom are left for the noise, so there are no standard errors."
@@ -154,7 +155,7 @@ def _prior_conflicts(model: Model[Any]) -> list[str]:
     columns = np.concatenate([part.columns for _, part in stated])
     prior_mean = np.concatenate([part.mean for _, part in stated])
     prior_sd, reach = np.hstack([np.outer(prior._reach(tail), part.sd) for prior, part in stated])
-    noise_sd = sd if isinstance(sd := model.recipe.noise._sd, float) else None
+    noise_sd = sd if isinstance(sd := model.recipe.noise.sd, float) else None
     flat = eliminate(System.of(moments, priors.intercept, priors.intercept))
     df = math.inf if noise_sd else moments.n - len(flat.kept)
     if df <= 0:

@@ -19,7 +19,7 @@ def sandwich_warnings(
     if (sandwich := model.solved.sandwich) is None:
         return []
     names, doubts = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
-    unit = "cluster" if getattr(model.recipe.noise, "cluster", None) is not None else "row"
+    unit = "cluster" if getattr(model.recipe.noise.sandwich, "cluster", None) is not None else "row"
     messages = []
 
     def named(which: Array) -> str:

@@ -53,7 +53,12 @@ def smooth_warnings(model: Model[JointPosterior]) -> list[str]:
                 f"{name} uses {edf:.1f} of its {k - 1} degrees of freedom, so the curve may be "
                 f"stiffer than the truth, and its band too narrow. Try k={2 * k}."
             )
-    if curves and not model.solved.groups and not model.stats._series and model.solved.is_rough:
+    if (
+        curves
+        and not model.solved.groups
+        and not model.recipe.noise.is_modelled
+        and model.solved.is_rough
+    ):
         messages.append(
             "The smoothness could be integrated only roughly: the curves may be explained in two "
             "ways, or stand in for each other. Try fewer smooths, or a lower k."

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslin._base.figures import figure, percent, probability
 from bayeslin._base.values import Array, tails
+from bayeslin._engines.integrated.peak import needs_reml
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.binding import OTHERS, PriorSpec, entries
 from bayeslin._fit.cross_validation import CrossValidation
@@ -16,6 +17,7 @@ from bayeslin._linalg.system import residual_squares
 from bayeslin._present.display import MOST_ROWS, Summary
 from bayeslin._present.groups import group_facts, group_remarks, group_rows
 from bayeslin._present.meaning import baselines, marked_names
+from bayeslin._present.noise import dependence, modelled_noise, noise_remarks
 from bayeslin._present.smooths import with_curves
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.flat import Flat
@@ -29,7 +31,7 @@ _ROUNDING = 1e-20  # of y's sum of squares, left once the absorbed levels are ta
 def posterior_summary(
     model: Model[JointPosterior], figures: Array, positive: Array, level: float
 ) -> Summary:
-    joint, noise, sd = model.solved, model.recipe.noise, figures[:, 1]
+    joint, sd = model.solved, figures[:, 1]
     precision = np.where(np.isinf(sd), (figures[:, 3] - figures[:, 2]) / 4, sd)
     header = ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"]
     rows = [
@@ -43,12 +45,11 @@ def posterior_summary(
         "Rows": _rows_used(model),
         **group_facts(model),
         "Prior": prior,
-        **noise._facts(joint, level),
+        **_noise_facts(model, level),
         "Assumes": dependence(model),
         **r_squared(model),
         **baselines(model.stats._design),
     }
-    facts["Noise"] += _unit_of_weight(model)
     method, order = "Gibbs sampling", None
     if (by_chain := joint.inclusion) is not None:
         method, inclusion = "sampling subsets", by_chain.mean(axis=0)
@@ -70,7 +71,7 @@ def posterior_summary(
             row += ["", ""] if is_seldom_in else [f"{r_hat:.3f}", f"{size:.0f}"]
     _add_df(model, header, rows)
     rows = rows if order is None else [rows[i] for i in order]
-    notes = [*advice, *noise._remarks(joint), *group_remarks(model)]
+    notes = [*advice, *noise_remarks(model), *group_remarks(model)]
     summary = Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
     return with_curves(model, summary)
 
@@ -87,7 +88,7 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
             facts["Slopes"] = f"{np.count_nonzero(slopes):,} of {len(slopes):,} are non-zero"
     else:
         facts["Prior"] = _describe_prior(recipe.prior, model.priors)
-    facts["Noise"] = _estimated_noise(model) + _unit_of_weight(model)
+    facts |= _noise_facts(model, level)
     facts["Assumes"] = dependence(model)
     width = 1 if solved.stderr is None else 4
     rows = [
@@ -97,13 +98,28 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
     _add_df(model, header, rows)
     facts |= r_squared(model) | baselines(model.stats._design)
-    return Summary(
-        _title(model), facts, header, rows, group_remarks(model), group_rows(model, level)
-    )
+    notes = [*noise_remarks(model), *group_remarks(model)]
+    last_rows = [row[: len(header)] for row in group_rows(model, level)]
+    return with_curves(model, Summary(_title(model), facts, header, rows, notes, last_rows))
+
+
+def _noise_facts(model: Model[Any], level: float) -> dict[str, str]:
+    noise = model.recipe.noise
+    if noise.is_modelled:
+        facts = modelled_noise(model, level)
+    elif model.recipe.method != "bayes":
+        facts = {"Noise": _estimated_noise(model)}
+    else:
+        source = "learnt from the data" if noise.sd is None else f"under the prior {noise.sd!r}"
+        facts = {
+            "Noise": f"sd {figure(model.solved.noise_sd)}, {'as given' if noise.is_known else source}"
+        }
+    facts["Noise"] += _unit_of_weight(model)
+    return facts
 
 
 def _estimated_noise(model: Model[Solution]) -> str:
-    known, estimate = model.recipe.noise._sd, model.solved.noise_sd
+    known, estimate = model.recipe.noise.sd, model.solved.noise_sd
     if not isinstance(known, float):
         return f"sd {figure(estimate)}, from the residuals"
     if model.priors.groups or math.isnan(estimate):
@@ -112,7 +128,7 @@ def _estimated_noise(model: Model[Solution]) -> str:
 
 
 def _unit_of_weight(model: Model[Any]) -> str:
-    is_precision = not model.recipe.noise._takes_sampling_weights
+    is_precision = not model.recipe.noise.takes_sampling_weights
     return "; in a row of weight 1" if is_precision and model.stats._moments.has_weights else ""
 
 
@@ -121,11 +137,6 @@ def _add_df(model: Model[Any], header: list[str], rows: list[list[str]]) -> None
         header.append("df")
         for row, df in zip(rows, sandwich.coefficient_df, strict=True):
             row.append(figure(df) if math.isnan(df) else f"{df:.{int(df < 99.95)}f}")
-
-
-def dependence(model: Model[Any]) -> str:
-    groupings = [group.name for group in model.priors.groups]
-    return model.recipe.noise._dependence(model.solved, groupings)
 
 
 def method_name(recipe: Recipe) -> str:
@@ -142,8 +153,9 @@ def penalty_target(recipe: Recipe) -> str:
 
 
 def estimator(model: Model[Any]) -> str:
-    if model.recipe.method == "mle" and model.priors.pools:
-        return "REML" if model.recipe.reml else "Maximum likelihood"
+    nodes = model.solved.nodes
+    if model.recipe.method == "mle" and nodes and nodes.scales.size:
+        return "REML" if model.recipe.reml or needs_reml(nodes.source) else "Maximum likelihood"
     return method_name(model.recipe)
 
 
@@ -182,12 +194,9 @@ def share_text(share: float) -> str:
 
 def explained(model: Model[Any], centred: bool = True) -> float:
     """The coefficients' share of y's sum of squares, once any absorbed levels are taken out."""
-    moments, solved, groups = model.stats._moments, model.solved, model.stats._groups
-    if groups and model.priors.absorbs:
-        from bayeslin._engines.grouped.system import GroupedSystem  # which needs Numba
-
-        system = GroupedSystem(moments, groups.moments, model.priors)
-        root = system.whitened(system.effects.nothing[None])[0][0]
+    moments, solved = model.stats._moments, model.solved
+    if model.priors.absorbs:
+        root = solved.nodes.source.plain.system.matrix
         left, total = (float(v @ v) for v in (root @ np.append(solved.theta, -1), root[:, -1]))
     else:
         total = float(moments.squares(centred)[-1])

@@ -15,7 +15,7 @@ from bayeslin._linalg.gaussian import GaussianPrior
 class Prior(Setting):
     """A prior on some coefficients: w = mean + root·u, where its family gives the law of u."""
 
-    _family: ClassVar[str]  # as the table of routes names it
+    _family: ClassVar[str]  # "normal" and "shrink" are Gaussian given τ; the others are sampled
 
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         """Refuse coefficients that it cannot cover."""
@@ -36,6 +36,11 @@ class StatedPrior(Prior):
 
     def _bind(self, columns: Array) -> GaussianPrior:
         raise NotImplementedError
+
+    @property
+    def _sd(self) -> float:
+        """Of u."""
+        return self._reach(0.5)[0]
 
     def _reach(self, tail: float) -> tuple[float, float]:
         """The sd of u, and the value that has probability `tail` above it."""

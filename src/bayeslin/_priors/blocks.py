@@ -40,6 +40,11 @@ class PriorBlocks:
         own = [prior._family for prior, _ in self.blocks]
         return frozenset(own + ["smooth"] * bool(self.bends))
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether some prior is not Gaussian, even given its scale."""
+        return bool(self.families - {"normal", "shrink", "smooth"})
+
     @cached_property
     def learns(self) -> bool:
         return bool(self.bends) or any(isinstance(p, LearntPrior) for p, _ in self.blocks)

@@ -84,7 +84,7 @@ def report(
         sample=sample,
         groups=group_section(fit),
         is_weighted=(sample.weights != 1).any()
-        and not fit._model.recipe.noise._takes_sampling_weights,
+        and not fit._model.recipe.noise.takes_sampling_weights,
         cross_validation=figures.cross_validation(fit),
         checks=checks,
         obstacle=obstacle,

@@ -11,7 +11,8 @@ from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.terms.factor import PART, Meaning, slope_meaning
 from bayeslin._fit.naming import shown_names
 from bayeslin._present.meaning import entangled
-from bayeslin._present.tables import dependence, share_explained
+from bayeslin._present.noise import dependence
+from bayeslin._present.tables import share_explained
 from bayeslin._report.assessment import Assessment
 from bayeslin.plot._columns import Fit, response_name, strongest_slopes
 

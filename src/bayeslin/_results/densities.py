@@ -13,7 +13,6 @@ from bayeslin._engines.exact.closed_form import ClosedForm
 from bayeslin._engines.exact.posterior import ExactPosterior
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Model
-from bayeslin._noise.constant import ConstantNoise
 from bayeslin._priors.noise_sd import log_noise_prior
 from bayeslin._stats.moments import column_squares
 
@@ -29,7 +28,7 @@ class Points:
     @classmethod
     def of(cls, model: Model[Any], coef: ArrayLike, noise_sd: ArrayLike | None) -> Self:
         _check_model(model)
-        w, k, known = _in_order(coef, model.stats.names), model.priors.k, model.recipe.noise._sd
+        w, k, known = _in_order(coef, model.stats.names), model.priors.k, model.recipe.noise.sd
         if w.shape[-1:] != (k,):
             raise BayeslinError(
                 f"coef needs a value for each of {counted(k, 'coefficient')} "
@@ -71,7 +70,7 @@ class Points:
         return np.asarray((constant - misfit) / 2)
 
     def log_prior(self) -> Array:
-        priors, noise = self.model.priors, self.model.recipe.noise._sd
+        priors, noise = self.model.priors, self.model.recipe.noise.sd
         if self.model.recipe.method in ("ridge", "lasso"):
             raise BayeslinError(
                 "A penalty is not a prior until the noise sd is given. Use map_estimate() or "
@@ -114,7 +113,7 @@ def _in_order(coef: Any, names: list[str]) -> Array:
 
 
 def _check_model(model: Model[Any]) -> None:
-    if not isinstance(noise := model.recipe.noise, ConstantNoise):
+    if not (noise := model.recipe.noise).is_plain:
         raise BayeslinError(
             f"With {noise!r}, the statistics do not give a likelihood of the coefficients and one "
             "noise sd. That needs independent Gaussian noise: leave noise= out, or give its sd."

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, frozen, tails
 from bayeslin._engines.exact.closed_form import ClosedForm
+from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
@@ -88,9 +89,11 @@ class Estimate(Fitted[Solution]):
         return None if self._model.priors.pools else joint_of(self._model)
 
     def _plug_in(self) -> JointPosterior | None:
-        sd = known if isinstance(known := self._model.recipe.noise._sd, float) else self.noise_sd
+        sd = known if isinstance(known := self._model.recipe.noise.sd, float) else self.noise_sd
         if self._model.priors.groups or np.isnan(sd):
             return None
+        if isinstance(joint := self._model.solved.joint, NodePosterior):
+            return NodePosterior(joint.nodes, joint.given, joint.sds, np.inf).held_at(joint.theta)
         return ClosedForm.certain(self._model.solved, sd)
 
     def _why_no_law(self) -> str:
@@ -121,7 +124,8 @@ class Estimate(Fitted[Solution]):
 
     @property
     def _df(self) -> Df:
-        return np.inf if self._model.recipe.noise._sd else self._model.solved.dof
+        solved = self._model.solved
+        return np.inf if self._model.recipe.noise.sd and not solved.sandwich else solved.dof
 
     def _figures(self, level: float) -> Array:
         """Each coefficient's estimate, standard error and classical interval, or NaN."""
@@ -142,9 +146,11 @@ def joint_of(model: Model[Any]) -> JointPosterior | None:
     solved = model.solved
     if isinstance(solved, JointPosterior):
         return solved
-    if solved.sandwich or model.priors.pools:
-        return (solved.sandwich or solved.groups).joint  # type: ignore[no-any-return]
-    if solved.stderr is None or np.isnan(solved.stderr).all():
+    if solved.stderr is None:
+        return None
+    if solved.sandwich or (solved.nodes and solved.nodes.scales.size):
+        return cast(JointPosterior, solved.joint)
+    if np.isnan(solved.stderr).all():
         return None
     joint: JointPosterior = solve(Recipe("bayes", Flat(), model.recipe.noise), model.stats).solved
     return joint

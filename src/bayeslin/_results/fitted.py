@@ -28,7 +28,7 @@ from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
 from bayeslin._present.tables import explained
 from bayeslin._results.densities import Points
-from bayeslin._results.groups import group_effects, group_table
+from bayeslin._results.groups import group_effects, group_table, noise_table
 from bayeslin._results.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -111,6 +111,13 @@ class Fitted(Shown, Generic[SolvedT]):
         For an estimate it has the one column `estimate`.
         """
         return group_table(self._model, level)
+
+    def noise_table(self, level: float = 0.95) -> pd.DataFrame:
+        """A frame of mean, sd, lower and upper: log σ's coefficients, df, rho or the nugget.
+
+        For an estimate it has the one column `estimate`.
+        """
+        return noise_table(self._model, level)
 
     def group_effects(self, grouping: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """A frame of level, term, mean, sd, lower and upper: how each level departs from the rest.

@@ -1,4 +1,4 @@
-"""What a fit says about its groups, as frames."""
+"""What a fit says about its groups and its noise, as frames."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from bayeslin._design.designs import INTERCEPT, grouping_position
 from bayeslin._engines.joint import GroupEffects
 from bayeslin._engines.query import GroupRows, Query
 from bayeslin._fit.recipe import Model
+from bayeslin._present.noise import noise_parameters
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.targets import Targets
 
@@ -30,13 +31,27 @@ def _groups_of(model: Model[Any]) -> GroupEffects:
 
 
 def group_table(model: Model[Any], level: float) -> pd.DataFrame:
+    tails(level)
+    rows = _groups_of(model).scale_table(level)
+    return _frame(model, rows, ["mean", "sd", "median", "lower", "upper"]).rename_axis("name")
+
+
+def noise_table(model: Model[Any], level: float) -> pd.DataFrame:
+    tails(level)
+    if not model.recipe.noise.is_modelled:
+        raise BayeslinError("This fit has no noise model. Its one parameter is noise_sd.")
+    return _frame(model, noise_parameters(model, level), ["mean", "sd", "lower", "upper"])
+
+
+def _frame(model: Model[Any], rows: dict[str, Array], columns: list[str]) -> pd.DataFrame:
+    """A sandwich takes the scales at their peak, so it has only the first of the columns."""
     import pandas as pd
 
-    tails(level)
-    is_bayes = model.recipe.method == "bayes"
-    columns = ["mean", "sd", "median", "lower", "upper"] if is_bayes else ["estimate"]
-    rows = _groups_of(model).scale_table(level)
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="name"), columns, float)
+    columns = columns if model.recipe.method == "bayes" else ["estimate"]
+    values = [
+        np.pad(row, (0, len(columns) - len(row)), constant_values=np.nan) for row in rows.values()
+    ]
+    return pd.DataFrame(values, list(rows), columns, float)
 
 
 def find_grouping(model: Model[Any], name: str | None) -> int:
@@ -54,7 +69,7 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
 
     from bayeslin._data.group_labels import label_order, label_texts
 
-    k, joint, groups = find_grouping(model, name), _groups_of(model).joint, model.priors.groups
+    k, joint, groups = find_grouping(model, name), model.solved.joint, model.priors.groups
     terms = {
         c: n for term in groups[k].terms for c, n in zip(term.columns, term.names, strict=True)
     }

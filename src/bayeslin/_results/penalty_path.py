@@ -8,9 +8,11 @@ from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, floats, frozen
 from bayeslin._fit.naming import shown_names
-from bayeslin._fit.pipeline import solve
-from bayeslin._fit.recipe import Recipe
-from bayeslin._fit.statistics import SufficientStats
+from bayeslin._fit.penalising import penalty_problem
+from bayeslin._fit.pipeline import bound_priors, solve, with_enough_knots
+from bayeslin._fit.reading import Data, gather
+from bayeslin._fit.recipe import Problem, Recipe
+from bayeslin._fit.refusals import check_combination
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
 from bayeslin._present.tables import method_name, penalty_target
@@ -80,17 +82,21 @@ def checked_penalties(penalties: object) -> Array | None:
     return values
 
 
-def trace_path(stats: SufficientStats, recipe: Recipe, penalties: Array | None) -> PenaltyPath:
-    problem = recipe.penalised(stats)
+def trace_path(data: Data, recipe: Recipe, penalties: Array | None) -> PenaltyPath:
+    rows, stats, _ = gather(data, recipe.noise)
+    stats, rows = with_enough_knots(recipe, stats, rows)
+    priors = bound_priors(recipe, stats)
+    check_combination(recipe, priors)
+    problem = penalty_problem(Problem(recipe, stats, priors, rows))
     if penalties is None:
         penalties = problem.default_penalties()
     coefs, is_positive = np.empty((len(penalties), len(stats.names))), penalties > 0
     theta = problem.theta(problem.slopes(penalties[is_positive]))
     coefs[is_positive] = problem.coordinates.natural(theta)
     if not is_positive.all():
-        least_squares = solve(Recipe("mle"), stats).solved
+        least_squares = solve(Recipe("mle", noise=recipe.noise), stats, rows).solved
         coefs[~is_positive] = least_squares.coef
         for message in notes.dependent_columns(stats, least_squares.coordinates):
             warn(message)
     names = tuple(stats.names), shown_names(stats._design)
-    return PenaltyPath(frozen(penalties), frozen(coefs), *names, problem.intercept, recipe)
+    return PenaltyPath(frozen(penalties), frozen(coefs), *names, priors.intercept, recipe)

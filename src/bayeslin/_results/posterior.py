@@ -11,11 +11,12 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, whole
-from bayeslin._engines.gibbs.arviz_adapter import posterior_data
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Query
-from bayeslin._noise.base import Noise
+from bayeslin._engines.sampled.arviz_adapter import posterior_data
+from bayeslin._noise.parts import NoiseParts
 from bayeslin._present.display import Summary
+from bayeslin._present.noise import discounted_rows
 from bayeslin._present.notes import posterior_warnings
 from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.smooths import curve_freedoms, outside_curves
@@ -51,7 +52,7 @@ class Posterior(Fitted[JointPosterior]):
         return self._model.solved
 
     @property
-    def _noise(self) -> Noise:
+    def _noise(self) -> NoiseParts:
         return self._model.recipe.noise
 
     @cached_property
@@ -155,7 +156,7 @@ class Posterior(Fitted[JointPosterior]):
             carries=bool(include_noise),
         )
         result = predictions.distribution(joint)
-        is_known = self._noise._family == "known"
+        is_known = self._noise.is_known
         return in_original_units(result, design, is_known) if original_scale else result
 
     def contrast(self, expression: Any) -> Distribution:
@@ -201,7 +202,7 @@ class Posterior(Fitted[JointPosterior]):
     def draws(self) -> dict[str, Array]:
         """Name → (chains, draws), for each coefficient, `noise_sd` and any other parameter.
 
-        On a route without sampling, these are independent draws from the posterior.
+        Unless the prior is sampled, these are independent draws from the posterior.
         """
         theta, others = self._joint.chains(self._model.recipe.sampling)
         coefficients = np.moveaxis(self._joint.natural_draws(theta), 2, 0)
@@ -239,20 +240,13 @@ class Posterior(Fitted[JointPosterior]):
         frame = frame.reindex([*own, *freedoms])
         return frame.assign(edf=[*[np.nan] * len(own), *freedoms.values()])
 
-    def noise_table(self, level: float = 0.95) -> pd.DataFrame:
-        """A frame of mean, sd, lower and upper: log σ's coefficients, df, or rho."""
-        import pandas as pd
-
-        rows = self._noise._parameters(self._joint, level)
-        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "lower", "upper"])
-
     @property
     def discounted(self) -> dict[int, float]:
         """Under `StudentT`, position → weight for the rows that count less than a quarter.
 
         Positions count the rows of the data from 0. The lowest weights come first, 1,000 at most.
         """
-        return self._noise._discounted(self._joint)
+        return discounted_rows(self._model)[0]
 
     @property
     def _positive(self) -> Array:

@@ -50,14 +50,15 @@ class Predictions:
         if groups not in ("known", "new", "none"):
             raise BayeslinError(f"groups must be 'known', 'new' or 'none', not {groups!r}.")
         weight, weights = _new_weights(model, weights)
-        design = model.stats._design if noise else without_spread(model.stats._design)
-        design = without_labels(design) if groups == "none" else design
         series = model.stats._series if carries and groups == "known" else None
-        metadata = RowMetadata(weights=weights, keys=model.recipe.noise._keys if series else None)
+        # What a series carries on is in proportion to each row's own spread.
+        design = model.stats._design if noise or series else without_spread(model.stats._design)
+        design = without_labels(design) if groups == "none" else design
+        metadata = RowMetadata(weights=weights, keys=model.recipe.noise.keys if series else None)
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
         rows = rows.with_default_weight(weight) if noise or series else rows
         if series:
-            from bayeslin._fit.series.past import continuing  # which needs Numba
+            from bayeslin._fit.series.order import continuing  # which needs Numba
 
             rows = continuing(series.ends, rows)
         targets = rows.blocks.map(partial(targets_of, model, noise, groups, finite))
@@ -111,7 +112,7 @@ def _end_to_end(results: Iterable[tuple[Array, Gaps]]) -> Array:
 
 def _new_weights(model: Model[Any], weights: Any) -> tuple[float, Any]:
     """`weights=` of a prediction, as one number for all rows and what is left for each row."""
-    if model.recipe.noise._takes_sampling_weights:
+    if model.recipe.noise.takes_sampling_weights:
         return 1.0, None
     if weights is None or isinstance(weights, str) or np.ndim(weights):
         return model.stats._moments.mean_weight, weights

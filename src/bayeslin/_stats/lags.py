@@ -21,8 +21,6 @@ from bayeslin._stats.factors import factor_of
 from bayeslin._stats.moments import recombined
 from bayeslin._stats.rotations import rotate_in
 
-ENDLESS = 2.0**127  # the gap after no row at all
-
 
 @compiled
 def predecessors(series: Array, size: int) -> tuple[Array, Array]:

@@ -52,7 +52,7 @@ def loo(
             "by must be the name of one column or grouping, or one label for each row."
         )
     folds = by if grouping_position(fit._stats._design, by) is None else None
-    metadata = RowMetadata(y, counts, weights, folds, keys=fit._noise._keys)
+    metadata = RowMetadata(y, counts, weights, folds, keys=fit._noise.keys)
     scorer = GroupScorer(fit, by, data, metadata)
     return LeaveOneOut(scorer, scorer.read)
 

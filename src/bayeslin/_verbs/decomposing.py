@@ -10,8 +10,10 @@ from bayeslin._analysis.bias_variance_ridge import RidgeGrid
 from bayeslin._analysis.decomposition import BiasVariance
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, positive
+from bayeslin._fit.binding import bind
+from bayeslin._fit.penalising import penalty_problem
 from bayeslin._fit.reading import Data, gather, statistics_like
-from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.recipe import Problem, Recipe
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._priors.shrink import Shrink
 from bayeslin._results.penalty_path import checked_penalties
@@ -94,7 +96,13 @@ def _noiseless(values: Any, name: str, n: int) -> Array:
 
 
 def _grid(stats: SufficientStats, penalties: ArrayLike | None) -> RidgeGrid:
-    problem, chosen = Recipe("ridge").penalised(stats), checked_penalties(penalties)
+    if stats._groups or stats._design.curves:
+        raise BayeslinError(
+            "This decomposition is of plain ridge, and takes no group terms and no smooths. Write "
+            "C(g) for a few levels, or cr(x, df=4) for a curve."
+        )
+    problem = penalty_problem(Problem(Recipe("ridge"), stats, bind(None, stats._design)))
+    chosen = checked_penalties(penalties)
     if chosen is None:
         return RidgeGrid(problem, problem.default_penalties(), is_scalar=False)
     return RidgeGrid(problem, chosen, is_scalar=np.ndim(np.asarray(penalties)) == 0)

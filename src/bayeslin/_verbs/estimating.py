@@ -5,8 +5,7 @@ from typing import Any
 from bayeslin._fit.binding import PriorSpec, checked_prior
 from bayeslin._fit.reading import Data
 from bayeslin._fit.recipe import Recipe
-from bayeslin._noise.constant import checked_noise
-from bayeslin._noise.sandwich import Sandwich
+from bayeslin._noise.parts import NoiseSpec, checked_noise
 from bayeslin._results.estimate import Estimate
 from bayeslin._verbs.responding import fitted
 
@@ -16,7 +15,7 @@ def mle(
     data: Any = None,
     *,
     reml: bool = False,
-    noise: float | Sandwich | None = None,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -26,9 +25,11 @@ def mle(
     Ill-conditioned rows are read again to refine the answer. Several responses give `Responses`.
 
     Args:
-        reml: With group terms, estimate their sds by restricted maximum likelihood, as lme4 does.
-        noise: The noise sd, if it is known; or `Sandwich`, for robust or clustered standard
-            errors. The other arguments are those of `fit`.
+        reml: Estimate the groups' sds and the noise's parameters by restricted maximum likelihood,
+            as lme4 and nlme do. That is always done beside a curve, and for a noise model beside
+            absorbed levels.
+        noise: The noise sd, if it is known; a noise model; or a list of those, as in `fit`. So are
+            the other arguments.
 
     >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
     >>> fit = bl.mle("y ~ x", rows)
@@ -44,7 +45,7 @@ def map_estimate(
     data: Any = None,
     *,
     prior: PriorSpec = None,
-    noise: float | None = None,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,

@@ -19,9 +19,7 @@ from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._fit.upgrading import upgraded
-from bayeslin._noise.base import Noise
-from bayeslin._noise.constant import checked_noise
-from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._noise.parts import NoiseSpec, checked_noise
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
 from bayeslin._results.several.responses import Responses
@@ -75,7 +73,7 @@ def fit(
     data: Any = None,
     *,
     prior: PriorSpec = None,
-    noise: NoiseSd | Noise = None,
+    noise: NoiseSpec = None,
     seed: Seed = 0,
     draws: int = 1000,
     chains: int = 4,
@@ -98,7 +96,8 @@ def fit(
             `Flat()`, or `Shrink()` where the distinct rows do not outnumber the columns. In a
             dict, `HalfNormal` or `HalfCauchy` may cover a group's sd.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
-            `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`).
+            `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`). A list
+            combines them, with at most one each of a size, a correlation and a `Sandwich`.
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
 
@@ -137,6 +136,6 @@ def _restored(metadata: dict[str, Any], arrays: dict[str, Array], version: int) 
         metadata, arrays = upgraded(metadata, arrays)
     stats = SufficientStats._restore(metadata, arrays)
     if metadata["kind"] == "statistics":
-        return replace(stats, _design=without_spread(stats._design))
+        return replace(stats, _design=without_spread(stats._design), _spread=None)
     result = {"estimate": Estimate, "posterior": Posterior}[metadata["kind"]]
     return result(restore_model(metadata, arrays, stats))

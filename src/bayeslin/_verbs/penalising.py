@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Seed, number, positive
 from bayeslin._data.arrays import n_dimensions
-from bayeslin._fit.reading import Data, gather
+from bayeslin._fit.reading import Data
 from bayeslin._fit.recipe import Recipe
+from bayeslin._noise.parts import NoiseSpec, checked_noise
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.penalty_path import PenaltyPath, checked_penalties, trace_path
 from bayeslin._verbs.responding import fitted
@@ -24,6 +25,7 @@ def ridge(
     standardize: bool = False,
     folds: int | str | ArrayLike = 10,
     seed: Seed = 0,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -36,7 +38,7 @@ def ridge(
     >>> bl.ridge(X, y, penalty=5).coef.round(2)
     array([ 2.59,  1.64, -0.03])
     """
-    recipe = Recipe("ridge", standardize=bool(standardize))
+    recipe = Recipe("ridge", noise=checked_noise(noise), standardize=bool(standardize))
     return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
 
 
@@ -49,6 +51,7 @@ def lasso(
     folds: int | str | ArrayLike = 10,
     seed: Seed = 0,
     l1_ratio: float = 1.0,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -65,12 +68,14 @@ def lasso(
         folds: For "cv": a number of random folds, a label for each row, or a column of labels.
         seed: For the random folds.
         l1_ratio: The a of the elastic net, whose penalty is λ Σ (a|wⱼ| + (1 − a)wⱼ²/2).
+        noise: A spread, heavy tails or a correlation, as in `fit`. Beside those, group terms or
+            curves, the squares are of the whitened rows, and only the other slopes are penalised.
 
     >>> X, y = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 1], [6, 0]], [3, 5, 8, 9, 11, 14]
     >>> bl.lasso(X, y, penalty=5).coef.round(2).tolist()
     [1.93, 1.83, 0.0]
     """
-    recipe = _lasso_recipe(standardize, l1_ratio)
+    recipe = _lasso_recipe(standardize, l1_ratio, noise)
     return _estimate(recipe, penalty, Data(model, data, intercept, counts, weights, folds, seed))
 
 
@@ -80,6 +85,7 @@ def ridge_path(
     *,
     penalties: ArrayLike | None = None,
     standardize: bool = False,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -92,8 +98,11 @@ def ridge_path(
     >>> bl.ridge_path(X, y, penalties=[100, 10, 1]).coefs[:, 1].round(2)
     array([0.31, 1.34, 2.  ])
     """
-    recipe, chosen = Recipe("ridge", standardize=bool(standardize)), checked_penalties(penalties)
-    return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)
+    recipe, chosen = (
+        Recipe("ridge", noise=checked_noise(noise), standardize=bool(standardize)),
+        checked_penalties(penalties),
+    )
+    return trace_path(Data(model, data, intercept, counts, weights), recipe, chosen)
 
 
 def lasso_path(
@@ -103,6 +112,7 @@ def lasso_path(
     penalties: ArrayLike | None = None,
     standardize: bool = False,
     l1_ratio: float = 1.0,
+    noise: NoiseSpec = None,
     intercept: bool = True,
     counts: Any = None,
     weights: Any = None,
@@ -117,14 +127,16 @@ def lasso_path(
     >>> (path.coefs[:, 1:] != 0).sum(axis=1)  # how many slopes are in
     array([0, 1, 2])
     """
-    recipe, chosen = _lasso_recipe(standardize, l1_ratio), checked_penalties(penalties)
-    return trace_path(gather(Data(model, data, intercept, counts, weights))[1], recipe, chosen)
+    recipe, chosen = _lasso_recipe(standardize, l1_ratio, noise), checked_penalties(penalties)
+    return trace_path(Data(model, data, intercept, counts, weights), recipe, chosen)
 
 
-def _lasso_recipe(standardize: bool, l1_ratio: float) -> Recipe:
+def _lasso_recipe(standardize: bool, l1_ratio: float, noise: NoiseSpec) -> Recipe:
     if not 0 <= number(l1_ratio, "l1_ratio") <= 1:
         raise BayeslinError(f"l1_ratio must lie between 0 (ridge) and 1 (lasso), not {l1_ratio!r}.")
-    return Recipe("lasso", standardize=bool(standardize), l1_ratio=float(l1_ratio))
+    return Recipe(
+        "lasso", noise=checked_noise(noise), standardize=bool(standardize), l1_ratio=float(l1_ratio)
+    )
 
 
 def _estimate(recipe: Recipe, penalty: object, data: Data) -> Estimate:

@@ -11,6 +11,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.refusals import why_rows_are_needed
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import LearntPrior
 from bayeslin._priors.flat import Flat
@@ -87,7 +88,10 @@ def _likelihood(fit: Posterior, unit: Array) -> Distribution | None:
     model = fit._model
     if not model.priors.blocks:
         return fit.contrast(unit)
-    if not model.recipe.noise._needs_rows and model.stats._moments.rows >= model.priors.k:
+    if (
+        not why_rows_are_needed(model.recipe.noise, model.stats)
+        and model.stats._moments.rows >= model.priors.k
+    ):
         with suppress(BayeslinError):
             alone = Posterior(solve(Recipe("bayes", Flat(), model.recipe.noise), model.stats))
             if alone.noise_sd and not np.isnan(alone.coef).any():

@@ -6,9 +6,9 @@ from typing import Any, Self, cast
 
 from bayeslin._design.designs import Design
 from bayeslin._fit.binding import PriorSpec, bind, checked_prior
+from bayeslin._fit.refusals import why_rows_are_needed
 from bayeslin._noise.base import Noise
-from bayeslin._noise.constant import checked_noise
-from bayeslin._priors.noise_sd import NoiseSd
+from bayeslin._noise.parts import NoiseSpec, checked_noise
 from bayeslin._priors.shrink import Shrink
 from bayeslin._results.posterior import Posterior
 from bayeslin._verbs.fitting import fit
@@ -36,7 +36,7 @@ class BayesianRegressor(Regressor):
     def __init__(
         self,
         prior: PriorSpec = None,
-        noise: NoiseSd | Noise = None,
+        noise: NoiseSpec = None,
         fit_intercept: bool = True,
         random_state: Any = 0,
         draws: int = 1000,
@@ -60,13 +60,15 @@ class BayesianRegressor(Regressor):
 
     def _verb(self) -> Callable[..., Posterior]:
         prior = Shrink() if self.prior is None else checked_prior(self.prior)
-        return partial(fit, prior=prior, noise=checked_noise(self.noise), **self._sampling())
+        checked_noise(self.noise)  # before any row is read
+        return partial(fit, prior=prior, noise=self.noise, **self._sampling())
 
     def _check_settings(self, design: Design) -> None:
         bind(checked_prior(self.prior), design)
 
     def _can_stream(self) -> bool:
-        if isinstance(self.noise, Noise) and (reason := checked_noise(self.noise)._needs_rows):
+        is_model = isinstance(self.noise, Noise | list | tuple)
+        if is_model and (reason := why_rows_are_needed(checked_noise(self.noise))):
             raise AttributeError(
                 f"There is no partial_fit with {self.noise!r}: it {reason}. Call fit() on all the "
                 "rows."

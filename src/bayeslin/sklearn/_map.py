@@ -12,9 +12,11 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import number, positive
 from bayeslin._design.designs import Design
 from bayeslin._engines.joint import Sampling
+from bayeslin._fit.binding import bind
+from bayeslin._fit.penalising import penalty_problem
 from bayeslin._fit.pipeline import solve
-from bayeslin._fit.recipe import Recipe
-from bayeslin._noise.constant import ConstantNoise
+from bayeslin._fit.recipe import Problem, Recipe
+from bayeslin._noise.parts import checked_noise
 from bayeslin._priors.base import Prior
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.laplace import Laplace
@@ -136,10 +138,10 @@ def _posterior_around(estimate: Estimate, sampling: Sampling) -> Posterior:
         )
     if not noise_sd > 0:
         raise BayeslinError("It leaves no residual to learn the noise from. Add rows.")
-    scales = recipe.penalised(stats).scales
+    scales = penalty_problem(Problem(recipe, stats, bind(None, stats._design))).scales
     prior: Prior = (
         Laplace(scale=noise_sd**2 / (recipe.penalty * scales))
         if recipe.l1_ratio
         else Normal(sd=noise_sd / (math.sqrt(recipe.penalty) * scales))
     )
-    return Posterior(solve(Recipe("bayes", prior, ConstantNoise(noise_sd), sampling), stats))
+    return Posterior(solve(Recipe("bayes", prior, checked_noise(noise_sd), sampling), stats))

@@ -111,7 +111,7 @@ def _has_sampling_weights(model: Model[Any]) -> bool:
     """Other weights are precisions, and do not make a row count for more."""
     moments = model.stats._moments
     is_weighted = "weights" in model.stats._design.roles or moments.has_weights
-    return model.recipe.noise._takes_sampling_weights and is_weighted
+    return model.recipe.noise.takes_sampling_weights and is_weighted
 
 
 def sampling_weights(model: Model[Any], rows: Rows) -> str | None:

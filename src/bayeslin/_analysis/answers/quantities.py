@@ -129,7 +129,7 @@ class Linear:
     def _has_standard_errors(self) -> bool:
         """Whether an estimate's joint law gives them as its sds."""
         model = self.model
-        return bool(model.solved.sandwich or model.recipe.noise._sd or model.priors.pools)
+        return bool(model.solved.sandwich or model.recipe.noise.sd or model.priors.pools)
 
     def draws(self) -> Array:
         """(m, draws), each time from the same draws of θ. Their ranks are given the exact law's

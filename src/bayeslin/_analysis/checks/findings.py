@@ -23,6 +23,7 @@ from bayeslin._base.errors import counted
 from bayeslin._base.figures import percent
 from bayeslin._base.values import tails
 from bayeslin._design.rows import Rows
+from bayeslin._noise.gaussian import Gaussian
 from bayeslin._noise.student_t import StudentT
 
 _ENOUGH_ROWS = 30  # for each coefficient, for it to be nearly Gaussian whatever the errors are
@@ -112,35 +113,37 @@ class Findings:
         ]
 
     def _spread_option(self, name: str) -> list[str]:
-        noise, term = self.scorer.fit._noise, _term(name)
+        noise, term = self.scorer.fit._noise.size, _term(name)
         if name == FITTED:
             term = " + ".join(_term(other) for other in list(self.groups)[1:6])
         elif not isinstance(self.groups[name], list):
             is_logged, is_curved = self._tenths.spread_form(name)
             term = f"log({term})" if is_logged else term
             term = f"poly({term}, 3)" if is_curved else term
-        terms = [*self.rows.design.spread.terms] if self.rows.design.spread else []
+        terms = []
+        if present := self.rows.design.spread:
+            terms = [*present.terms, *(f"(1 | {group.written})" for group in present.groupings)]
         if own := [text for text in terms if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]:
             is_curve = any(text.startswith(("poly(", "bs(")) for text in own)
             term = f"bs({_term(name)}, df=8)" if is_curve else f"poly({_term(name)}, 3)"
             if name == FITTED or isinstance(self.groups[name], list) or term in own:
                 return []
         spread = "~ " + " + ".join([*(text for text in terms if text not in own), term])
-        kind = "StudentT" if isinstance(noise, StudentT) else "Gaussian"
-        return self._remedies.noise_model(kind, spread) if term else []
+        size = StudentT(noise.df, spread) if isinstance(noise, StudentT) else Gaussian(spread)
+        return self._remedies.noise_model(size) if term else []
 
     def _skew(self) -> list[str]:
         shape, fit, (low, high) = self.tally.shape, self.scorer.fit, tails(self.level)
         if not shape.is_skewed(self._tenths.inflation):
             return []
-        if isinstance(fit._noise, StudentT):
+        if isinstance(fit._noise.size, StudentT):
             verdict = "StudentT discounts the long side, so its intervals miss the mean."
         elif fit.n >= _ENOUGH_ROWS * len(fit.names):
             verdict = "This does not harm the coefficients' intervals."
         else:
             verdict = "With so few rows, the coefficients' intervals are only rough."
         remedy = either(self._logarithm("skew"))
-        if not remedy and isinstance(fit._noise, StudentT):
+        if not remedy and isinstance(fit._noise.size, StudentT):
             remedy = "For the mean, fit with Gaussian noise."
         elif not remedy:
             remedy = "Heavy-tailed noise is no remedy, as it would miss the mean."
@@ -152,7 +155,7 @@ class Findings:
         ]
 
     def _heavy_tails(self, is_uneven: bool) -> list[str]:
-        shape, noise = self.tally.shape, self.scorer.fit._noise
+        shape, noise = self.tally.shape, self.scorer.fit._noise.size
         if (i := shape.heavy_tail) is None:
             return []
         seen, expected = shape.beyond[:, i], shape.n * TAIL_PROBABILITIES[i]
@@ -164,7 +167,7 @@ class Findings:
         if is_uneven:
             sentences.append("Uneven spread can cause this, so mend that first.")
         sentences.append("Check those rows for errors.")
-        options = self._remedies.noise_model("StudentT", noise._spread)
+        options = self._remedies.noise_model(StudentT(spread=noise._spread))
         if options and noise != StudentT(spread=noise._spread):
             sentences.append(f"To discount them, {options[0]}.")
             if seen.max() > 5 * seen.min():

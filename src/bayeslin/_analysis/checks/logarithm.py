@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin._analysis.checks.remedies import Remedies
+from bayeslin._analysis.checks.remedies import as_argument
 from bayeslin._analysis.checks.tallies import Groups, Tally, find_groups, tally_rows
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.errors import BayeslinError, backticked, holding_warnings
@@ -19,6 +19,7 @@ from bayeslin._fit.pipeline import solve
 from bayeslin._fit.reading import merge_grouped, summarise_grouped
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.constant import ConstantNoise
+from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.shrink import Shrink
 from bayeslin._results.posterior import Posterior
 
@@ -27,7 +28,7 @@ def logged_response(fit: Posterior) -> str | None:
     """As a formula writes it. None if the response is transformed, or a setting is in its units."""
     design, priors = fit._stats._design, fit._model.priors
     stated = [p for group in priors.groups for term in group.terms for p in term.sd_priors]
-    if fit._noise._sd is not None or priors.stated() or any(stated):
+    if fit._noise.sd is not None or priors.stated() or any(stated):
         return None
     if not isinstance(design, FormulaDesign) or design.response is None:
         return "log(y)"
@@ -38,9 +39,10 @@ def logged_response(fit: Posterior) -> str | None:
 
 
 def logarithm_remedy(fit: Posterior) -> str:
-    remedies = Remedies(fit)
-    is_kept = remedies.is_plain or remedies.is_sandwich or remedies.is_serial
-    return f"make the response {logged_response(fit)}{'' if is_kept else ' and use noise=None'}"
+    remedy = f"make the response {logged_response(fit)}"
+    if not fit._noise.varies:
+        return remedy
+    return f"{remedy} and use {as_argument(replace(fit._noise, size=ConstantNoise()))}"
 
 
 def tally_logarithm(
@@ -50,7 +52,7 @@ def tally_logarithm(
     if logged_response(fit) is None or np.isnan(total.log_y):
         return None
     rows = replace(rows, blocks=rows.blocks.map(_logged), whole=None)
-    recipe = replace(fit._model.recipe, noise=ConstantNoise())
+    recipe = replace(fit._model.recipe, noise=NoiseParts())
     if fit._joint.convergence:  # the nearest prior that needs no sampling
         recipe = replace(recipe, prior=Shrink())
     moments, dropped, parts = rows.blocks.map(summarise_grouped).reduce(merge_grouped)
@@ -66,7 +68,7 @@ def tally_logarithm(
     logged = tally_rows(scorer, rows, groups, level, with_samples=False)[0]
     # A noise model has gains of its own, which the logarithm is to replace or to join.
     is_better = logged.log_score - total.log_y > total.log_score
-    is_comparable = Remedies(fit).is_plain or Remedies(fit).is_sandwich
+    is_comparable = not fit._noise.is_modelled
     return (logged, groups) if is_better or not is_comparable else None
 
 

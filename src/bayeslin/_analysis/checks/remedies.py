@@ -1,11 +1,11 @@
-"""The changes that `check` may advise, as text to paste. Each is one that a route serves."""
+"""The changes that `check` may advise, as text to paste. Each adds to the model as it is."""
 
 from __future__ import annotations
 
 import itertools
 import json
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayeslin._base import limits
@@ -17,9 +17,10 @@ from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
 from bayeslin._design.terms.smooth import FIRST_K, Smooth
 from bayeslin._design.terms.splines import CyclicSpline
-from bayeslin._fit.routes import ROUTES
-from bayeslin._noise.constant import ConstantNoise
-from bayeslin._present.smooths import curve_freedoms
+from bayeslin._noise.ar1 import AR1
+from bayeslin._noise.base import Size
+from bayeslin._noise.parts import NoiseParts
+from bayeslin._noise.sandwich import Sandwich
 from bayeslin._results.posterior import Posterior
 
 _CYCLES_AND_STEPS = "sin", "cos", "Mod", "Lt", "LtE", "Gt", "GtE", "Eq", "NotEq"
@@ -36,9 +37,27 @@ def either(options: list[str]) -> str:
     return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
-def _is_served(is_grouped: bool, noise: str, priors: frozenset[str]) -> bool:
-    routes = (route for route in ROUTES if route.is_bayes and route.is_grouped == is_grouped)
-    return any(noise in r.noises.split() and priors <= set(r.priors.split()) for r in routes)
+def as_argument(noise: NoiseParts) -> str:
+    """`noise=` as it is written in Python."""
+    calls = []
+    if noise.varies or noise.sd is not None:
+        calls.append(f"{noise.sd:g}" if noise.is_known else _call(noise.sd or noise.size))
+    calls += [_call(part) for part in (noise.correlation, noise.sandwich) if part is not None]
+    return f"noise=[{', '.join(calls)}]" if len(calls) > 1 else f"noise={next(iter(calls), None)}"
+
+
+def _call(part: Any) -> str:
+    if isinstance(part, Sandwich):
+        names = [name or "..." for name in part._names]
+        given = {"": names[0] if len(names) == 1 else names or None, "kind": part.kind}
+    else:
+        given = {"" if name == "time" else name: value for name, value in vars(part).items()}
+    arguments = (
+        f"{name}{'=' * bool(name)}{quoted(value) if isinstance(value, str | list) else value}"
+        for name, value in given.items()
+        if value is not None
+    )
+    return f"bl.{type(part).__name__}({', '.join(arguments)})"
 
 
 @dataclass(frozen=True)
@@ -49,20 +68,20 @@ class Remedies:
 
     @property
     def is_plain(self) -> bool:
-        return isinstance(self.fit._noise, ConstantNoise)
+        return self.fit._noise.is_plain
 
     @property
     def is_sandwich(self) -> bool:
-        return self.fit._noise._family == "sandwich"
+        return self.fit._noise.sandwich is not None
 
     @property
     def is_serial(self) -> bool:
-        return self.fit._noise._is_serial
+        return self.fit._noise.correlation is not None
 
     @property
     def clusters(self) -> list[Any]:
         """A sandwich's clusterings, each a column's name or labels."""
-        return getattr(self.fit._noise, "_clusterings", [])
+        return getattr(self.fit._noise.sandwich, "_clusterings", [])
 
     def is_grouping(self, name: str | None) -> bool:
         groupings = self.fit._stats._design.groupings
@@ -76,32 +95,6 @@ class Remedies:
         columns = [column for factor in design.categories for column, _ in design.needs(factor)]
         columns += [column for grouping in design.groupings for column in grouping.columns]
         return name.casefold() in map(str.casefold, columns)
-
-    def _with_prior(self, family: str, is_grouped: bool, smooths: bool = True) -> list[str]:
-        """Words to end a clause: none if the fit's priors will do, or else the nearest that do."""
-        families = self.fit._model.priors.families - (set() if smooths else {"smooth"})
-        kept = families & {"smooth"}  # whatever the prior
-        options = {"": families, " with prior=bl.Shrink()": kept | {"shrink"}}
-        options[" with prior=bl.Flat()"] = kept
-        return [text for text, own in options.items() if _is_served(is_grouped, family, own)][:1]
-
-    @property
-    def _takes_smooth(self) -> bool:
-        """Whether one more can join the model as it is."""
-        priors, noise = self.fit._model.priors, self.fit._noise._family
-        is_served = _is_served(bool(priors.groups), noise, priors.families | {"smooth"})
-        return is_served and len(priors.bends) < limits.SMOOTHS
-
-    def _fixing_smooths(self) -> str | None:
-        """Words that give each smooth its present freedom for good. None if that is not simple."""
-        curves, freedoms = self.fit._stats._design.curves, curve_freedoms(self.fit._model)
-        if any(curve.smooth.spline.by or curve.smooth.spline.period for curve in curves):
-            return None
-        words = ""
-        for curve, edf in zip(curves, freedoms.values(), strict=True):
-            df, x = min(round(edf) + 2, len(curve.columns) + 1), curve.smooth.variable
-            words += f"replace {curve.smooth.text} by {f'cr({x}, df={df})' if df > 2 else x} and "
-        return words
 
     def _add(self, term: str) -> str:
         place = ", before the bar" * self.fit._model.priors.absorbs
@@ -123,7 +116,7 @@ class Remedies:
             return f"replace {smooth.text} by {_doubled(smooth, design)}"
         interacts = any(len(term) > 1 and factor.text in term for term in terms for factor in own)
         width = max((len(factor.column_names(design.states, False)) for factor in own), default=1)
-        if self._takes_smooth and not interacts:
+        if len(self.fit._model.priors.bends) < limits.SMOOTHS and not interacts:
             logs = (
                 f.text for f in own if isinstance(f.node, Apply) and f.node.function[:3] == "log"
             )
@@ -139,69 +132,55 @@ class Remedies:
         written = [x if factor.is_bare else factor.text for factor in own]
         return f"replace {' + '.join(written)} by {term}{place}"
 
-    def noise_model(self, kind: str, spread: str | None) -> list[str]:
-        """It would replace a sandwich or AR1, and so lose what that allows for."""
-        first = self._fixing_smooths()
-        if self.fit._model.priors.groups or self.is_sandwich or self.is_serial or first is None:
-            return []
-        flags = ["--noise student-t"] * (kind == "StudentT")
-        # Between double quotes, a shell would run a name in backticks as a command.
-        in_shell = shlex.quote if "`" in (spread or "") else quoted
-        flags += [f"--spread {in_shell(spread)}"] if spread else []
-        call = f"noise=bl.{kind}({f'spread={quoted(spread)}' if spread else ''})"
-        return [
-            f"{first}use {call} ({' '.join(flags)}){prior}"
-            for prior in self._with_prior("reweighted", False, smooths=False)
-        ]
+    def _use(self, flags: str, **part: Any) -> str:
+        """The flags are only those to add."""
+        return f"use {as_argument(replace(self.fit._noise, **part))} ({flags})"
+
+    def noise_model(self, size: Size) -> list[str]:
+        flags = ["--noise student-t"] if size._likelihood else []
+        if spread := size._spread:
+            # Between double quotes, a shell would run a name in backticks as a command.
+            flags.append(f"--spread {shlex.quote(spread) if '`' in spread else quoted(spread)}")
+        return [self._use(" ".join(flags), size=size)]
+
+    def _ties(self) -> list[str | None]:
+        """What a sandwich's clusters must not cut across: pooled groupings, and the series."""
+        ties: list[str | None] = [g.name for g in self.fit._model.priors.groups if g.terms]
+        correlation = self.fit._noise.correlation
+        return [*ties, correlation.by] if correlation else ties
 
     def sandwich(self, names: list[str]) -> list[str]:
-        groups = self.fit._model.priors.groups
-        if not all(group.is_absorbed for group in groups):
+        if any([tie] != names for tie in self._ties()):
             return []
-        given = quoted(names[0] if len(names) == 1 else names) if names else ""
         flags = " ".join(f"--cluster {shlex.quote(name)}" for name in names) or "--noise robust"
-        return [
-            f"use noise=bl.Sandwich({given}) ({flags}){prior}"
-            for prior in self._with_prior("sandwich", bool(groups))
-        ]
+        prior = " with prior=bl.Shrink()" if self.fit._model.priors.is_sampled else ""
+        return [self._use(flags, sandwich=Sandwich(names or None)) + prior]
 
     def for_label(self, name: str, n_levels: int, is_coarser: bool) -> list[str]:
         term, known = backticked(name), self.clusters
-        pooled, robust = [], []
-        if self.is_plain or self._is_own_series(name):
-            priors = self._with_prior(self.fit._noise._family, True)
-            pooled = [self._add(f"(1 | {term})") + prior for prior in priors]
+        pooled = [] if self.is_sandwich else [self._add(f"(1 | {term})")]
+        robust = []
         if n_levels >= _LEAST_CLUSTERS:
             if not known or (is_coarser and len(known) == 1):
                 robust = self.sandwich([name])
             elif len(known) == 1 and isinstance(known[0], str):
                 robust = self.sandwich([known[0], name])
-        if pooled and self.fit._model.priors.families:  # whoever chose a prior wants to keep it
+        if pooled and self.fit._model.priors.is_sampled:  # whoever chose a prior wants to keep it
             robust = []
         options = robust + pooled if self.fit._model.priors.absorbs else pooled + robust
         return options or [self._add(f"C({term})")]
 
-    def _is_own_series(self, name: str) -> bool:
-        by = getattr(self.fit._noise, "by", None)
-        return isinstance(by, str) and by == name and not self.fit._model.priors.groups
-
     def for_order(self, time: str | None, by: str | None, n_series: int, pool: bool) -> list[str]:
         """With `pool`, the series differ in their means too."""
         options = self.sandwich([by]) if by and n_series >= _LEAST_CLUSTERS else []
-        groupings = self.fit._stats._design.groupings
-        if groupings and not (
-            len(groupings) == 1 and self.is_grouping(by) and not groupings[0].products
-        ):
-            return options
-        arguments = [quoted(time)] if time else []
-        arguments += [f"by={quoted(by)}"] if by else []
         named = {"--time": time, "--by": by}.items()
         flags = "".join(f" {flag} {shlex.quote(name)}" for flag, name in named if name)
-        clause = f"use noise=bl.AR1({', '.join(arguments)}) (--noise ar1{flags})"
+        # Clusters that cut across the series could not stay.
+        sandwich = self.fit._noise.sandwich if self.clusters == [by] else None
+        clause = self._use(f"--noise ar1{flags}", correlation=AR1(time, by), sandwich=sandwich)
         if by and pool:
             clause = f"{self._add(f'(1 | {backticked(by)})')} and {clause}"
-        priors = self._with_prior("ar1", pool or bool(groupings))
-        return [clause + prior for prior in priors] + options
+        return [clause, *options]
 
 
 def _is_trend(factor: Factor) -> bool:

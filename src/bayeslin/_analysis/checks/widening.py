@@ -27,7 +27,7 @@ from bayeslin._engines.query import Query
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
-from bayeslin._noise.constant import ConstantNoise
+from bayeslin._noise.parts import NoiseParts
 
 _MOST_COEFFICIENTS, _MOST_IF_GROUPED = 30, 8
 _MOST_LEVELS = 10
@@ -35,9 +35,9 @@ _MOST_LEVELS = 10
 
 def with_plain_noise(model: Model[JointPosterior]) -> Model[JointPosterior]:
     """The model whose covariance is σ²(XᵀX)⁻¹, or what its priors make of that."""
-    if isinstance(model.recipe.noise, ConstantNoise):
+    if model.recipe.noise.is_plain:
         return model
-    recipe, stats = replace(model.recipe, noise=ConstantNoise()), replace(model.stats, _series=None)
+    recipe, stats = replace(model.recipe, noise=NoiseParts()), replace(model.stats, _series=None)
     return solve(recipe, stats, priors=model.priors)
 
 

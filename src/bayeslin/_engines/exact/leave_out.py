@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from bayeslin._base.values import EPS, Array
-from bayeslin._engines.exact.scales import Nodes, ScalePosterior
+from bayeslin._engines.exact.scales import ScaleNodes, ScalePosterior
 from bayeslin._engines.query import LEVERAGE_ONE, Forecast, HeldOut
 from bayeslin._linalg.quadrature import integrate, log_sum_exp
 from bayeslin._linalg.student import Df
@@ -28,7 +28,7 @@ class Spectral(Protocol):
     theta: Array
     basis: Array
     scales: ScalePosterior
-    nodes: Nodes
+    scale_nodes: ScaleNodes
     weights: Array
 
     @property
@@ -54,7 +54,7 @@ class _Removal:
             is_fitted = np.abs(self.slack) < LEVERAGE_ONE
             self.slack[is_fitted] = self.residual[is_fitted | (spectrum.rss == 0)] = 0
 
-    def at(self, nodes: Nodes) -> tuple[Array, Forecast]:
+    def at(self, nodes: ScaleNodes) -> tuple[Array, Forecast]:
         """The log density of each node without each row, up to a constant; and the forecast."""
         spectrum, held, mass = self.joint.scales.spectrum, self.held, self.held.mass[:, None]
         slack, residual = self.slack[:, None], self.residual[:, None]
@@ -79,12 +79,16 @@ class _Removal:
             misfit = df * np.log(squares)
         return nodes.log_rest - (misfit + np.log(slack)) / 2, forecast
 
-    def one_for_all(self) -> Nodes | None:
+    def one_for_all(self) -> ScaleNodes | None:
         """The average node, if many rows leave these forecasts nearly the same at every node.
 
         What is lost is of the order of the square of their differences.
         """
-        nodes, weights, spectrum = self.joint.nodes, self.joint.weights, self.joint.scales.spectrum
+        nodes, weights, spectrum = (
+            self.joint.scale_nodes,
+            self.joint.weights,
+            self.joint.scales.spectrum,
+        )
         if len(weights) == 1 or not len(spectrum.s) or not len(self.slack):
             return None
         ratio, squares, variance = (
@@ -103,17 +107,17 @@ class _Removal:
         ):
             return None
         one = np.ones(1)
-        return Nodes(ratio * one, variance / ratio * one, squares * one, 0 * one, nodes.df)
+        return ScaleNodes(ratio * one, variance / ratio * one, squares * one, 0 * one, nodes.df)
 
 
 @np.errstate(all="ignore")  # rows with no answer are set to NaN at the end
 def leave_out_exactly(joint: Spectral, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
     removal = _Removal(joint, held)
-    nodes = removal.one_for_all() or joint.nodes
+    nodes = removal.one_for_all() or joint.scale_nodes
     logs, forecast = removal.at(nodes)
     is_defined = (removal.flat_slack > LEVERAGE_ONE) & (np.ravel(forecast.df) > 0)
     if len(nodes.ratio) > 1:
-        logs += np.log(joint.weights) - joint.nodes.log_density  # the nodes' spacing
+        logs += np.log(joint.weights) - joint.scale_nodes.log_density  # the nodes' spacing
         forecast = replace(forecast, log_weights=logs - log_sum_exp(logs)[:, None])
     scores = forecast.scores(with_cdf)
     if forecast.log_weights is not None:

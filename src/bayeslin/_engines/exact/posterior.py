@@ -36,7 +36,7 @@ class ExactPosterior(JointPosterior):
         """`constant` completes the log evidence, or is None where there is none."""
         self.coordinates, self.scales = flat.coordinates, scales
         self._flat, self._prior, self._constant = flat, prior, constant
-        self.nodes, self.weights, self._log_integral = scales.posterior()
+        self.scale_nodes, self.weights, self._log_integral = scales.posterior()
         k = len(flat.coordinates.centre) - 1 + flat.coordinates.intercept
         f, V = len(flat.kept), scales.spectrum.V
         self._has_unseen = V.shape[1] < len(V)
@@ -72,7 +72,7 @@ class ExactPosterior(JointPosterior):
     @cached_property
     def _raw_shifts(self) -> Array:
         s, b = self.scales.spectrum.s, self.scales.spectrum.b
-        return np.asarray(s * b / (self.nodes.ratio[:, None] + s * s))
+        return np.asarray(s * b / (self.scale_nodes.ratio[:, None] + s * s))
 
     @cached_property
     def mean_shift(self) -> Array:
@@ -82,7 +82,7 @@ class ExactPosterior(JointPosterior):
     def _node_moments(self) -> tuple[Array, Array]:
         """By node: shifts from the mean along the basis; and variances along the basis, of the
         unseen part, and of the noise."""
-        f, s, nodes = len(self._flat.kept), self.scales.spectrum.s, self.nodes
+        f, s, nodes = len(self._flat.kept), self.scales.spectrum.s, self.scale_nodes
         noise = (nodes.prior * nodes.ratio)[:, None]
         shifts = np.zeros((len(noise), f + len(s)))
         variances = np.repeat(noise, f + len(s) + 2, axis=1)
@@ -94,7 +94,7 @@ class ExactPosterior(JointPosterior):
     @cached_property
     def _expected(self) -> Array:
         """The mean over nodes of each variance, or infinity."""
-        df, expected = self.nodes.df, self.weights @ self._node_moments[1]
+        df, expected = self.scale_nodes.df, self.weights @ self._node_moments[1]
         if min(df, self.scales.noise_moments, self.scales.prior_moments) > 2:
             return np.asarray(expected / (1 - 2 / df))
         infinite = np.full(len(expected), df <= 2)
@@ -113,7 +113,10 @@ class ExactPosterior(JointPosterior):
 
     @cached_property
     def noise_sd(self) -> float:
-        df, sd = self.nodes.df, float(self.weights @ np.sqrt(self.nodes.prior * self.nodes.ratio))
+        df, sd = (
+            self.scale_nodes.df,
+            float(self.weights @ np.sqrt(self.scale_nodes.prior * self.scale_nodes.ratio)),
+        )
         if not sd:
             return sd
         if min(df, self.scales.noise_moments) <= 1:
@@ -190,10 +193,10 @@ class ExactPosterior(JointPosterior):
         shifts, variances = self._node_moments
         along, loads = self._loads(query)
         centre, squares = query.times(self.theta), loads @ variances.T
-        return Mixture(self.weights, centre, along @ shifts.T, squares, self.nodes.df)
+        return Mixture(self.weights, centre, along @ shifts.T, squares, self.scale_nodes.df)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        nodes, df = self.nodes, self.nodes.df
+        nodes, df = self.scale_nodes, self.scale_nodes.df
         node = rng.choice(self.size, size, p=self.weights) if self.size > 1 else np.zeros(size, int)
         prior_sd = np.sqrt(
             nodes.prior[node] * (df / rng.chisquare(df, size) if df < math.inf else 1)

@@ -26,7 +26,7 @@ _ONE = np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class ScaleNodes:
     """At each node the prior's variance is `prior`, and the noise's is `prior * ratio`.
 
     With finite `df`, σ is integrated out too, and both are squared scales of Student-t laws.
@@ -64,13 +64,13 @@ class ScalePosterior(ABC):
         self.log_constant = -spectrum.rss / noise**2 / 2 if isinstance(noise, float) else 0.0
 
     @abstractmethod
-    def at(self, t: Array) -> Nodes: ...
+    def at(self, t: Array) -> ScaleNodes: ...
 
     @abstractmethod
     def bounds(self) -> tuple[float, float]:
         """The values of t between which the density has all its features."""
 
-    def posterior(self) -> tuple[Nodes, Array, float]:
+    def posterior(self) -> tuple[ScaleNodes, Array, float]:
         """The nodes, their probabilities, and the log evidence less its constant."""
 
         def log_integrands(t: Array) -> Array:
@@ -90,7 +90,7 @@ class ScalePosterior(ABC):
 
     def _given(
         self, ratio: Array, noise_variance: Array | None, log_prior: Array | float = 0.0
-    ) -> Nodes:
+    ) -> ScaleNodes:
         """Nodes at known noise variances; or, for None, with p(σ) ∝ 1/σ integrated out."""
         Q: Array = np.full(len(ratio), self.spectrum.rss - self._set_aside)
         D, nu = np.zeros(len(ratio)), self.dof
@@ -99,15 +99,15 @@ class ScalePosterior(ABC):
             Q, D = Q + (1 / (1 + gain)) @ self.spectrum.b**2, np.log1p(gain).sum(axis=1)
         if noise_variance is None:
             constant = math.lgamma(nu / 2) - math.log(2) - nu / 2 * math.log(math.pi)
-            return Nodes(ratio, Q / nu / ratio, Q, constant - D / 2 + log_prior, nu)
+            return ScaleNodes(ratio, Q / nu / ratio, Q, constant - D / 2 + log_prior, nu)
         log_rest = log_prior - (nu * np.log(2 * np.pi * noise_variance) + D) / 2
-        return Nodes(ratio, noise_variance / ratio, Q, log_rest)
+        return ScaleNodes(ratio, noise_variance / ratio, Q, log_rest)
 
 
 class _Fixed(ScalePosterior):
     """Nothing to integrate numerically."""
 
-    def at(self, t: Array) -> Nodes:
+    def at(self, t: Array) -> ScaleNodes:
         if isinstance(self.noise, float):
             variance = _ONE * self.noise**2
             return self._given(variance, variance)
@@ -116,7 +116,7 @@ class _Fixed(ScalePosterior):
     def bounds(self) -> tuple[float, float]:
         return 0.0, 0.0
 
-    def posterior(self) -> tuple[Nodes, Array, float]:
+    def posterior(self) -> tuple[ScaleNodes, Array, float]:
         nodes = self.at(_ONE)
         return nodes, _ONE, float(nodes.log_density[0])
 
@@ -124,17 +124,17 @@ class _Fixed(ScalePosterior):
 class _ExactFit(_Fixed):
     """The limit σ → 0. What the data do not see keeps the prior's variance."""
 
-    def at(self, t: Array) -> Nodes:
-        return Nodes(np.zeros(1), _ONE, np.zeros(1), _ONE * np.inf)
+    def at(self, t: Array) -> ScaleNodes:
+        return ScaleNodes(np.zeros(1), _ONE, np.zeros(1), _ONE * np.inf)
 
 
 class _ExactShrunkFit(_Fixed):
     """The same under `Shrink`, where κ = στ is left with density κ⁻² and is learnt from w."""
 
-    def at(self, t: Array) -> Nodes:
+    def at(self, t: Array) -> ScaleNodes:
         df = len(self.spectrum.s) + 1
         variance = np.sum((self.spectrum.b / self.spectrum.s) ** 2) / df
-        return Nodes(np.zeros(1), _ONE * variance, np.zeros(1), _ONE * np.inf, df)
+        return ScaleNodes(np.zeros(1), _ONE * variance, np.zeros(1), _ONE * np.inf, df)
 
 
 class _OverNoise(ScalePosterior):
@@ -144,7 +144,7 @@ class _OverNoise(ScalePosterior):
         super().__init__(spectrum, dof, noise)
         self.noise_moments = dof + _tail(noise) - 1
 
-    def at(self, t: Array) -> Nodes:
+    def at(self, t: Array) -> ScaleNodes:
         variance = np.exp(2 * t)
         return self._given(variance, variance, log_noise_prior(self.noise, t))
 
@@ -164,7 +164,7 @@ class _OverShrinkage(ScalePosterior):
         is_tied = noise is None and spectrum.rss == 0
         self.prior_moments = math.inf if is_tied else len(spectrum.s) + 1
 
-    def at(self, t: Array) -> Nodes:
+    def at(self, t: Array) -> ScaleNodes:
         known = np.full(len(t), self.noise**2) if isinstance(self.noise, float) else None
         log_prior = log_half_cauchy(t)
         return self._given(np.exp(-2 * t), known, log_prior)

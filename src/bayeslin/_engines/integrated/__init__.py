@@ -1,1 +1,1 @@
-"""Models that are Gaussian given a few scales, which are integrated out numerically."""
+"""The one model. It is Gaussian given a few scales, which are integrated out numerically."""

@@ -1,70 +1,145 @@
-"""The posterior of the scales themselves: their table, and their draws."""
+"""What is known of each scale by itself: its posterior, or its estimate."""
+
+from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
 from bayeslin._base.values import Array, tails
-from bayeslin._engines.integrated.density import ScaleDensity
-from bayeslin._linalg.cubature import Cubature
+from bayeslin._engines.integrated.regions import Region, masses_of
+from bayeslin._engines.integrated.scales import Scales, Unit, in_units
+from bayeslin._linalg.quadrature import log_sum_exp
 from bayeslin._linalg.student import mean_scale
+
+SCORES = np.linspace(-5, 5, 201)  # the normal scores at which each one's quantiles are kept
+_CHI_SQUARES, _STRIDE = 1597, 987  # Fibonacci numbers, which spread the quantiles of σ evenly
+
+# At some points: each parameter, the points' weights, and σ or the scale of it.
+_Sample: TypeAlias = tuple[dict[str, tuple[Array, Unit]], Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class MarginalScales:
-    density: ScaleDensity
-    rule: Cubature
+    """Each parameter's summary is its mean, its sd and its quantiles. It is made when needed."""
+
+    scales: Scales
+    log_integral: float
+    effective_size: float  # infinite unless the nodes are those of importance sampling
+    regions: Sequence[Region] = ()
+    summaries: dict[str, Array] = field(default_factory=dict)
+
+    @staticmethod
+    def of(scales: Scales, regions: Sequence[Region]) -> MarginalScales:
+        log_integral = float(log_sum_exp(np.array([region.log_mass for region in regions])))
+        errors = masses_of(regions) ** 2 @ [1 / region.rule.effective_size for region in regions]
+        return MarginalScales(scales, log_integral, 1 / errors if errors else math.inf, regions)
+
+    def shifted(self, shift: Array) -> MarginalScales:
+        """With this added to the scales, and then to log σ."""
+        regions = [replace(region, shift=shift) for region in self.regions]
+        return replace(self, regions=regions, summaries={})
+
+    def _joined(self, parts: Sequence[tuple[Array, Array, Array]]) -> _Sample:
+        points, weights, sds = zip(*parts, strict=True)
+        shares = [mass * some for mass, some in zip(masses_of(self.regions), weights, strict=True)]
+        return self.scales.named(np.vstack(points)), np.concatenate(shares), np.concatenate(sds)
 
     @cached_property
-    def _fine(self) -> tuple[Array, Array, Array, Array]:
-        """Many points, their weights, a quasi-random σ for each, and their nearest nodes."""
-        with np.errstate(all="ignore"):
-            points, weights, log_sd, nearest = self.rule.fine(np.log(self.rule.values[:, 0]))
-        sd, df = np.exp(log_sd), self.density.df
-        if df < math.inf:
-            table = np.sqrt(df / special.chdtri(df, (np.arange(1597) + 0.5) / 1597))
-            sd *= table[np.arange(len(sd)) * 987 % 1597]  # Fibonacci numbers spread them evenly
-        return points, weights, sd, nearest
+    def _coarse(self) -> _Sample:
+        return self._joined([region.coarse() for region in self.regions])
 
-    def table(self, level: float) -> dict[str, Array]:
-        """Name → mean, sd, median, lower and upper."""
-        is_live, df, result = self.rule.weights > 0, self.density.df, {}
-        weights, noise_sd = self.rule.weights[is_live], self.rule.values[is_live, 0]
-        points, fine_weights, fine_sd, _ = self._fine
-        fine, probabilities = self.density.covariances.named(points), [0.5, *tails(level)]
-        for name, (values, is_sd) in self.density.covariances.named(
-            self.rule.points[is_live]
-        ).items():
-            mean, square = float(weights @ values), float(weights @ values**2)
-            if is_sd:
-                mean = float(weights @ (values * noise_sd)) * mean_scale(df) if df > 1 else math.inf
-                square = (
-                    float(weights @ (values * noise_sd) ** 2) / (1 - 2 / df) if df > 2 else math.inf
-                )
-            close = fine[name][0] * (fine_sd if is_sd else 1)
-            order = np.argsort(close)
-            cdf = np.cumsum(fine_weights[order]) - fine_weights[order] / 2
-            sd = math.sqrt(max(square - mean**2, 0)) if square < math.inf else math.inf
-            result[name] = np.array([mean, sd, *np.interp(probabilities, cdf, close[order])])
-        return result
+    @cached_property
+    def _fine(self) -> _Sample:
+        """Many points' parameters, their weights, and a quasi-random σ for each."""
+        named, weights, sds = self._joined([region.fine for region in self.regions])
+        if (df := self.scales.df) < math.inf:
+            chances = (np.arange(_CHI_SQUARES) + 0.5) / _CHI_SQUARES
+            factors = np.sqrt(df / special.chdtri(df, chances))
+            sds = sds * factors[np.arange(len(sds)) * _STRIDE % _CHI_SQUARES]
+        return named, weights, sds
 
-    def draws(self, size: int, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
-        """Joint draws of θ, and of σ and the sds and correlations by name."""
-        points, weights, noise_sd, nearest = self._fine
-        chosen = rng.choice(len(weights), size, p=weights)
-        nodes, node = np.unique(nearest[chosen], return_inverse=True)
-        sd, theta, done = noise_sd[chosen], np.empty((size, self.density.system.priors.k)), 0
-        for some, given in self.density.batches(self.rule.points[nodes]):
-            for j in range(len(some)):
-                own = np.flatnonzero(node == done + j)
-                errors = rng.standard_normal((len(own), given.root.shape[2])) * sd[own, None]
-                theta[own] = given.theta[j] + errors @ given.root[j].T
-            done += len(some)
-        self.density.forget()
-        named = self.density.covariances.named(points[chosen]).items()
-        return theta, {"noise_sd": sd} | {
-            name: v * sd if is_sd else v for name, (v, is_sd) in named
-        }
+    def _summary(self, name: str) -> Array:
+        if name not in self.summaries:
+            named, weights, sds = self._coarse
+            moments = _moments(*named[name], weights, sds, self.scales.df)
+            named, weights, sds = self._fine
+            values = in_units(*named[name], sds)
+            order = np.argsort(values)
+            cdf = np.cumsum(weights[order]) - weights[order] / 2
+            quantiles = np.interp(special.ndtr(SCORES), cdf, values[order])
+            self.summaries[name] = np.append(moments, quantiles)
+        return self.summaries[name]
+
+    def row(self, name: str, level: float) -> Array:
+        """The mean, the sd, the median and the interval."""
+        summary = self._summary(name)
+        scores = special.ndtri([0.5, *tails(level)])
+        return np.append(summary[:2], np.interp(scores, SCORES, summary[2:]))
+
+    def smoothed(self, name: str, values: Array, rng: np.random.Generator) -> Array:
+        """Draws that come from a few nodes → draws from the whole posterior, in the same order."""
+        ranks = np.empty(len(values))
+        ranks[np.lexsort([rng.random(len(values)), values])] = np.arange(len(values))
+        scores = special.ndtri(np.sort(rng.random(len(values))))[ranks.astype(int)]
+        return np.asarray(np.interp(scores, SCORES, self._summary(name)[2:]))
+
+    def to_arrays(self) -> dict[str, Array]:
+        names = self.scales.named(np.zeros((0, self.scales.size)))
+        is_exact = not self.scales.size  # and σ then needs no summary
+        summaries = [self._summary(name) for name in names if not is_exact]
+        totals = np.array([self.log_integral, self.effective_size])
+        return {"summaries": np.reshape(summaries, (-1, len(SCORES) + 2)), "integral": totals}
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], scales: Scales) -> MarginalScales:
+        names = list(scales.named(np.zeros((0, scales.size)))) if scales.size else []
+        summaries = arrays["summaries"].astype(float).reshape(len(names), len(SCORES) + 2)
+        log_integral, size = arrays["integral"].tolist()
+        by_name = dict(zip(names, summaries, strict=True))
+        return MarginalScales(scales, log_integral, size, summaries=by_name)
+
+
+def _moments(values: Array, unit: Unit, weights: Array, sds: Array, df: float) -> list[float]:
+    """The mean and the sd. With finite df, each node's σ is its sd times √(df/χ²)."""
+    values = in_units(values, unit, sds)
+    mean = float(weights @ values)
+    variance = float(weights @ (values - mean) ** 2)
+    if df < math.inf and unit == "log sd":
+        mean += (math.log(df / 2) - special.digamma(df / 2)) / 2
+        variance += special.polygamma(1, df / 2) / 4
+    if df < math.inf and unit == "sd":
+        if df <= 2:
+            return [mean * mean_scale(df) if df > 1 else math.inf, math.inf]
+        square = (variance + mean**2) / (1 - 2 / df)
+        mean *= mean_scale(df)
+        variance = max(square - mean**2, 0)
+    return [mean, math.sqrt(variance)]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The scales at the peak of their likelihood."""
+
+    values: dict[str, float]
+    has_rival: bool  # a second peak is nearly as high
+
+    log_integral = math.nan
+    effective_size = math.inf
+
+    @staticmethod
+    def at(scales: Scales, point: Array, noise_sd: float, has_rival: bool) -> Estimates:
+        named = scales.named(point[None]).items()
+        values = {name: float(in_units(*both, np.array(noise_sd))[0]) for name, both in named}
+        return Estimates(values, has_rival)
+
+    def row(self, name: str, level: float) -> Array:
+        return np.array([self.values[name]])
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"has_rival": np.array(self.has_rival)}

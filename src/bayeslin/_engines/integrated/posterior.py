@@ -1,40 +1,50 @@
-"""A mixture of Student-t laws over nodes of the scales."""
+"""The first kind of posterior: at each of some weighted nodes, θ is Gaussian or Student-t."""
 
 from __future__ import annotations
 
-import hashlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from bayeslin._base.values import EPS, Array
-from bayeslin._engines.integrated.marginal import MarginalScales
-from bayeslin._engines.integrated.system import Given, ScaledSystem
-from bayeslin._engines.joint import JointPosterior, Sampling
-from bayeslin._engines.query import LEVERAGE_ONE, Draws, Forecast, HeldOut, LeaveOut, Query
+from bayeslin._base.values import EPS, Array, prefixed
+from bayeslin._engines.integrated.draws import NodeDraws
+from bayeslin._engines.integrated.leave_out import approximately, cavities, from_the_past
+from bayeslin._engines.integrated.linear import Prepared, mean_of
+from bayeslin._engines.integrated.nodes import Nodes
+from bayeslin._engines.integrated.noise_law import NoiseLaw, shared_noise
+from bayeslin._engines.joint import JointPosterior
+from bayeslin._engines.query import LEVERAGE_ONE, Forecast, HeldOut, LeaveOut, Query
+from bayeslin._engines.sources.kept import Kept
+from bayeslin._engines.system import Given
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.quadrature import log_sum_exp
 from bayeslin._linalg.student import mean_scale
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.moments import Moments, column_squares
 
+_UNBOUNDED = 0.1  # of a variance, if the node at the edge holds it
+_LEAST_NODES = 100  # of importance sampling
+_LONG_STEP = 1.0  # in sds; a row that moves its own fit further is not well left out in one step
+
 
 @dataclass(eq=False)
 class NodePosterior(JointPosterior):
-    system: ScaledSystem
+    at: Nodes
     given: Given
     sds: Array  # each node's σ, or the scale of it
-    df: float
-    weights: Array
-    scales: MarginalScales | dict[str, Array]  # their posterior, or their estimates
-    has_rival: bool
-    _per_node: ClassVar[tuple[str, ...]] = ("sds",)  # the fields beside `given` and `weights`
+    df: float  # finite if σ is integrated out at each node
+    has_edge: bool = False  # the last node stands for those at a correlation's edge
 
     def __post_init__(self) -> None:
+        self.system, self.weights = self.at.scales.system, self.at.weights
         self.coordinates, self.theta = self.system.coordinates, self.weights @ self.given.theta
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.at
 
     @property
     def size(self) -> int:
@@ -51,71 +61,77 @@ class NodePosterior(JointPosterior):
 
     @property
     def log_evidence(self) -> float | None:
-        system = self.system
-        if isinstance(self.scales, dict) or system.priors.flat_slopes or system.priors.absorbs:
+        priors, log_integral = self.system.priors, self.at.marginal.log_integral
+        is_approximate = self.at.noise.is_reweighted or math.isnan(log_integral)
+        if priors.flat_slopes or priors.absorbs or is_approximate:
             return None
-        return self.scales.rule.log_integral + system.moments.log_weight / 2
-
-    @property
-    def effective_nodes(self) -> float:
-        return math.inf if isinstance(self.scales, dict) else self.scales.rule.effective_size
+        return log_integral + self.system.moments.log_weight / 2
 
     @property
     def is_rough(self) -> bool:
-        return self.has_rival or self.effective_nodes < 100
-
-    def scale_table(self, level: float) -> dict[str, Array]:
-        return self.scales if isinstance(self.scales, dict) else self.scales.table(level)
-
-    def _by_node(self, query: Query) -> tuple[Array, Array]:
-        """(m, nodes): each row's mean, and its variance over σ², without noise."""
-        variances = [column_squares(query.times(root).T) for root in self.given.root]
-        return query.times(self.given.theta.T), np.column_stack(variances)
-
-    def _noise(self, query: Query) -> Array:
-        """Each row's noise variance over σ²: one column, or one for each node."""
-        assert query.noise is not None
-        return query.noise[:, None]
+        return self.at.effective_nodes < _LEAST_NODES
 
     @property
-    def _unseen_sds(self) -> Array:
-        """(nodes, bends beyond the knots), over σ. No row bears on their prior sds."""
-        return np.asarray(1 / self.given.penalty[:, self.system.priors.unseen_bends])
+    def has_no_level(self) -> bool:
+        if not self.has_edge or self.df <= 2:
+            return False
+        return bool(np.isinf(self.variance(Query(self.system.estimated))).any())
 
     def at_one_node(self) -> Self:
         """At the heaviest node, which is far cheaper to ask about many rows."""
         node = [int(np.argmax(self.weights))]
-        given = Given(*(values[node] for values in vars(self.given).values()))
-        per_node = {name: getattr(self, name)[node] for name in self._per_node}
-        return replace(self, given=given, weights=np.ones(1), **per_node)
+        nodes = self.at.only(node, np.ones(1))
+        return replace(self, at=nodes, given=self.given[node], sds=self.sds[node], has_edge=False)
 
-    def _with_effects(self, draws: NodeDraws) -> Draws:
-        return draws
+    def held_at(self, theta: Array) -> Self:
+        """For one node: with θ taken to be this, as a point estimate does."""
+        given = replace(self.given, theta=theta[None], root=0 * self.given.root)
+        return replace(self, at=replace(self.at, thetas=given.theta), given=given)
+
+    def mean(self, query: Query) -> Array:
+        return mean_of(self.at, self.theta, query)
+
+    def undetermined(self, query: Query) -> Array:
+        return self.at.undetermined(query)
+
+    def _by_node(self, query: Query) -> tuple[Array, Array]:
+        """(m, nodes): each row's mean, and its variance over σ², without noise."""
+        given = self.given
+        if not query.has_more_than_theta:
+            squares = [column_squares(query.times(root).T) for root in given.root]
+            return query.times(given.theta.T), np.column_stack(squares)
+        means, variances = np.empty((2, len(query.x), self.size))
+        for j, rows in enumerate(Prepared(self.at, query)):
+            means[:, j] = rows.query.times(given.theta[j]) + rows.offset
+            variances[:, j] = column_squares(rows.query.times(given.root[j]).T) + rows.variance
+        return means, variances
 
     def marginals(self, query: Query) -> Mixture:
         means, variances = self._by_node(query)
+        df: Any = self.df
         if query.noise is not None:
-            variances += self._noise(query)
-        if query.bends is not None:
-            variances += query.bends**2 @ self._unseen_sds.T**2
+            variances, noise_df = NoiseLaw.of(self.at, query).beside(variances)
+            df = noise_df if self.at.noise.is_reweighted else df
         centre = means @ self.weights
-        return Mixture(
-            self.weights, centre, means - centre[:, None], variances * self.sds**2, self.df
-        )
+        return Mixture(self.weights, centre, means - centre[:, None], variances * self.sds**2, df)
 
     def variance(self, query: Query) -> Array:
-        return self._variance(self.marginals(query))
-
-    def _variance(self, law: Mixture) -> Array:
+        means, variances = self._by_node(query)
+        if query.noise is not None:
+            law = NoiseLaw.of(self.at, query)
+            variances += law.squares * law.inflation(self.weights)
+        variances *= self.sds**2
         if self.df <= 2:
-            return np.where(law.square.any(axis=1), np.inf, 0)
-        return np.asarray((law.square / (1 - 2 / self.df) + law.shift**2) @ self.weights)
+            return np.where(variances.any(axis=1), np.inf, 0)
+        squares = variances / (1 - 2 / self.df) + (means - (means @ self.weights)[:, None]) ** 2
+        variance: Array = squares @ self.weights
+        if self.has_edge:
+            variance[squares[:, -1] * self.weights[-1] > _UNBOUNDED * variance] = np.inf
+        return variance
 
     def covariance_root(self, x: Array) -> Array:
-        root, inflation = (
-            np.sqrt(self.weights),
-            1 / math.sqrt(1 - 2 / self.df) if self.df > 2 else 0,
-        )
+        root = np.sqrt(self.weights)
+        inflation = 1 / math.sqrt(1 - 2 / self.df) if self.df > 2 else 0
         within = x @ self.given.root * (root * self.sds * inflation)[:, None, None]
         return np.hstack([*within, x @ (self.given.theta - self.theta).T * root])
 
@@ -124,42 +140,35 @@ class NodePosterior(JointPosterior):
         shifts = (means - (means @ self.weights)[:, None]) * np.sqrt(self.weights)
         total: Array = shifts @ shifts.T
         variances = self.weights * self.sds**2 / (1 - 2 / self.df if self.df > 2 else 1)
-        for variance, shared in zip(variances, self._shared_by_node(query), strict=True):
-            total += variance * shared
-        if query.bends is not None:
-            total += query.bends * (variances @ self._unseen_sds**2) @ query.bends.T
+        by_node = Prepared(self.at, query), shared_noise(self.at, query), self.given.root, variances
+        for rows, noise, root, variance in zip(*by_node, strict=True):
+            along = rows.query.times(root)
+            total += variance * (along @ along.T + rows.covariance + noise)
         return total
 
-    def _shared_by_node(self, query: Query) -> Iterator[Array]:
-        """Over σ²."""
-        for root in self.given.root:
-            along = query.times(root)
-            yield along @ along.T
-
-    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+    def draw(self, size: int, rng: np.random.Generator) -> NodeDraws:
         node, df = rng.choice(self.size, size, p=self.weights), self.df
         sd = self.sds[node] * (np.sqrt(df / rng.chisquare(df, size)) if df < math.inf else 1)
         errors = rng.standard_normal((size, self.given.root.shape[2])) * sd[:, None]
         theta = self.given.theta[node]
         for j in np.unique(node):
             theta[node == j] += errors[node == j] @ self.given.root[j].T
-        seed = int(rng.integers(1 << 62))
-        return self._with_effects(NodeDraws(theta, sd, node, errors, seed, self._unseen_sds))
-
-    def chains(self, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
-        if isinstance(self.scales, dict) or not self.scales.rule.z.size:
-            return super().chains(sampling)
-        shape = sampling.chains, sampling.draws
-        theta, others = self.scales.draws(math.prod(shape), np.random.default_rng(sampling.seed))
-        return theta.reshape(*shape, -1), {name: v.reshape(shape) for name, v in others.items()}
+        return NodeDraws(theta, sd, self.at, node, int(rng.integers(1 << 62)))
 
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
-        return self._leave_out
+        if self.at.noise.is_reweighted:
+            return approximately(self.at, self._reweighted_forecast)
+        return partial(from_the_past, self._leave_out)
+
+    def _is_unsure(self, log_weights: Array) -> Array:
+        """Without such a row, the scales may lie where there are no nodes."""
+        return np.asarray((np.exp(log_weights).max(axis=1) > 0.9) & (self.weights.max() < 0.5))
 
     @np.errstate(all="ignore")  # rows with no answer are set to NaN at the end
     def _leave_out(self, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
         """Exact at each node, with the nodes reweighted as if the row had not been seen."""
-        (means, variances), noise = self._by_node(held.query), self._noise(held.query)
+        means, variances = self._by_node(held.query)
+        noise = NoiseLaw.of(self.at, held.query).squares
         share = np.ones((len(means), 1)) if held.share is None else held.share[:, None]
         mass = share / noise
         slack, residual = 1 - mass * variances, held.y[:, None] - means
@@ -177,29 +186,38 @@ class NodePosterior(JointPosterior):
         logs -= log_sum_exp(logs)[:, None]
         square = variance / mass * (1 / slack + (share - 1))
         forecast = Forecast(logs, error, square, df if self.df < math.inf else math.inf)
-        is_unsure = (np.exp(logs).max(axis=1) > 0.9) & (self.weights.max() < 0.5) & is_defined
-        return [np.where(is_defined, v, np.nan) for v in forecast.scores(with_cdf)], int(
-            is_unsure.sum()
-        )
+        scores = [np.where(is_defined, values, np.nan) for values in forecast.scores(with_cdf)]
+        return scores, int(np.sum(self._is_unsure(logs) & is_defined))
+
+    @np.errstate(all="ignore")
+    def _reweighted_forecast(self, held: HeldOut) -> tuple[Forecast, Array]:
+        """Each node's weight is divided by the density that it gives to the row."""
+        means, variances = self._by_node(held.query)
+        residuals, node = held.y[:, None] - means, np.arange(self.size)
+        forecast, slack = cavities(self.at, held, residuals, variances, self.sds, node)
+        share = 1.0 if held.share is None else held.share[:, None]
+        logs = np.log(self.weights) - share * forecast.log_densities
+        logs -= log_sum_exp(logs)[:, None]
+        moved = np.abs(forecast.residual - residuals) / (self.sds * np.sqrt(variances))
+        is_far = (slack @ self.weights < 0.5) & (moved @ self.weights > _LONG_STEP)
+        return replace(forecast, log_weights=logs), is_far | self._is_unsure(logs)
+
+    @property
+    def saved_as(self) -> str:
+        return "nodes"
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Statistics of one pass give each node's solution again, which may be large."""
+        arrays = nodes_to_arrays(self.at)
+        arrays |= {"sds": self.sds, "df": self.df, "has_edge": self.has_edge}
+        if isinstance(self.at.source, Kept):
+            arrays |= prefixed("given_", vars(self.given))
+        return arrays
 
 
-@dataclass(frozen=True, eq=False)
-class NodeDraws(Draws):
-    """Effects are drawn when asked for, from a seed, so that all batches share them."""
-
-    node: Array
-    errors: Array  # θ's, which the effects depend on
-    seed: int
-    unseen_sds: Array  # as in the posterior
-
-    def expected(self, query: Query) -> Array:
-        values = super().expected(query)
-        if query.bends is None:
-            return values
-        sds = self.unseen_sds[self.node] * self.noise_sd[:, None]
-        bends = self._generator("bends").standard_normal(sds.shape) * sds
-        return np.asarray(values + query.bends @ bends.T)
-
-    def _generator(self, *key: object) -> np.random.Generator:
-        digest = hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=16).digest()
-        return np.random.default_rng([self.seed, int.from_bytes(digest)])
+def nodes_to_arrays(nodes: Nodes) -> dict[str, Any]:
+    arrays = {"points": nodes.points, "weights": nodes.weights, "usual": nodes.usual}
+    arrays |= nodes.marginal.to_arrays()
+    if isinstance(nodes.source, Kept):
+        arrays |= prefixed("kept_", nodes.source.to_arrays())
+    return arrays

@@ -1,11 +1,13 @@
-"""The highest peak of a model's scales, and the nodes around it.
+"""The peaks of a model's scales.
 
-There are two peaks where a coefficient is one thing within groups and another between them, or
-where a prior is far from the groups' mean: a small sd explains the rows in one way, and a large one
-in another.
+There are two where a coefficient is one thing within groups and another between them, or where a
+prior is far from the groups' mean: a small sd explains the rows in one way, and a large one in
+another. A curve may likewise pass for noise, or a trend for a correlation.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -13,70 +15,113 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity
-from bayeslin._linalg.cubature import Cubature, cubature
-from bayeslin._linalg.peak import Objective, Peak, find_peak, other_peaks, rounding
+from bayeslin._engines.integrated.settling import UNSETTLED, Settling
+from bayeslin._engines.sources.rows import RowSource
+from bayeslin._linalg.peak import Hints, Objective, Peak, find_peak, other_peaks, rounding
 
 ROUGH = 0.02  # a peak's height to within this is enough to integrate around it
 
-_A_MOMENT = 4e8  # nanoseconds
 _CHEAP = 4e5  # nanoseconds for a node
 _MOST_ROUNDING = 0.02
-_RIVAL = 7.0  # a second peak matters unless its log mass is this much less
+_RIVAL = 7.0  # another peak matters unless its log mass is this much less
+_FEW_SLOPES = 4  # with more in a spread, their pairs' curvatures are not worth a pass each
+_LARGE = -4  # the place in a scan of a value that is large, but still well within it
 
 
-def highest_peak(
-    density: ScaleDensity, objective: Objective, tolerance: float = ROUGH
-) -> tuple[Peak, Peak | None]:
-    """And another, if it is nearly as high."""
-    peak = find_peak(objective, density.start(), ROUGH)
+def peaks_of(
+    density: ScaleDensity,
+    objective: Objective,
+    tolerance: float = ROUGH,
+    is_restricted: bool = True,
+) -> list[Peak]:
+    """Those that matter, with the best first. It alone is found to within `tolerance`."""
+    source, start, hints, settling = density.source, density.start(), Hints(), None
+    if isinstance(source, RowSource):
+        hints = _hints(density, source)
+        if source.noise.spread or source.noise.likelihood:
+            settling = Settling(density, source, is_restricted)
+            start = settling.warmed(start)
+
+    def search(start: Array, tolerance: float) -> Peak:
+        if settling is None or not source.noise.is_reweighted:
+            return find_peak(objective, start, tolerance, hints)
+        refresh = partial(settling.settles, tolerance)
+        return find_peak(objective, start, tolerance, replace(hints, refresh=refresh))
+
+    peak = search(start, ROUGH)
     if not peak.point.size:
-        return peak, None
-    peaks = [peak]
-    scans = density.scans(peak.point)
-    if peak.is_found and (density.cost < _CHEAP or _is_contested(density, peak, scans)):
-        peaks = sorted(
-            [peak, *other_peaks(objective, peak, scans, ROUGH)], key=_log_mass, reverse=True
-        )
-    peak = peaks[0] if tolerance == ROUGH else max(peaks, key=attrgetter("value"))
-    is_subtracted = density.is_subtracted or density.system.moments.n > 1e9
-    error = rounding(objective, peak.point) if is_subtracted else 1e-15 * density.system.moments.n
-    if not peak.is_found or error > _MOST_ROUNDING:
-        raise BayeslinError(density.no_peak)
-    has_rival = len(peaks) > 1 and bool(_log_mass(peaks[0]) - _log_mass(peaks[1]) < _RIVAL)
+        return [peak]
+    if not peak.is_found:
+        raise no_peak(density)
+    peaks, scans = [peak], density.scales.scans(peak.point)
+    # Reweighted rows hold only near their reference, so their density cannot be scanned far away.
+    if not source.noise.is_reweighted and _is_contested(density, peak, scans):
+        peaks += other_peaks(objective, peak, scans, ROUGH)
+    peaks.sort(key=log_mass if tolerance == ROUGH else attrgetter("value"), reverse=True)
+    error = _rounding(density, objective, peaks[0])
+    if error > _MOST_ROUNDING:
+        raise no_peak(density)
     if tolerance < ROUGH:
-        peak = find_peak(objective, peak.point, min(max(tolerance, 100 * error), ROUGH))
-    return peak, peaks[1] if has_rival else None
+        peaks[0] = search(peaks[0].point, min(max(tolerance, 100 * error), ROUGH))
+    return [peak for peak in peaks if log_mass(peaks[0]) - log_mass(peak) < _RIVAL]
 
 
-def _log_mass(peak: Peak) -> float:
+def _hints(density: ScaleDensity, source: RowSource) -> Hints:
+    """Each η is then a pass over the rows, so none should be wasted."""
+    slopes = slice(source.noise.of_spread.start, source.noise.of_spread.start + len(source.reach))
+    sds = np.full(density.scales.size, np.inf)
+    sds[slopes] = (2 * source.plain.moments.n) ** -0.5
+    return Hints(sds, slopes if len(source.reach) > _FEW_SLOPES else None)
+
+
+def log_mass(peak: Peak) -> float:
     return peak.value + float(np.linalg.slogdet(peak.covariance)[1]) / 2
 
 
 def _is_contested(density: ScaleDensity, peak: Peak, scans: Mapping[int, Array]) -> bool:
-    """Whether large sds would move a coefficient by several of its own, as in Hausman's test."""
+    """Whether to look for other peaks.
+
+    Where that is dear, it is done only if large scales would move a coefficient by several of its
+    sds, as in Hausman's test.
+    """
+    if density.cost < _CHEAP or not scans:
+        return bool(scans)
     points = np.array([peak.point] * 2)
-    points[1, list(scans)] = [
-        values[-4] if values[-1] > 0 else values[3] for values in scans.values()
-    ]
+    for position, values in scans.items():
+        is_mirrored = values[-1] <= 0  # a free scale may lie on either side of 0
+        points[1, position] = values[::-1][_LARGE] if is_mirrored else values[_LARGE]
     given = density.given(points)
     sds = density.noise_sd(points, given)[0] * np.linalg.norm(given.root[0], axis=1)
     return bool((np.abs(given.theta[1] - given.theta[0]) > 4 * sds).any())
 
 
-def cubature_of(density: ScaleDensity, *, is_skewed: bool = False) -> tuple[Cubature, bool]:
-    """Nodes around the highest peak, and whether they may have missed another."""
-    peak, rival = highest_peak(density, lambda points: density.evaluate(points)[0])
-    smooths = len(density.system.priors.bends)
-    affordable = int(min(_A_MOMENT / density.cost + 1, 20_000))
-    rule = cubature(
-        density.evaluate,
-        peak,
-        affordable,
-        is_skewed=is_skewed or smooths > 0,
-        is_separable=smooths > 1,
-    )
-    if rival is None or not smooths:
-        return rule, rival is not None
-    gaps = rule.points - rival.point
-    distances = np.einsum("ij,ji->i", gaps, np.linalg.solve(rival.covariance, gaps.T))
-    return rule, bool(distances.min() > 1 + len(rival.point))
+def _rounding(density: ScaleDensity, objective: Objective, peak: Peak) -> float:
+    """It is measured where sums of squares are differences, as beside a second grouping."""
+    n = density.system.moments.n
+    if len(density.system.priors.groups) > 1 or n > 1e9:
+        return rounding(objective, peak.point)
+    return 1e-15 * n
+
+
+def no_peak(density: ScaleDensity) -> BayeslinError:
+    noise, priors = density.scales.noise, density.system.priors
+    if noise.likelihood or noise.spread:
+        return BayeslinError(UNSETTLED)
+    if noise.correlation:
+        return BayeslinError(
+            "The autocorrelation cannot be found, since the model fits the rows almost exactly. "
+            "Check whether a predictor contains the response."
+        )
+    if priors.groups:
+        return BayeslinError(
+            "The groups' sds cannot be found, since the model fits the rows almost exactly. If "
+            "the response is constant within each group, fit one row for each group, or give the "
+            "noise sd (noise=0.5). If the groups only differ by vastly more than the noise, "
+            "absorb them: y ~ x | g."
+        )
+    if priors.bends:
+        return BayeslinError(
+            "The smoothness cannot be found, since the model fits the rows almost exactly. Give "
+            "the noise sd (noise=0.5), or write cr(x, df=4) in place of s(x)."
+        )
+    return BayeslinError("The model fits the rows almost exactly, so there is no noise to learn.")

@@ -9,75 +9,48 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from bayeslin._base.values import Array
-from bayeslin._engines.grouped.effects import Conditional, Effects
-from bayeslin._engines.grouped.layout import EffectLayout
-from bayeslin._engines.grouped.posterior import GroupedPosterior
-from bayeslin._engines.grouped.solve import integrate_groups
-from bayeslin._engines.query import Draws, Query
-from bayeslin._engines.sandwich.least_squares import LeastSquares, Whitener
-from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._engines.levels.effects import Conditional, Effects
+from bayeslin._engines.levels.layout import EffectLayout
+from bayeslin._engines.levels.products import PlainProducts
+from bayeslin._engines.sandwich.at_node import AtNode
+from bayeslin._engines.sandwich.least_squares import Whitener
 from bayeslin._stats.groups import GroupMoments, LevelMoments
-from bayeslin._stats.moments import Moments
 
 
-@dataclass(frozen=True, eq=False)
-class Absorbed(LeastSquares):
-    joint: GroupedPosterior
-    groups: GroupMoments
+class Absorbed(AtNode):
+    """Of independent rows, whose groupings are all absorbed."""
 
-    @staticmethod
-    def of_groups(moments: Moments, groups: GroupMoments, priors: PriorBlocks) -> Absorbed:
-        joint = integrate_groups(moments, groups, priors, None)  # with no scales, one node
-        sd = float(joint.sds[0])
-        return Absorbed(joint, joint.given.root[0], sd, joint.df, moments.mean_weight, groups)
-
-    def whitened(self, query: Query) -> Array:
-        along = query.times(self.root)
-        if query.groups is None:
-            return along
-        effects, values, _ = self.joint._split(query.groups)
-        loadings = self.joint._conditionals[0].regression[effects, 1:]
-        return np.asarray(along + np.einsum("ij,ijk->ik", values, loadings))
-
-    def level_variances(self, query: Query) -> Array:
-        if query.groups is None:
-            return super().level_variances(query)
-        own = self.joint._conditionals[0].variances(*self.joint._split(query.groups)[:2])
-        return np.asarray(own + self.joint._averaged(query.groups))
-
-    def level_covariance(self, query: Query) -> Array | float:
-        return next(self.joint.effect_covariances(query.groups)) if query.groups else 0.0
-
-    def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
-        draws: Any = super().draw_given_theta(size, rng)
-        return cast(Draws, replace(draws, errors=np.zeros((size, self.rank))))
+    @property
+    def groups(self) -> GroupMoments:
+        return self.joint.nodes.grouped.layout.groups
 
     def n_columns(self, nested: Sequence[int]) -> int:
         """Nested levels count as one intercept, as in fixest."""
         left_out = (
             self._effects(nested, np.zeros((self._size(nested), 1))).rank - 1 if nested else 0
         )
-        return self.rank + self.joint.system.effects.rank - left_out
+        return self.rank + self.joint.nodes.grouped.effects.rank - left_out
 
     def finest(self, groupings: Sequence[int]) -> list[int]:
         return self.groups.finest(groupings)
 
     def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
-        regression, layout = self.joint._conditionals[0].regression, self.joint.system.layout
-        signs = np.append(-1, np.ones(self.rank))
-        tables = [regression[layout.span(k)] * signs for k in range(len(layout.sizes))]
+        given, layout = self.joint.nodes.conditionals[0], self.joint.nodes.grouped.layout
+        plain = super().whitener()
+        explained = given.regression[:, :-1] @ plain.matrix
+        explained[:, 0] += given.regression[:, -1]
+        tables = [-explained[layout.span(k)] for k in range(len(layout.sizes))]
         plain = replace(
-            super().whitener(),
+            plain,
             level_weights=[level.weights for level in self.groups.levels],
-            level_variances=partial(_variances, self.joint._conditionals[0], layout.base),
+            level_variances=partial(_variances, given, layout.base),
         )
         if nested is None or not (width := self.n_columns(nested) - self.rank - bool(nested)):
             return replace(plain, tables=tables)
@@ -134,7 +107,7 @@ class Absorbed(LeastSquares):
             tuple(levels), {(i, j): self.groups.links[ks[i], ks[j]] for i, j in pairs}
         )
         layout = EffectLayout(groups, [self.joint.system.priors.groups[k].name for k in ks])
-        return Effects(layout, [True] * len(ks), np.zeros(m), np.zeros(m), np.eye(m))
+        return Effects(PlainProducts(layout, np.zeros(m), np.zeros(m), np.eye(m)), [True] * len(ks))
 
 
 def _variances(given: Conditional, starts: Sequence[int], levels: Sequence[Array]) -> Array:

@@ -22,6 +22,7 @@ _ROUNDING = 1e-13  # of the plain variance: no residual bears on such a quantity
 _MOST_UNSEEN = 0.2  # of a variance, which makes the interval a tenth too narrow
 # Two clusterings give a difference of variances. Far below either one's own, that is chance.
 _LEAST_OF_ONE_WAY = 0.5
+_LEAST_ESTIMATED = 1e-3  # of a variance, so that its df stay finite
 
 
 def directions(c: Array) -> Array:
@@ -39,16 +40,31 @@ class Errors:
     hc1: Array | None  # HC1's covariance, if that is the kind
     # For each clustering. Beside HC1 there are none, unless some cluster has much leverage.
     hc2: Sequence[Meat]
+    # The priors' precision. It joins the meat, as the prior errs too, by as much as it says.
+    prior: Array | None = None
+
+    def _of_prior(self, c: Array) -> Array:
+        return np.zeros(len(c)) if self.prior is None else quadratic(self.prior, c)
+
+    def _seen(self, meat: Meat, k: int) -> Array:
+        """The part of the plain covariance that the residuals or the prior speak for."""
+        seen = meat.satterthwaite.seen[:k, :k]
+        return seen if self.prior is None else seen + self.prior
+
+    def _beside_prior(self, df: Array | float, of_prior: Array | float) -> Array:
+        """The prior's share of a variance is not estimated, so the rest's df count for more."""
+        return np.asarray(df / np.maximum(1 - of_prior, _LEAST_ESTIMATED) ** 2)
 
     @cached_property
     def root(self) -> Array:
         """Of the covariance, before any one contrast is widened."""
         matrix = self.hc2[0].matrix if self.hc1 is None else self.hc1
+        matrix = matrix if self.prior is None else matrix + self.prior
         k = len(matrix)
         for meat in self.hc2 if len(self.sizes) > 1 else ():
             # What a clustering cannot see has a negative variance half the time. Setting that to
             # zero would widen every other contrast, so it is taken out first.
-            seen, axes = np.linalg.eigh(meat.satterthwaite.seen[:k, :k])
+            seen, axes = np.linalg.eigh(self._seen(meat, k))
             unseen = axes[:, seen < _MOST_UNSEEN]
             rest = np.eye(k) - unseen @ unseen.T
             matrix = rest @ matrix @ rest
@@ -57,7 +73,10 @@ class Errors:
 
     def share_unseen(self, c: Array) -> Array:
         unit = directions(c)
-        shares = [np.zeros(len(c)), *(meat.share_unseen(unit) for meat in self.hc2)]
+        shares = [
+            np.zeros(len(c)),
+            *(m.share_unseen(unit) - self._of_prior(unit) for m in self.hc2),
+        ]
         return np.asarray(np.max(shares, axis=0) * unit.any(axis=1))
 
     def is_alone(self, c: Array) -> Array:
@@ -92,7 +111,9 @@ class Errors:
         unit, squared_length = directions(c), column_squares(c.T)
         if self.hc1 is None:
             variance, df = self.hc2[0].law(unit)
-            return np.maximum(variance, 0) * squared_length, df
+            of_prior = self._of_prior(unit)
+            variance = np.maximum(variance, 0) + of_prior
+            return variance * squared_length, self._beside_prior(df, of_prior)
         variance, df = self.measured(unit), self.least_df(unit)
         if self.widens:
             variance, df = _beside_one_way(
@@ -115,7 +136,7 @@ class Errors:
         """F and its denominator's df, from Hotelling's T², for orthonormal contrasts over σ."""
         q = len(c)
         for meat in self.hc2:
-            seen = meat.satterthwaite.seen[: c.shape[1], : c.shape[1]]
+            seen = self._seen(meat, c.shape[1])
             if np.linalg.eigvalsh(c @ seen @ c.T)[0] < 1 - _MOST_UNSEEN:
                 return np.nan, np.nan
         if q > self.sizes.min():
@@ -125,8 +146,11 @@ class Errors:
         variance, df = self.measured(axes), self.sizes.min() - 1.0
         if self.hc1 is None:
             df = wishart_df(self.hc2[0].satterthwaite, c)
+            df = float(self._beside_prior(df, float(np.mean(self._of_prior(c)))))
         if self.widens:  # each axis then loses as many df as its own interval does
-            usual = self.hc2[0].satterthwaite(axes) if self.hc1 is None else df
+            usual: Array | float = df
+            if self.hc1 is None:
+                usual = self._beside_prior(self.hc2[0].satterthwaite(axes), self._of_prior(axes))
             variance, widened = self.law(axes)
             df = 1 / (1 / df + np.mean(1 / widened - 1 / usual))
         if not df > q - 1 or self.is_blind(axes, variance).any():

@@ -44,7 +44,8 @@ class LeastSquares:
     root: Array  # (k, estimated), with root·rootᵀ = (XᵀX)⁻¹
     sd: float  # √(residual squares / dof)
     dof: float
-    mean_weight: float
+    # That of an average row, if the weights are sampling weights, which say nothing of a row's noise.
+    sampling_weight: float | None
 
     @staticmethod
     def of(moments: Moments, priors: PriorBlocks) -> LeastSquares:
@@ -53,6 +54,15 @@ class LeastSquares:
         dof = joint.scales.dof
         sd = math.sqrt(joint.scales.spectrum.rss / dof)
         return LeastSquares(joint, joint.basis, sd, dof, moments.mean_weight)
+
+    @property
+    def mean_weight(self) -> float:
+        return self.sampling_weight or 1.0
+
+    @property
+    def prior(self) -> Array | None:
+        """The priors' precision in the whitened coordinates, where the posterior's is I."""
+        return None
 
     @property
     def row_sd(self) -> float:
@@ -73,14 +83,20 @@ class LeastSquares:
         return query.times(self.root)
 
     def level_variances(self, query: Query) -> Array:
-        """What absorbed levels add to each quantity's variance given θ, over σ²."""
+        """What the groups' levels add to each quantity's variance given θ, over σ²."""
         return np.zeros(len(query.x))
 
-    def level_covariance(self, query: Query) -> Array | float:
+    def shared(self, query: Query) -> Array | float:
+        """The covariance of different rows given θ, over σ²."""
         return 0.0
 
+    def noise(self, query: Query) -> tuple[Array, Array | float, Array | float]:
+        """Each row's squared noise scale over σ², its df, and its variance over that square."""
+        assert query.noise is not None
+        return query.noise / self.mean_weight, self.dof, 1.0
+
     def draw_given_theta(self, size: int, rng: np.random.Generator) -> Draws:
-        """Of σ and any absorbed levels, with θ held at its estimate."""
+        """Of σ and any levels' effects, with θ held at its estimate."""
         draws = self.joint.draw(size, rng)
         return replace(draws, theta=np.broadcast_to(self.joint.theta, draws.theta.shape))
 

@@ -1,7 +1,7 @@
 """Each quantity is a Student-t, with the sandwich's standard error and its own degrees of freedom.
 
-Its `variance` is the square of that standard error. The noise of a single row, and the error of an
-absorbed level's own mean, are the plain model's. Weights are sampling weights, so every row has the
+Its `variance` is the square of that standard error. The noise of a single row, and the error of a
+level's own effects, are the plain model's. Where weights are sampling weights, every row has the
 noise that the plain model gives to one of average weight.
 """
 
@@ -10,13 +10,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from bayeslin._base.values import Array
-from bayeslin._engines.joint import Doubts, GroupEffects, JointPosterior
+from bayeslin._base.values import Array, prefixed
+from bayeslin._engines.joint import Doubts, JointPosterior
 from bayeslin._engines.query import Draws, Forecast, HeldOut, LeaveOut, Query
 from bayeslin._engines.sandwich.errors import Errors, directions
 from bayeslin._engines.sandwich.least_squares import LeastSquares
@@ -49,17 +49,16 @@ class SandwichPosterior(JointPosterior):
         return self
 
     @property
-    def joint(self) -> SandwichPosterior:
-        return self
-
-    @property
     def kind(self) -> str:
         return "HC2" if self.errors.hc1 is None else "HC1"
 
     @property
-    def groups(self) -> GroupEffects | None:
-        own = self.plain.joint.groups
-        return own and cast(GroupEffects, _Levels(self, own))
+    def nodes(self) -> Any:
+        return self.plain.joint.nodes
+
+    @property
+    def freedom(self) -> Array:
+        return self.plain.joint.freedom
 
     @property
     def noise_sd(self) -> float:
@@ -73,7 +72,8 @@ class SandwichPosterior(JointPosterior):
 
     def leave_one_out(self, moments: Moments, priors: PriorBlocks) -> LeaveOut:
         plain = self.plain.joint.leave_one_out(moments, priors)
-        return partial(self._leave_out, plain) if moments.has_weights else plain
+        is_sampled = moments.has_weights and self.plain.sampling_weight is not None
+        return partial(self._leave_out, plain) if is_sampled else plain
 
     @np.errstate(all="ignore")  # a row that cannot be left out has a residual of NaN
     def _leave_out(self, plain: LeaveOut, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
@@ -124,9 +124,12 @@ class SandwichPosterior(JointPosterior):
         return self.errors.wald(x @ self.plain.root, x @ self.theta / self.plain.sd)
 
     def _parts(self, query: Query, with_df: bool = True) -> _Parts:
+        """Without df, the parts are variances. With them, they are squared scales."""
         c, rest = self.plain.whitened(query), self.plain.level_variances(query)
+        rest_df: Array | float = self.plain.dof
         if query.noise is not None:
-            rest = rest + query.noise / self.plain.mean_weight
+            squares, rest_df, inflation = self.plain.noise(query)
+            rest = rest + (squares if with_df else squares * inflation)
         variance, df = self.errors.measured(c), self.errors.least_df(c)
         # Beside a new row's noise, the exact law of its mean seldom changes the interval.
         matters = self.errors.may_exceed(c, _NEGLIGIBLE_IF_DEAR * rest)
@@ -140,7 +143,7 @@ class SandwichPosterior(JointPosterior):
         # A single row or level has the plain model's error, so that stands in for what is unseen.
         is_blind = self._is_blind(c, variance)
         rest = np.where(is_blind & (rest > 0), rest + self._unseen(c), rest)
-        return _Parts(c, np.where(is_blind & (rest == 0), np.nan, variance), df, rest)
+        return _Parts(c, np.where(is_blind & (rest == 0), np.nan, variance), df, rest, rest_df)
 
     def _unseen(self, c: Array) -> Array:
         share = np.where(self.errors.is_alone(c), self.errors.share_unseen(c), 1)
@@ -160,13 +163,13 @@ class SandwichPosterior(JointPosterior):
 
     def _shared(self, query: Query) -> Array:
         root = self._root(self._parts(query, with_df=False))
-        return np.asarray(root @ root.T + self.plain.sd**2 * self.plain.level_covariance(query))
+        return np.asarray(root @ root.T + self.plain.sd**2 * self.plain.shared(query))
 
     def marginals(self, query: Query) -> Mixture:
         parts = self._parts(query)
         total = parts.variance + parts.rest
         share = np.divide(parts.variance, total, out=np.ones(len(total)), where=parts.rest > 0)
-        df = 1 / (share**2 / parts.df + (1 - share) ** 2 / self.plain.dof)  # Satterthwaite's sum
+        df = 1 / (share**2 / parts.df + (1 - share) ** 2 / parts.rest_df)  # Satterthwaite's sum
         return Mixture.single(self.mean(query), self.plain.sd**2 * total, df[:, None])
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
@@ -197,7 +200,10 @@ class SandwichPosterior(JointPosterior):
         return "sandwich"
 
     def to_arrays(self) -> dict[str, Any]:
-        return self.errors.to_arrays()
+        """A fit with no scales of its own is solved again from the statistics."""
+        has_scales = self.nodes is not None and self.nodes.scales.size
+        fit = prefixed("fit_", self.plain.joint.to_arrays() if has_scales else {})
+        return self.errors.to_arrays() | fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,17 +214,7 @@ class _Parts:
     variance: Array  # the sandwich's
     df: Array
     rest: Array  # the variance that the plain model adds
-
-
-@dataclass(frozen=True, eq=False)
-class _Levels:
-    """The plain model's absorbed levels, with intervals from the sandwich."""
-
-    joint: JointPosterior
-    plain: GroupEffects
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.plain, name)
+    rest_df: Array | float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,3 +227,14 @@ class _SandwichDraws(Draws):
     def expected(self, query: Query) -> Array:
         errors = self.joint._drawn_errors(self.joint._parts(query), self.normals, self.scores)
         return np.asarray(self.given_theta.expected(query) + errors)
+
+    @property
+    def is_serial(self) -> bool:
+        return self.given_theta.is_serial
+
+    @property
+    def others(self) -> dict[str, Array]:
+        return self.given_theta.others | super().others
+
+    def noise(self, query: Query, rng: np.random.Generator) -> Array:
+        return self.given_theta.noise(query, rng) / math.sqrt(self.joint.plain.mean_weight)

@@ -18,8 +18,8 @@ import numpy as np
 
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array, shaped
+from bayeslin._engines.sandwich.evenness import Evenness
 from bayeslin._engines.sandwich.leverages import HEAVY, Leverages, quadratic
-from bayeslin._engines.sandwich.spread import Spread
 
 _FEW_COLUMNS = 16
 MANY_COLUMNS = 200
@@ -38,7 +38,7 @@ class Satterthwaite:
     fourth: Array  # of the clusters that are not kept; empty if the columns are many
     kept: Leverages
     floor: float = HEAVY
-    spread: Spread | None = None  # with many columns
+    evenness: Evenness | None = None  # with many columns
 
     @staticmethod
     def of(clusters: Leverages, coefficients: Array) -> Satterthwaite:
@@ -50,14 +50,14 @@ class Satterthwaite:
             for span in spans(len(light.copies), _PIECE_VALUES // (p * p)):
                 fourth += light[span].fourth_moments()
         sums = clusters.summed(1.0), clusters.summed(values / clusters.slack)
-        spread = Spread.of(clusters, coefficients) if p > MANY_COLUMNS else None
-        return Satterthwaite(*sums, fourth, *_within_budget([clusters], floor), spread)
+        evenness = Evenness.of(clusters, coefficients) if p > MANY_COLUMNS else None
+        return Satterthwaite(*sums, fourth, *_within_budget([clusters], floor), evenness)
 
     def __add__(self, other: Satterthwaite) -> Satterthwaite:
         sums = self.seen + other.seen, self.bound + other.bound, self.fourth + other.fourth
         kept = _within_budget([self.kept, other.kept], max(self.floor, other.floor))
-        spread = self.spread + other.spread if self.spread and other.spread else None
-        return Satterthwaite(*sums, *kept, spread)
+        evenness = self.evenness + other.evenness if self.evenness and other.evenness else None
+        return Satterthwaite(*sums, *kept, evenness)
 
     def share_seen(self, c: Array) -> Array:
         """Of c's variance. The rest lies where a cluster is fitted exactly, whatever its noise."""
@@ -128,14 +128,14 @@ class Satterthwaite:
             total += np.sum((b @ b.T) ** 2 * paired.pairs)
             total += (lengths.sum() + lengths[top].sum()) * shares[rest].max(initial=0)
             totals.append(total + max(bound - lengths.sum(), 0))
-        if self.spread is None:
+        if self.evenness is None:
             return np.array(totals)
-        squares, greatest = self.spread.bounds(c)
+        squares, greatest = self.evenness.bounds(c)
         return np.asarray(np.minimum(totals, squares + quadratic(self.bound, c) * greatest))
 
     def to_arrays(self) -> dict[str, Array]:
         arrays = {"seen": self.seen, "bound": self.bound, "fourth": self.fourth} | vars(self.kept)
-        return arrays | (self.spread.to_arrays() if self.spread else {})
+        return arrays | (self.evenness.to_arrays() if self.evenness else {})
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array]) -> Satterthwaite:
@@ -144,8 +144,8 @@ class Satterthwaite:
         pairs = p * (p + 1) // 2 if arrays["fourth"].size else 0
         fourth = shaped(arrays["fourth"], 2, pairs, pairs)
         seen, bound = (shaped(arrays[name], p, p) for name in ("seen", "bound"))
-        spread = Spread.from_arrays(arrays) if "coefficients" in arrays else None
-        return Satterthwaite(seen, bound, fourth, kept, spread=spread)
+        evenness = Evenness.from_arrays(arrays) if "coefficients" in arrays else None
+        return Satterthwaite(seen, bound, fourth, kept, evenness=evenness)
 
 
 def _within_budget(parts: Sequence[Leverages], floor: float) -> tuple[Leverages, float]:

@@ -15,7 +15,8 @@ from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block, role_key
 from bayeslin._fit.series.calendars import CALENDARS, calendar_of, may_be_coded, positions_of
-from bayeslin._stats.lags import ENDLESS, places, predecessors
+from bayeslin._stats.gaps import ENDLESS
+from bayeslin._stats.lags import places, predecessors
 
 if TYPE_CHECKING:
     from bayeslin._data.checks.levels import KnownLabels
@@ -110,6 +111,11 @@ class Ends:
         from bayeslin._data.checks.levels import KnownLabels
 
         return KnownLabels(self.labels)
+
+    @cached_property
+    def labels_in_order(self) -> Any:
+        """Each stretch's."""
+        return self.labels.take(self.series)
 
     def check_spelling(self, others: Any, name: str) -> None:
         """Warn where one of these other labels may be a known series, spelt anew."""

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, shaped
 from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
+from bayeslin._engines.noise.clock import Clock
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.series.ends import ROW_ARRAYS, Ends
-from bayeslin._stats.lags import ENDLESS, LagMoments
+from bayeslin._stats.gaps import ENDLESS
+from bayeslin._stats.lags import LagMoments
 from bayeslin._stats.moments import recombined
 
 _TIME_ROLES = "", "time", "date"
@@ -25,7 +28,8 @@ _TIME_ROLES = "", "time", "date"
 class SeriesStats:
     ends: Ends  # one stretch for each series
     lags: LagMoments  # of every row but the series' first
-    by_series: bool  # each series has its own intercept, so `lags` tell them apart
+    by_series: bool  # the only effects are the series' own intercepts, so `lags` tell them apart
+    moving: tuple[int, ...] = ()  # the groupings that change within a series
 
     @staticmethod
     def joined(stretches: Ends, by_series: bool, *, sort: bool = False) -> SeriesStats:
@@ -37,13 +41,13 @@ class SeriesStats:
         )
 
     @staticmethod
-    def of_block(block: Block, calendar: str) -> SeriesStats:
-        return SeriesStats.joined(Ends.of_block(block, calendar), bool(block.groups))
+    def of_block(block: Block, calendar: str, by_series: bool) -> SeriesStats:
+        return SeriesStats.joined(Ends.of_block(block, calendar), by_series)
 
     @staticmethod
-    def of_unsorted(blocks: Parts[Block], calendar: str) -> SeriesStats:
+    def of_unsorted(blocks: Parts[Block], calendar: str, by_series: bool) -> SeriesStats:
         rows = Ends.chained(list(blocks.map(partial(Ends.of_block, calendar=calendar))))[0]
-        return SeriesStats.joined(rows, bool(blocks.head().only().groups), sort=True)
+        return SeriesStats.joined(rows, by_series, sort=True)
 
     @staticmethod
     def merged(parts: Sequence[SeriesStats]) -> SeriesStats:
@@ -61,6 +65,16 @@ class SeriesStats:
     @property
     def size(self) -> int:
         return self.lags.size + 2 * self.ends.first.size
+
+    @cached_property
+    def clock(self) -> Clock:
+        is_pair = self.lags.counts > 0
+        if not is_pair.any():
+            raise BayeslinError(
+                "No series has two rows, so there is no autocorrelation to learn. Leave AR1 out."
+            )
+        gaps, codes = np.unique(self.lags.gaps[is_pair], return_inverse=True)
+        return Clock.of(gaps, np.bincount(codes, self.lags.counts[is_pair]), self.ends.are_days)
 
     def discounted(self, rate: float) -> SeriesStats:
         """The last rows stay whole, as later rows are still told apart from them."""
@@ -105,6 +119,8 @@ class SeriesStats:
             f"ends_{name}": getattr(self.ends, name) for name in ("series", "lengths", *ROW_ARRAYS)
         }
         arrays["ends_time"] = np.array(_TIME_ROLES.index(self.ends.time_role))
+        arrays["series_by_series"] = np.array(self.by_series)
+        arrays["series_moving"] = np.array(self.moving, int)
         if self.ends.calendar:
             arrays["ends_calendar"] = np.frombuffer(self.ends.calendar.encode(), np.uint8)
         if self.ends.labels is not None:
@@ -142,4 +158,5 @@ class SeriesStats:
         )
         calendar = arrays["ends_calendar"].tobytes().decode() if "ends_calendar" in arrays else ""
         ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own, calendar=calendar)
-        return SeriesStats(ends, lags, bool(design.groupings))
+        moving = np.arange(len(design.groupings))[arrays["series_moving"]].tolist()
+        return SeriesStats(ends, lags, bool(arrays["series_by_series"]), tuple(moving))

@@ -75,7 +75,7 @@ def jobs_by_response(recipe: Recipe, data: Data) -> dict[str, _Job]:
 
 
 def _can_share(recipe: Recipe, first: Data) -> bool:
-    if recipe.noise._needs_rows or recipe.noise._is_serial:
+    if not recipe.noise.is_plain:
         return False
     X = first.model.values if isinstance(first.model, NamedMatrix) else first.model
     if isinstance(X, str):
@@ -97,7 +97,7 @@ def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _J
             return _shared(recipe, {name: own[name] for name in own if name not in gappy})
         problems = [(part, _own_rows(rows, part._design, j)) for j, part in enumerate(parts)]
         is_small = len(stats._design.names) < _THREADED_COLUMNS
-        jobs = solvers(recipe, problems, folds)
+        jobs = solvers(recipe, problems, folds, next(iter(own.values())).folds)
         return {
             name: partial(_after, held, is_small, job) for name, job in zip(own, jobs, strict=True)
         }

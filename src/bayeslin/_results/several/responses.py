@@ -149,5 +149,5 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
 
 def _noise_sd(fit: Estimate | Posterior) -> float:
     """The one that its intervals rest on."""
-    known = fit._model.recipe.noise._sd
+    known = fit._model.recipe.noise.sd
     return known if isinstance(known, float) else fit.noise_sd

@@ -1,1 +1,0 @@
-"""Priors that are mixtures of Gaussians, by Gibbs sampling."""

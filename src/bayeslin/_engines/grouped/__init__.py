@@ -1,1 +1,0 @@
-"""Group effects: given their scales the model is Gaussian, and the scales are integrated out."""

@@ -1,0 +1,137 @@
+"""Draws of whole rows, given draws of the coefficients, σ and a node."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._base.threads import spans
+from bayeslin._base.values import Array
+from bayeslin._engines.integrated.linear import Prepared
+from bayeslin._engines.integrated.marginal import MarginalScales
+from bayeslin._engines.integrated.nodes import Nodes
+from bayeslin._engines.integrated.noise_law import NoiseLaw
+from bayeslin._engines.integrated.scales import NOISE_SD, in_units
+from bayeslin._engines.query import Draws, Query, SeriesRows
+
+_DRAWN_VALUES = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class NodeDraws(Draws):
+    """Effects are drawn when they are asked for, from a seed, so that all batches share them."""
+
+    nodes: Nodes
+    node: Array
+    seed: int
+    reached: dict[int, tuple[float, Array]] = field(default_factory=dict)  # each path's end
+
+    @property
+    def is_serial(self) -> bool:
+        return self.nodes.noise.correlation is not None
+
+    @property
+    def others(self) -> dict[str, Array]:
+        marginal, named = self.nodes.marginal, self.nodes.scales.named(self.nodes.points)
+        drawn = {
+            name: in_units(values[self.node], unit, self.noise_sd)
+            for name, (values, unit) in named.items()
+        }
+        if not isinstance(marginal, MarginalScales) or not self.nodes.scales.size:
+            return drawn
+        for name in drawn:
+            if name != NOISE_SD or self.nodes.scales.has_sd:
+                drawn[name] = marginal.smoothed(name, drawn[name], self._generator(name))
+        return drawn
+
+    def _generator(self, *key: object) -> np.random.Generator:
+        digest = hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=16).digest()
+        return np.random.default_rng([self.seed, int.from_bytes(digest)])
+
+    def expected(self, query: Query) -> Array:
+        if query.groups is None and query.series is None:
+            return np.asarray(super().expected(query) + self._bends(query))
+        rows = Prepared(self.nodes, query)
+        result = self._fresh_effects(rows) + self._bends(query)
+        average = self._generator("average").standard_normal(len(self.node)) * self.noise_sd
+        for j in np.unique(self.node):
+            at, draws = rows[j], np.flatnonzero(self.node == j)
+            result[:, draws] += at.query.times(self.theta[draws].T) + at.offset[:, None]
+            result[:, draws] += np.outer(at.average_sds, average[draws])
+            if at.loads is None:
+                continue
+            rng, n_effects = self._generator("node", j), at.loads.shape[1]
+            for some in (draws[span] for span in spans(len(draws), _DRAWN_VALUES // n_effects)):
+                normals = rng.standard_normal((n_effects, len(some)))
+                deviations = self.nodes.conditionals[j].deviations(normals)
+                result[:, some] += at.loads @ deviations * self.noise_sd[some]
+        return result
+
+    def _bends(self, query: Query) -> Array | float:
+        if query.bends is None:
+            return 0.0
+        sds = self.nodes.unseen_sds[self.node] * self.noise_sd[:, None]
+        bends = self._generator("bends").standard_normal(sds.shape) * sds
+        return np.asarray(query.bends @ bends.T)
+
+    def _fresh_effects(self, rows: Prepared) -> Array:
+        result = np.zeros((len(rows.query.x), len(self.node)))
+        for k, Z in rows.fresh.items():
+            assert rows.query.groups is not None
+            chosen = np.flatnonzero(Z.any(axis=1))
+            labels = rows.query.groups.labels[chosen, k].astype(str)
+            distinct, codes = np.unique(labels, return_inverse=True)
+            shape = len(self.node), Z.shape[1]
+            normals = np.array(
+                [self._generator(k, text).standard_normal(shape) for text in distinct]
+            )
+            u = np.einsum("sab,lsb->lsa", self.nodes.roots[self.node, k], normals)
+            result[chosen] += np.einsum("ia,isa->is", Z[chosen], u[codes]) * self.noise_sd
+        return result
+
+    def noise(self, query: Query, rng: np.random.Generator) -> Array:
+        """Each path goes on from where the batch before left it."""
+        law, m = NoiseLaw.of(self.nodes, query), len(query.x)
+
+        def by_draw(values: Array) -> Array:
+            return np.asarray(np.broadcast_to(values, (m, len(self.nodes)))[:, self.node])
+
+        errors = rng.standard_normal((m, len(self.node)))
+        stretch = np.sqrt(by_draw(law.tails))
+        if isinstance(law.df, np.ndarray):
+            df = by_draw(law.df)
+            stretch *= np.sqrt(df / rng.chisquare(df))
+        errors *= stretch
+        if query.series is None:
+            errors *= np.sqrt(by_draw(law.state + law.own))
+        else:
+            self._walk(query.series, by_draw(law.state), errors)
+            if law.own.any():
+                errors += rng.standard_normal(errors.shape) * stretch * np.sqrt(by_draw(law.own))
+        return np.asarray((errors * np.sqrt(by_draw(law.sizes)) * self.noise_sd).T)
+
+    def _walk(self, rows: SeriesRows, variances: Array, errors: Array) -> None:
+        """Standard errors → states, in place. A path's first state has one of these variances."""
+        correlation = self.nodes.noise.correlation
+        assert correlation is not None
+        order = np.lexsort([rows.times, rows.paths])
+        paths, times = rows.paths[order].tolist(), rows.times[order]
+        gaps, is_first = np.diff(times, prepend=0), np.diff(rows.paths[order], prepend=np.nan) != 0
+        for i in np.flatnonzero(is_first).tolist():
+            end = self.reached.get(paths[i])
+            gaps[i] = times[i] - end[0] if end else 0
+        if (gaps < 0).any():
+            raise BayeslinError("To draw so many rows, put them in time order within each series.")
+        fade, added = correlation.across(
+            gaps, self.nodes.points[:, self.nodes.noise.of_correlation]
+        )
+        for i, (row, path) in enumerate(zip(order, paths, strict=True)):
+            if end := self.reached.get(path):
+                errors[row] *= np.sqrt(added[i, self.node])
+                errors[row] += (1 - fade[i, self.node]) * end[1]
+            else:
+                errors[row] *= np.sqrt(variances[row])
+            self.reached[path] = times[i], errors[row].copy()

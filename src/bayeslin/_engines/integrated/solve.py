@@ -1,0 +1,141 @@
+"""Integrate over a model's scales."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslin._base.errors import BayeslinError, counted
+from bayeslin._base.progress import progress
+from bayeslin._base.threads import serial_blas
+from bayeslin._base.values import Array
+from bayeslin._engines.integrated.density import ScaleDensity, scales_of
+from bayeslin._engines.integrated.marginal import Estimates, MarginalScales
+from bayeslin._engines.integrated.nodes import Nodes
+from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._engines.integrated.regions import regions_of, thinned
+from bayeslin._engines.integrated.search import no_peak, peaks_of
+from bayeslin._engines.noise.model import NoiseModel
+from bayeslin._engines.sources.base import PlainRows, Source
+from bayeslin._linalg.gaussian import GaussianPrior
+
+_THREADED = 2_000  # columns; for smaller factors, waking BLAS's threads costs more than they save
+_NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
+_ROW_WORK = 1 << 18  # without groups, each predicted row costs at most this many multiplications
+_MOST_NODES, _MOST_OF_A_CORRELATION = 96, 128
+_NODES_PER_SCALE = 32
+
+
+@contextmanager
+def searching(
+    source: Source, stand_in: GaussianPrior | None = None, is_free: bool = False
+) -> Iterator[ScaleDensity]:
+    """The density of a model's scales, once it is known that the rows can show them."""
+    grouped = source.plain.grouped
+    size = max(grouped.layout.n_crossed if grouped else 0, source.plain.priors.k)
+    threads = serial_blas() if size < _THREADED else nullcontext()
+    with progress("Learning the scales", None) as report, threads:
+        density = ScaleDensity(source, scales_of(source, stand_in, is_free), report)
+        _check(density)
+        try:
+            yield density
+        finally:
+            density.forget()
+
+
+def _check(density: ScaleDensity) -> None:
+    plain, noise, system = density.source.plain, density.scales.noise, density.system
+    n, is_known = plain.moments.n, isinstance(noise.sd, float)
+    if noise.likelihood or noise.spread:
+        needed = round(n - system.dof) + 2 * (noise.size + (not noise.is_reweighted)) + 2
+        if min(n, plain.moments.rows) < needed:
+            raise BayeslinError(
+                f"This noise model needs at least {needed} rows for "
+                f"{counted(round(n - system.dof), 'coefficient')}, to tell the noise from the fit, "
+                f"and there are {min(n, plain.moments.rows):g}. Leave noise= out."
+            )
+        if system.is_exact:
+            raise BayeslinError("The model fits the rows exactly, so there is no noise to model.")
+    if plain.grouped:
+        from bayeslin._engines.levels.refusals import check_not_explained
+
+        if system.dof < 1e-9 and not is_known:
+            raise BayeslinError(
+                f"There are too few rows to learn the noise: {counted(n, 'row')}, for "
+                f"{n - system.dof:,.0f} flat coefficients and absorbed levels. Add rows, pool the "
+                "levels with (1 | g), or give the noise sd (noise=0.5)."
+            )
+        check_not_explained(plain.grouped, system, density.scales.covariances)
+    if noise.correlation and system.dof < 2:
+        raise BayeslinError(
+            f"There are too few rows to learn the noise and its autocorrelation: "
+            f"{counted(n, 'row')}, for {n - system.dof:,.0f} flat coefficients. "
+            "Add rows, or use prior=Shrink()."
+        )
+    is_exact = (system.is_exact or system.dof < 1e-9) and not is_known
+    if is_exact and (noise.correlation or not plain.grouped):
+        raise no_peak(density)
+
+
+def rough_fit(plain: PlainRows) -> tuple[Array, float]:
+    """θ and σ under plain noise, with every other scale at its start."""
+    source = Source(plain, NoiseModel())
+    density = ScaleDensity(source, scales_of(source, None, is_free=False))
+    points = density.start()[None]
+    given = density.given(points)
+    sd = np.sqrt(given.squares[0] / plain.moments.n)
+    return np.nan_to_num(given.theta[0]), float(sd) if sd > 0 else 1.0
+
+
+def integrate(source: Source, stand_in: GaussianPrior | None = None) -> NodePosterior:
+    with searching(source, stand_in) as density:
+        regions = regions_of(density, peaks_of(density, density.log_posterior))
+        most = _most_nodes(density, regions[0].rule.z.shape[1])
+        points, weights, has_edge = thinned(density, regions, most)
+        posterior = at_nodes(density, points, weights, MarginalScales.of(density.scales, regions))
+    return replace(posterior, has_edge=has_edge)
+
+
+def at_peak(source: Source, stand_in: GaussianPrior | None = None) -> NodePosterior:
+    """The posterior given that the scales are at their own peak."""
+    with searching(source, stand_in) as density:
+        point = peaks_of(density, density.log_posterior)[0].point
+        posterior = at_nodes(density, point[None], np.ones(1), Estimates({}, False))
+    return with_estimates(posterior, has_rival=False)
+
+
+def with_estimates(posterior: NodePosterior, has_rival: bool) -> NodePosterior:
+    """For a posterior of one node, which then stands for the scales."""
+    nodes = posterior.nodes
+    estimates = Estimates.at(nodes.scales, nodes.points[0], posterior.sds[0], has_rival)
+    return replace(posterior, at=replace(nodes, marginal=estimates))
+
+
+def at_nodes(
+    density: ScaleDensity, points: Array, weights: Array, marginal: MarginalScales | Estimates
+) -> NodePosterior:
+    scales = density.scales
+    etas = points[:, scales.of_noise]
+    usual = weights @ etas
+    density.forget()
+    source = density.source.kept(etas, usual)
+    kept = ScaleDensity(source, scales)
+    given = kept.given(points)
+    kept.forget()
+    nodes = Nodes(source, scales, points, weights, given.theta, marginal, usual)
+    return NodePosterior(nodes, given, density.noise_sd(points, given), scales.df)
+
+
+def _most_nodes(density: ScaleDensity, d: int) -> int:
+    k, grouped = density.system.priors.k, density.source.plain.grouped
+    most = int(np.clip(_NODES_PER_SCALE * d, 2, _MOST_NODES))
+    is_by_gap = density.scales.noise.correlation and not density.source.pass_cost
+    most = _MOST_OF_A_CORRELATION if is_by_gap else most
+    if grouped is None:
+        affordable = (_NODE_VALUES if is_by_gap else _ROW_WORK) // k**2
+        return max(min(most, affordable), 4 * d + 4)
+    layout = grouped.layout
+    links = sum(links.blocks.size for links in layout.groups.links.values())
+    each = layout.n_crossed**2 + links + (layout.n_effects + k) * (k + 1 + layout.width)
+    return int(np.clip(_NODE_VALUES // each, d + 2, max(most, d + 2)))

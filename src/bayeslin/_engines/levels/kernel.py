@@ -1,0 +1,230 @@
+"""The compiled loops over the levels of the largest grouping, and of those that it is nested in.
+
+A level's effects are u = Λv, with v standard normal. Each level has a block A of ZᵀZ, and a row of
+links to later effects. Eliminating it adds no link that was not there, except between crossed
+effects, which are held densely. `layout` is: for each level its grouping, and where its effects
+start; for each effect its level; and for each level where its links start, and their effects.
+"""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from bayeslin._base.compiled import compiled
+from bayeslin._base.values import Array
+
+Layout: TypeAlias = tuple[Array, Array, Array, Array, Array]
+
+_FAST = {"reassoc", "contract"}
+_BUFFER_LEVELS = 256
+
+
+@compiled(fastmath=_FAST)
+def whitened_grams(R: Array, B: Array, roots: Array, skip: int) -> tuple[Array, Array]:
+    """For each Λ in `roots`: Σ BᵀV⁻¹B and ½ Σ log |V|, with V = I + RΛΛᵀRᵀ. Nothing is subtracted.
+
+    `skip` is 1 where the intercept is flat, which takes away each level's first row.
+    """
+    levels, q, r = B.shape
+    grams, half_logs = np.zeros((len(roots), r, r)), np.zeros(len(roots))
+    rows = np.empty((min(levels, _BUFFER_LEVELS) * q, r))
+    W, L = np.empty((q, q)), np.empty((q, q))
+    for j in range(len(roots) if skip < q else 0):
+        filled, product = 0, 1.0
+        for g in range(levels):
+            for a in range(skip, q):
+                for c in range(q):
+                    total = 0.0
+                    for b in range(a, q):
+                        total += R[g, a, b] * roots[j, b, c]
+                    W[a, c] = total
+                for b in range(skip, a + 1):
+                    total = 0.0
+                    for c in range(q):
+                        total += W[a, c] * W[b, c]
+                    for c in range(skip, b):
+                        total -= L[a, c] * L[b, c]
+                    L[a, b] = total / L[b, b] if b < a else math.sqrt(1 + max(total, 0.0))
+                inverse, product = 1 / L[a, a], product * L[a, a]
+                for c in range(r):
+                    rows[filled, c] = B[g, a, c] * inverse
+                for b in range(skip, a):
+                    for c in range(r):
+                        rows[filled, c] -= L[a, b] * inverse * rows[filled - a + b, c]
+                filled += 1
+                if product > 1e100:
+                    half_logs[j], product = half_logs[j] + math.log(product), 1.0
+            if filled + q > len(rows) or g == levels - 1:
+                gram = np.dot(rows[:filled].T, rows[:filled])
+                for a in range(r):
+                    for c in range(r):
+                        grams[j, a, c] += gram[a, c]
+                filled = 0
+        half_logs[j] += math.log(product)
+    return grams, half_logs
+
+
+@compiled(fastmath=_FAST)
+def _whiten(F: Array, i: int, q: int, values: Array) -> None:
+    """values[q : 2q] ← F[i]·values[:q]."""
+    for a in range(q):
+        total = 0.0
+        for c in range(q):
+            total += F[i, a, c] * values[c]
+        values[q + a] = total
+
+
+@compiled(fastmath=_FAST)
+def eliminate_levels(
+    layout: Layout, roots: Array, penalties: Array, A: Array, V: Array, B: Array, S: Array
+) -> float:
+    """In place, a block Cholesky factorisation. Returns ½ log det, less the first grouping's part.
+
+    With LLᵀ = ΛᵀAΛ + diag(penalty), a level's A becomes F = L⁻¹Λᵀ. Its links V and its rows of
+    B = Zᵀ[X y] are multiplied by F. The crossed effects' S and B become Schur complements.
+    """
+    kind, start, owner, first_link, linked = layout
+    n_nested, Q, r, half_log = start[-1], A.shape[1], B.shape[1], 0.0
+    L, loaded, work = np.empty((Q, Q)), np.empty((Q, Q)), np.empty(2 * Q)
+    for i in range(len(kind)):
+        k, own, q = kind[i], start[i], start[i + 1] - start[i]
+        for a in range(q):
+            for c in range(q):
+                loaded[a, c] = 0.0
+                for b in range(q):
+                    loaded[a, c] += roots[k, b, a] * A[i, b, c]
+        for a in range(q):
+            for b in range(a + 1):
+                total = penalties[k, a] if a == b else 0.0
+                for c in range(q):
+                    total += loaded[a, c] * roots[k, c, b]
+                for c in range(b):
+                    total -= L[a, c] * L[b, c]
+                L[a, b] = (
+                    total / L[b, b] if b < a else math.sqrt(max(total, penalties[k, a], 1e-300))
+                )
+            for c in range(q):
+                total = roots[k, c, a]
+                for b in range(a):
+                    total -= L[a, b] * A[i, b, c]
+                A[i, a, c] = total / L[a, a]
+            if k != kind[0]:
+                half_log += math.log(L[a, a])
+        for c in range(r):
+            for a in range(q):
+                work[a] = B[own + a, c]
+            _whiten(A, i, q, work)
+            for a in range(q):
+                B[own + a, c] = work[q + a]
+        begin, end = first_link[i], first_link[i + 1]
+        for e in range(begin, end):
+            for a in range(q):
+                work[a] = V[a, e]
+            _whiten(A, i, q, work)
+            for a in range(q):
+                V[a, e] = work[q + a]
+        for a in range(q):
+            for e in range(begin, end):
+                effect, value = linked[e], V[a, e]
+                for c in range(r):
+                    B[effect, c] -= value * B[own + a, c]
+                if effect >= n_nested:
+                    row = S[effect - n_nested]
+                    for f in range(np.uint64(e), np.uint64(end)):
+                        row[np.uint64(linked[f] - n_nested)] -= value * V[a, f]
+                    continue
+                parent = owner[effect]
+                place, later = (
+                    effect - start[parent],
+                    linked[first_link[parent] : first_link[parent + 1]],
+                )
+                for f in range(e - place, end):
+                    if linked[f] < start[parent + 1]:
+                        A[parent, place, linked[f] - start[parent]] -= value * V[a, f]
+                    else:
+                        V[place, first_link[parent] + _find(later, linked[f])] -= value * V[a, f]
+    for a in range(len(S)):
+        for b in range(a):
+            S[a, b] = S[b, a]
+    return half_log
+
+
+@compiled
+def _find(ordered: Array, value: int) -> int:
+    low, high = 0, len(ordered) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
+
+
+@compiled(fastmath=_FAST)
+def back_substitute(layout: Layout, F: Array, V: Array, right: Array, solution: Array) -> None:
+    """From the last level to the first, add Fᵀ(right − V·solution) to its rows of `solution`."""
+    _, start, _, first_link, linked = layout
+    rest = np.empty(right.shape[1])
+    for i in range(len(start) - 2, -1, -1):
+        own, q = start[i], start[i + 1] - start[i]
+        for a in range(q):
+            for c in range(len(rest)):
+                rest[c] = right[own + a, c]
+            for e in range(first_link[i], first_link[i + 1]):
+                for c in range(len(rest)):
+                    rest[c] -= V[a, e] * solution[linked[e], c]
+            for b in range(q):
+                for c in range(len(rest)):
+                    solution[own + b, c] += F[i, a, b] * rest[c]
+
+
+@compiled(fastmath=_FAST)
+def effect_variances(
+    layout: Layout, F: Array, V: Array, crossed: Array, effects: Array, values: Array
+) -> Array:
+    """The variance of Σ values·u[effects] for each row, given the population's coefficients.
+
+    `crossed` is the covariance of the crossed effects. Both it and the result are for σ = 1.
+    """
+    _, start, owner, first_link, linked = layout
+    n_nested, variances = start[-1], np.zeros(len(effects))
+    size = n_nested + len(crossed)
+    load, is_listed, listed = np.zeros(size), np.zeros(size, np.bool_), np.empty(size, np.int64)
+    for row in range(len(effects)):
+        count, total = 0, 0.0
+        for j in range(effects.shape[1]):
+            effect = effects[row, j]
+            load[effect] += values[row, j]
+            if values[row, j] != 0 and not is_listed[effect]:
+                is_listed[effect], listed[count], count = True, effect, count + 1
+        while True:  # pass the earliest nested level's load on to the effects that it links to
+            earliest = n_nested
+            for j in range(count):
+                earliest = min(earliest, listed[j])
+            if earliest == n_nested:
+                break
+            i = owner[earliest]
+            for a in range(start[i + 1] - start[i]):
+                whitened = 0.0
+                for b in range(start[i + 1] - start[i]):
+                    whitened += F[i, a, b] * load[start[i] + b]
+                total += whitened * whitened
+                for e in range(first_link[i], first_link[i + 1]):
+                    if not is_listed[linked[e]]:
+                        is_listed[linked[e]], listed[count], count = True, linked[e], count + 1
+                    load[linked[e]] -= V[a, e] * whitened
+            kept = 0
+            for j in range(count):
+                if listed[j] < start[i + 1]:
+                    load[listed[j]], is_listed[listed[j]] = 0.0, False
+                else:
+                    listed[kept], kept = listed[j], kept + 1
+            count = kept
+        for j in range(count):
+            covariances, own = crossed[listed[j] - n_nested], load[listed[j]]
+            shared = covariances[listed[j] - n_nested] * own / 2
+            for other in range(j + 1, count):
+                shared += covariances[listed[other] - n_nested] * load[listed[other]]
+            total += 2 * own * shared
+            load[listed[j]], is_listed[listed[j]] = 0.0, False
+        variances[row] = max(total, 0.0)
+    return variances

@@ -1,0 +1,1 @@
+"""The parts of a model's noise, as functions of their scales."""

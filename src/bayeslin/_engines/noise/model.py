@@ -1,0 +1,155 @@
+"""A model's noise: its size, its tails and its correlation, and the scales η that they learn.
+
+A row is divided by its sd, from the weight and the spread. The correlation is then taken out, and
+the likelihood applies to what is left.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._engines.noise.correlation import Correlation
+from bayeslin._engines.noise.likelihood import (
+    LOG_ROOT_TWO_PI,
+    Expansion,
+    Likelihood,
+    Reweighting,
+    normal_expansion,
+)
+from bayeslin._engines.noise.part import Part
+from bayeslin._engines.noise.spread import LevelNoise, Spread
+from bayeslin._priors.noise_sd import NoiseSd
+
+_NOTHING = Part()
+_HORIZONS = np.array([3.0, 10, 100])  # steps ahead, whose variances a few nodes should keep
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """The Gaussians that stand in for some rows, in units of their noise scale."""
+
+    pull: Array
+    precision: Array
+    weight: Array  # below 1 for a row that the tails discount
+    curvature: Array  # the precision before it was made positive
+    log_constant: Array  # the row's log density, less that of its Gaussian with σ = 1
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    """η is the parts' scales, in the order of the fields; and then log σ, if rows are reweighted.
+
+    Wherever a method takes points, further scales may follow η.
+    """
+
+    sd: NoiseSd = None
+    correlation: Correlation | None = None
+    likelihood: Likelihood | None = None  # None is the normal law
+    spread: Spread | None = None
+
+    @cached_property
+    def _parts(self) -> list[tuple[Part, slice]]:
+        parts = [part or _NOTHING for part in (self.correlation, self.likelihood, self.spread)]
+        ends = np.cumsum([0, *(len(part.start) for part in parts)])
+        return [(part, slice(ends[i], ends[i + 1])) for i, part in enumerate(parts)]
+
+    @property
+    def of_correlation(self) -> slice:
+        return self._parts[0][1]
+
+    @property
+    def of_likelihood(self) -> slice:
+        return self._parts[1][1]
+
+    @property
+    def of_spread(self) -> slice:
+        return self._parts[2][1]
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether each level of a grouping has its own noise sd."""
+        return bool(self.spread and self.spread.grouping)
+
+    @property
+    def is_reweighted(self) -> bool:
+        """Whether a row's precision depends on the residuals, and so on σ."""
+        return self.likelihood is not None or self.is_pooled
+
+    @property
+    def size(self) -> int:
+        return int(self.of_spread.stop + self.is_reweighted)
+
+    def start(self, noise_sd: float) -> Array:
+        log_sd = [math.log(noise_sd)] if self.is_reweighted else []
+        return np.concatenate([*(part.start for part, _ in self._parts), log_sd])
+
+    def log_prior(self, points: Array) -> Array:
+        """Of all but σ."""
+        return np.asarray(sum(part.log_prior(points[:, span]) for part, span in self._parts))
+
+    def named(self, points: Array) -> dict[str, Array]:
+        named: dict[str, Array] = {}
+        for part, span in reversed(self._parts):
+            named |= part.named(points[:, span])
+        return named
+
+    def variances(self, points: Array) -> Array:
+        """(points, c): multiples of σ² that predictions depend on."""
+        columns = [points[:, :0]]
+        if self.correlation:
+            added = self.correlation.transition(_HORIZONS, points[:, self.of_correlation])[1]
+            columns.append(added.T + self.correlation.own(points[:, self.of_correlation])[:, None])
+        if self.spread:
+            first = points[:, self.of_spread][:, :2]
+            columns += [np.exp(2 * first), np.exp(-2 * first)]
+        return np.hstack(columns)
+
+    def row_sds(self, columns: Array | None, n_rows: int, points: Array) -> Array:
+        """(rows, points): what the spread's columns multiply σ by."""
+        if self.spread is None:
+            return np.ones((1, len(points)))
+        z = self.spread.standard(columns, n_rows)
+        return np.asarray(np.exp(self.spread.log_sds(z, points[:, self.of_spread])))
+
+    def sites(
+        self,
+        point: Array,
+        t: Array,
+        variance: Array,
+        reweighting: Reweighting,
+        levels: tuple[LevelNoise, Array] | None,
+    ) -> Sites:
+        """`t` and `variance` are as in `likelihood`. `levels` has each row's, if they pool."""
+        if levels is None:
+            return self._sites(self._expanded(point, t, variance, reweighting), reweighting, 1.0)
+        noise, codes = levels
+        factor = noise.precision[codes]
+        root = np.sqrt(factor)
+        rows = self._expanded(point, t * root, variance * factor, reweighting)
+        sites = self._sites(rows, reweighting, noise.share[codes])
+        return Sites(
+            sites.pull * root,
+            sites.precision * factor,
+            sites.weight,
+            sites.curvature * factor,
+            sites.log_constant,
+        )
+
+    def _expanded(
+        self, point: Array, t: Array, variance: Array, reweighting: Reweighting
+    ) -> Expansion:
+        if self.likelihood is None:
+            return normal_expansion(t, variance)
+        return self.likelihood.expanded(t, variance, point[self.of_likelihood], reweighting.n_nodes)
+
+    def _sites(self, rows: Expansion, reweighting: Reweighting, share: Array | float) -> Sites:
+        precision = share * (reweighting.precision(rows) if self.likelihood else rows.curvature)
+        constant = rows.mean + (precision * rows.variance + rows.pull**2 / precision) / 2
+        return Sites(
+            rows.pull, precision, rows.weight, share * rows.curvature, constant + LOG_ROOT_TWO_PI
+        )

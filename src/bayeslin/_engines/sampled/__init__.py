@@ -1,0 +1,1 @@
+"""Priors that are mixtures of Gaussians, by sampling the reduced system."""

@@ -1,0 +1,87 @@
+"""Any model with Gaussian priors, at the peak of its scales, as the fit that a sandwich corrects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._engines.integrated.leave_out import sites_of
+from bayeslin._engines.integrated.linear import Linear, Prepared
+from bayeslin._engines.integrated.noise_law import NoiseLaw, shared_noise
+from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._engines.query import Query
+from bayeslin._engines.sandwich.least_squares import LeastSquares, Whitener
+from bayeslin._linalg.system import Coordinates
+from bayeslin._stats.moments import column_squares
+
+
+@dataclass(frozen=True, eq=False)
+class AtNode(LeastSquares):
+    joint: NodePosterior
+
+    @classmethod
+    def of_node(cls, joint: NodePosterior, sampling_weight: float | None) -> AtNode:
+        root, sd = joint.given.root[0], float(joint.sds[0])
+        return cls(joint, root, sd, joint.system.dof, sampling_weight)
+
+    @cached_property
+    def prior(self) -> Array | None:
+        rows = self.joint.system.prior_rows(self.joint.given.penalty[0], self.sd)
+        along = rows[:, :-1] @ self.root
+        return along.T @ along if len(rows) else None
+
+    def _linear(self, query: Query) -> Linear:
+        return Prepared(self.joint.nodes, query)[0]
+
+    def whitened(self, query: Query) -> Array:
+        return self._linear(query).query.times(self.root)
+
+    def level_variances(self, query: Query) -> Array:
+        return self._linear(query).variance
+
+    def shared(self, query: Query) -> Array:
+        return np.asarray(
+            self._linear(query).covariance + next(shared_noise(self.joint.nodes, query))
+        )
+
+    def noise(self, query: Query) -> tuple[Array, Array | float, Array | float]:
+        law = NoiseLaw.of(self.joint.nodes, query)
+        df = np.ravel(np.minimum(law.df, self.dof))
+        return law.squares[:, 0] / self.mean_weight, df, law.inflation(np.ones(1))[:, 0]
+
+    def white_rows(self, query: Query, y: Array) -> tuple[Array, Array]:
+        """e and u of some fitted rows: whitened, reweighted, and less what their effects fit."""
+        nodes, rows = self.joint.nodes, self._linear(query)
+        sds = np.sqrt(NoiseLaw.of(nodes, query).whitened)
+        u = rows.query.times(self.root) / sds
+        e = (y - rows.query.times(self.joint.theta) - rows.offset)[:, None] / (self.sd * sds)
+        if nodes.noise.is_reweighted:
+            variances = column_squares(u.T)[:, None] + rows.variance[:, None] / sds**2
+            sites = sites_of(nodes, 0, query, e, variances)
+            root = np.sqrt(sites.precision)
+            e, u = sites.pull / root, u * root
+        return e[:, 0], u
+
+    def white_levels(self) -> tuple[Array, Array]:
+        """e and u of one more row for each effect, which says that it is standard normal.
+
+        With these, a cluster's cross-products are those under its whole covariance V.
+        """
+        nodes = self.joint.nodes
+        regression = nodes.conditionals[0].regression
+        standard = nodes.grouped.effects.standardised(nodes.roots[0], regression)
+        e = (standard[:, -1] - standard[:, :-1] @ self.joint.theta) / self.sd
+        return e, standard[:, :-1] @ self.root
+
+    def of_white_rows(self) -> LeastSquares:
+        """This fit, to be given blocks whose y is e, and whose X is u."""
+        return _White(self.joint, self.root, 1.0, self.dof, None)
+
+
+class _White(LeastSquares):
+    def whitener(self, nested: object = None) -> Whitener:
+        matrix = np.eye(self.rank, self.rank + 1, 1)
+        return Whitener(Coordinates(False, np.zeros(self.rank + 1)), matrix, 1.0)

@@ -1,1 +1,0 @@
-"""Noise that is autocorrelated within series."""

@@ -1,0 +1,370 @@
+"""The general source, which goes through the rows again for each η.
+
+    rows → scale → take the correlation out → reweight → statistics
+
+The rows are held as the columns [Z C g e]. Z multiplies their effects, and C is an orthonormal
+basis of X. A reference fit splits y − X·theta into its effects g and its residual e. Reweighting
+takes its residuals from that reference, which stays fixed until it is refreshed, so that the
+density of the scales is smooth.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._base.threads import ordered_map, spans
+from bayeslin._base.values import Array
+from bayeslin._engines.basis import Basis, with_response
+from bayeslin._engines.noise.likelihood import Reweighting
+from bayeslin._engines.noise.model import NoiseModel, Sites
+from bayeslin._engines.noise.spread import LevelNoise
+from bayeslin._engines.query import Past, Query
+from bayeslin._engines.sources.base import PlainRows, Source, Ungrouped, Whitened
+from bayeslin._engines.sources.kept import DISCOUNTED, MOST_REPORTED, Kept
+from bayeslin._engines.sources.shelf import Piece, Shelf
+from bayeslin._stats.factors import factor_of
+from bayeslin._stats.moments import column_squares, compressed
+
+if TYPE_CHECKING:  # these need Numba
+    from bayeslin._engines.levels.effects import Conditional
+    from bayeslin._engines.noise.kalman import Filter
+
+_PIECE_VALUES = 1 << 18  # this stays in the cache
+_HIDDEN = 1e9  # the variance of a row that is left out, over that of the others
+_EFFECTS, _RESIDUAL = -2, -1  # the places of g and e
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRows:
+    """Some rows of the fit. Those of a series come in time order."""
+
+    query: Query  # its noise is 1 / weight
+    y: Array  # measured from the coordinates' centre
+    counts: Array | None
+    positions: Array  # among all the rows that were read
+    series: Array | None = None
+    gaps: Array | None = None
+    folds: Array | None = None
+
+    def __getitem__(self, rows: slice | Array) -> FittedRows:
+        parts: Any = (None if part is None else part[rows] for part in vars(self).values())
+        return FittedRows(*parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Refreshed:
+    """What a new reference has changed, and what its residuals say of the noise's size."""
+
+    moved: float  # Σ precision·(the change in a fitted value)²
+    log_sd_steps: Array  # Fisher's scoring step for each of γ, and then for log σ
+
+
+@dataclass(frozen=True, eq=False)
+class _White:
+    """A piece at one η, before it is reweighted."""
+
+    piece: Piece
+    effects: Array
+    columns: Array  # [Z C g e], which may be overwritten
+    half_log: float
+    counts: Array | float
+
+
+class RowSource(Source):
+    def __init__(
+        self,
+        plain: PlainRows,
+        noise: NoiseModel,
+        rows: Iterable[FittedRows],
+        theta: Array,
+        noise_sd: float,
+    ) -> None:
+        """The first reference is `theta`, with no effects. `noise_sd` is a first guess."""
+        super().__init__(plain, noise)
+        self._grouped = grouped = plain.grouped
+        self._basis = grouped.basis if grouped else Basis.of(plain.system)
+        self._columns = (grouped or self._basis).columns[: self._basis.rank, :-1]  # X = C·this
+        self.theta = theta
+        self._eta = noise.start(noise_sd)
+        self.reweighting = Reweighting()
+        self.reach = np.zeros(len(noise.spread.names) if noise.spread else 0)  # the largest |z|
+        self._n_series = self._n_noise_levels = 0
+        self._shelf = Shelf()
+        n_loads = grouped.layout.n_loads if grouped else 0
+        width = n_loads + self._basis.rank + 2
+        for some in rows:
+            for span in spans(len(some.y), max(_PIECE_VALUES // width, 4 * width)):
+                if span.stop:
+                    self._shelf.append(self._piece(some[span]))
+        self._width = width
+        self.pass_cost = 2e5 + plain.moments.rows * (30 + width * (5 + width / 20))
+
+    @property
+    def start(self) -> Array:
+        """That of the reference."""
+        return self._eta
+
+    def _piece(self, rows: FittedRows) -> Piece:
+        query, n = rows.query, len(rows.y)
+        assert query.noise is not None
+        piece: Piece = {"effects": np.zeros((n, 0), np.int64)}
+        values = np.zeros((n, 0))
+        if self._grouped and query.groups:
+            piece["effects"], values, _ = self._grouped.layout.loads(query.groups)
+        x = np.column_stack([np.ones(n), query.x]) if self.plain.priors.absorbs else query.x
+        in_basis = x @ self._basis.matrix[:-1, : self._basis.rank]
+        residual = rows.y - query.x @ self.theta
+        piece["columns"] = np.ascontiguousarray(
+            np.column_stack([values, in_basis, np.zeros(n), residual])
+        )
+        if (query.noise != 1).any():
+            piece["root_weights"] = query.noise**-0.5
+        if rows.counts is not None:
+            piece["counts"] = rows.counts.astype(float)
+        if rows.folds is not None:
+            piece["folds"] = rows.folds
+        if spread := self.noise.spread:
+            piece["z"] = spread.standard(query.spread, n)
+            self.reach = np.maximum(self.reach, np.abs(piece["z"]).max(axis=0))
+        if query.noise_levels is not None:
+            piece["noise_levels"] = query.noise_levels
+            piece["weights"] = np.ones(n)
+            self._n_noise_levels = max(self._n_noise_levels, query.noise_levels.max() + 1)
+        if self.noise.is_reweighted:
+            piece["variances"] = np.zeros(n)
+            piece["positions"] = rows.positions
+        if correlation := self.noise.correlation:
+            assert rows.series is not None
+            assert rows.gaps is not None
+            gaps, piece["step_codes"] = np.unique(rows.gaps, return_inverse=True)
+            piece["steps"] = correlation.clock.steps(gaps)
+            piece["series"] = rows.series
+            self._n_series = max(self._n_series, rows.series.max() + 1)
+        return piece
+
+    def at(self, eta: Array, left_out: int | None = None) -> Whitened:
+        """`left_out` is a fold, whose rows then count for next to nothing."""
+        level_noise, level_constant = self._level_noise(eta)
+        weigh = partial(self._weighted, eta, level_noise)
+        pieces = self._each(weigh, eta, left_out)
+        if self._grouped is None:
+            factors, half_logs = zip(*pieces, strict=True)
+            factor = compressed(np.vstack(factors)) @ with_response(self._columns, self.theta)
+            return Whitened(Ungrouped(factor), sum(half_logs) - level_constant, level_noise)
+        from bayeslin._engines.levels.gathering import Gathering
+
+        gathering = Gathering(self._grouped.layout, self._basis.rank + 1)
+        half_log = -level_constant
+        for (effects, columns), piece_half_log in pieces:
+            gathering.add(effects, columns)
+            half_log += piece_half_log
+        rows = self._grouped.whitened(gathering.products(), self.theta)
+        return Whitened(rows, half_log, level_noise)
+
+    def _each(self, work: Any, eta: Array, left_out: int | None = None) -> Iterator[Any]:
+        """The results of `work` on each whitened piece, in order."""
+        if self.noise.correlation:  # a filter must take the pieces one after another
+            kalman = self._filter(eta)
+            return map(work, (self._white(eta, kalman, left_out, piece) for piece in self._shelf))
+        whiten = partial(self._white, eta, None, left_out)
+        return ordered_map(lambda piece: work(whiten(piece)), self._shelf)
+
+    def _filter(self, eta: Array) -> Filter:
+        from bayeslin._engines.noise.kalman import Filter
+
+        assert self.noise.correlation is not None
+        point = eta[self.noise.of_correlation]
+        return Filter(self.noise.correlation, point, self._n_series, self._width)
+
+    @np.errstate(all="ignore")  # far out in the scales there is no mass
+    def _white(
+        self, eta: Array, kalman: Filter | None, left_out: int | None, piece: Piece
+    ) -> _White:
+        effects, columns = piece["effects"], piece["columns"]
+        if self._grouped and self._grouped.layout.moving:
+            values, others = np.hsplit(columns, [effects.shape[1]])
+            effects, values = self._grouped.layout.unmixed(effects, values)
+            columns = np.hstack([values, others])
+        counts: Any = piece.get("counts", 1.0)
+        scale: Any = piece.get("root_weights", 1.0)
+        log_sds: Any = 0.0
+        if self.noise.spread:
+            log_sds = self.noise.spread.log_sds(piece["z"], eta[None, self.noise.of_spread])[:, 0]
+            scale = scale * np.exp(-log_sds)
+        columns = columns * np.reshape(scale, (-1, 1))
+        hidden = 0.0 if left_out is None else _HIDDEN * (piece["folds"] == left_out)
+        if kalman:
+            order = piece["series"], piece["steps"], piece["step_codes"]
+            log_sds = log_sds + np.log(kalman.whiten(columns, *order, hidden)) / 2
+        elif left_out is not None:
+            counts = counts / (1 + hidden)
+        return _White(piece, effects, columns, float(np.sum(counts * log_sds)), counts)
+
+    def _sites(
+        self, eta: Array, level_noise: LevelNoise | None, piece: Piece, t: Array, variances: Array
+    ) -> Sites:
+        levels = (level_noise, piece["noise_levels"]) if level_noise else None
+        return self.noise.sites(eta, t, variances, self.reweighting, levels)
+
+    @np.errstate(all="ignore")
+    def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: _White) -> Any:
+        """The piece's rows [Z C y] with noise σ, or their factor; and its part of `half_log`."""
+        columns, half_log, mass = white.columns, white.half_log, white.counts
+        if self.noise.is_reweighted:
+            sd = np.exp(eta[-1])
+            t = columns[:, _RESIDUAL] / sd
+            sites = self._sites(eta, level_noise, white.piece, t, white.piece["variances"])
+            columns[:, _RESIDUAL] = sd * sites.pull / sites.precision
+            half_log -= float(np.sum(mass * sites.log_constant))
+            mass = mass * sites.precision
+        columns[:, _EFFECTS] += columns[:, _RESIDUAL]
+        if np.ndim(mass):
+            columns *= np.sqrt(mass)[:, None]
+        if self._grouped:
+            return (white.effects, columns), half_log
+        return factor_of(columns[:, :_RESIDUAL]), half_log
+
+    @np.errstate(all="ignore")
+    def _level_noise(self, eta: Array) -> tuple[LevelNoise | None, float]:
+        if not self.noise.is_pooled:
+            return None, 0.0
+        sd = np.exp(eta[-1])
+
+        def sums(white: _White) -> tuple[Array, Array, Array]:
+            piece, t = white.piece, white.columns[:, _RESIDUAL] / sd
+            counts = np.broadcast_to(white.counts, len(t))
+            squares = counts * piece["weights"] * (t * t + piece["variances"])
+            return piece["noise_levels"], squares, counts
+
+        totals = np.zeros((2, self._n_noise_levels))
+        for levels, squares, counts in self._each(sums, eta):
+            np.add.at(totals[0], levels, squares)
+            np.add.at(totals[1], levels, counts)
+        kappa = np.exp(eta[self.noise.of_spread][-1])
+        return LevelNoise.of(totals[0], totals[1], kappa)
+
+    def refresh(
+        self,
+        eta: Array,
+        sd: float,
+        theta: Array,
+        root: Array,
+        given: Conditional | None,
+        rate: float,
+    ) -> Refreshed:
+        """Move the reference a share `rate` of the way to the fit in which θ = theta + σ·root·ε."""
+        level_noise = self._level_noise(eta)[0]
+        step = self._columns @ (theta - self.theta)
+        # Each row of these multiplies one of the columns [Z C]. Their first columns give the fit.
+        of_basis = np.column_stack([step, self._columns @ root])
+        of_effects = np.zeros((0, of_basis.shape[1]))
+        if given:
+            regression = given.regression[:, :-1]
+            effects = given.regression[:, -1] - regression @ theta
+            of_effects = np.column_stack([effects, -regression @ root])
+
+        @np.errstate(all="ignore")
+        def refreshed(white: _White) -> tuple[Piece, Array, float]:
+            piece, columns = dict(white.piece), white.columns
+            n_loads = white.effects.shape[1]
+            values = np.ascontiguousarray(columns[:, :n_loads])
+            along = columns[:, n_loads:_EFFECTS] @ of_basis
+            variances = np.zeros(len(columns))
+            if given and self._grouped:
+                along += self._grouped.layout.sparse_loads(white.effects, values) @ of_effects
+                variances = given.variances(white.effects, values)
+            variances += column_squares(along[:, 1:].T)
+            change = (along[:, 0] - columns[:, _EFFECTS]) / sd
+            t = columns[:, _RESIDUAL] / sd - rate * change
+            if self.noise.is_reweighted:
+                variances = piece["variances"] + rate * (variances - piece["variances"])
+                piece["variances"] = variances
+            piece["columns"] = _moved(piece, step, of_effects[:, 0], rate)
+            sites = self._sites(eta, level_noise, piece, t, variances)
+            if self.noise.is_pooled:
+                piece["weights"] = sites.weight
+            counts = np.broadcast_to(white.counts, len(t))
+            scores = counts * (sites.pull * t + sites.curvature * variances - 1)
+            totals = [
+                scores.sum(),
+                counts @ (sites.precision * change**2),
+                counts @ sites.curvature,
+                counts @ sites.precision,
+                counts @ variances,
+            ]
+            slopes = scores @ piece["z"] if self.noise.spread else []
+            return piece, np.append(slopes, totals), variances.max()
+
+        sums, largest = np.zeros(len(self.reach) + 5), 0.0
+        for position, (piece, piece_sums, variance) in enumerate(self._each(refreshed, eta)):
+            self._shelf[position] = piece
+            sums += piece_sums
+            largest = max(largest, variance)
+        *scores, moved, curvature, precision, variance = sums
+        n = self.plain.moments.n
+        self._eta = eta
+        self.theta = self.theta + rate * (theta - self.theta)
+        self.reweighting = self.reweighting.adjusted(curvature / precision, variance / n, largest)
+        return Refreshed(moved, np.array(scores) / (2 * n))
+
+    def kept(self, etas: Array, usual: Array) -> Kept:
+        distinct = np.unique(etas, axis=0)
+        whitened = [self.at(eta) for eta in distinct]
+        discounted, n_discounted = self._discounted(usual)
+        ends = self._ends(usual) if self.noise.correlation else None
+        return Kept(
+            self.plain,
+            self.noise,
+            distinct,
+            whitened,
+            self.theta,
+            self.reweighting,
+            ends,
+            discounted,
+            n_discounted,
+        )
+
+    def _discounted(self, eta: Array) -> tuple[Array, int]:
+        """The positions and weights of the rows that count least, and how many count little."""
+        lowest, count = np.zeros((0, 2)), 0
+        if self.noise.likelihood is None:
+            return lowest, count
+        level_noise = self._level_noise(eta)[0]
+
+        def low_rows(white: _White) -> Array:
+            piece, t = white.piece, white.columns[:, _RESIDUAL] / np.exp(eta[-1])
+            weights = self._sites(eta, level_noise, piece, t, piece["variances"]).weight
+            return np.column_stack([piece["positions"], weights])[weights < DISCOUNTED]
+
+        for rows in self._each(low_rows, eta):
+            count += len(rows)
+            lowest = np.vstack([lowest, rows])
+            lowest = lowest[np.lexsort(lowest.T)[:MOST_REPORTED]]
+        return lowest, count
+
+    def _ends(self, eta: Array) -> Past:
+        """The state in which the rows leave each series."""
+        kalman = self._filter(eta)
+        n_loads = self._width - self._basis.rank - 2
+        effects = np.zeros((self._n_series, n_loads), np.int64)
+        for piece in self._shelf:
+            effects[piece["series"]] = self._white(eta, kalman, None, piece).effects
+        values, in_basis, rest = np.hsplit(kalman.states, [n_loads, _EFFECTS])
+        x = in_basis @ self._columns
+        return Past(x, x @ self.theta + rest.sum(axis=1), effects, values, kalman.doubts)
+
+
+def _moved(piece: Piece, step: Array, effects: Array, rate: float) -> Array:
+    """The piece's columns, with the reference moved by `step` along C and to these effects."""
+    columns = piece["columns"].copy()
+    n_loads = piece["effects"].shape[1]
+    fitted = np.einsum("ij,ij->i", columns[:, :n_loads], effects[piece["effects"]])
+    change = fitted - columns[:, _EFFECTS]
+    columns[:, _EFFECTS] += rate * change
+    columns[:, _RESIDUAL] -= rate * (change + columns[:, n_loads:_EFFECTS] @ step)
+    return columns

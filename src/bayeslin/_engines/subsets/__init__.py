@@ -1,1 +1,0 @@
-"""Which columns matter: a sampler over subsets, with their coefficients integrated out."""

@@ -1,0 +1,63 @@
+"""The few combinations that have no fit, each with its reason and the nearest one that has."""
+
+from bayeslin._base.errors import BayeslinError
+from bayeslin._fit.recipe import Recipe
+from bayeslin._fit.statistics import SufficientStats
+from bayeslin._noise.parts import NoiseParts
+from bayeslin._priors.blocks import PriorBlocks
+
+
+def why_rows_are_needed(noise: NoiseParts, stats: SufficientStats | None = None) -> str:
+    """Words to follow "it", or none if one pass is enough. With no `stats`, as far as can be told."""
+    if noise.varies:
+        return "weighs each row by its residual, which new rows change for all the old rows"
+    if noise.sandwich:
+        return "sums the residuals, which new rows change for all the old rows"
+    if noise.correlation is None or stats is None or stats._series is None:
+        return ""
+    if stats._groups and not stats._series.by_series:
+        return "whitens the groups' own columns anew for each value of the correlation"
+    if noise.correlation._correlation(stats._series.clock).has_own:
+        return (
+            "has a nugget (as irregular times do, unless nugget=False), and so forecasts each row "
+            "from all those before it"
+        )
+    return ""
+
+
+def check_combination(recipe: Recipe, priors: PriorBlocks) -> None:
+    noise, given = recipe.noise, " and ".join(dict.fromkeys(repr(p) for p, _ in priors.blocks))
+    if noise.sandwich and (priors.is_sampled or recipe.method in ("map", "ridge", "lasso")):
+        raise BayeslinError(
+            f"There is no Sandwich beside {given if recipe.method == 'bayes' else 'a penalty'}, "
+            "as it corrects only a fit that is linear in the response. Use fit() with "
+            "prior=Shrink() or Normal, or allow for the clusters with a group term, (1 | g)."
+        )
+    if "spike" in priors.families and priors.families & {"laplace", "horseshoe", "lasso"}:
+        raise BayeslinError(
+            f"There is no posterior for {given}, as they need different samplers. Beside "
+            "SpikeAndSlab, use Flat, Normal or Shrink."
+        )
+    if recipe.method in ("ridge", "lasso") and noise.sd is not None:
+        raise BayeslinError(
+            "A penalty is already measured against the noise, so it takes no noise sd. For a prior "
+            "beside a known sd, use map_estimate()."
+        )
+    if recipe.method == "mle" and not (noise.sd is None or noise.is_known):
+        raise BayeslinError(
+            f"A likelihood has no prior, and so no mode with {noise!r}. Give a known noise sd "
+            "(noise=, or --noise), or none. Or use fit(), which learns every scale."
+        )
+    if recipe.method != "map":
+        return
+    if priors.families - {"normal", "laplace", "smooth"}:
+        raise BayeslinError(
+            f"There is no mode for {given}, which learns its own scale. Use Normal or Laplace. Or "
+            "use fit(), which learns every scale."
+        )
+    if not noise.is_known and (priors.blocks or noise.sd is not None):
+        raise BayeslinError(
+            f"There is no mode for {given or 'Flat()'} with {noise!r}. It needs a known noise sd "
+            "(noise=, or --noise), which says how much the prior counts against the rows. Or use "
+            "fit(), which learns every scale."
+        )

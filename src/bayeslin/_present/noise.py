@@ -1,0 +1,144 @@
+"""A fit's noise, in the printed table."""
+
+from typing import Any
+
+import numpy as np
+
+from bayeslin._base.errors import counted
+from bayeslin._base.figures import figure
+from bayeslin._base.values import Array
+from bayeslin._engines.sources.kept import DISCOUNTED, Kept
+from bayeslin._fit.recipe import Model
+
+_MOST_TERMS, _MOST_ROWS = 10, 8
+_LEAST_NODES = 100
+
+
+def noise_parameters(model: Model[Any], level: float) -> dict[str, Array]:
+    """Name → mean, sd, lower and upper; or the estimate alone."""
+    rows = model.solved.nodes.noise_table(level) if model.solved.nodes else {}
+    return {name: np.delete(row, 2) if len(row) > 1 else row for name, row in rows.items()}
+
+
+def discounted_rows(model: Model[Any]) -> tuple[dict[int, float], int]:
+    """Position → weight for the rows that count least; and how many count so little."""
+    source = model.solved.nodes and model.solved.nodes.source
+    if not isinstance(source, Kept):
+        return {}, 0
+    return {int(row): weight for row, weight in source.discounted.tolist()}, source.n_discounted
+
+
+def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
+    """The lines for a noise that has a spread, tails or a correlation."""
+    noise, rows = model.solved.nodes.noise, noise_parameters(model, level)
+    size = figure(model.solved.noise_sd)
+    size += " at an average row" if noise.spread else ""
+    size += ", as given," if model.recipe.noise.is_known else ""
+    size += " added at each step" if noise.correlation else ""
+    words = [f"sd {size}"]
+    if noise.likelihood:
+        shapes = {
+            name: rows.pop(name) for name in noise.likelihood.named(noise.likelihood.start[None])
+        }
+        title = noise.likelihood.title.format(**{name: f"{v[0]:.3g}" for name, v in shapes.items()})
+        for values in shapes.values():
+            title += ", learnt" + (
+                " ({2:.3g} to {3:.3g})".format(*values) if len(values) > 1 else ""
+            )
+        words = [title, f"scale {size}"]
+    if noise.correlation:
+        for name in noise.correlation.named(noise.correlation.start[None]):
+            words.append(f"{name} {_with_interval(rows.pop(name))}")
+    facts = {"Noise": "; ".join(words)}
+    if noise.spread:
+        facts["Spread"] = _spread(rows, noise.spread.grouping)
+    return facts
+
+
+def _with_interval(row: Array) -> str:
+    if len(row) == 1:
+        return figure(row[0])
+    mean, low, high = (figure(value, 10 * row[1]) for value in np.delete(row, 1))
+    return f"{mean} ({low} to {high})"
+
+
+def _spread(rows: dict[str, Array], grouping: str | None) -> str:
+    names = [name.removeprefix("log_sd:") for name in rows]
+    values = [
+        f"({figure(row[0], 10 * row[1])} ± {figure(row[1], 10 * row[1])})"
+        if len(row) > 1
+        else figure(row[0])
+        for row in rows.values()
+    ]
+    last = [f"an effect of {grouping}, with sd {values.pop()}"] if grouping else []
+    terms = [f"{value} {name}" for value, name in zip(values[1:], names[1:], strict=False)]
+    if len(terms) > _MOST_TERMS:
+        terms[_MOST_TERMS:] = ["..."]
+    return "log sd = " + " + ".join([values[0], *terms, *last])
+
+
+def dependence(model: Model[Any]) -> str:
+    """What the fit assumes of how rows depend on each other, to follow the word "Assumes"."""
+    noise, groupings = model.recipe.noise, [group.name for group in model.priors.groups]
+    given = f", given the effects of {' and '.join(groupings)}" if groupings else ""
+    modelled = f"independent rows{given}"
+    if serial := noise.correlation:
+        clock = model.solved.nodes.noise.correlation.clock
+        along = f"{serial.time}, in steps of {clock}" if serial.time else "the rows' order"
+        modelled = f"{serial._title} noise along {along}"
+        modelled += f"; the series of {serial.by} are independent" if serial.by else ""
+        modelled += given if groupings != [serial.by] else ""
+    if noise.sandwich is None:
+        return modelled
+    kind, sizes = model.solved.sandwich.kind, model.solved.sandwich.sizes
+    if not noise.sandwich._names:
+        return f"independent rows, of any spread ({kind})"
+    clusters = (
+        counted(size, "cluster") + (f" of {name}" if name is not None else "")
+        for name, size in zip(noise.sandwich._names, sizes, strict=True)
+    )
+    assumed = f"dependence only within {' or '.join(clusters)} ({kind})"
+    if serial or model.priors.pools:
+        return f"{assumed}. The estimates are most precise under {modelled}"
+    return assumed
+
+
+def noise_remarks(model: Model[Any]) -> list[str]:
+    nodes, remarks = model.solved.nodes, []
+    if nodes and nodes.noise.likelihood:
+        weights, n = discounted_rows(model)
+        shown = list(weights.items())[:_MOST_ROWS]
+        rows = ", ".join(f"{row + 1} ({weight:.2g})" for row, weight in shown)
+        rows += f", and {n - _MOST_ROWS:,} more" if n > _MOST_ROWS else ""
+        which = f"{counted(n, 'row')}. Counting from 1, with weights: {rows}" if n else "no row"
+        remarks.append(f"Discounted to under {DISCOUNTED} of a usual row's weight: {which}.")
+    if nodes and nodes.noise.is_reweighted and model.recipe.method == "bayes":
+        remarks.append(
+            "This posterior is approximate: a Gaussian stands in for each row's likelihood. The "
+            "noise model's uncertainty is included."
+        )
+    if model.solved.joint and model.solved.joint.has_no_level:
+        remarks.append(
+            "The data leave room for rho near 1, where the series has no fixed level. So the level "
+            "has an interval, but no finite sd."
+        )
+    return remarks
+
+
+def noise_warnings(model: Model[Any]) -> list[str]:
+    """Beside groups, the groups' own warnings say the same."""
+    nodes, messages = model.solved.nodes, []
+    if not model.recipe.noise.is_modelled or model.solved.groups:
+        return []
+    if nodes.has_rival:
+        messages.append(
+            "The likelihood has a second peak, nearly as high, and the standard errors allow for "
+            "only one. Check whether a trend or a season is missing, or use fit()."
+        )
+    if (size := nodes.effective_nodes) < _LEAST_NODES:
+        messages.append(
+            f"The integral over the noise's parameters rests on about {size:.0f} points, so the "
+            f"results may be off by {size**-0.5:.1g} sd. Use a simpler spread. If it has a "
+            "category of many small levels, pool them: '~ (1 | g)'."
+        )
+    return messages
