@@ -11,7 +11,7 @@ import bayeslin as bl
 from bayeslin._data.readers import frames
 from bayeslin._engines.sandwich import hotelling, satterthwaite
 from bayeslin._engines.sandwich.ratio import RatioTails
-from bayeslin._noise.clusters import adjusted, passes
+from bayeslin._fit.clusters import adjusted, passes
 from benchmarks.quality import designs
 from support import close, grouped, may_warn, warns
 

@@ -32,4 +32,4 @@ CROSSED_EFFECTS = 10_000
 # Beside a correlation, each effect of a grouping that changes within a series is a dense column.
 MOVING_EFFECTS = 500
 # A model that goes through its rows many times holds this much of them, and the rest in a file.
-SHELF_BYTES = 1 << 29
+SHELF_BYTES = 1 << 26

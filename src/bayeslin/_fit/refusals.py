@@ -8,7 +8,7 @@ from bayeslin._priors.blocks import PriorBlocks
 
 
 def why_rows_are_needed(noise: NoiseParts, stats: SufficientStats | None = None) -> str:
-    """Words to follow "it", or none if one pass is enough. With no `stats`, as far as can be told."""
+    """Words to follow "it", or none if one pass is enough. `stats` may tell of more reasons."""
     if noise.varies:
         return "weighs each row by its residual, which new rows change for all the old rows"
     if noise.sandwich:

@@ -22,7 +22,7 @@ from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._fit.solving import solved as solution_of
 from bayeslin._fit.sourcing import source_of
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._fit.upgrading import gaussian_as_nodes
+from bayeslin._fit.upgrading.gaussian import SavedGaussian
 from bayeslin._noise.parts import checked_noise
 
 
@@ -83,9 +83,7 @@ def _restored_solution(tag: str, problem: Problem, arrays: Mapping[str, Array]) 
             source = source_of(problem if recipe.method == "map" else with_stand_in(problem))
             return held_at(restored_posterior(arrays, source), shaped(arrays["estimate"], priors.k))
         case "reweighted":
-            return restored_posterior(
-                gaussian_as_nodes(arrays, source := source_of(problem)), source
-            )
+            return SavedGaussian(arrays, source_of(problem))
         case "draws":
             return SampledPosterior.from_arrays(arrays, source_of(problem), recipe.sampling)
         case "subsets":

@@ -1,4 +1,4 @@
-"""One model, solved for a posterior or for a point. Plain rows take a shortcut to the same answer."""
+"""One model, solved for a posterior or for a point. Plain rows take shortcuts."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ from bayeslin._priors.noise_sd import NoiseSd
 
 
 def source_of(problem: Problem) -> Source:
-    """One pass if that is enough. Without the rows, a model that needs them can only be restored."""
+    """One pass if that is enough. Without its rows, a model that needs them is only restored."""
     stats, noise = problem.stats, problem.recipe.noise
     if problem.rows is not None and why_rows_are_needed(noise.without_sandwich, stats):
         return row_source(problem)

@@ -147,6 +147,7 @@ def cubature(
     *,
     is_skewed: bool = False,
     is_separable: bool = False,
+    has_shelf: Sequence[int] = (),
     n_dear: int = 0,
 ) -> Cubature:
     """`affordable` is about how many evaluations take a moment.
@@ -154,6 +155,7 @@ def cubature(
     With `is_skewed`, a tail may matter although the peak looks Gaussian, and is sought if
     affordable.
     With `is_separable`, the axes may be nearly independent, so that few Sobol points will do.
+    The axes in `has_shelf` may have a tail that shows only far along another axis.
     A new value of any of the first `n_dear` scales is dear, so Sobol points share them.
     """
     d = len(peak.point)
@@ -173,6 +175,7 @@ def cubature(
         return product([])
     both_ways = np.vstack([-np.eye(d), np.eye(d)])
     departure = np.abs(falls(3 * both_ways) - 4.5).reshape(2, d).max(axis=0)
+    departure[list(has_shelf)] = np.inf
     # From the most exact rule to the cheapest: the departure that 3 and 5 nodes may take; the step.
     rules = (0.01, 0.01, 0.5), (0.1, 0.1, 0.5), (0.3, 1, 0.5), (0.7, 1.5, 0.7)
     for three, five, step in rules[not is_skewed : 2 if is_separable else None]:

@@ -48,9 +48,7 @@ class AR1(Serial):
         if self.nugget is None:
             return
         if np.ndim(self.nugget) or self.nugget not in (True, False):
-            raise BayeslinError(
-                f"AR1's nugget must be True, False or None, not {self.nugget!r}. Its size is learnt."
-            )
+            raise BayeslinError(f"AR1's nugget must be True, False or None, not {self.nugget!r}.")
         object.__setattr__(self, "nugget", bool(self.nugget))
 
     def _correlation(self, clock: Clock) -> Correlation:

@@ -1,5 +1,7 @@
 """Noise whose spread varies from row to row."""
 
+import math
+
 from bayeslin._noise.base import Size
 
 
@@ -17,3 +19,4 @@ class Gaussian(Size):
     """
 
     spread: str | None = None
+    df = math.inf  # as a Student-t

@@ -111,9 +111,8 @@ def _noise_facts(model: Model[Any], level: float) -> dict[str, str]:
         facts = {"Noise": _estimated_noise(model)}
     else:
         source = "learnt from the data" if noise.sd is None else f"under the prior {noise.sd!r}"
-        facts = {
-            "Noise": f"sd {figure(model.solved.noise_sd)}, {'as given' if noise.is_known else source}"
-        }
+        source = "as given" if noise.is_known else source
+        facts = {"Noise": f"sd {figure(model.solved.noise_sd)}, {source}"}
     facts["Noise"] += _unit_of_weight(model)
     return facts
 
@@ -155,7 +154,7 @@ def penalty_target(recipe: Recipe) -> str:
 def estimator(model: Model[Any]) -> str:
     nodes = model.solved.nodes
     if model.recipe.method == "mle" and nodes and nodes.scales.size:
-        return "REML" if model.recipe.reml or needs_reml(nodes.source) else "Maximum likelihood"
+        return "REML" if model.recipe.reml or needs_reml(nodes.scales, nodes.source) else "Maximum likelihood"
     return method_name(model.recipe)
 
 

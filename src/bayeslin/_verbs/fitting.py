@@ -18,7 +18,7 @@ from bayeslin._fit.reading import Data, statistics_like
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._fit.upgrading import upgraded
+from bayeslin._fit.upgrading.formats import upgraded
 from bayeslin._noise.parts import NoiseSpec, checked_noise
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior

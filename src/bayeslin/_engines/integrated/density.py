@@ -24,7 +24,7 @@ from bayeslin._stats.factors import OutOfRange
 
 _BATCH_VALUES = 1 << 21
 _WATCHED = 12  # coefficients, whose moments a few nodes should keep
-_NODES_FOR_A_PASS = 8  # about how many nodes share their η
+_NODES_FOR_A_PASS = 4  # about how many nodes share their η
 
 
 def no_mass_if_undefined(logs: Array) -> Array:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin._engines.integrated.scales import Scales
 from bayeslin._base.values import Array, prefixed
 from bayeslin._engines.coverage import df_of_reach, reach, shortfall, t_coverage
 from bayeslin._engines.integrated.density import ScaleDensity, no_mass_if_undefined
@@ -96,17 +97,24 @@ class PeakPosterior(NodePosterior):
         return arrays | prefixed("reml_", self.restricted.to_arrays() if self.restricted else {})
 
 
-def needs_reml(source: Source) -> bool:
-    """Plain ML has no answer for a curve's smoothness, and a biased one beside absorbed levels."""
-    priors = source.plain.priors
-    is_biased = priors.absorbs and (source.noise.size > 0 or not priors.pools)
-    return priors.proper is not None or is_biased
+def needs_reml(scales: Scales, source: Source) -> bool:
+    """Plain ML has no answer for a curve's smoothness. Beside absorbed levels, its noise model is
+    biased, and it has no peak at all if pooled slopes can fit what those levels leave."""
+    priors, grouped = source.plain.priors, source.plain.grouped
+    if priors.proper is not None or grouped is None or not priors.absorbs:
+        return priors.proper is not None
+    if source.noise.size or not priors.pools:
+        return True
+    from bayeslin._engines.levels.identification import confounded_scales  # which needs Numba
+
+    n, is_known = source.plain.moments.n, isinstance(source.noise.sd, float)
+    return confounded_scales(scales.covariances, grouped.effects, n, is_known).has_noise
 
 
 def maximise(source: Source, reml: bool) -> PeakPosterior:
     """The restricted likelihood is the one that the posterior averages."""
-    reml = reml or needs_reml(source)
     with searching(source, is_free=True) as density:
+        reml = reml or needs_reml(density.scales, source)
         fit = _at_peak(density, reml)
         n = density.system.moments.n
         terms = density.scales.covariances.terms

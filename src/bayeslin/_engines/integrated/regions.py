@@ -112,9 +112,19 @@ def _region(density: ScaleDensity, peaks: Sequence[Peak], i: int) -> Region:
         int(min(_A_MOMENT / cost + 1, _MOST_NODES)),
         is_skewed=n_smooths > 0 or len(peaks) > 1 or bool(noise.correlation and not len(held)),
         is_separable=n_smooths > 1 or n_slopes > _MANY_SLOPES,
+        has_shelf=[] if len(held) else _shelves(density, peak),
         n_dear=noise.size - len(held) if density.source.pass_cost else 0,
     )
     return Region(rule, held, blur, np.zeros(len(peak.point) + 1))
+
+
+def _shelves(density: ScaleDensity, peak: Peak) -> list[int]:
+    """A high correlation can stand in for the series' intercepts, whose sd may then be near 0."""
+    scales = density.scales
+    if scales.noise.correlation is None:
+        return []
+    firsts = (scales.of_groups.start + term.scales.start for term in scales.covariances.terms)
+    return [i for i in firsts if peak.covariance[i, i] > _SURE_SCALE**2]
 
 
 def _log_shares(peaks: Sequence[Peak], points: Array) -> Array:

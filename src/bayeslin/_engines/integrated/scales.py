@@ -1,7 +1,7 @@
 """A model's scales as one vector, with their prior and their names.
 
-They are the noise's η, then the groupings' Λ, and then log τ of each learnt prior. Last comes log σ,
-if a prior in natural units keeps σ from being integrated out exactly and η does not hold it already.
+They are the noise's η, then the groupings' Λ, and then log τ of each learnt prior. Last comes
+log σ, if a prior in natural units keeps σ from being integrated out and η does not hold it already.
 """
 
 import math

@@ -182,7 +182,9 @@ class Effects:
 
         shares = spans(len(rows), -(-len(rows) // n_shares))
         parts, half_logs = zip(*ordered_map(of_share, shares), strict=True)
-        return within + sum(parts), np.sum(half_logs, axis=0)
+        # An absorbed intercept's own precision depends on how the rows were whitened.
+        of_absorbed = np.log(triangles[:, 0, 0]).sum() if skip else 0.0
+        return within + sum(parts), np.sum(half_logs, axis=0) + of_absorbed
 
     def grams(self, roots: Array, absorbs: bool = True) -> tuple[Array, Array]:
         """CᵀV⁻¹C and ½ log |V| for each of J sets of Λ; NaN where rounding has won."""

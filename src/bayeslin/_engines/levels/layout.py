@@ -57,7 +57,7 @@ class EffectLayout:
         if (n_moving := sum(self.sizes[k] * self.q[k] for k in moving)) > limits.MOVING_EFFECTS:
             raise BayeslinError(
                 f"{listing(names[k] for k in moving)} would hold {n_moving:,} effects that change "
-                f"within a series, and beside a correlation the limit is {limits.MOVING_EFFECTS:,}. "
+                f"within a series. Beside a correlation the limit is {limits.MOVING_EFFECTS:,}. "
                 "If each level is a series, name it with by=. Otherwise merge levels, or use "
                 "Sandwich in place of the correlation."
             )

@@ -36,7 +36,7 @@ class Reduction:
 
     @staticmethod
     def at_nodes(joint: NodePosterior, stand_in: GaussianPrior) -> Reduction:
-        """`joint` has the stand-in for a prior. Its evidence is divided out of each node's weight."""
+        """`joint` has the stand-in for a prior, whose evidence is divided out of the weights."""
         scales, squares = joint.nodes.scales, joint.given.squares
         flats = [reduced_at(joint, node, stand_in.columns) for node in range(joint.size)]
         singular = (np.linalg.svd(f.rest[:, :-1] * stand_in.root, compute_uv=False) for f in flats)

@@ -48,7 +48,8 @@ class Subsets:
             if np.linalg.norm(z) <= flat.tolerance()[-1]:
                 raise BayeslinError(
                     "The response is constant, or the flat coefficients fit it exactly, so there "
-                    "is nothing for SpikeAndSlab to explain. Use prior=Flat(), or give the noise sd."
+                    "is nothing for SpikeAndSlab to explain. Use prior=Flat(), or give the noise "
+                    "sd."
                 )
             empty = Spectrum(z[:0], z[:0], A[:, :0], float(z @ z))  # the subset with no columns
             check_proper(empty, dof, noise, scales_with_noise=True)

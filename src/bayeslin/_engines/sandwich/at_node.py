@@ -1,4 +1,4 @@
-"""Any model with Gaussian priors, at the peak of its scales, as the fit that a sandwich corrects."""
+"""Any model with Gaussian priors, at the peak of its scales, for a sandwich to correct."""
 
 from __future__ import annotations
 

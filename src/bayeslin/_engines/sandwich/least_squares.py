@@ -44,7 +44,7 @@ class LeastSquares:
     root: Array  # (k, estimated), with root·rootᵀ = (XᵀX)⁻¹
     sd: float  # √(residual squares / dof)
     dof: float
-    # That of an average row, if the weights are sampling weights, which say nothing of a row's noise.
+    # An average row's weight, if they are sampling weights, which say nothing of a row's noise.
     sampling_weight: float | None
 
     @staticmethod

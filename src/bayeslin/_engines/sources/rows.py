@@ -102,7 +102,7 @@ class RowSource(Source):
                 if span.stop:
                     self._shelf.append(self._piece(some[span]))
         self._width = width
-        self.pass_cost = 2e5 + plain.moments.rows * (30 + width * (5 + width / 20))
+        self.pass_cost = 5e5 + plain.moments.rows * (30 + width * (5 + width / 20))
 
     @property
     def start(self) -> Array:

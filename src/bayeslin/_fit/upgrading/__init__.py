@@ -1,0 +1,1 @@
+"""Files of older formats. Nothing else in the package knows of them."""
