@@ -8,7 +8,6 @@ from scipy import special, stats
 
 import bayeslin as bl
 from bayeslin._design import array_rows
-from bayeslin._noise import reweighting
 from support import close, diamonds, may_warn, problem, refused, warns, with_ones
 
 MODELS = [bl.Gaussian("~ x0"), bl.StudentT(4), bl.StudentT(), bl.StudentT(spread="~ x0")]
@@ -156,7 +155,6 @@ def test_units_counts_and_chunks(noise, monkeypatch):
     table = pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "y": y})
     close(bl.fit("y ~ x0 + x1", dd.from_pandas(table, 3), **options).cov, fit.cov, 1e-10)
     monkeypatch.setattr(array_rows, "BLOCK_VALUES", 150)
-    monkeypatch.setattr(reweighting, "_WORTH_A_TRIAL", 0)
     chunked = bl.fit(X, y, **options)
     close(chunked.coef, fit.coef, 1e-4)
     assert list(chunked.discounted) == list(fit.discounted)

@@ -31,5 +31,6 @@ GROUP_COLUMNS = 12
 CROSSED_EFFECTS = 10_000
 # Beside a correlation, each effect of a grouping that changes within a series is a dense column.
 MOVING_EFFECTS = 500
-# A model that goes through its rows many times holds this much of them, and the rest in a file.
-SHELF_BYTES = 1 << 26
+# A model that goes through its rows many times holds this many bytes of them, and the rest in a
+# temporary file. It holds more of rows that were dense and in memory already.
+SHELF_BYTES, SHELF_BYTES_IN_MEMORY = 1 << 26, 1 << 30

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayeslin._base import limits
 from bayeslin._base.values import Array
+from bayeslin._data.arrays import is_sparse
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._engines.exact.solve import check_rows
@@ -42,7 +44,10 @@ def row_source(problem: Problem, fold_of: Callable[[Block], Array] | None = None
     assert problem.rows is not None
     plain = plain_rows(stats, problem.priors, noise.sd)
     rows = _fitted_rows(stats, plain, problem.rows, fold_of)
-    return RowSource(plain, _noise_model(noise, stats), rows, *rough_fit(plain))
+    whole = problem.rows.whole
+    is_held = problem.rows.is_in_memory and not (whole and is_sparse(whole.X))
+    most_bytes = limits.SHELF_BYTES_IN_MEMORY if is_held else limits.SHELF_BYTES
+    return RowSource(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
 
 
 def plain_rows(stats: SufficientStats, priors: PriorBlocks, noise_sd: NoiseSd) -> PlainRows:

@@ -154,7 +154,11 @@ def penalty_target(recipe: Recipe) -> str:
 def estimator(model: Model[Any]) -> str:
     nodes = model.solved.nodes
     if model.recipe.method == "mle" and nodes and nodes.scales.size:
-        return "REML" if model.recipe.reml or needs_reml(nodes.scales, nodes.source) else "Maximum likelihood"
+        return (
+            "REML"
+            if model.recipe.reml or needs_reml(nodes.scales, nodes.source)
+            else "Maximum likelihood"
+        )
     return method_name(model.recipe)
 
 

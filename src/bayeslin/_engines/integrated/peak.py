@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._engines.integrated.scales import Scales
 from bayeslin._base.values import Array, prefixed
 from bayeslin._engines.coverage import df_of_reach, reach, shortfall, t_coverage
 from bayeslin._engines.integrated.density import ScaleDensity, no_mass_if_undefined
 from bayeslin._engines.integrated.marginal import Estimates
 from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._engines.integrated.scales import Scales
 from bayeslin._engines.integrated.search import peaks_of
 from bayeslin._engines.integrated.solve import at_nodes, searching, with_estimates
 from bayeslin._engines.query import Query

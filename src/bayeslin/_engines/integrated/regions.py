@@ -23,6 +23,8 @@ from bayeslin._linalg.quadrature import log_sum_exp
 
 _A_MOMENT = 4e8  # nanoseconds
 _MOST_NODES = 20_000
+# However few the rows, each pass takes time. So about this many are made, each for a few nodes.
+_MOST_PASSES, _NODES_PER_AXIS, _MOST_FOR_A_PASS = 150, 4, 9
 _SHARING_DF = 8  # of the Student-t shapes by which peaks divide the density
 _EDGE = 1e-6  # of the mass, nearest a correlation's edge
 _MANY_SLOPES = 4  # in a spread
@@ -106,14 +108,18 @@ def _region(density: ScaleDensity, peaks: Sequence[Peak], i: int) -> Region:
     cost = density.source.node_cost if len(held) else density.cost
     n_smooths = len(density.system.priors.bends)
     n_slopes = len(noise.spread.names) if noise.spread and not len(held) else 0
+    n_dear = noise.size - len(held) if density.source.pass_cost else 0
+    most = _MOST_NODES
+    if n_dear:
+        most = _MOST_PASSES * min(_NODES_PER_AXIS ** (len(rest) - n_dear), _MOST_FOR_A_PASS)
     rule = cubature(
         integrand,
         Peak(peak.point[len(held) :], value, rest @ rest.T, True),
-        int(min(_A_MOMENT / cost + 1, _MOST_NODES)),
+        int(min(_A_MOMENT / cost + 1, most)),
         is_skewed=n_smooths > 0 or len(peaks) > 1 or bool(noise.correlation and not len(held)),
         is_separable=n_smooths > 1 or n_slopes > _MANY_SLOPES,
         has_shelf=[] if len(held) else _shelves(density, peak),
-        n_dear=noise.size - len(held) if density.source.pass_cost else 0,
+        n_dear=n_dear,
     )
     return Region(rule, held, blur, np.zeros(len(peak.point) + 1))
 

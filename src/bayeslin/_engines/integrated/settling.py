@@ -37,15 +37,15 @@ class Settling:
 
     def warmed(self, point: Array) -> Array:
         """A better start, by cheap steps in the noise's size alone."""
-        point, noise = point.copy(), self._source.noise
+        point, noise, scales = point.copy(), self._source.noise, self._density.scales
         slopes = noise.of_spread.start + np.arange(len(self._source.reach))
         for _ in range(_MOST_WARMING):
             steps = self._refreshed(point).log_sd_steps
-            size = abs(steps[-1]) + (np.abs(steps[:-1]) * self._source.reach).max(initial=0)
+            size = (np.abs(steps[:-1]) * self._source.reach).max(initial=0)
+            size += abs(steps[-1]) if scales.has_sd else 0
             point[slopes] += steps[:-1] / max(1, size)
-            if self._density.scales.has_sd:
-                # This is the EM step, which may be long without being rash.
-                point[self._density.scales.of_sd] += math.log(max(1 + 2 * steps[-1], 1e-4)) / 2
+            if scales.has_sd:  # this is the EM step, which may be long without being rash
+                point[scales.of_sd] += math.log(max(1 + 2 * steps[-1], 1e-4)) / 2
             if size < _WARM:
                 break
         return point

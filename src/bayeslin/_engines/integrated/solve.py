@@ -25,6 +25,7 @@ _NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
 _ROW_WORK = 1 << 18  # without groups, each predicted row costs at most this many multiplications
 _MOST_NODES, _MOST_OF_A_CORRELATION = 96, 128
 _NODES_PER_SCALE = 32
+_FEWEST_NODES = 10  # of importance sampling, below which there is no answer to give
 
 
 @contextmanager
@@ -91,9 +92,16 @@ def rough_fit(plain: PlainRows) -> tuple[Array, float]:
 def integrate(source: Source, stand_in: GaussianPrior | None = None) -> NodePosterior:
     with searching(source, stand_in) as density:
         regions = regions_of(density, peaks_of(density, density.log_posterior))
+        marginal = MarginalScales.of(density.scales, regions)
+        if source.noise.size and marginal.effective_size < _FEWEST_NODES:
+            raise BayeslinError(
+                "The noise model has more parameters than these rows can fix, so their posterior "
+                "could not be integrated. Use a simpler spread. If it has a category of many small "
+                "levels, pool them: '~ (1 | g)'."
+            )
         most = _most_nodes(density, regions[0].rule.z.shape[1])
         points, weights, has_edge = thinned(density, regions, most)
-        posterior = at_nodes(density, points, weights, MarginalScales.of(density.scales, regions))
+        posterior = at_nodes(density, points, weights, marginal)
     return replace(posterior, has_edge=has_edge)
 
 

@@ -16,7 +16,6 @@ from bayeslin._base.values import Array
 from bayeslin._engines.noise.correlation import Correlation
 from bayeslin._engines.noise.likelihood import (
     LOG_ROOT_TWO_PI,
-    Expansion,
     Likelihood,
     Reweighting,
     normal_expansion,
@@ -123,33 +122,32 @@ class NoiseModel:
         variance: Array,
         reweighting: Reweighting,
         levels: tuple[LevelNoise, Array] | None,
+        caution: Array | None = None,
     ) -> Sites:
-        """`t` and `variance` are as in `likelihood`. `levels` has each row's, if they pool."""
-        if levels is None:
-            return self._sites(self._expanded(point, t, variance, reweighting), reweighting, 1.0)
-        noise, codes = levels
-        factor = noise.precision[codes]
-        root = np.sqrt(factor)
-        rows = self._expanded(point, t * root, variance * factor, reweighting)
-        sites = self._sites(rows, reweighting, noise.share[codes])
-        return Sites(
-            sites.pull * root,
-            sites.precision * factor,
-            sites.weight,
-            sites.curvature * factor,
-            sites.log_constant,
-        )
+        """`t` and `variance` are as in `likelihood`. `levels` has each row's, if they pool.
 
-    def _expanded(
-        self, point: Array, t: Array, variance: Array, reweighting: Reweighting
-    ) -> Expansion:
+        `caution`, from 0 to 1, moves a row's precision towards its weight, which never overshoots.
+        """
+        factor: Array | float = 1.0
+        share: Array | float = 1.0
+        if levels:
+            factor, share = levels[0].precision[levels[1]], levels[0].share[levels[1]]
+            t, variance = t * np.sqrt(factor), variance * factor
         if self.likelihood is None:
-            return normal_expansion(t, variance)
-        return self.likelihood.expanded(t, variance, point[self.of_likelihood], reweighting.n_nodes)
-
-    def _sites(self, rows: Expansion, reweighting: Reweighting, share: Array | float) -> Sites:
-        precision = share * (reweighting.precision(rows) if self.likelihood else rows.curvature)
+            rows = normal_expansion(t, variance)
+            precision = rows.weight
+        else:
+            shape = point[self.of_likelihood]
+            rows = self.likelihood.expanded(t, variance, shape, reweighting.n_nodes)
+            precision = reweighting.precision(rows)
+        precision = share * precision
+        if caution is not None:
+            precision += caution * (rows.weight - precision)
         constant = rows.mean + (precision * rows.variance + rows.pull**2 / precision) / 2
         return Sites(
-            rows.pull, precision, rows.weight, share * rows.curvature, constant + LOG_ROOT_TWO_PI
+            rows.pull * np.sqrt(factor),
+            precision * factor,
+            rows.weight,
+            rows.curvature * (share * factor),
+            constant + LOG_ROOT_TWO_PI,
         )

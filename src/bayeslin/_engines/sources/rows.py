@@ -35,6 +35,7 @@ if TYPE_CHECKING:  # these need Numba
     from bayeslin._engines.noise.kalman import Filter
 
 _PIECE_VALUES = 1 << 18  # this stays in the cache
+_FAR = 0.8  # a change in a row's log sd
 _HIDDEN = 1e9  # the variance of a row that is left out, over that of the others
 _EFFECTS, _RESIDUAL = -2, -1  # the places of g and e
 
@@ -70,9 +71,14 @@ class _White:
 
     piece: Piece
     effects: Array
-    columns: Array  # [Z C g e], which may be overwritten
+    columns: Array  # [Z C g e], which may be the piece's own
+    scale: Array  # what each row is still to be multiplied by
     half_log: float
     counts: Array | float
+
+    @property
+    def residuals(self) -> Array:
+        return np.asarray(self.columns[:, _RESIDUAL] * self.scale)
 
 
 class RowSource(Source):
@@ -83,8 +89,12 @@ class RowSource(Source):
         rows: Iterable[FittedRows],
         theta: Array,
         noise_sd: float,
+        most_bytes: int,
     ) -> None:
-        """The first reference is `theta`, with no effects. `noise_sd` is a first guess."""
+        """The first reference is `theta`, with no effects. `noise_sd` is a first guess.
+
+        Beyond `most_bytes`, the rows are kept on disk.
+        """
         super().__init__(plain, noise)
         self._grouped = grouped = plain.grouped
         self._basis = grouped.basis if grouped else Basis.of(plain.system)
@@ -94,7 +104,7 @@ class RowSource(Source):
         self.reweighting = Reweighting()
         self.reach = np.zeros(len(noise.spread.names) if noise.spread else 0)  # the largest |z|
         self._n_series = self._n_noise_levels = 0
-        self._shelf = Shelf()
+        self._shelf = Shelf(most_bytes)
         n_loads = grouped.layout.n_loads if grouped else 0
         width = n_loads + self._basis.rank + 2
         for some in rows:
@@ -191,43 +201,54 @@ class RowSource(Source):
             effects, values = self._grouped.layout.unmixed(effects, values)
             columns = np.hstack([values, others])
         counts: Any = piece.get("counts", 1.0)
-        scale: Any = piece.get("root_weights", 1.0)
+        scale = piece.get("root_weights", np.ones(1))
         log_sds: Any = 0.0
         if self.noise.spread:
             log_sds = self.noise.spread.log_sds(piece["z"], eta[None, self.noise.of_spread])[:, 0]
             scale = scale * np.exp(-log_sds)
-        columns = columns * np.reshape(scale, (-1, 1))
         hidden = 0.0 if left_out is None else _HIDDEN * (piece["folds"] == left_out)
         if kalman:
+            columns, scale = columns * scale[:, None], np.ones(1)
             order = piece["series"], piece["steps"], piece["step_codes"]
             log_sds = log_sds + np.log(kalman.whiten(columns, *order, hidden)) / 2
         elif left_out is not None:
             counts = counts / (1 + hidden)
-        return _White(piece, effects, columns, float(np.sum(counts * log_sds)), counts)
+        return _White(piece, effects, columns, scale, float(np.sum(counts * log_sds)), counts)
 
     def _sites(
         self, eta: Array, level_noise: LevelNoise | None, piece: Piece, t: Array, variances: Array
     ) -> Sites:
         levels = (level_noise, piece["noise_levels"]) if level_noise else None
-        return self.noise.sites(eta, t, variances, self.reweighting, levels)
+        return self.noise.sites(
+            eta, t, variances, self.reweighting, levels, self._caution(eta, piece)
+        )
+
+    def _caution(self, eta: Array, piece: Piece) -> Array | None:
+        """Far from the reference, a row's Gaussian could promise more than the row can give."""
+        moves = np.full(1, eta[-1] - self._eta[-1] if self.noise.is_reweighted else 0.0)
+        if self.noise.spread:
+            slopes = (eta - self._eta)[None, self.noise.of_spread]
+            moves = moves + self.noise.spread.log_sds(piece["z"], slopes)[:, 0]
+        if np.abs(moves).max() < _FAR / 20:
+            return None
+        return np.asarray(-np.expm1(-((moves / _FAR) ** 4)))
 
     @np.errstate(all="ignore")
     def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: _White) -> Any:
         """The piece's rows [Z C y] with noise σ, or their factor; and its part of `half_log`."""
-        columns, half_log, mass = white.columns, white.half_log, white.counts
+        residuals, half_log, mass = white.residuals, white.half_log, white.counts
         if self.noise.is_reweighted:
-            sd = np.exp(eta[-1])
-            t = columns[:, _RESIDUAL] / sd
-            sites = self._sites(eta, level_noise, white.piece, t, white.piece["variances"])
-            columns[:, _RESIDUAL] = sd * sites.pull / sites.precision
+            sd, variances = np.exp(eta[-1]), white.piece["variances"]
+            sites = self._sites(eta, level_noise, white.piece, residuals / sd, variances)
+            residuals = sd * sites.pull / sites.precision
             half_log -= float(np.sum(mass * sites.log_constant))
             mass = mass * sites.precision
-        columns[:, _EFFECTS] += columns[:, _RESIDUAL]
-        if np.ndim(mass):
-            columns *= np.sqrt(mass)[:, None]
+        root = np.sqrt(mass)
+        columns = white.columns[:, :_RESIDUAL] * (white.scale * root)[:, None]
+        columns[:, -1] += residuals * root
         if self._grouped:
             return (white.effects, columns), half_log
-        return factor_of(columns[:, :_RESIDUAL]), half_log
+        return factor_of(columns), half_log
 
     @np.errstate(all="ignore")
     def _level_noise(self, eta: Array) -> tuple[LevelNoise | None, float]:
@@ -236,7 +257,7 @@ class RowSource(Source):
         sd = np.exp(eta[-1])
 
         def sums(white: _White) -> tuple[Array, Array, Array]:
-            piece, t = white.piece, white.columns[:, _RESIDUAL] / sd
+            piece, t = white.piece, white.residuals / sd
             counts = np.broadcast_to(white.counts, len(t))
             squares = counts * piece["weights"] * (t * t + piece["variances"])
             return piece["noise_levels"], squares, counts
@@ -258,6 +279,7 @@ class RowSource(Source):
         rate: float,
     ) -> Refreshed:
         """Move the reference a share `rate` of the way to the fit in which θ = theta + σ·root·ε."""
+        self._eta = eta
         level_noise = self._level_noise(eta)[0]
         step = self._columns @ (theta - self.theta)
         # Each row of these multiplies one of the columns [Z C]. Their first columns give the fit.
@@ -279,12 +301,13 @@ class RowSource(Source):
                 along += self._grouped.layout.sparse_loads(white.effects, values) @ of_effects
                 variances = given.variances(white.effects, values)
             variances += column_squares(along[:, 1:].T)
-            change = (along[:, 0] - columns[:, _EFFECTS]) / sd
-            t = columns[:, _RESIDUAL] / sd - rate * change
+            variances *= white.scale**2
+            change = (along[:, 0] - columns[:, _EFFECTS]) * white.scale / sd
+            t = white.residuals / sd - rate * change
             if self.noise.is_reweighted:
                 variances = piece["variances"] + rate * (variances - piece["variances"])
                 piece["variances"] = variances
-            piece["columns"] = _moved(piece, step, of_effects[:, 0], rate)
+            _move(piece, step, of_effects[:, 0], rate)
             sites = self._sites(eta, level_noise, piece, t, variances)
             if self.noise.is_pooled:
                 piece["weights"] = sites.weight
@@ -307,7 +330,6 @@ class RowSource(Source):
             largest = max(largest, variance)
         *scores, moved, curvature, precision, variance = sums
         n = self.plain.moments.n
-        self._eta = eta
         self.theta = self.theta + rate * (theta - self.theta)
         self.reweighting = self.reweighting.adjusted(curvature / precision, variance / n, largest)
         return Refreshed(moved, np.array(scores) / (2 * n))
@@ -337,7 +359,7 @@ class RowSource(Source):
         level_noise = self._level_noise(eta)[0]
 
         def low_rows(white: _White) -> Array:
-            piece, t = white.piece, white.columns[:, _RESIDUAL] / np.exp(eta[-1])
+            piece, t = white.piece, white.residuals / np.exp(eta[-1])
             weights = self._sites(eta, level_noise, piece, t, piece["variances"]).weight
             return np.column_stack([piece["positions"], weights])[weights < DISCOUNTED]
 
@@ -359,12 +381,10 @@ class RowSource(Source):
         return Past(x, x @ self.theta + rest.sum(axis=1), effects, values, kalman.doubts)
 
 
-def _moved(piece: Piece, step: Array, effects: Array, rate: float) -> Array:
-    """The piece's columns, with the reference moved by `step` along C and to these effects."""
-    columns = piece["columns"].copy()
-    n_loads = piece["effects"].shape[1]
+def _move(piece: Piece, step: Array, effects: Array, rate: float) -> None:
+    """In place, move the piece's reference by `step` along C, and to these effects."""
+    columns, n_loads = piece["columns"], piece["effects"].shape[1]
     fitted = np.einsum("ij,ij->i", columns[:, :n_loads], effects[piece["effects"]])
     change = fitted - columns[:, _EFFECTS]
     columns[:, _EFFECTS] += rate * change
     columns[:, _RESIDUAL] -= rate * (change + columns[:, n_loads:_EFFECTS] @ step)
-    return columns

@@ -9,7 +9,6 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
@@ -25,16 +24,16 @@ class _Place:
 class Shelf:
     """The file has no name, so nobody else can open it, and it goes when the process does."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self._room = most_bytes
         self._pieces: list[Piece | _Place] = []
-        self._held = 0
         self._end = 0
         self._file: IO[bytes] | None = None
 
     def append(self, piece: Piece) -> None:
         size = sum(array.nbytes for array in piece.values())
-        if self._held + size <= limits.SHELF_BYTES:
-            self._held += size
+        if size <= self._room:
+            self._room -= size
             self._pieces.append(piece)
             return
         arrays = {name: (array.dtype, array.shape) for name, array in piece.items()}
