@@ -12,7 +12,7 @@ from benchmarks.quality.checking import independent, lognormal, panel, series
 from support import may_warn
 
 _CHANGES = re.compile(
-    r"(?P<option>noise|prior)=(?P<value>None|bl\.\w+\((?:\"[^\"]*\"|[^)])*\))"
+    r"(?P<option>noise|prior)=(?P<value>None|\[bl\..*?\)\]|bl\.\w+\((?:\"[^\"]*\"|[^)])*\))"
     r"|[Aa]dd (?P<term>\+ .+?) to the formula"
     r"|[Mm]ake the response (?P<response>log\(.+?\))"
     r"|[Rr]eplace (?P<old>.+?) by (?P<new>\w+\((?:[^()]|\(.*?\))+\))"
@@ -74,8 +74,8 @@ CASES = {
     "fan, smooth": ("Uneven", 1, "y ~ s(x) + z", FANNED, {}),
     "tails, smooth": ("Heavy", 1, "y ~ s(x) + s(z)", HEAVY, {}),
     "skew, smooth": ("Skew", 1, "y ~ s(x)", lognormal(rng(), 300), {}),
-    "firms, smooth": ("Clustered", 1, "y ~ s(x)", FIRMS, {}),
-    "panel, smooth": ("Serial", 1, "y ~ s(x)", DRIFTING, {}),
+    "firms, smooth": ("Clustered", 2, "y ~ s(x)", FIRMS, {}),
+    "panel, smooth": ("Serial", 2, "y ~ s(x)", DRIFTING, {}),
     "fan": ("Uneven", 1, "y ~ x + z", FANNED, {}),
     "waist": ("Uneven", 1, "y ~ x + z", ROWS.assign(y=NOISE * np.exp(5 * (ROWS.z - 0.5) ** 2)), {}),
     "fan, absorbed": ("Uneven", 1, "y ~ x + z | g", FANNED.assign(g=ROWS.day % 7), {}),
@@ -94,8 +94,8 @@ CASES = {
     "skew, sandwich": ("Skew", 1, "y ~ x", lognormal(rng(), 300), {"noise": bl.Sandwich()}),
     "firms": ("Clustered", 2, "y ~ x", FIRMS, {}),
     "spaced name": ("Clustered", 2, "y ~ x", SPACED, {}),
-    "firms, Shrink": ("Clustered", 1, "y ~ x", FIRMS, {"prior": bl.Shrink()}),
-    "firms, StudentT": ("Clustered", 1, "y ~ x", FIRMS, {"noise": bl.StudentT()}),
+    "firms, Shrink": ("Clustered", 2, "y ~ x", FIRMS, {"prior": bl.Shrink()}),
+    "firms, StudentT": ("Clustered", 2, "y ~ x", FIRMS, {"noise": bl.StudentT()}),
     "firms, robust": ("Clustered", 1, "y ~ x", FIRMS, {"noise": bl.Sandwich()}),
     "firms, absorbed years": ("Clustered", 2, "y ~ x | year", FIRMS, {}),
     "years too": ("Clustered", 1, "y ~ x", SHOCKED, {"noise": bl.Sandwich("firm")}),
@@ -111,8 +111,8 @@ CASES = {
     "no time": ("Serial", 1, "y ~ x", series(rng(), 120, 0.8).rename(columns={"year": "x"}), {}),
     "panel": ("Serial", 2, "y ~ x", DRIFTING, {}),
     "panel, absorbed": ("Serial", 2, "y ~ x | firm", DRIFTING, {}),
-    "panel, pooled": ("Serial", 1, "y ~ x + (1 | firm)", DRIFTING, {}),
-    "panel, two-way": ("Serial", 1, "y ~ x | firm + year", DRIFTING, {}),
+    "panel, pooled": ("Serial", 2, "y ~ x + (1 | firm)", DRIFTING, {}),
+    "panel, two-way": ("Serial", 2, "y ~ x | firm + year", DRIFTING, {}),
 }
 
 
@@ -135,7 +135,7 @@ def test_a_remedy_clears_its_finding(name):
     ("name", "remedy"),
     [
         ("bend", "Replace x by s(x)."),
-        ("bend, StudentT", "Replace x by bs(x, df=8)."),
+        ("bend, StudentT", "Replace x by s(x)."),
         ("wave, logged", "Replace log(z) by s(log(z))."),
         ("trend, season", "Add + s(t) to the formula."),
     ],

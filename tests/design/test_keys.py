@@ -9,6 +9,7 @@ import bayeslin as bl
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from bayeslin._fit.reading import Data, gather
+from bayeslin._noise.parts import checked_noise
 
 FRAME = pd.DataFrame(
     {
@@ -28,7 +29,7 @@ def labels_of(rows):
 @pytest.mark.parametrize("cluster", ["g", FRAME.g, list(FRAME.g)])
 @pytest.mark.parametrize("data", [FRAME, dd.from_pandas(FRAME, npartitions=2)])
 def test_rows_without_a_key_are_dropped_and_counted(cluster, data):
-    rows, stats, _ = gather(Data("y ~ x", data), bl.Sandwich(cluster))
+    rows, stats, _ = gather(Data("y ~ x", data), checked_noise(bl.Sandwich(cluster)))
     assert (labels_of(rows), stats.n_dropped) == (["a", "b", "c", "b"], 2)
     again = open_rows(rows.design, data, RowMetadata(keys={"cluster": cluster}), fitting=True)
     assert labels_of(again) == labels_of(rows)
@@ -36,13 +37,13 @@ def test_rows_without_a_key_are_dropped_and_counted(cluster, data):
 
 def test_a_key_is_not_a_predictor():
     for given in Data("y ~ .", COMPLETE), Data(COMPLETE[["x", "g"]], COMPLETE.y):
-        assert gather(given, bl.Sandwich("g"))[1].names == ["Intercept", "x"]
+        assert gather(given, checked_noise(bl.Sandwich("g")))[1].names == ["Intercept", "x"]
 
 
 def test_keys_beside_arrays():
     given = Data(COMPLETE.x.to_numpy(), COMPLETE.y, counts=[1, 0, 1, 1])
-    assert labels_of(gather(given, bl.Sandwich([7, 8, 9, 7]))[0]) == [7, 9, 7]
+    assert labels_of(gather(given, checked_noise(bl.Sandwich([7, 8, 9, 7])))[0]) == [7, 9, 7]
     with pytest.raises(bl.BayeslinError, match=r"Row 2 .* has no cluster"):
-        gather(given, bl.Sandwich([7, 8, np.nan, 7]))
+        gather(given, checked_noise(bl.Sandwich([7, 8, np.nan, 7])))
     with pytest.raises(bl.BayeslinError, match="cluster has 3"):
-        gather(given, bl.Sandwich([7, 8, 7]))
+        gather(given, checked_noise(bl.Sandwich([7, 8, 7])))

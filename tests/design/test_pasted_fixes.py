@@ -91,10 +91,6 @@ def test_a_grouping_is_written_as_a_formula_needs_it():
     messages = str(caught[0].message), complaint(bl.loo, fit, table, by="my shop:k")
     for message in messages:
         assert bl.fit(f"y ~ x + {cut_out(r'levels: (.*)[.]$', message)}", table).n == 120
-    noise = bl.AR1("t", by="my shop:k")
-    message = complaint(bl.fit, "y ~ x + (x | `my shop`:k)", table, noise=noise)
-    for term in re.findall(r"Write (.*), or (.*) for", message)[0]:
-        assert bl.fit(f"y ~ {term}", table, noise=noise).n == 120
 
 
 def test_the_words_for_missing_add_up(tmp_path, capsys):

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -434,15 +433,35 @@ def test_a_prior_far_from_the_groups_is_met_by_a_large_sd():
     assert fit.group_table()["mean"].item() > 100
 
 
-def test_two_peaks_of_like_height_get_a_warning():
-    def slope(between):
-        with warnings.catch_warnings(action="ignore"):
-            return (
-                bl.fit("y ~ x + (1 | g)", contested(100, 3, 0.2, between)).coef[1] / between - 0.5
-            )
+def test_two_peaks_of_like_height_are_both_integrated():
+    def exact(rows):
+        """The slope's mean and sd, and the groups' mean sd, on a fine grid of its ratio to σ."""
+        rows = pd.DataFrame(rows)
+        columns = np.column_stack([np.ones(len(rows)), rows.x, rows.y])
+        means = pd.DataFrame(columns).groupby(rows.g.to_numpy()).transform("mean").to_numpy()
+        ratios, df = np.exp(np.linspace(-12, 9, 4001)), len(rows) - 2
+        variances = (1 + 3 * ratios**2)[:, None, None]
+        grams = (columns - means).T @ (columns - means) + means.T @ means / variances
+        inverses = np.linalg.inv(grams[:, :2, :2])
+        w = np.einsum("jab,jb->ja", inverses, grams[:, :2, 2])
+        squares = grams[:, 2, 2] - np.einsum("ja,ja->j", w, grams[:, :2, 2])
+        logs = (
+            np.linalg.slogdet(inverses)[1] - 100 * np.log(variances.ravel()) - df * np.log(squares)
+        )
+        mass = special.softmax(logs / 2 + np.log(ratios / (1 + ratios**2)))
+        mean = mass @ w[:, 1]
+        variance = mass @ (squares / (df - 2) * inverses[:, 1, 1] + (w[:, 1] - mean) ** 2)
+        return mean, np.sqrt(variance), mass @ (ratios * np.sqrt(squares / df))
 
+    def slope(between):
+        return exact(contested(100, 3, 0.2, between))[0] / between - 0.5
+
+    rows = contested(100, 3, 0.2, optimize.brentq(slope, 3, 40, xtol=0.01))
+    fit, (mean, sd, group_sd) = bl.fit("y ~ x + (1 | g)", rows), exact(rows)
+    close([fit.coef[1], fit.sd[1]], [mean, sd], 0.01, scale=sd)
+    close(fit.group_table()["mean"], [group_sd], 0.02)
     with warns("Two different sizes"):
-        bl.fit("y ~ x + (1 | g)", contested(100, 3, 0.2, optimize.brentq(slope, 3, 40, xtol=0.01)))
+        bl.mle("y ~ x + (1 | g)", rows, reml=True)
 
 
 @pytest.mark.parametrize("noise_sd", [1e-4, 1e-5, 1e-6, 1e-8])

@@ -264,11 +264,7 @@ def test_a_curve_that_needs_a_larger_basis_warns():
         (bl.fit, "y ~ s(0 * a)", {}, "does not vary"),
         (bl.fit, "I(2 * a) ~ s(a)", {}, "almost exactly"),
         (bl.fit, "y ~ s(a)", {"prior": {"s(a)": bl.Shrink()}}, "learns its own prior"),
-        (bl.fit, "y ~ s(a) + z", {"prior": bl.Horseshoe()}, r"and smooths.*cr\(x, df=4\)"),
-        (bl.fit, "y ~ s(a)", {"noise": bl.Sandwich("g")}, r"and smooths.*cr\(x, df=4\)"),
-        (bl.mle, "y ~ s(a)", {}, r"use fit\(\)"),
-        (bl.ridge, "y ~ s(a)", {"penalty": 1}, "no smooths"),
-        (bl.lasso, "y ~ s(a)", {}, "no smooths"),
+        (bl.lasso, "y ~ s(a)", {}, "no slopes to penalise"),
     ],
 )
 def test_what_is_refused(verb, formula, options, message):

@@ -203,8 +203,6 @@ def test_refusals(fit):
     for formula, options, message in [
         ("y ~ a + b", {"prior": bl.SpikeAndSlab(2)}, "2 columns to choose from"),
         ("y ~ a + b", {"prior": {"a": PRIOR, "b": bl.SpikeAndSlab(0.1)}}, "one `expected`"),
-        ("y ~ a + b", {"prior": {"a": PRIOR, "b": bl.Normal(0, 1)}}, "Flat and SpikeAndSlab"),
-        ("y ~ a + b", {"prior": PRIOR, "noise": bl.StudentT()}, "Those priors work with no noise="),
         ("y ~ c", {"prior": PRIOR}, "no column that varies"),
         ("c ~ a + b", {"prior": PRIOR}, "response is constant"),
     ]:

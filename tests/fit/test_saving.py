@@ -132,8 +132,11 @@ def test_a_sampled_posterior_of_format_1_still_loads():
 
 
 def test_a_noise_model_of_format_1_still_loads():
+    """It keeps its approximation, which a new fit betters. tests/released holds its own answers."""
     loaded = bl.load(make.FOLDER / "v1" / "posterior-noise-model.npz")
     fresh = make.SINGLES["posterior-noise-model"]()
-    close(loaded.noise_table(), fresh.noise_table(), 1e-4)
-    close(loaded.predictive(make.TABLE).interval(), fresh.predictive(make.TABLE).interval(), 1e-4)
-    close(bl.loo(loaded, make.TABLE).elpd, bl.loo(fresh, make.TABLE).elpd, 1e-4)
+    table, law = fresh.noise_table(), fresh.predictive(make.TABLE)
+    close(loaded.noise_table()["mean"], table["mean"], 0.3, scale=table["sd"])
+    close(loaded.predictive(make.TABLE).interval(), law.interval(), 0.1, scale=law.sd[:, None])
+    close(bl.loo(loaded, make.TABLE).elpd, bl.loo(fresh, make.TABLE).elpd, 0.02)
+    close(loaded.sample(20_000, 0).std(axis=0), loaded.sd, 0.05)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayeslin as bl
 from dense_ar1 import Dense, T
-from support import close, panel, refused, with_ones
+from support import close, panel, with_ones
 
 COARSE = T[::3]
 
@@ -68,7 +68,7 @@ def test_irregular_times_have_the_median_gap_as_their_step():
     table = panel(series=1, length=40, gaps=0)
     table["at"] = np.cumsum(np.random.default_rng(0).exponential(7, 40))
     old, new, both = split(table, 36)
-    fit = bl.fit("y ~ x", old, noise=bl.AR1("at"))
+    fit = bl.fit("y ~ x", old, noise=bl.AR1("at", nugget=False))
     steps = both["at"].to_numpy() / np.median(
         np.diff(old["at"])[:-1] if len(old) % 2 else np.diff(old["at"])
     )
@@ -135,12 +135,10 @@ def test_loo_leaves_out_a_rows_step_from_the_one_before():
     assert "1 row with no past" in str(found)
 
 
-def test_compare_prefers_it_where_it_is_true_and_refits_are_refused():
+def test_compare_prefers_it_where_it_is_true():
     table = panel(length=60, rho=0.9)
     fits = {"plain": bl.fit("y ~ x", table), "ar1": bl.fit("y ~ x", table, noise=bl.AR1("t", "g"))}
     assert bl.compare(fits, table).names == ["ar1", "plain"]
-    with refused("from its past, and takes no by="):
-        bl.loo(fits["ar1"], table, by="g")
 
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | g", "y ~ x + (1 | g)"])

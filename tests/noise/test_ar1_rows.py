@@ -153,9 +153,6 @@ def test_streamed_rows_and_updates_must_be_in_time_order(tmp_path):
         ("y ~ x", {"noise": bl.AR1("year")}, "no column 'year'"),
         ("y ~ x", {"noise": bl.AR1("t", "w")}, "No series has two rows"),
         ("y ~ x", {"counts": "t"}, "no counts.*weights="),
-        ("y ~ x | g + t", {}, r"only the series.*C\(t\)"),
-        ("y ~ x + (1 + x | g)", {}, "only the intercept can vary"),
-        ("y ~ x", {"prior": bl.Horseshoe()}, "That noise works with Flat and .*Shrink"),
         ("I(2 * x) ~ x", {}, "fits the rows almost exactly"),
     ],
 )
@@ -170,7 +167,6 @@ def test_other_refusals(monkeypatch):
     for call, message in [
         (lambda: bl.fit(statistics, noise=SERIAL), "needs the rows themselves"),
         (lambda: fit.update(statistics), "needs the rows themselves"),
-        (lambda: bl.mle("y ~ x", table, noise=SERIAL), r"use fit\(\)"),
         (lambda: bl.fit("y ~ x", table[:3], noise=SERIAL), "too few rows"),
         (lambda: fit.predict(LATER.assign(t=pd.Timestamp("2020"))), "times are dates"),
         (lambda: fit.predict(LATER[["x", "g"]]), "no column 't'"),
@@ -222,8 +218,8 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
         == 0
     )
     assert "from its past" in capsys.readouterr().out
-    assert main(["fit", "y ~ x", "old.csv", *serial, "--cluster", "g"]) == 2
-    assert "takes no --cluster" in capsys.readouterr().err
+    assert main(["fit", "y ~ x", "old.csv", *serial, "--cluster", "t"]) == 2
+    assert "cut across the levels of 'g'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("change", ["order", "times", "series"])

@@ -62,8 +62,8 @@ def test_the_approximation_is_close_to_the_exact_posterior(noise, prior):
     mass, w, log_sd, df = importance_sample(X, y, noise, prior, fit)
     mean = mass @ w
     sd = np.sqrt(mass @ (w - mean) ** 2)
-    assert np.all(np.abs(fit.coef - mean) < 0.15 * sd)
-    close(fit.sd / sd, np.ones(3), 0.1)
+    assert np.all(np.abs(fit.coef - mean) < 0.05 * sd)
+    close(fit.sd / sd, np.ones(3), 0.05)
     row = np.argmax(X[:, 0])  # where the noise model is least sure
     for q in 0.025, 0.8:
         z = (fit.predictive(X[row]).quantile(q) - w @ with_ones(X)[row]) * np.exp(-log_sd[:, row])
@@ -86,7 +86,7 @@ def test_intervals_cover_under_uneven_spread():
     assert np.all((coverage >= 0.93) & (coverage <= 0.97))
 
 
-@pytest.mark.parametrize("size", [4, 6])  # three rows get a warning
+@pytest.mark.parametrize("size", [4, 6])
 def test_a_coefficient_of_a_small_group_has_that_group_s_tails(size):
     g, covered = ["a"] * 50 + ["b"] * size, []
     for y in np.random.default_rng(0).normal(size=(300, len(g))):
@@ -95,9 +95,10 @@ def test_a_coefficient_of_a_small_group_has_that_group_s_tails(size):
     assert 0.92 < np.mean(covered) < 0.98
 
 
-def test_too_few_rows_for_a_spread_are_named(frame):
-    with warns(r"Too few rows.*g\[T.two\]"):
-        bl.fit("y ~ a + g", frame.assign(g=["one"] * 58 + ["two"] * 2), noise=bl.Gaussian("~ g"))
+def test_a_group_of_two_rows_has_an_interval_as_wide_as_they_leave_it(frame):
+    rows = frame.assign(g=["one"] * 58 + ["two"] * 2)
+    fit = bl.fit("y ~ g", rows, noise=bl.Gaussian("~ g"))
+    assert np.diff(fit.interval()[1]) > 2 * 3 * rows.y[58:].sem()
 
 
 def test_loo_says_when_one_step_is_not_enough():
@@ -204,7 +205,7 @@ def test_check_names_an_option_that_helps_and_compare_agrees(tmp_path):
     assert bl.check(mended, X, y).findings == []
     assert bl.compare({"plain": plain, "mended": mended}, X, y).names[0] == "mended"
     bl.report(mended, X, tmp_path / "report.html", y=y)
-    assert "approximate" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "log sd" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_what_cannot_be_done_is_refused_with_the_reason(frame):
@@ -212,7 +213,6 @@ def test_what_cannot_be_done_is_refused_with_the_reason(frame):
     cases = {
         "old rows": lambda: bl.fit("y ~ a", frame, noise=noise).update(frame),
         "rows themselves": lambda: bl.fit(bl.sufficient_stats("y ~ a", frame), noise=noise),
-        "sampled": lambda: bl.fit("y ~ a", frame, noise=noise, prior=bl.Horseshoe()),
         "at least": lambda: bl.fit("y ~ a", frame[:4], noise=noise),
         "response": lambda: bl.fit("y ~ a", frame, noise=bl.Gaussian("~ y")),
         "not allowed": lambda: bl.fit("y ~ a", frame, noise=bl.Gaussian("~ open('f')")),

@@ -90,8 +90,6 @@ def test_nothing_left_to_measure(noise):
         (lambda: bl.fit("y ~ x", DATA[DATA.g == 1], noise=BY_G), "one cluster of 'g'"),
         (lambda: bl.mle("y ~ x", DATA.assign(h=1), noise=bl.Sandwich(["g", "h"])), "of 'h'"),
         (lambda: bl.mle("y ~ x", DATA[:2], noise=bl.Sandwich()), "rows"),
-        (lambda: bl.fit("y ~ x + (1 | g)", DATA, noise=BY_G), r"y ~ x \| g"),
-        (lambda: bl.fit("y ~ x", DATA, prior=bl.Shrink(), noise=BY_G), "works with Flat"),
         (lambda: bl.fit(bl.sufficient_stats("y ~ x", DATA), noise=BY_G), "needs the rows"),
         (lambda: bl.fit("y ~ x", DATA, noise=BY_G).update(DATA), "cannot be updated.*residuals"),
     ],
@@ -155,8 +153,7 @@ def test_the_command_line(flags, noise, tmp_path, capsys):
     close(upper, fit.predictive(DATA).interval()[-1, 1])
 
 
-@pytest.mark.parametrize("flags", ["--noise student-t", "--method ridge", "--spread ~x"])
-def test_options_that_do_not_go_with_clusters(flags, tmp_path, capsys):
+def test_a_penalty_does_not_go_with_clusters(tmp_path, capsys):
     path = str(saved_as(tmp_path / "rows.csv", DATA))
-    assert main(["fit", "y ~ x", path, "--cluster", "g", *flags.split()]) == 2
-    assert flags.split()[0] in capsys.readouterr().err
+    assert main(["fit", "y ~ x", path, "--cluster", "g", "--method", "ridge"]) == 2
+    assert "--cluster is for --method" in capsys.readouterr().err

@@ -36,6 +36,16 @@ ALL = [
         "Beside `Sandwich`, weights say nothing of a row's noise",
         {"robust-weighted": "noise_sd predictive.sd predictive.interval predictive.logpdf loo"},
     ),
+    Correction(
+        "A spread and heavy tails are integrated",
+        dict.fromkeys(
+            ["spread", "spread-of-arrays", "student-t", "student-t-learnt"],
+            "coef cov noise_sd noise_table table.mean table.sd table.lower table.upper "
+            "table.prob_positive predictive.sd predictive.interval predictive.logpdf expected.cdf "
+            "loo",
+        ),
+        on_loading=False,
+    ),
 ]
 
 # (function, parameter) → the text of today's default.

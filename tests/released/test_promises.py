@@ -48,7 +48,8 @@ def test_every_call_still_binds(release):
 def test_every_command_line_still_parses(release):
     today = json.loads(json.dumps(record.commands()))
     for name, flags in recorded(release, "commands").items():
-        assert {flag: today[name].get(flag) for flag in flags} == flags
+        for flag, (is_required, repeats, *rest) in flags.items():
+            assert today[name][flag] in ([is_required, repeats, *rest], [is_required, True, *rest])
         assert not any(today[name][flag][0] for flag in today[name].keys() - flags.keys())
 
 
@@ -65,6 +66,10 @@ def same_answers(path, model, tolerance, corrected):
         return
     assert model.names == names
     found = record.answers(path.stem, model)
+    if model._stats._design.curves:
+        signs = signs_of_columns(model) * signs_of_columns(bl.load(path))
+        turns = {"coef": signs, "update": signs, "cov": np.outer(signs, signs)}
+        found |= {question: found[question] * turn for question, turn in turns.items()}
     for question, value in expected.items():
         if question in corrected:
             continue
@@ -73,6 +78,12 @@ def same_answers(path, model, tolerance, corrected):
             close(answer, value, SHARE_OF_AN_SD, scale=doubt(question, expected))
         else:
             close(answer, value, tolerance, scale=ROUNDING * doubt(question, expected))
+
+
+def signs_of_columns(model):
+    """Which way up a symmetric bend's column lies depends on the machine's rounding."""
+    factor = model._stats._moments.factor
+    return np.append([1] * model._stats._design.intercept, np.sign(factor[:, -1] @ factor[:, :-1]))
 
 
 def doubt(question, answers):

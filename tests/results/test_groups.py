@@ -262,8 +262,6 @@ def test_compare_and_check():
         ("y ~ x + (1 | log(w))", {}, "is a column"),
         ("y ~ x + (1 | G)", {}, "Did you mean 'g'"),
         ("y ~ x + (C(row) | g)", {}, r"limit is 12.*\(1 \| g/c\)"),
-        (FORMULAS[0], {"prior": bl.Horseshoe()}, "Normal and Shrink.*C\\(g\\)"),
-        (FORMULAS[0], {"noise": bl.StudentT()}, "group terms.*known noise"),
         (FORMULAS[0], {"prior": {"sd(x | g)": bl.HalfNormal(1)}}, r"sd\(Intercept \| g\)"),
         (FORMULAS[0], {"prior": {"sd(Intercept | g)": bl.Normal(0, 1)}}, "HalfNormal"),
         ("y ~ x", {"noise": bl.Gaussian("~ (1 | g)")}, "no group terms"),
@@ -274,11 +272,9 @@ def test_what_cannot_be_fitted_is_refused(formula, options, reason):
         bl.fit(formula, DATA.assign(one=1, row=DATA.index), **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"penalty": 1}])
-@pytest.mark.parametrize("verb", [bl.ridge, bl.lasso, bl.lasso_path, bl.bias_variance])
-def test_penalties_refuse_group_terms(verb, options):
+def test_the_decomposition_of_ridge_refuses_group_terms():
     with refused("no group terms"):
-        verb(FORMULAS[0], DATA, **(options if verb in (bl.ridge, bl.lasso) else {}))
+        bl.bias_variance(FORMULAS[0], DATA)
 
 
 def test_too_many_crossed_effects_are_refused_but_nested_ones_are_not():

@@ -25,7 +25,7 @@ MISTAKES = {
     "intercept": (BayesianRegressor(), NAMED, None, "fit_intercept=False"),
     "huge weights": (BayesianRegressor(), X, np.full(30, 1e13), "values of sample_weight add"),
     "shares": (MAPRegressor(0), X, SHARES, "Rescale sample_weight"),
-    "no route": (BayesianRegressor(bl.Horseshoe(), bl.StudentT()), X, None, "known noise sd"),
+    "no fit": (BayesianRegressor(bl.Horseshoe(), bl.Sandwich()), X, None, "no Sandwich"),
     "folds": (MAPRegressor("cv", folds=[[1]]), X, None, "a number, a splitter, or one label"),
 }
 

@@ -51,7 +51,7 @@ def _coefficients(fit: Fitted[Any]) -> dict[str, str]:
 
 def _scales(fit: Fitted[Any]) -> dict[str, str]:
     cells = {name: f"edf {edf:.1f}" for name, edf in curve_freedoms(fit._model).items()}
-    for name, centre, sd, *_ in group_rows(fit._model, 0.95):
+    for name, centre, sd, *_ in group_rows(fit._model, 0.95, width=3):
         cells[name] = f"{centre} ({sd})" if sd else centre
     return cells
 

@@ -16,7 +16,7 @@ from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.formats import MODEL
 from bayeslin._base.values import Array
 
-VERSION = 3  # of every file that is written. `_fit/upgrading.py` brings older ones up to it
+VERSION = 3  # of every file that is written. `_fit/upgrading/` brings older ones up to it
 
 T = TypeVar("T")
 

@@ -23,7 +23,7 @@ def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool
     """With `are_new`, each pooled level gets a fresh effect even if it was fitted."""
     stats, solved = model.stats, model.solved
     query = plain_query(stats, model.priors, solved.coordinates, block, are_new)
-    series = block.keys.get(PAST)
+    series = block.keys.get(PAST) if stats._series else None
     if series is None and stats._series and block.keys.keys() & {"time", "date"}:
         from bayeslin._fit.series.ahead import series_rows  # which needs Numba
 

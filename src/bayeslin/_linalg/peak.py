@@ -13,6 +13,7 @@ Objective: TypeAlias = Callable[[Array], Array]  # (J, d) points → J values, o
 
 _MOST_STEPS = 200
 _FIRST_RADIUS = 1.5
+_LEAST_PACE = 0.1
 _MOST_STARTS = 4
 
 
@@ -44,6 +45,7 @@ def find_peak(
     steps = np.full(d, probe / 10) if hints.sds is None else probe * np.minimum(hints.sds, 0.1)
     point, value = start, float(objective(start[None])[0])
     radius = _FIRST_RADIUS
+    pace, last_step, last_gain = 1.0, np.zeros(d), 1.0
     covariance = np.eye(d)
     is_unpaired = np.isin(np.arange(d), np.arange(d)[hints.unpaired or slice(0)])
     i, j = np.nonzero(np.triu(~np.outer(is_unpaired, is_unpaired), 1))
@@ -69,6 +71,12 @@ def find_peak(
             if values[0] > -1e-2 * max(1, 1e-3 * values[-1]):
                 return Peak(point + step, value + gradient @ step / 2, covariance, True)
             step = vectors[:, 0] * math.copysign(radius, gradient @ vectors[:, 0])  # off a saddle
+        if hints.refresh and (overshoot := -(gradient @ last_step) / last_gain) > 0:
+            # Refreshing has made the objective more curved than it seemed, so steps swing.
+            pace = max(pace / (1 + min(overshoot, 1)), _LEAST_PACE)
+        elif hints.refresh:
+            pace = min(pace * 1.5, 1)
+        step *= pace
         step *= min(1, radius / np.linalg.norm(step))
         for _ in range(20):
             if (reached := float(objective((point + step)[None])[0])) > value:
@@ -79,6 +87,7 @@ def find_peak(
                 return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
             continue
         point, value = point + step, reached
+        last_step, last_gain = step, abs(gradient @ step) + 1e-300
         # An objective that is refreshed holds only near the point where that was done.
         if not hints.refresh:
             radius = max(_FIRST_RADIUS, 2 * float(np.linalg.norm(step)))

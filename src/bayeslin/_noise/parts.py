@@ -18,7 +18,7 @@ from bayeslin._priors.noise_sd import NoiseSd
 NoiseSpec: TypeAlias = NoiseSd | Noise | list[NoiseSd | Noise]
 
 _ONE_OF = {
-    "size": "give the noise's size and tails. For both, write StudentT(spread=...)",
+    "size": "describe the noise's size or tails. Keep one, which may be StudentT(spread=...)",
     "correlation": "give a correlation. Keep one",
     "sandwich": "are sandwiches. For two clusterings, write Sandwich([a, b])",
 }

@@ -4,6 +4,7 @@ from typing import Any
 
 from bayeslin._base.errors import counted, listing
 from bayeslin._base.figures import figure
+from bayeslin._base.values import Array
 from bayeslin._engines.joint import Confounded
 from bayeslin._fit.recipe import Model
 
@@ -28,17 +29,19 @@ def group_facts(model: Model[Any]) -> dict[str, str]:
     return {"Groups": "; ".join(words)}
 
 
-def group_rows(model: Model[Any], level: float) -> list[list[str]]:
-    """The sds and correlations, to stand under the coefficients."""
+def group_rows(model: Model[Any], level: float, width: int) -> list[list[str]]:
+    """The sds and correlations, to stand under the coefficients in `width` columns."""
     table = model.solved.groups.scale_table(level) if model.solved.groups else {}
-    if model.recipe.method != "bayes":
-        return [[name, figure(values[0]), "", "", ""] for name, values in table.items()]
-    if model.solved.sandwich:  # which takes the scales at their peak
-        return [[name, figure(values[0]), "", "", "", ""] for name, values in table.items()]
-    return [
-        [name, *(figure(value, min(sd, upper - lower)) for value in (mean, sd, lower, upper)), ""]
-        for name, (mean, sd, _, lower, upper) in table.items()
-    ]
+    rows = [[name, *_figures(values)] for name, values in table.items()]
+    return [row + [""] * (width - len(row)) for row in rows]
+
+
+def _figures(values: Array) -> list[str]:
+    """An estimate and a sandwich take the scales at their peak, and so have one figure."""
+    if len(values) == 1:
+        return [figure(values[0])]
+    mean, sd, _, lower, upper = values
+    return [figure(value, min(sd, upper - lower)) for value in (mean, sd, lower, upper)]
 
 
 def group_remarks(model: Model[Any]) -> list[str]:
@@ -55,7 +58,7 @@ def group_remarks(model: Model[Any]) -> list[str]:
         f"With only {len(labels)} levels of {prior.name!r}, the intervals lean on the prior of "
         "its sd, and the posterior sds are rough."
         for prior, labels in zip(model.priors.groups, model.stats._groups.labels, strict=True)
-        if prior.terms and len(labels) < _FEW_LEVELS
+        if prior.terms and len(labels) < _FEW_LEVELS and not model.solved.sandwich
     ]
     if groups.confounded.scales:
         remarks.append(
@@ -97,8 +100,8 @@ def group_warnings(model: Model[Any]) -> list[str]:
     if groups.has_rival:
         messages.append(
             "Two different sizes of the groups' sds explain the rows about equally well, and the "
-            "intervals may allow for only one. That happens when a column's effect within groups "
-            "differs from its effect between them: add its group means as a column, or absorb "
-            "the groups. A prior far from the data does it too."
+            "errors allow for only one, though fit() would allow for both. That happens when a "
+            "column's effect within groups differs from its effect between them: add its group "
+            "means as a column, or absorb the groups."
         )
     return messages

@@ -32,9 +32,10 @@ def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
     """The lines for a noise that has a spread, tails or a correlation."""
     noise, rows = model.solved.nodes.noise, noise_parameters(model, level)
     size = figure(model.solved.noise_sd)
-    size += " at an average row" if noise.spread else ""
     size += ", as given," if model.recipe.noise.is_known else ""
     size += " added at each step" if noise.correlation else ""
+    if noise.spread:
+        size += ", at an average row" if noise.correlation else " at an average row"
     words = [f"sd {size}"]
     if noise.likelihood:
         shapes = {

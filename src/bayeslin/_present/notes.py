@@ -10,6 +10,7 @@ from bayeslin._base.values import Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.estimators import Solution
 from bayeslin._fit.naming import shown_names
+from bayeslin._fit.penalising import penalised_columns
 from bayeslin._fit.recipe import Model
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.elimination import eliminate
@@ -130,7 +131,8 @@ def entanglement(stats: SufficientStats, coordinates: Coordinates) -> str:
 def _uneven_scales(stats: SufficientStats) -> list[str]:
     """A warning, if the columns' units would decide which of them a penalty shrinks."""
     scales = stats._moments.scales(stats._design.intercept)[:-1]
-    live = np.flatnonzero(scales)
+    penalised = penalised_columns(stats._design) - int(stats._design.intercept)
+    live = penalised[scales[penalised] > 0]
     if not len(live):
         return []
     small, large = live[np.argmin(scales[live])], live[np.argmax(scales[live])]

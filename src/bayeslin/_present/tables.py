@@ -12,6 +12,7 @@ from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.binding import OTHERS, PriorSpec, entries
 from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
+from bayeslin._fit.penalising import penalised_columns
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.system import residual_squares
 from bayeslin._present.display import MOST_ROWS, Summary
@@ -72,7 +73,9 @@ def posterior_summary(
     _add_df(model, header, rows)
     rows = rows if order is None else [rows[i] for i in order]
     notes = [*advice, *noise_remarks(model), *group_remarks(model)]
-    summary = Summary(_title(model), facts, header, rows, notes, group_rows(model, level))
+    summary = Summary(
+        _title(model), facts, header, rows, notes, group_rows(model, level, len(header))
+    )
     return with_curves(model, summary)
 
 
@@ -84,7 +87,7 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
         if model.cv is not None:
             facts["Chosen by"] = _cross_validation(model.cv)
         if recipe.l1_ratio:
-            slopes = np.nan_to_num(solved.coef[int(model.priors.intercept) :])
+            slopes = np.nan_to_num(solved.coef[penalised_columns(model.stats._design)])
             facts["Slopes"] = f"{np.count_nonzero(slopes):,} of {len(slopes):,} are non-zero"
     else:
         facts["Prior"] = _describe_prior(recipe.prior, model.priors)
@@ -99,7 +102,7 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     _add_df(model, header, rows)
     facts |= r_squared(model) | baselines(model.stats._design)
     notes = [*noise_remarks(model), *group_remarks(model)]
-    last_rows = [row[: len(header)] for row in group_rows(model, level)]
+    last_rows = group_rows(model, level, len(header))
     return with_curves(model, Summary(_title(model), facts, header, rows, notes, last_rows))
 
 

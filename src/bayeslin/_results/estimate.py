@@ -117,10 +117,10 @@ class Estimate(Fitted[Solution]):
         _, stderr, lower, upper = self._figures(level).T
         frame = self._frame(estimate=self.coef, stderr=stderr)
         if self.stderr is None:
-            return frame
+            return self._with_curves(frame)
         with np.errstate(all="ignore"):  # an exact fit has no error
             p = 2 * t_cdf(self._df, -np.abs(self.coef / stderr))
-        return frame.assign(lower=lower, upper=upper, p=p)
+        return self._with_curves(frame.assign(lower=lower, upper=upper, p=p))
 
     @property
     def _df(self) -> Df:

@@ -26,6 +26,7 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
+from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import explained
 from bayeslin._results.densities import Points
 from bayeslin._results.groups import group_effects, group_table, noise_table
@@ -199,6 +200,14 @@ class Fitted(Shown, Generic[SolvedT]):
             if message not in withheld:
                 warn(message)
         return self
+
+    def _with_curves(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Each curve has one row, with only its edf, in place of its columns."""
+        if not (freedoms := curve_freedoms(self._model)):
+            return frame
+        others = frame.index[outside_curves(self._stats._design)]
+        frame = frame.reindex([*others, *freedoms])
+        return frame.assign(edf=[*[np.nan] * len(others), *freedoms.values()])
 
     def _frame(self, **columns: Any) -> pd.DataFrame:
         import pandas as pd

@@ -19,7 +19,6 @@ from bayeslin._present.display import Summary
 from bayeslin._present.noise import discounted_rows
 from bayeslin._present.notes import posterior_warnings
 from bayeslin._present.sandwich import sandwich_warnings
-from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import posterior_summary
 from bayeslin._results.contrasts import linear_forms
 from bayeslin._results.distribution import Distribution, standard_deviation
@@ -233,12 +232,7 @@ class Posterior(Fitted[JointPosterior]):
         if found := self._joint.convergence:
             k = len(self.coef)
             columns |= {"r_hat": found.r_hat[:k], "ess": found.effective_size[:k]}
-        frame = self._frame(**columns)
-        if not (freedoms := curve_freedoms(self._model)):
-            return frame
-        own = frame.index[outside_curves(self._stats._design)]
-        frame = frame.reindex([*own, *freedoms])
-        return frame.assign(edf=[*[np.nan] * len(own), *freedoms.values()])
+        return self._with_curves(self._frame(**columns))
 
     @property
     def discounted(self) -> dict[int, float]:

@@ -54,8 +54,6 @@ class Formula:
         self.beside = tuple(self.response_of(left, has_pi) for left in beside)
         self.bars: list[Bar] = []
         if "|" in self._right:
-            if not with_response:
-                raise BayeslinError("A spread has no group terms. For one by level, write C(g).")
             rest, self.bars = split_bars(self._right.split())
             self._right = " ".join(rest)
 

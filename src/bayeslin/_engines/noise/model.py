@@ -70,6 +70,11 @@ class NoiseModel:
         return self._parts[2][1]
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent, normal and of one size."""
+        return not (self.correlation or self.likelihood or self.spread)
+
+    @property
     def is_pooled(self) -> bool:
         """Whether each level of a grouping has its own noise sd."""
         return bool(self.spread and self.spread.grouping)

@@ -45,7 +45,7 @@ def sample(source: Source, sampling: Sampling) -> JointPosterior:
     is_spike = "spike" in plain.priors.families
     sampler = (Subsets if is_spike else Gibbs).of(plain.moments, plain.priors)
     has_others = is_spike and len(plain.priors.blocks) > 1
-    if plain.grouped or plain.priors.bends or source.noise.size or has_others:
+    if plain.grouped or plain.priors.bends or not source.noise.is_plain or has_others:
         return _at_nodes(source, sampler, sampling) if sampler else integrate(source)
     return _plain(source, sampler, sampling)
 
