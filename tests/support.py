@@ -105,7 +105,8 @@ def same_covariance(actual, expected, tol=1e-9):
 
 def same_posterior(actual, expected, tol=1e-8):
     """A coefficient below a millionth of its sd, as a curve's last bend may be, is as good as 0."""
-    close(actual.coef, expected.coef, tol, scale=1e-6 * np.nan_to_num(expected.sd, posinf=0))
+    sd = np.nan_to_num(np.sqrt(np.diagonal(expected.cov)), posinf=0)
+    close(actual.coef, expected.coef, tol, scale=1e-6 * sd)
     same_covariance(actual.cov, expected.cov, tol)
     close(actual.noise_sd, expected.noise_sd, tol)
     assert actual.n == pytest.approx(expected.n, rel=1e-12)

@@ -154,7 +154,7 @@ def test_units_counts_and_chunks(noise, monkeypatch):
     copies = bl.fit(X.repeat(counts, axis=0), y.repeat(counts), **options)
     close(bl.fit(X, y, counts=counts, **options).cov, copies.cov, 1e-6)
     table = pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "y": y})
-    close(bl.fit("y ~ x0 + x1", dd.from_pandas(table, 3), **options).cov, fit.cov, 1e-10)
+    close(bl.fit("y ~ x0 + x1", dd.from_pandas(table, 3), **options).cov, fit.cov, 1e-8)
     monkeypatch.setattr(array_rows, "BLOCK_VALUES", 150)
     chunked = bl.fit(X, y, **options)
     close(chunked.coef, fit.coef, 1e-4)

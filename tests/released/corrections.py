@@ -42,7 +42,7 @@ ALL = [
             ["spread", "spread-of-arrays", "student-t", "student-t-learnt"],
             "coef cov noise_sd noise_table table.mean table.sd table.lower table.upper "
             "table.prob_positive predictive.sd predictive.interval predictive.logpdf expected.cdf "
-            "loo",
+            "loo log_evidence",
         ),
         on_loading=False,
     ),

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
+from bayeslin._design.row_metadata import RowMetadata
+from bayeslin._design.rows import open_rows
 from released import corrections, record
 from support import ROOT, close, may_warn
 
@@ -58,7 +60,7 @@ def recorded_answers(path):
         return {key.split("/")[1]: file[key] for key in file if key.split("/")[0] == path.stem}
 
 
-def same_answers(path, model, tolerance, corrected):
+def same_answers(path, model, tolerance, corrected, is_refit=False):
     expected = recorded_answers(path)
     names = expected.pop("names").tolist()
     if corrections.EVERYTHING in corrected:
@@ -66,10 +68,8 @@ def same_answers(path, model, tolerance, corrected):
         return
     assert model.names == names
     found = record.answers(path.stem, model)
-    if model._stats._design.curves:
-        signs = signs_of_columns(model) * signs_of_columns(bl.load(path))
-        turns = {"coef": signs, "update": signs, "cov": np.outer(signs, signs)}
-        found |= {question: found[question] * turn for question, turn in turns.items()}
+    if is_refit and isinstance(model, bl.Posterior) and model._stats._design.curves:
+        found, expected = with_curves_as_values(path, model, found, expected)
     for question, value in expected.items():
         if question in corrected:
             continue
@@ -80,10 +80,17 @@ def same_answers(path, model, tolerance, corrected):
             close(answer, value, tolerance, scale=ROUNDING * doubt(question, expected))
 
 
-def signs_of_columns(model):
-    """Which way up a symmetric bend's column lies depends on the machine's rounding."""
-    factor = model._stats._moments.factor
-    return np.append([1] * model._stats._design.intercept, np.sign(factor[:, -1] @ factor[:, :-1]))
+def with_curves_as_values(path, model, *both_answers):
+    """Coefficients become the fitted rows' values, each with its variance.
+
+    The machine's rounding decides a bend's sign, and how a cycle's pairs of waves are turned.
+    """
+    data = record.MODELS[path.stem][1][1]
+    for fit, answers in zip((model, bl.load(path)), both_answers, strict=True):
+        rows = open_rows(fit._stats._design, data, RowMetadata(), fitting=True)
+        X = np.vstack([np.insert(block.X, 0, 1, axis=1) for block in rows.blocks])
+        values = {"coef": X @ answers["coef"], "update": X @ answers["update"]}
+        yield answers | values | {"cov": np.diag(np.diag(X @ answers["cov"] @ X.T))}
 
 
 def doubt(question, answers):
@@ -124,7 +131,7 @@ def test_the_same_call_gives_the_same_answers(path):
         assert np.all(np.abs(model.coef - released.coef) < 0.3 * released.sd)
         close(model.sd, released.sd, 0.2)
     else:
-        same_answers(path, model, 1e-6, corrections.on_fitting(path))
+        same_answers(path, model, 1e-6, corrections.on_fitting(path), is_refit=True)
 
 
 def test_the_changelog_names_every_correction():

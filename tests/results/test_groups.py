@@ -264,7 +264,7 @@ def test_compare_and_check():
         ("y ~ x + (C(row) | g)", {}, r"limit is 12.*\(1 \| g/c\)"),
         (FORMULAS[0], {"prior": {"sd(x | g)": bl.HalfNormal(1)}}, r"sd\(Intercept \| g\)"),
         (FORMULAS[0], {"prior": {"sd(Intercept | g)": bl.Normal(0, 1)}}, "HalfNormal"),
-        ("y ~ x", {"noise": bl.Gaussian("~ (1 | g)")}, "no group terms"),
+        ("y ~ x", {"noise": bl.Gaussian("~ (1 + x | g)")}, r"\(1 \| g\)"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(formula, options, reason):

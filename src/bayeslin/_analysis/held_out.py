@@ -130,5 +130,5 @@ def unreliable_rows(n: int) -> list[str]:
     return [
         f"The leave-one-out approximation is unreliable for {counted(n, 'row')} of great influence "
         f"(for a sampled posterior, a Pareto shape over {MOST_PARETO_SHAPE}), so the score may be "
-        "far too good. Refit without such rows to check."
+        "far out. Refit without such rows to check."
     ]

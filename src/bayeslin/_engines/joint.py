@@ -159,6 +159,11 @@ class JointPosterior(Solved, ABC):
     """The joint posterior of θ and the noise."""
 
     @property
+    def uncorrected(self) -> JointPosterior:
+        """The posterior before any sandwich."""
+        return self
+
+    @property
     def joint(self) -> JointPosterior:
         return self
 

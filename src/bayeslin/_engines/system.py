@@ -113,8 +113,8 @@ def _factored(rows: Array, diagonals: Array) -> Array:
         factor = upper(np.hstack([rows, factor]))
     else:
         is_triangle = rows.shape[1] == width and not np.tril(rows.any(axis=0), -1).any()
-        for own, more in zip(factor, rows, strict=True):
-            own[:] = lapack.dtpqrt(width * is_triangle, 16, own, more)[0]
+        for triangle, more in zip(factor, rows, strict=True):
+            triangle[:] = lapack.dtpqrt(width * is_triangle, 16, triangle, more)[0]
     factor *= np.where(factor.diagonal(axis1=1, axis2=2) < 0, -1, 1)[:, :, None]
     return factor
 

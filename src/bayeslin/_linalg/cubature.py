@@ -30,6 +30,12 @@ _DEPTH = 20.0  # how far the log density must have fallen at the end of an axis
 _STRETCH = 2.0  # z = stretch·sinh(t/stretch), for evenly spaced t
 _ALWAYS_AFFORDED = 400
 _FINE_POINTS = 1 << 16
+_LEAST_POWER, _MOST_POWER = 9, 14  # of 2, for the number of Sobol points
+_ENOUGH_POINTS = 300  # effective ones
+_MOST_PATCHES = 16
+_NEIGHBOURS = 8  # for each scale
+_HEAVY_DF, _LIGHT_DF = 4, 30
+_OVERSHOOT = 1.0  # how far an interpolated log density may rise above the nodes beside it
 _SHARING = 4  # Sobol points that have the same dear scales
 
 
@@ -37,7 +43,9 @@ _SHARING = 4  # Sobol points that have the same dear scales
 class _Frame:
     """z → scales. The map is triangular, so nodes that differ in later axes share the first ones.
 
-    A ridge levels off where an sd nears 0. So a wide axis moves the later scales only so far.
+    Near the peak, the best value of a later scale follows an earlier one along a line. That stops
+    where an sd nears 0 and no longer matters. So along a wide axis the shear is capped with tanh:
+    otherwise the far nodes would leave the ridge, and miss its mass.
     """
 
     centre: Array
@@ -98,7 +106,12 @@ class Cubature:
             low, high = (-1.55, 1.55) if is_few[i] else t[mass > 1e-8][[0, -1]]
             fine = np.linspace(low, high, count)
             axes.append(_STRETCH * np.sinh(fine))
+            # Beside a cliff a spline overshoots, which would put all the mass at one point.
+            after = np.searchsorted(t, fine)
+            beside = (grid[..., 0].take(j, i, mode="clip") for j in (after - 1, after))
+            ceiling = np.maximum(*beside) + _OVERSHOOT
             grid = CubicSpline(axis if is_few[i] else t, grid, i)(axes[i] if is_few[i] else fine)
+            grid[..., 0] = np.minimum(grid[..., 0], ceiling)
             nearest_on_axis.append(np.searchsorted((t[1:] + t[:-1]) / 2, fine))
         z, (logs, value) = _product(axes), grid.reshape(-1, 2).T
         logs = logs - z**2 @ is_few / 2 + np.log(np.hypot(z, _STRETCH)).sum(axis=1)
@@ -187,7 +200,8 @@ def cubature(
     else:
         if is_separable and (found := _by_axes(rule, falls, d, affordable)):
             return found
-        return _by_importance(rule, d, affordable, 4 if departure.max() > 1.5 else 30, n_dear)
+        df = _HEAVY_DF if departure.max() > 1.5 else _LIGHT_DF
+        return _by_importance(rule, d, affordable, df, n_dear)
     frame, is_wide = replace(frame, is_wide=departure >= five), np.tile(departure >= five, 2)
     reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
     while is_open.any():
@@ -232,23 +246,68 @@ def _alternation(grid: Array, is_wide: Array) -> float:
 def _by_importance(
     rule: Callable[[Array, Array, None], Cubature], d: int, affordable: int, df: int, n_dear: int
 ) -> Cubature:
-    """Each round fits the Student-t to the weighted nodes of the one before."""
-    from scipy.stats import multivariate_t, qmc
+    """Sobol points from a growing mixture of Student-ts, each point weighted against them all.
 
-    power = int(np.clip(math.log2(affordable) + 1.5, 9, 14))
+    The first few are fitted to the whole posterior. If it bends too much for that, each further
+    one is put where the mixture is thinnest (Raftery and Bao 2010).
+    """
+    from scipy.stats import multivariate_t
+
+    power = int(np.clip(math.log2(affordable) + 1.5, _LEAST_POWER, _MOST_POWER))
+    first_powers = [power - 2, power - 2, power] if df < _LIGHT_DF else [power]
     centre, shape = np.zeros(d), np.eye(d)
-    for size in [power - 2, power - 2, power] if df < 30 else [power]:
-        u = qmc.Sobol(d + 1, seed=0).random_base2(size - 1).clip(1e-9, 1 - 1e-9)
-        if 0 < n_dear < d:
-            shared = u[: len(u) // _SHARING, : 1 + n_dear]
-            u[:, : 1 + n_dear] = np.repeat(shared, _SHARING, axis=0)
-        t = special.ndtri(u[:, 1:]) * np.sqrt(df / special.chdtri(df, u[:, :1]))
-        z = centre + np.vstack([t, -t]) @ np.linalg.cholesky(shape).T
-        found = rule(z, -multivariate_t.logpdf(z, centre, shape, df) - math.log(len(z)), None)
-        trust, mean = found.effective_size / (found.effective_size + 2 * d), found.weights @ z
-        centre = centre + trust * (mean - centre)
-        shape = trust * ((z - mean).T * found.weights) @ (z - mean) + (1 - trust) * shape
+    proposals, batches = [], []
+    for turn, size in enumerate(first_powers + [power - 2] * _MOST_PATCHES):
+        z = centre + _student_points(d, size, df, n_dear, turn) @ np.linalg.cholesky(shape).T
+        proposals.append((len(z), multivariate_t(centre, shape, df, allow_singular=True)))
+        batches.append(rule(z, np.zeros(len(z)), None))
+        z = np.vstack([batch.z for batch in batches])
+        densities = [math.log(count) + law.logpdf(z) for count, law in proposals]
+        found = replace(
+            batches[0],
+            z=z,
+            logs=np.concatenate([batch.logs for batch in batches]),
+            values=np.vstack([batch.values for batch in batches]),
+            log_volumes=-log_sum_exp(np.transpose(densities)),
+        )
+        if turn + 1 < len(first_powers):
+            centre, shape = _towards_the_whole(found, centre, shape)
+        elif found.effective_size < _ENOUGH_POINTS:
+            centre, shape = _at_the_thinnest(found)
+        else:
+            break
     return found
+
+
+def _student_points(d: int, power: int, df: int, n_dear: int, seed: int) -> Array:
+    """2 to this power of standard points, in opposite pairs."""
+    from scipy.stats import qmc
+
+    u = qmc.Sobol(d + 1, seed=seed).random_base2(power - 1).clip(1e-9, 1 - 1e-9)
+    if 0 < n_dear < d:
+        shared = u[: len(u) // _SHARING, : 1 + n_dear]
+        u[:, : 1 + n_dear] = np.repeat(shared, _SHARING, axis=0)
+    t = special.ndtri(u[:, 1:]) * np.sqrt(df / special.chdtri(df, u[:, :1]))
+    return np.vstack([t, -t])
+
+
+def _towards_the_whole(found: Cubature, centre: Array, shape: Array) -> tuple[Array, Array]:
+    """The weighted points' mean and covariance, as far as there are points enough to trust them."""
+    trust = found.effective_size / (found.effective_size + 2 * len(centre))
+    mean = found.weights @ found.z
+    covariance = ((found.z - mean).T * found.weights) @ (found.z - mean)
+    return centre + trust * (mean - centre), shape + trust * (covariance - shape)
+
+
+def _at_the_thinnest(found: Cubature) -> tuple[Array, Array]:
+    """The point of most weight, and the spread about it of its neighbours of high density."""
+    heaviest = np.argmax(found.weights)
+    gaps = found.z - found.z[heaviest]
+    d = gaps.shape[1]
+    # One unit of distance counts as much as one of log density, below that of the point itself.
+    falls = np.maximum(found.logs[heaviest] - found.logs, 0)
+    nearest = np.argsort(np.linalg.norm(gaps, axis=1) + falls)[: _NEIGHBOURS * d]
+    return found.z[heaviest], gaps[nearest].T @ gaps[nearest] / len(nearest) + np.eye(d) / 100
 
 
 def _by_axes(

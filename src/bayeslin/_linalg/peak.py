@@ -100,14 +100,13 @@ def other_peaks(
     """Those that show along some axes through a peak, each scanned at rising values."""
     starts = []
     for axis, values in scans.items():
-        own, points = (
-            int(np.searchsorted(values, peak.point[axis])),
-            np.tile(peak.point, (len(values), 1)),
-        )
+        place = int(np.searchsorted(values, peak.point[axis]))
+        points = np.tile(peak.point, (len(values), 1))
         points[:, axis] = values
-        heights = np.pad(np.insert(objective(points), own, peak.value), 1, constant_values=-np.inf)
+        heights = np.insert(objective(points), place, peak.value)
+        heights = np.pad(heights, 1, constant_values=-np.inf)
         is_top = (heights[1:-1] > heights[:-2] + 1e-3) & (heights[1:-1] > heights[2:] + 1e-3)
-        starts += list(points[np.delete(is_top, own)])
+        starts += list(points[np.delete(is_top, place)])
     found = [peak]
     for start in starts[:_MOST_STARTS]:
         other = find_peak(objective, start, tolerance)

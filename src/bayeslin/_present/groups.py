@@ -92,10 +92,12 @@ def group_warnings(model: Model[Any]) -> list[str]:
             "The coefficients and their errors hold. Leave out a group term, or a slope of one."
         )
     if (size := groups.effective_nodes) < _LEAST_NODES:
+        remedy = "Use fewer correlations, as in (1 + x || g)."
+        if model.recipe.noise.is_modelled:
+            remedy = "Leave out a group term, or a part of the noise model."
         messages.append(
-            f"The integral over the groups' sds and correlations rests on about {size:.0f} "
-            f"points, so the results may be off by {size**-0.5:.1g} sd. Use fewer correlations, "
-            "as in (1 + x || g)."
+            f"The integral over the sds and correlations rests on about {size:.0f} points, so the "
+            f"results may be off by {size**-0.5:.1g} sd. {remedy}"
         )
     if groups.has_rival:
         messages.append(

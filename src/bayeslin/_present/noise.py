@@ -113,7 +113,8 @@ def noise_remarks(model: Model[Any]) -> list[str]:
         rows += f", and {n - _MOST_ROWS:,} more" if n > _MOST_ROWS else ""
         which = f"{counted(n, 'row')}. Counting from 1, with weights: {rows}" if n else "no row"
         remarks.append(f"Discounted to under {DISCOUNTED} of a usual row's weight: {which}.")
-    if nodes and nodes.noise.is_reweighted and model.recipe.method == "bayes":
+    is_integrated = model.recipe.method == "bayes" and not model.solved.sandwich
+    if nodes and nodes.noise.is_reweighted and is_integrated:
         remarks.append(
             "This posterior is approximate: a Gaussian stands in for each row's likelihood. The "
             "noise model's uncertainty is included."

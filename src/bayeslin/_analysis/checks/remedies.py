@@ -137,7 +137,8 @@ class Remedies:
         return f"use {as_argument(replace(self.fit._noise, **part))} ({flags})"
 
     def noise_model(self, size: Size) -> list[str]:
-        flags = ["--noise student-t"] if size._likelihood else []
+        is_new = size._likelihood and size._likelihood != self.fit._noise.size._likelihood
+        flags = ["--noise student-t"] if is_new else []
         if spread := size._spread:
             # Between double quotes, a shell would run a name in backticks as a command.
             flags.append(f"--spread {shlex.quote(spread) if '`' in spread else quoted(spread)}")

@@ -15,7 +15,6 @@ from scipy import special
 
 from bayeslin._analysis.checks.evidence import Evidence, sample_errors
 from bayeslin._analysis.checks.shape import Shape
-from bayeslin._analysis.checks.widening import with_plain_noise
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array, tails
@@ -109,7 +108,7 @@ def tally_rows(
     scorer: Scorer, rows: Rows, groups: dict[str, Groups], level: float, with_samples: bool = True
 ) -> tuple[Tally, Evidence]:
     # Cook's distance is in plain sds, as a sandwich's grow with the very row that is judged.
-    joint = with_plain_noise(scorer.fit._model).solved if scorer.joint.sandwich else scorer.joint
+    joint = scorer.joint.uncorrected
     tallies = rows.blocks.map(partial(_tally, scorer, joint, groups, level, with_samples))
     if isinstance(tallies, Partitioned):
         return tallies.conclude(operator.add, _tested)

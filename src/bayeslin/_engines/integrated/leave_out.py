@@ -58,10 +58,15 @@ def cavities(
     sizes = np.broadcast_to(law.whitened, (len(held.y), len(nodes)))[:, node]
     t, relative = residuals / (sds * np.sqrt(sizes)), variances / sizes
     pull, precision, weight = t.copy(), np.ones(t.shape), np.ones(t.shape)
+    # The fit took each row's Gaussian at one reference, for which the posterior mean stands.
+    chances = nodes.weights[node] / np.bincount(node)[node]
+    usual_t = (residuals @ chances)[:, None] / (sds * np.sqrt(sizes))
+    usual_relative = (relative @ chances)[:, None]
     for j in np.unique(node) if nodes.noise.is_reweighted else ():
         columns = node == j
-        sites = sites_of(nodes, j, query, t[:, columns], relative[:, columns])
-        pull[:, columns], precision[:, columns] = sites.pull, sites.precision
+        sites = sites_of(nodes, j, query, usual_t[:, columns], usual_relative)
+        pull[:, columns] = sites.pull + sites.precision * (t - usual_t)[:, columns]
+        precision[:, columns] = sites.precision
         weight[:, columns] = sites.weight
     least = LEAST_SLACK if nodes.noise.is_reweighted else 1e-300
     slack = np.maximum(1 - share * precision * relative, least)

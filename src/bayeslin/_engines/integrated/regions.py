@@ -27,6 +27,8 @@ _MOST_NODES = 20_000
 _MOST_PASSES, _NODES_PER_AXIS, _MOST_FOR_A_PASS = 150, 4, 9
 _SHARING_DF = 8  # of the Student-t shapes by which peaks divide the density
 _EDGE = 1e-6  # of the mass, nearest a correlation's edge
+_ABOVE_THE_PEAK = 1.0  # in log density
+_RETREATS = 0.5, 0.5, 0  # at 0 every row takes its weight, which never promises too much
 _MANY_SLOPES = 4  # in a spread
 # η is held at its peak if no scale of it has a larger sd than the first of these, and if one sd of
 # it moves no row's log sd, and no coefficient's, by more than the second.
@@ -89,7 +91,18 @@ def masses_of(regions: Sequence[Region]) -> Array:
 
 
 def regions_of(density: ScaleDensity, peaks: Sequence[Peak]) -> list[Region]:
-    return [_region(density, peaks, i) for i in range(len(peaks))]
+    regions = [_region(density, peaks, i) for i in range(len(peaks))]
+    source = density.source
+    if not (isinstance(source, RowSource) and source.noise.is_reweighted):
+        return regions
+    # A node far above the peak shows that the rows' Gaussians were trusted too far from it.
+    for share in _RETREATS:
+        if regions[0].rule.logs.max() < peaks[0].value + _ABOVE_THE_PEAK:
+            break
+        source.far *= share
+        density.forget()
+        regions = [_region(density, peaks, 0)]
+    return regions
 
 
 def _region(density: ScaleDensity, peaks: Sequence[Peak], i: int) -> Region:

@@ -6,6 +6,7 @@ another. A curve may likewise pass for noise, or a trend for a correlation.
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -15,6 +16,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity
+from bayeslin._engines.integrated.scales import Scales
 from bayeslin._engines.integrated.settling import UNSETTLED, Settling
 from bayeslin._engines.sources.rows import RowSource
 from bayeslin._linalg.peak import Hints, Objective, Peak, find_peak, other_peaks, rounding
@@ -40,6 +42,8 @@ def peaks_of(
         hints = _hints(density, source)
         if source.noise.spread or source.noise.likelihood:
             settling = Settling(density, source, is_restricted)
+            if source.noise.likelihood and source.noise.correlation:
+                start = _from_normal_noise(density, source)
             start = settling.warmed(start)
 
     def search(start: Array, tolerance: float) -> Peak:
@@ -64,6 +68,29 @@ def peaks_of(
     if tolerance < ROUGH:
         peaks[0] = search(peaks[0].point, min(max(tolerance, 100 * error), ROUGH))
     return [peak for peak in peaks if log_mass(peaks[0]) - log_mass(peak) < _RIVAL]
+
+
+def _from_normal_noise(density: ScaleDensity, source: RowSource) -> Array:
+    """The peak under normal noise, to which the rows' reference is moved too.
+
+    From a low correlation, heavy tails would take whole series for outliers, and stay there.
+    """
+    scales, normal_source = density.scales, copy(source)
+    normal_source.drop_tails()
+    normal = ScaleDensity(
+        normal_source, Scales(normal_source.noise, scales.covariances, scales.system)
+    )
+    point = peaks_of(normal, normal.log_posterior)[0].point
+    Settling(normal, normal_source, is_restricted=True).refreshed(point)
+    source.theta = normal_source.theta
+    start = density.start()
+    start[scales.noise.of_correlation] = point[normal_source.noise.of_correlation]
+    start[scales.noise.of_spread] = point[normal_source.noise.of_spread]
+    start[scales.of_groups] = point[normal.scales.of_groups]
+    start[scales.of_priors] = point[normal.scales.of_priors]
+    start[scales.of_sd] = np.log(normal.noise_sd(point[None], normal.given(point[None]))[0])
+    normal.forget()
+    return start
 
 
 def _hints(density: ScaleDensity, source: RowSource) -> Hints:

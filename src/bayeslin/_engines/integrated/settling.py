@@ -40,7 +40,7 @@ class Settling:
         point, noise, scales = point.copy(), self._source.noise, self._density.scales
         slopes = noise.of_spread.start + np.arange(len(self._source.reach))
         for _ in range(_MOST_WARMING):
-            steps = self._refreshed(point).log_sd_steps
+            steps = self.refreshed(point).log_sd_steps
             size = (np.abs(steps[:-1]) * self._source.reach).max(initial=0)
             size += abs(steps[-1]) if scales.has_sd else 0
             point[slopes] += steps[:-1] / max(1, size)
@@ -55,7 +55,7 @@ class Settling:
         source, before = self._source, math.inf
         for turn in range(_MOST_ROUNDS):
             was_near = source.reweighting.floor < 1
-            moved = self._refreshed(point).moved
+            moved = self.refreshed(point).moved
             is_near = moved < _NEAR * source.plain.moments.n
             floor = _NEWTON_FLOOR if is_near else 1.0
             source.reweighting = replace(source.reweighting, floor=floor)
@@ -66,7 +66,8 @@ class Settling:
             before = moved if was_near else math.inf
         return False
 
-    def _refreshed(self, point: Array) -> Refreshed:
+    def refreshed(self, point: Array) -> Refreshed:
+        """Move the reference towards the fit at these scales."""
         density, scales, points = self._density, self._density.scales, point[None]
         eta = point[scales.of_noise].copy()
         given = density.given(points)

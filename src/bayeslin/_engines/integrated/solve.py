@@ -96,8 +96,8 @@ def integrate(source: Source, stand_in: GaussianPrior | None = None) -> NodePost
         if source.noise.size and marginal.effective_size < _FEWEST_NODES:
             raise BayeslinError(
                 "The noise model has more parameters than these rows can fix, so their posterior "
-                "could not be integrated. Use a simpler spread. If it has a category of many small "
-                "levels, pool them: '~ (1 | g)'."
+                "could not be integrated. Leave a part of it out, or use mle(). If a spread has a "
+                "category of many small levels, pool them: '~ (1 | g)'."
             )
         most = _most_nodes(density, regions[0].rule.z.shape[1])
         points, weights, has_edge = thinned(density, regions, most)

@@ -42,6 +42,33 @@ class _Term:
         return len(self.natural)
 
 
+def _term(
+    layout: EffectLayout, moments: Moments, k: int, name: str, varying: Varying, first: int
+) -> _Term:
+    """A term of grouping k, whose scales begin at the position `first`."""
+    columns = list(varying.columns)
+    mean = layout.means[k][columns]
+    sd = layout.sds[k][columns]
+    has_intercept = columns[0] == 0
+    scale = np.where(sd > 0, sd, 0 if has_intercept else np.abs(mean))
+    if not scale.all():
+        raise BayeslinError(
+            f"{varying.names[np.argmin(scale)]!r} is constant, so it has no slope that could vary "
+            f"by {name}."
+        )
+    standard = np.eye(layout.q[k])[:, columns] * (sd > 0)
+    natural = np.diag(1 / scale)
+    if has_intercept and varying.sd_priors[0] is None:
+        natural[0] -= mean / scale
+    else:
+        standard[0] += mean / scale
+    r = len(columns)
+    scales = slice(first, first + r * (r + 1) // 2)
+    unit = math.sqrt(moments.n / moments.weight)
+    resolution = math.sqrt(layout.sizes[k] / moments.n)
+    return _Term(k, name, varying, scales, standard * unit, natural * unit, resolution)
+
+
 class Covariances:
     """With `is_free`, the scales are asinh of L's entries, so that an sd can reach 0 at a peak.
 
@@ -56,42 +83,17 @@ class Covariances:
         is_free: bool,
     ) -> None:
         width = layout.width if layout else 0
-        self._shape, self._is_free = (len(groups), width, width), is_free
+        self._shape = len(groups), width, width
+        self._is_free = is_free
         self.terms: list[_Term] = []
         self.size = 0
         if layout is None:
             return
-        unit = math.sqrt(moments.n / moments.weight)
         for k in layout.nested + layout.crossed:
             for varying in groups[k].terms:
-                own, r = list(varying.columns), len(varying.columns)
-                mean, sd = layout.means[k][own], layout.sds[k][own]
-                if not (scale := np.where(sd > 0, sd, np.abs(mean) * (own[0] > 0))).all():
-                    raise BayeslinError(
-                        f"{varying.names[np.argmin(scale)]!r} is constant, so it has no slope "
-                        f"that could vary by {groups[k].name}."
-                    )
-                standard, natural = np.eye(layout.q[k])[:, own] * (sd > 0), np.diag(1 / scale)
-                if own[0] == 0 and varying.sd_priors[0] is None:
-                    natural[0] -= mean / scale
-                else:
-                    standard[0] += mean / scale
-                scales, self.size = (
-                    slice(self.size, self.size + r * (r + 1) // 2),
-                    self.size + r * (r + 1) // 2,
-                )
-                resolution = math.sqrt(layout.sizes[k] / moments.n)
-                self.terms.append(
-                    _Term(
-                        k,
-                        groups[k].name,
-                        varying,
-                        scales,
-                        standard * unit,
-                        natural * unit,
-                        resolution,
-                    )
-                )
+                term = _term(layout, moments, k, groups[k].name, varying, first=self.size)
+                self.terms.append(term)
+                self.size = term.scales.stop
 
     @property
     def start(self) -> Array:
@@ -104,7 +106,8 @@ class Covariances:
 
     def scans(self, point: Array) -> dict[int, Array]:
         """For each sd's position among the scales, rising values that span all it could be."""
-        logs, found = np.arange(-4.0, 9), {}
+        logs = np.arange(-4.0, 9)
+        found = {}
         for term in self.terms:
             for i in range(term.scales.start, term.scales.start + term.r):
                 free = np.copysign(np.arcsinh(np.exp(logs) / term.resolution), point[i])
@@ -116,22 +119,27 @@ class Covariances:
         return any(any(term.varying.sd_priors) for term in self.terms)
 
     def _lower(self, term: _Term, points: Array) -> Array:
-        own, r = points[:, term.scales], term.r
-        L, (i, j) = np.zeros((len(points), r, r)), np.tril_indices(r, -1)
+        """(J, r, r): the term's L at each point."""
+        r = term.r
+        of_sds, of_pairs = np.hsplit(points[:, term.scales], [r])
+        i, j = np.tril_indices(r, -1)
+        L = np.zeros((len(points), r, r))
         if self._is_free:
-            L[:, range(r), range(r)], L[:, i, j] = np.sinh(own[:, :r]), np.sinh(own[:, r:])
+            L[:, range(r), range(r)] = np.sinh(of_sds)
+            L[:, i, j] = np.sinh(of_pairs)
             return L * term.resolution
-        L[:, range(r), range(r)], L[:, i, j] = 1, np.tanh(own[:, r:])
+        L[:, range(r), range(r)] = 1
+        L[:, i, j] = np.tanh(of_pairs)
         left = np.ones(L.shape)  # of each row's unit length, before each column
-        left[:, i, j + 1] = 1 / np.cosh(own[:, r:])
-        return np.asarray(np.exp(own[:, :r, None]) * L * np.cumprod(left, axis=2))
+        left[:, i, j + 1] = 1 / np.cosh(of_pairs)
+        return np.asarray(np.exp(of_sds[:, :, None]) * L * np.cumprod(left, axis=2))
 
     def roots(self, points: Array) -> Array:
         """(J, groupings, width, width)."""
         roots = np.zeros((len(points), *self._shape))
         for term in self.terms:
-            own = roots[:, term.grouping, : len(term.standard)]
-            own[:, :, term.varying.columns] = term.standard @ self._lower(term, points)
+            root = roots[:, term.grouping, : len(term.standard)]
+            root[:, :, term.varying.columns] = term.standard @ self._lower(term, points)
         return roots
 
     def variances(self, points: Array) -> Array:
@@ -140,16 +148,18 @@ class Covariances:
     def log_prior(self, points: Array, noise_sd: Array) -> Array:
         """Half-Cauchy(0, 1) on each sd that has no prior of its own, and LKJ on correlations."""
         total = np.zeros(len(points))
+        if self._is_free:  # the likelihood's own peak is sought
+            return total
         for term in self.terms:
-            own, r = points[:, term.scales], term.r
+            log_sds, partials = np.hsplit(points[:, term.scales], [term.r])
             for i, prior in enumerate(term.varying.sd_priors):
                 if prior is None:
-                    total += log_half_cauchy(own[:, i])
+                    total += log_half_cauchy(log_sds[:, i])
                 else:
-                    sd = noise_sd * term.natural[i, i] * np.exp(own[:, i])
+                    sd = noise_sd * term.natural[i, i] * np.exp(log_sds[:, i])
                     total += prior._log_density(sd) + np.log(sd)
-            shape = _LKJ + (r - 2 - np.tril_indices(r, -1)[1]) / 2
-            total -= 2 * np.log(np.cosh(own[:, r:])) @ shape + special.betaln(shape, 0.5).sum()
+            shape = _LKJ + (term.r - 2 - np.tril_indices(term.r, -1)[1]) / 2
+            total -= 2 * np.log(np.cosh(partials)) @ shape + special.betaln(shape, 0.5).sum()
         return total
 
     @np.errstate(invalid="ignore")  # an sd of 0 has no correlations
@@ -157,7 +167,8 @@ class Covariances:
         """Each sd over σ, and each correlation; and whether it is an sd. In the formula's order."""
         result = {}
         for term in sorted(self.terms, key=lambda term: term.grouping):
-            root, names = term.natural @ self._lower(term, points), term.varying.names
+            root = term.natural @ self._lower(term, points)
+            names = term.varying.names
             sds = np.linalg.norm(root, axis=2)
             for i, name in enumerate(names):
                 result[sd_name(name, term.grouping_name)] = sds[:, i], True

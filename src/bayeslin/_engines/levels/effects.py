@@ -115,13 +115,13 @@ class Effects:
     def _hold_redundant(self) -> None:
         """Among crossed absorbed levels. For two groupings, that is one in each connected set."""
         layout = self.layout
-        own = [
+        intercepts = [
             np.arange(layout.n_effects)[layout.span(k)][:: layout.q[k]]
             for k in layout.crossed
             if self.is_absorbed[k]
         ]
-        if own:
-            flat = np.concatenate(own) - layout.n_nested
+        if intercepts:
+            flat = np.concatenate(intercepts) - layout.n_nested
             self._stages = [self._nested_stage(*self._with_flat(self.nothing, True))]
             scale = layout.crossed_part.diagonal()[flat] ** -0.5
             S = self._stages[0].S[np.ix_(flat, flat)]
@@ -156,7 +156,8 @@ class Effects:
         if len(starts) * rows.shape[1] > len(weights):
             return None
         members = np.split(order, starts[1:])
-        grams = np.array([own.T @ own for own in (rows.take(some, axis=0) for some in members)])
+        blocks = (rows.take(some, axis=0) for some in members)
+        grams = np.array([block.T @ block for block in blocks])
         return (
             np.array([weights[some].mean() for some in members]),
             np.diff(starts, append=len(order)),
@@ -200,11 +201,11 @@ class Effects:
     def _last_stage(self, roots: Array, penalties: Array) -> _Stage:
         """Neighbouring nodes share their first scales, and so the dearest stages."""
         stages = self._stages
-        for i, own in enumerate([self.layout.nested, *([k] for k in self.layout.crossed)]):
-            if len(stages) <= i or stages[i].key != _key(roots[own], penalties[own]):
+        for i, groupings in enumerate([self.layout.nested, *([k] for k in self.layout.crossed)]):
+            if len(stages) <= i or stages[i].key != _key(roots[groupings], penalties[groupings]):
                 del stages[i:]
                 stages.append(
-                    self._crossed_stage(stages[-1], own[0], roots, penalties)
+                    self._crossed_stage(stages[-1], groupings[0], roots, penalties)
                     if i
                     else self._nested_stage(roots, penalties)
                 )

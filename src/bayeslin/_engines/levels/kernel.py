@@ -88,7 +88,9 @@ def eliminate_levels(
     n_nested, Q, r, half_log = start[-1], A.shape[1], B.shape[1], 0.0
     L, loaded, work = np.empty((Q, Q)), np.empty((Q, Q)), np.empty(2 * Q)
     for i in range(len(kind)):
-        k, own, q = kind[i], start[i], start[i + 1] - start[i]
+        k = kind[i]
+        first = start[i]
+        q = start[i + 1] - first
         for a in range(q):
             for c in range(q):
                 loaded[a, c] = 0.0
@@ -113,10 +115,10 @@ def eliminate_levels(
                 half_log += math.log(L[a, a])
         for c in range(r):
             for a in range(q):
-                work[a] = B[own + a, c]
+                work[a] = B[first + a, c]
             _whiten(A, i, q, work)
             for a in range(q):
-                B[own + a, c] = work[q + a]
+                B[first + a, c] = work[q + a]
         begin, end = first_link[i], first_link[i + 1]
         for e in range(begin, end):
             for a in range(q):
@@ -128,7 +130,7 @@ def eliminate_levels(
             for e in range(begin, end):
                 effect, value = linked[e], V[a, e]
                 for c in range(r):
-                    B[effect, c] -= value * B[own + a, c]
+                    B[effect, c] -= value * B[first + a, c]
                 if effect >= n_nested:
                     row = S[effect - n_nested]
                     for f in range(np.uint64(e), np.uint64(end)):
@@ -165,16 +167,17 @@ def back_substitute(layout: Layout, F: Array, V: Array, right: Array, solution: 
     _, start, _, first_link, linked = layout
     rest = np.empty(right.shape[1])
     for i in range(len(start) - 2, -1, -1):
-        own, q = start[i], start[i + 1] - start[i]
+        first = start[i]
+        q = start[i + 1] - first
         for a in range(q):
             for c in range(len(rest)):
-                rest[c] = right[own + a, c]
+                rest[c] = right[first + a, c]
             for e in range(first_link[i], first_link[i + 1]):
                 for c in range(len(rest)):
                     rest[c] -= V[a, e] * solution[linked[e], c]
             for b in range(q):
                 for c in range(len(rest)):
-                    solution[own + b, c] += F[i, a, b] * rest[c]
+                    solution[first + b, c] += F[i, a, b] * rest[c]
 
 
 @compiled(fastmath=_FAST)
@@ -220,11 +223,12 @@ def effect_variances(
                     listed[kept], kept = listed[j], kept + 1
             count = kept
         for j in range(count):
-            covariances, own = crossed[listed[j] - n_nested], load[listed[j]]
-            shared = covariances[listed[j] - n_nested] * own / 2
+            covariances = crossed[listed[j] - n_nested]
+            value = load[listed[j]]
+            shared = covariances[listed[j] - n_nested] * value / 2
             for other in range(j + 1, count):
                 shared += covariances[listed[other] - n_nested] * load[listed[other]]
-            total += 2 * own * shared
+            total += 2 * value * shared
             load[listed[j]], is_listed[listed[j]] = 0.0, False
         variances[row] = max(total, 0.0)
     return variances

@@ -170,8 +170,8 @@ class EffectLayout:
             first = sum(self.sizes[k] for k in self.nested[:place])
             A[first : first + self.sizes[a], : self.q[a], : self.q[a]] = self._blocks(a)
             for b in order[place + 1 :]:
-                own, linked, V = self._links(a, b)
-                levels.append(first + own)
+                level, linked, V = self._links(a, b)
+                levels.append(first + level)
                 effects.append(linked)
                 values.append(np.pad(V, ((0, self.width - len(V)), (0, 0))))
         where = np.concatenate(levels), np.concatenate(effects)

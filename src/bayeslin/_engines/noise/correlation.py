@@ -48,3 +48,11 @@ class Correlation(Part, ABC):
         distinct, codes = np.unique(gaps, return_inverse=True)
         fade, added = self.transition(self.clock.steps(distinct), points)
         return fade[codes], added[codes]
+
+    def turn(self, points: Array) -> float:
+        """About the share by which whitened residuals differ between two points.
+
+        A change dρ moves them by dρ/√(1 − ρ²) of their size, which is the change in arccos ρ.
+        """
+        angles = np.arccos(1 - self.transition(np.ones(1), points)[0][0])
+        return float(abs(angles[1] - angles[0]))

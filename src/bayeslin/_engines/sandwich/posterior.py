@@ -49,6 +49,10 @@ class SandwichPosterior(JointPosterior):
         return self
 
     @property
+    def uncorrected(self) -> JointPosterior:
+        return self.plain.joint
+
+    @property
     def kind(self) -> str:
         return "HC2" if self.errors.hc1 is None else "HC1"
 

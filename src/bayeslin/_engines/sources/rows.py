@@ -11,7 +11,7 @@ density of the scales is smooth.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ from bayeslin._engines.sources.base import PlainRows, Source, Ungrouped, Whitene
 from bayeslin._engines.sources.kept import DISCOUNTED, MOST_REPORTED, Kept
 from bayeslin._engines.sources.shelf import Piece, Shelf
 from bayeslin._stats.factors import factor_of
+from bayeslin._stats.gaps import ENDLESS
 from bayeslin._stats.moments import column_squares, compressed
 
 if TYPE_CHECKING:  # these need Numba
@@ -35,7 +36,7 @@ if TYPE_CHECKING:  # these need Numba
     from bayeslin._engines.noise.kalman import Filter
 
 _PIECE_VALUES = 1 << 18  # this stays in the cache
-_FAR = 0.8  # a change in a row's log sd
+_FAR = 0.8  # a relative change in a row's whitened residual
 _HIDDEN = 1e9  # the variance of a row that is left out, over that of the others
 _EFFECTS, _RESIDUAL = -2, -1  # the places of g and e
 
@@ -102,6 +103,7 @@ class RowSource(Source):
         self.theta = theta
         self._eta = noise.start(noise_sd)
         self.reweighting = Reweighting()
+        self.far = _FAR  # how far from the reference the rows' Gaussians are trusted
         self.reach = np.zeros(len(noise.spread.names) if noise.spread else 0)  # the largest |z|
         self._n_series = self._n_noise_levels = 0
         self._shelf = Shelf(most_bytes)
@@ -118,6 +120,12 @@ class RowSource(Source):
     def start(self) -> Array:
         """That of the reference."""
         return self._eta
+
+    def drop_tails(self) -> None:
+        """Take the noise for normal from now on."""
+        noise = self.noise
+        self.noise = replace(noise, likelihood=None)
+        self._eta = np.delete(self._eta, noise.of_likelihood)[: self.noise.size]
 
     def _piece(self, rows: FittedRows) -> Piece:
         query, n = rows.query, len(rows.y)
@@ -154,6 +162,10 @@ class RowSource(Source):
             gaps, piece["step_codes"] = np.unique(rows.gaps, return_inverse=True)
             piece["steps"] = correlation.clock.steps(gaps)
             piece["series"] = rows.series
+            if self.noise.likelihood and self.plain.priors.pools:
+                # A series' first row alone may fix its level's effect, or leave it free, so a
+                # change in the groups' sds can take it any distance from its reference.
+                piece["is_first"] = rows.gaps == ENDLESS
             self._n_series = max(self._n_series, rows.series.max() + 1)
         return piece
 
@@ -229,9 +241,15 @@ class RowSource(Source):
         if self.noise.spread:
             slopes = (eta - self._eta)[None, self.noise.of_spread]
             moves = moves + self.noise.spread.log_sds(piece["z"], slopes)[:, 0]
-        if np.abs(moves).max() < _FAR / 20:
+        moves = np.abs(moves)
+        if self.noise.correlation:
+            points = np.array([eta, self._eta])[:, self.noise.of_correlation]
+            moves += self.noise.correlation.turn(points)
+        if "is_first" in piece:
+            moves = np.where(piece["is_first"], np.inf, moves)
+        if moves.max() < self.far / 20:
             return None
-        return np.asarray(-np.expm1(-((moves / _FAR) ** 4)))
+        return np.asarray(-np.expm1(-((moves / self.far) ** 4))) if self.far else np.ones(1)
 
     @np.errstate(all="ignore")
     def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: _White) -> Any:
