@@ -25,18 +25,23 @@ def why_rows_are_needed(noise: NoiseParts, stats: SufficientStats | None = None)
     return ""
 
 
+def _named(priors: PriorBlocks) -> str:
+    return " and ".join(dict.fromkeys(repr(prior) for prior, _ in priors.blocks)) or "Flat()"
+
+
 def check_combination(recipe: Recipe, priors: PriorBlocks) -> None:
-    noise, given = recipe.noise, " and ".join(dict.fromkeys(repr(p) for p, _ in priors.blocks))
+    noise = recipe.noise
     if noise.sandwich and (priors.is_sampled or recipe.method in ("map", "ridge", "lasso")):
+        given = _named(priors) if recipe.method == "bayes" else "a penalty"
         raise BayeslinError(
-            f"There is no Sandwich beside {given if recipe.method == 'bayes' else 'a penalty'}, "
-            "as it corrects only a fit that is linear in the response. Use fit() with "
-            "prior=Shrink() or Normal, or allow for the clusters with a group term, (1 | g)."
+            f"There is no Sandwich beside {given}, as it corrects only a fit that is linear in the "
+            "response. Use fit() with prior=Shrink() or Normal, or allow for the clusters with a "
+            "group term, (1 | g)."
         )
     if "spike" in priors.families and priors.families & {"laplace", "horseshoe", "lasso"}:
         raise BayeslinError(
-            f"There is no posterior for {given}, as they need different samplers. Beside "
-            "SpikeAndSlab, use Flat, Normal or Shrink."
+            f"There is no posterior for {_named(priors)}, as they need different samplers. "
+            "Beside SpikeAndSlab, use Flat, Normal or Shrink."
         )
     if recipe.method in ("ridge", "lasso") and noise.sd is not None:
         raise BayeslinError(
@@ -52,12 +57,12 @@ def check_combination(recipe: Recipe, priors: PriorBlocks) -> None:
         return
     if priors.families - {"normal", "laplace", "smooth"}:
         raise BayeslinError(
-            f"There is no mode for {given}, which learns its own scale. Use Normal or Laplace. Or "
-            "use fit(), which learns every scale."
+            f"There is no mode for {_named(priors)}, which learns its own scale. Use Normal or "
+            "Laplace. Or use fit(), which learns every scale."
         )
     if not noise.is_known and (priors.blocks or noise.sd is not None):
         raise BayeslinError(
-            f"There is no mode for {given or 'Flat()'} with {noise!r}. It needs a known noise sd "
+            f"There is no mode for {_named(priors)} with {noise!r}. It needs a known noise sd "
             "(noise=, or --noise), which says how much the prior counts against the rows. Or use "
             "fit(), which learns every scale."
         )
