@@ -15,6 +15,7 @@ _MOST_STEPS = 200
 _FIRST_RADIUS = 1.5
 _LEAST_PACE = 0.1
 _MOST_STARTS = 4
+_SHORTEST_MOVE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Hints:
 
     sds: Array | None = None  # roughly those at the peak, or infinity
     unpaired: slice | None = None  # variables that are nearly independent of each other
+    has_ridges: bool = False  # some variables may be almost perfectly correlated
     # Moves whatever else the objective depends on, and says whether that has come to rest.
     refresh: Callable[[Array], bool] | None = None
 
@@ -43,6 +45,7 @@ def find_peak(
     d = len(start)
     probe = tolerance**0.25  # the differences' step, in sds: as long as can be, against rounding
     steps = np.full(d, probe / 10) if hints.sds is None else probe * np.minimum(hints.sds, 0.1)
+    moves = np.diag(steps)
     point, value = start, float(objective(start[None])[0])
     radius = _FIRST_RADIUS
     pace, last_step, last_gain = 1.0, np.zeros(d), 1.0
@@ -54,15 +57,17 @@ def find_peak(
         if hints.refresh:
             is_at_rest = hints.refresh(point)
             value = float(objective(point[None])[0])
-        moves = np.diag(steps)
         gains = objective(point + np.vstack([moves, -moves, moves[i] + moves[j]])) - value
         if not np.isfinite(gains).all():
             break
         up, down, both = gains[:d], gains[d : 2 * d], gains[2 * d :]
-        gradient, curvature = (up - down) / (2 * steps), np.diag(-(up + down) / steps**2)
-        curvature[i, j] = curvature[j, i] = (up[i] + up[j] - both) / (steps[i] * steps[j])
-        steps = np.clip(probe / np.sqrt(np.abs(curvature.diagonal()) + 1e-12), 1e-7, probe / 5)
+        bends = np.diag(-(up + down))
+        bends[i, j] = bends[j, i] = up[i] + up[j] - both
+        to_moves = np.linalg.inv(moves)
+        gradient = to_moves @ (up - down) / 2
+        curvature = to_moves @ bends @ to_moves.T
         values, vectors = np.linalg.eigh(curvature)
+        moves = _next_moves(curvature, probe, hints.has_ridges)
         covariance = vectors / np.maximum(np.abs(values), 1e-3) @ vectors.T
         step = covariance @ gradient
         if gradient @ step < 2 * tolerance:
@@ -71,13 +76,12 @@ def find_peak(
             if values[0] > -1e-2 * max(1, 1e-3 * values[-1]):
                 return Peak(point + step, value + gradient @ step / 2, covariance, True)
             step = vectors[:, 0] * math.copysign(radius, gradient @ vectors[:, 0])  # off a saddle
-        if hints.refresh and (overshoot := -(gradient @ last_step) / last_gain) > 0:
+        if hints.refresh and (overshoot := -float(gradient @ last_step) / last_gain) > 0:
             # Refreshing has made the objective more curved than it seemed, so steps swing.
             pace = max(pace / (1 + min(overshoot, 1)), _LEAST_PACE)
         elif hints.refresh:
             pace = min(pace * 1.5, 1)
-        step *= pace
-        step *= min(1, radius / np.linalg.norm(step))
+        step *= pace * min(1, radius / np.linalg.norm(step))
         for _ in range(20):
             if (reached := float(objective((point + step)[None])[0])) > value:
                 break
@@ -87,11 +91,24 @@ def find_peak(
                 return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
             continue
         point, value = point + step, reached
-        last_step, last_gain = step, abs(gradient @ step) + 1e-300
+        last_step, last_gain = step, abs(float(gradient @ step)) + 1e-300
         # An objective that is refreshed holds only near the point where that was done.
         if not hints.refresh:
             radius = max(_FIRST_RADIUS, 2 * float(np.linalg.norm(step)))
     return Peak(point, value, covariance, not d)
+
+
+def _next_moves(curvature: Array, probe: float, has_ridges: bool) -> Array:
+    """Rows along which to take differences. Later ones leave the first variables alone.
+
+    Along the variables themselves, the errors across a narrow ridge would hide its own curvature.
+    So there the moves are independent of each other.
+    """
+    sizes, axes = np.linalg.eigh(curvature) if has_ridges else (curvature.diagonal(), None)
+    lengths = np.clip(probe / np.sqrt(np.abs(sizes) + 1e-12), _SHORTEST_MOVE, probe / 5)
+    if axes is None:
+        return np.diag(lengths)
+    return np.asarray(np.linalg.qr((axes * lengths).T, mode="r"))
 
 
 def other_peaks(

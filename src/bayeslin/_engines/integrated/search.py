@@ -98,7 +98,7 @@ def _hints(density: ScaleDensity, source: RowSource) -> Hints:
     slopes = slice(source.noise.of_spread.start, source.noise.of_spread.start + len(source.reach))
     sds = np.full(density.scales.size, np.inf)
     sds[slopes] = (2 * source.plain.moments.n) ** -0.5
-    return Hints(sds, slopes if len(source.reach) > _FEW_SLOPES else None)
+    return Hints(sds, slopes if len(source.reach) > _FEW_SLOPES else None, has_ridges=True)
 
 
 def log_mass(peak: Peak) -> float:
