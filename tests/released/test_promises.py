@@ -104,6 +104,7 @@ def doubt(question, answers):
         return answers.get("noise_sd", 0)
     if question in (
         "table.prob_positive",
+        "table.p",
         "expected.cdf",
         "log_evidence",
         "predictive.logpdf",
