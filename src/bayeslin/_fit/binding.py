@@ -15,6 +15,7 @@ from bayeslin._design.terms.smooth import N_UNSEEN
 from bayeslin._fit.naming import shortened, under_both_names
 from bayeslin._priors.base import LearntPrior, Prior, ScalePrior
 from bayeslin._priors.blocks import Levels, PriorBlocks
+from bayeslin._priors.bounds import Bounds
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.groups import GroupPrior, Varying, sd_name
 
@@ -65,6 +66,7 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken = {int(column): -1 for curve in design.curves for column in curve.columns}
     blocks: list[tuple[Prior, list[int]]] = []
+    covered: list[tuple[Prior, list[int]]] = []
     for rank, columns, key, value in sorted(located, key=lambda entry: entry[0]):
         for column in columns:
             if taken.get(column) == -1 and key != OTHERS:
@@ -73,6 +75,7 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
                 raise BayeslinError(f"{design.names[column]!r} is given two priors.")
         columns = [column for column in columns if column not in taken]
         taken |= dict.fromkeys(columns, rank)
+        covered.append((value, columns))
         if not isinstance(value, Flat) and (columns or not blocks):
             if not columns:
                 raise BayeslinError(
@@ -88,7 +91,8 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
-    return PriorBlocks(k, design.intercept, bound, terms_with_levels(design), groups, bends, unseen)
+    levels, bounds = terms_with_levels(design), Bounds.of(covered, design.names)
+    return PriorBlocks(k, design.intercept, bound, levels, groups, bends, unseen, bounds)
 
 
 def _bends(design: Design) -> tuple[Array, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
+from bayeslin._priors.bounds import Bounds
 from bayeslin._priors.groups import GroupPrior
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.moments import Moments
@@ -34,6 +35,7 @@ class PriorBlocks:
     groups: tuple[GroupPrior, ...] = ()
     bends: tuple[Array, ...] = ()  # the penalised columns of smooths, for each learnt scale
     unseen_bends: tuple[int, ...] = ()  # for each bend beyond the knots, a column with its prior
+    bounds: Bounds | None = None
 
     @cached_property
     def families(self) -> frozenset[str]:
@@ -43,7 +45,7 @@ class PriorBlocks:
     @property
     def is_sampled(self) -> bool:
         """Whether some prior is not Gaussian, even given its scale."""
-        return bool(self.families - {"normal", "shrink", "smooth"})
+        return bool(self.bounds or self.families - {"normal", "shrink", "smooth"})
 
     @cached_property
     def learns(self) -> bool:
