@@ -15,6 +15,7 @@ from ._noise.ar1 import AR1 as AR1
 from ._noise.gaussian import Gaussian as Gaussian
 from ._noise.sandwich import Sandwich as Sandwich
 from ._noise.student_t import StudentT as StudentT
+from ._noise.unstructured import Unstructured as Unstructured
 from ._priors.bayesian_lasso import BayesianLasso as BayesianLasso
 from ._priors.flat import Flat as Flat
 from ._priors.half_cauchy import HalfCauchy as HalfCauchy

@@ -170,6 +170,6 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
             warn(f"For {name!r}: {message}")
     advice = ["A difference within about two standard errors may be chance."] if count > 1 else []
     if is_serial := any(scorer.is_serial for scorer in scorers.values()):
-        advice.append("Under AR1, each row is predicted from its past.")
+        advice.append("Beside a correlation, each row is predicted from its past.")
     advice += undefined_rows(n_undefined, is_serial)
     return Comparison([names[i] for i in order], table, sums[0, 0].n, advice + notes)

@@ -119,7 +119,7 @@ class Scorer:
         if series and self.is_serial:
             from bayeslin._fit.series.order import NOT_AS_FITTED  # which needs Numba
 
-            if not np.isclose(steps, series.lags.checksum(coordinates.centre), 1e-5, 0):
+            if not np.isclose(steps, series.checksum(coordinates.centre), 1e-5, 0):
                 raise BayeslinError(NOT_AS_FITTED)
         return int(n_undefined), int(n_unreliable)
 

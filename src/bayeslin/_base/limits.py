@@ -18,6 +18,8 @@ RECORD_BYTES = 32 << 20
 MAGNITUDE = 1e140
 # An autocorrelated model keeps statistics for each distinct gap between times.
 GAPS = 200_000
+# Their covariance has 465 parameters, each of which takes a pass to find its standard error.
+VISITS = 30
 TESTED_TERMS = 2_000
 # A covariance matrix is worked out at each of up to 96 nodes.
 COVARIANCE_ROWS = 2_000

@@ -22,6 +22,7 @@ KEY_KINDS: dict[str, Kind] = {
     "series": "group",
     "time": "number",
     "date": "date",
+    "visit": "label",
 }
 
 

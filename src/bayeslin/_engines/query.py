@@ -27,9 +27,11 @@ class GroupRows:
 
 @dataclass(frozen=True, eq=False)
 class Past:
-    """For each of m series, the state that its rows have left, as if it were one more row.
+    """For each of m series, the few rows that say all that its fitted rows do of a later one.
 
-    That state is y − x·θ − Σ values·u[effects], give or take σ·√doubt, for a row whose sd is σ.
+    That is one for a state that fades, and one for each visit otherwise. Their noise is
+    y − x·θ − Σ values·u[effects], give or take σ·√doubt, for a row whose sd is σ. `x`, `y` and
+    `values` have the few rows along their second axis.
     """
 
     x: Array
@@ -48,9 +50,9 @@ class SeriesRows:
 
     past: Past
     ratio: Array  # this row's sd over σ; 0 if it has no past
-    gaps: Array  # the time since then
+    gaps: Array  # the time since then, or the set of the visits that were seen; or `ENDLESS`
     paths: Array  # rows with one number share their noise over time
-    times: Array
+    times: Array  # or the visits' numbers
 
     def __getitem__(self, rows: slice | Array) -> SeriesRows:
         return SeriesRows(*(values[rows] for values in vars(self).values()))

@@ -24,13 +24,13 @@ def query_of(model: Model[Any], block: Block, noise: Array | None, are_new: bool
     stats, solved = model.stats, model.solved
     query = plain_query(stats, model.priors, solved.coordinates, block, are_new)
     series = block.keys.get(PAST) if stats._series else None
-    if series is None and stats._series and block.keys.keys() & {"time", "date"}:
+    if series is None and stats._series and block.keys.keys() & {"time", "date", "visit"}:
         from bayeslin._fit.series.ahead import series_rows  # which needs Numba
 
         # A grouping checks the spelling of its own labels.
         name = model.recipe.noise.keys.get("series")
         name = None if name in [group.name for group in model.priors.groups] else name
-        series = series_rows(stats._series.ends, solved.nodes, block, query, name)
+        series = series_rows(stats._series, solved.nodes, block, query, name)
     return replace(query, noise=noise, series=series, bends=_unseen_bends(stats._design, block))
 
 

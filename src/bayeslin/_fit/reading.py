@@ -51,6 +51,7 @@ from bayeslin._stats.summarise import stays_sparse, summarise
 if TYPE_CHECKING:
     from bayeslin._fit.series.ends import Ends
     from bayeslin._fit.series.statistics import SeriesStats
+    from bayeslin._fit.series.visits import VisitStats
 
     _Serial: TypeAlias = tuple[Moments, Dropped, list[GroupStats], SeriesStats]
 
@@ -146,9 +147,10 @@ def _reduce(
     """
     folds: list[Moments] = []
     groups: list[GroupStats] = []
-    series = None
+    series: SeriesStats | VisitStats | None = None
+    is_own: list[bool] = []
     try:
-        if noise.correlation:
+        if noise.correlation and not noise.has_visits:
             columns = tuple(grouping_columns(noise.correlation.by or ""))
             groupings = rows.design.groupings
             is_own = [
@@ -170,10 +172,14 @@ def _reduce(
     except OutOfRange:
         raise explain_range(rows) from None
     levels = GroupStats.merged(groups) if groups else None
-    if series and levels and not all(is_own):
+    if noise.has_visits and moments.n:
+        from bayeslin._fit.series.visits import VisitStats  # which needs Numba
+
+        series = VisitStats.of_rows(rows, noise.keys["visit"])
+    if series and levels and not (is_own and all(is_own)):
         from bayeslin._fit.series.order import moving_groupings  # which needs Numba
 
-        series = replace(series, moving=moving_groupings(series.ends, rows, levels.labels))
+        series = replace(series, moving=moving_groupings(series.subjects, rows, levels.labels))
     spread = SpreadStats.of_rows(rows) if rows.design.spread else None
     stats = SufficientStats(moments, rows.design, dropped, levels, series, _spread=spread)
     return (stats._with_kept_words(), folds), dropped.n
@@ -334,10 +340,10 @@ def added_rows(
         row = _plain_row(stats._design, data, y)
         if row is not None:
             return SufficientStats(Moments.of_row(row), stats._design), None
-    earlier = stats._series.ends if stats._series and is_continued else None
+    earlier = stats._lagged.ends if stats._series and is_continued else None
     added, rows = _more_rows(stats, data, y, counts, weights, noise, earlier)
     if earlier and added._series and earlier.labels is not None and not stats._groups:
-        earlier.check_spelling(added._series.ends.labels, noise.keys["series"])
+        stats._lagged.subjects.check_spelling(added._lagged.ends.labels, noise.keys["series"])
     return added, rows
 
 

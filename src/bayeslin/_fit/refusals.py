@@ -1,6 +1,7 @@
 """The few combinations that have no fit, each with its reason and the nearest one that has."""
 
 from bayeslin._base.errors import BayeslinError
+from bayeslin._engines.noise.markov import Markov
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
@@ -13,16 +14,38 @@ def why_rows_are_needed(noise: NoiseParts, stats: SufficientStats | None = None)
         return "weighs each row by its residual, which new rows change for all the old rows"
     if noise.sandwich:
         return "sums the residuals, which new rows change for all the old rows"
+    if noise.has_visits:
+        return "sets each row beside all the others of its subject"
     if noise.correlation is None or stats is None or stats._series is None:
         return ""
     if stats._groups and not stats._series.by_series:
         return "whitens the groups' own columns anew for each value of the correlation"
-    if noise.correlation._correlation(stats._series.clock).has_own:
+    correlation = noise.correlation._correlation(stats._series.clock)
+    if isinstance(correlation, Markov) and correlation.has_own:
         return (
             "has a nugget (as irregular times do, unless nugget=False), and so forecasts each row "
             "from all those before it"
         )
     return ""
+
+
+def check_visits(noise: NoiseParts, stats: SufficientStats, priors: PriorBlocks) -> None:
+    """Refuse the parts that an unstructured covariance already holds."""
+    series, spread = stats._series, stats._design.spread
+    assert series is not None
+    for k, group in enumerate(priors.groups):
+        assert stats._groups is not None
+        is_subject = k not in series.moving and len(stats._groups.labels[k]) == len(series.subjects)
+        if is_subject and (group.is_absorbed or any(0 in term.columns for term in group.terms)):
+            raise BayeslinError(
+                f"Unstructured already allows for the level of each {group.name!r}, and for any "
+                "trend over the visits, so a group term cannot be told from it. Leave the group "
+                "term out; or keep it, with AR1 in place of Unstructured."
+            )
+    if spread and {name for name, _ in spread.requests()} == {noise.keys["visit"]}:
+        raise BayeslinError(
+            "Unstructured already gives each visit its own sd. Leave the spread out."
+        )
 
 
 def _named(priors: PriorBlocks) -> str:

@@ -18,7 +18,7 @@ from bayeslin._engines.sources.base import PlainRows, Source
 from bayeslin._engines.sources.rows import FittedRows, RowSource
 from bayeslin._fit.queries import plain_query
 from bayeslin._fit.recipe import Problem
-from bayeslin._fit.refusals import why_rows_are_needed
+from bayeslin._fit.refusals import check_visits, why_rows_are_needed
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.blocks import PriorBlocks
@@ -35,7 +35,7 @@ def source_of(problem: Problem) -> Source:
         return Source(plain, model)
     from bayeslin._engines.sources.by_gap import ByGap  # which needs Numba
 
-    return ByGap(plain, model, stats._series.by_level(stats._groups))
+    return ByGap(plain, model, stats._lagged.by_level(stats._groups))
 
 
 def row_source(problem: Problem, fold_of: Callable[[Block], Array] | None = None) -> RowSource:
@@ -47,7 +47,13 @@ def row_source(problem: Problem, fold_of: Callable[[Block], Array] | None = None
     whole = problem.rows.whole
     is_held = problem.rows.is_in_memory and not (whole and is_sparse(whole.X))
     most_bytes = limits.SHELF_BYTES_IN_MEMORY if is_held else limits.SHELF_BYTES
-    return RowSource(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
+    kind = RowSource
+    if noise.has_visits:
+        from bayeslin._engines.sources.by_pattern import ByPattern  # which needs Numba
+
+        check_visits(noise, stats, problem.priors)
+        kind = ByPattern
+    return kind(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
 
 
 def plain_rows(stats: SufficientStats, priors: PriorBlocks, noise_sd: NoiseSd) -> PlainRows:
@@ -91,8 +97,6 @@ def _fitted_rows(
     if stats._series is None:
         yield from map(of_block, rows.blocks)
         return
-    from bayeslin._fit.series.order import stretches  # which needs Numba
-
-    for stretch in stretches(stats._series.ends, rows):
+    for stretch in stats._series.stretches(rows):
         in_order = end_to_end([of_block(block) for block in stretch.blocks])[stretch.order]
-        yield replace(in_order, series=stretch.series, gaps=stretch.gaps)
+        yield replace(in_order, series=stretch.series, gaps=stretch.gaps, times=stretch.times)

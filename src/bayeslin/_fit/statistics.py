@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from bayeslin._stats.moments import Fading, Moments
 
 if TYPE_CHECKING:
     from bayeslin._fit.series.statistics import SeriesStats
+    from bayeslin._fit.series.visits import VisitStats
 
 _SQUARED = "squared_"  # begins the names of the arrays of `Fading.squared`
 _WHOLE = "whole_"  # and those of `SufficientStats._whole`
@@ -50,7 +51,7 @@ class SufficientStats:
     _design: Design
     _dropped: Dropped = field(default_factory=Dropped)
     _groups: GroupStats | None = None
-    _series: SeriesStats | None = None
+    _series: SeriesStats | VisitStats | None = None
     _whole: SufficientStats | None = None  # what these are a recoding of: see _fit/margins.py
     _spread: SpreadStats | None = None
     _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
@@ -69,6 +70,11 @@ class SufficientStats:
     def names(self) -> list[str]:
         """The coefficients' names."""
         return list(self._design.names)
+
+    @property
+    def _lagged(self) -> SeriesStats:
+        """The series of a model that one pass serves, which has no visits."""
+        return cast("SeriesStats", self._series)
 
     def __add__(self, other: SufficientStats) -> SufficientStats:
         if not isinstance(other, SufficientStats):
@@ -95,7 +101,7 @@ class SufficientStats:
         dropped = self._dropped + other._dropped
         series = self._series or other._series
         if self._series and other._series:
-            series = self._series.merged([self._series, other._series])
+            series = self._lagged.merged([self._lagged, other._lagged])
         total = SufficientStats(self._moments + other._moments, a, dropped, groups, series)
         total = total._with_kept_words()
         return origin.mark(total) if origin else total
@@ -118,7 +124,7 @@ class SufficientStats:
         is_new = ~np.isin(design.slopes, self._design.slopes)
         places = np.cumsum(~is_new)[is_new]
         groups = self._groups and self._groups.widened(places)
-        series = self._series and self._series.widened(places)
+        series = self._series and self._lagged.widened(places)
         return SufficientStats(self._moments.widened(places), design, self._dropped, groups, series)
 
     def _labels(self, series_name: str | None) -> dict[str, Any]:
@@ -128,8 +134,8 @@ class SufficientStats:
             names = (grouping.name for grouping in self._design.groupings)
             found = dict(zip(names, self._groups.labels, strict=True))
         series = self._series
-        if series_name is not None and series and series.ends.labels and not series.by_series:
-            found.setdefault(series_name, series.ends.labels)
+        if series_name is not None and series and series.subjects.labels and not series.by_series:
+            found.setdefault(series_name, series.subjects.labels)
         return found
 
     def _with_kept_words(self) -> SufficientStats:
@@ -154,7 +160,7 @@ class SufficientStats:
         if self._whole:
             return self._whole._discounted(rate)
         groups = self._groups and self._groups.discounted(rate)
-        series = self._series.discounted(rate) if self._series and rate else None
+        series = self._lagged.discounted(rate) if self._series and rate else None
         moments = self._moments.discounted(rate)
         return SufficientStats(moments, self._design, self._dropped, groups, series)
 
@@ -190,8 +196,12 @@ class SufficientStats:
         if isinstance(design, FormulaDesign) and design.groupings:
             groups = GroupStats.from_arrays(arrays, design)
         dropped = Dropped.from_json(int(metadata["n_dropped"]), metadata["dropped"])
-        series = None
-        if metadata["is_serial"]:
+        series: SeriesStats | VisitStats | None = None
+        if "visits_seen" in arrays:
+            from bayeslin._fit.series.visits import VisitStats
+
+            series = VisitStats.from_arrays(arrays, design)
+        elif metadata["is_serial"]:
             from bayeslin._fit.series.statistics import SeriesStats
 
             series = SeriesStats.from_arrays(arrays, design)

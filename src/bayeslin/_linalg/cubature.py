@@ -40,7 +40,7 @@ _SHARING = 4  # Sobol points that have the same dear scales
 
 
 @dataclass(frozen=True, eq=False)
-class _Frame:
+class Frame:
     """z → scales. The map is triangular, so nodes that differ in later axes share the first ones.
 
     Near the peak, the best value of a later scale follows an earlier one along a line. That stops
@@ -59,7 +59,7 @@ class _Frame:
 
 @dataclass(frozen=True, eq=False)
 class Cubature:
-    frame: _Frame
+    frame: Frame
     z: Array
     logs: Array  # the log density at each node
     values: Array
@@ -172,7 +172,7 @@ def cubature(
     A new value of any of the first `n_dear` scales is dear, so Sobol points share them.
     """
     d = len(peak.point)
-    frame = _Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
+    frame = Frame(peak.point, np.linalg.cholesky(peak.covariance), np.zeros(d, bool))
 
     def falls(z: Array) -> Array:
         return np.asarray(peak.value - integrand(frame.points(z))[0])

@@ -16,6 +16,8 @@ _FIRST_RADIUS = 1.5
 _LEAST_PACE = 0.1
 _MOST_STARTS = 4
 _SHORTEST_MOVE = 1e-7
+_GRADIENT_STEP = 1e-4
+_STALE = 1.0  # in sds: how far from where it was measured a curvature is still used
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Hints:
     has_ridges: bool = False  # some variables may be almost perfectly correlated
     # Moves whatever else the objective depends on, and says whether that has come to rest.
     refresh: Callable[[Array], bool] | None = None
+    gradient: Callable[[Array], Array] | None = None  # (J, d) points → (J, d)
 
 
 def find_peak(
@@ -43,31 +46,22 @@ def find_peak(
     """Newton's method in a trust region, until a step would gain less than `tolerance`."""
     hints = hints or Hints()
     d = len(start)
-    probe = tolerance**0.25  # the differences' step, in sds: as long as can be, against rounding
-    steps = np.full(d, probe / 10) if hints.sds is None else probe * np.minimum(hints.sds, 0.1)
-    moves = np.diag(steps)
+    shape = (
+        _ByGradient(hints.gradient) if hints.gradient else _ByValues(objective, d, tolerance, hints)
+    )
     point, value = start, float(objective(start[None])[0])
     radius = _FIRST_RADIUS
     pace, last_step, last_gain = 1.0, np.zeros(d), 1.0
     covariance = np.eye(d)
-    is_unpaired = np.isin(np.arange(d), np.arange(d)[hints.unpaired or slice(0)])
-    i, j = np.nonzero(np.triu(~np.outer(is_unpaired, is_unpaired), 1))
     for _ in range(_MOST_STEPS if d and math.isfinite(value) else 0):
         is_at_rest = True
         if hints.refresh:
             is_at_rest = hints.refresh(point)
             value = float(objective(point[None])[0])
-        gains = objective(point + np.vstack([moves, -moves, moves[i] + moves[j]])) - value
-        if not np.isfinite(gains).all():
+        gradient, curvature = shape.at(point, value)
+        if not (np.isfinite(gradient).all() and np.isfinite(curvature).all()):
             break
-        up, down, both = gains[:d], gains[d : 2 * d], gains[2 * d :]
-        bends = np.diag(-(up + down))
-        bends[i, j] = bends[j, i] = up[i] + up[j] - both
-        to_moves = np.linalg.inv(moves)
-        gradient = to_moves @ (up - down) / 2
-        curvature = to_moves @ bends @ to_moves.T
         values, vectors = np.linalg.eigh(curvature)
-        moves = _next_moves(curvature, probe, hints.has_ridges)
         covariance = vectors / np.maximum(np.abs(values), 1e-3) @ vectors.T
         step = covariance @ gradient
         if gradient @ step < 2 * tolerance:
@@ -96,6 +90,52 @@ def find_peak(
         if not hints.refresh:
             radius = max(_FIRST_RADIUS, 2 * float(np.linalg.norm(step)))
     return Peak(point, value, covariance, not d)
+
+
+class _ByValues:
+    """The gradient and the curvature, from differences of the objective."""
+
+    def __init__(self, objective: Objective, d: int, tolerance: float, hints: Hints) -> None:
+        self._objective, self._has_ridges = objective, hints.has_ridges
+        self._probe = probe = tolerance**0.25  # in sds: as long as can be, against rounding
+        steps = np.full(d, probe / 10) if hints.sds is None else probe * np.minimum(hints.sds, 0.1)
+        self._moves = np.diag(steps)
+        is_unpaired = np.isin(np.arange(d), np.arange(d)[hints.unpaired or slice(0)])
+        self._pairs = np.nonzero(np.triu(~np.outer(is_unpaired, is_unpaired), 1))
+
+    def at(self, point: Array, value: float) -> tuple[Array, Array]:
+        moves, (i, j), d = self._moves, self._pairs, len(point)
+        gains = self._objective(point + np.vstack([moves, -moves, moves[i] + moves[j]])) - value
+        if not np.isfinite(gains).all():
+            return gains, gains
+        up, down, both = gains[:d], gains[d : 2 * d], gains[2 * d :]
+        bends = np.diag(-(up + down))
+        bends[i, j] = bends[j, i] = up[i] + up[j] - both
+        to_moves = np.linalg.inv(moves)
+        curvature = to_moves @ bends @ to_moves.T
+        self._moves = _next_moves(curvature, self._probe, self._has_ridges)
+        return to_moves @ (up - down) / 2, curvature
+
+
+class _ByGradient:
+    """The same where the gradient is known. The curvature is dear, so it serves several steps."""
+
+    def __init__(self, gradient: Callable[[Array], Array]) -> None:
+        self._gradient = gradient
+        self._measured: tuple[Array, Array] | None = None  # a point, and the curvature there
+
+    def at(self, point: Array, value: float) -> tuple[Array, Array]:
+        if self._measured is None or self._distance(point) > _STALE:
+            moves = _GRADIENT_STEP * np.eye(len(point))
+            change = self._gradient(point - moves) - self._gradient(point + moves)
+            self._measured = point, (change + change.T) / (4 * _GRADIENT_STEP)
+        return self._gradient(point[None])[0], self._measured[1]
+
+    def _distance(self, point: Array) -> float:
+        """In sds, of which none counts as wide: along a flat direction the curvature changes."""
+        assert self._measured is not None
+        gap = point - self._measured[0]
+        return math.sqrt(abs(gap @ self._measured[1] @ gap) + 10 * gap @ gap)
 
 
 def _next_moves(curvature: Array, probe: float, has_ridges: bool) -> Array:

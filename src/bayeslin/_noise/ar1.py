@@ -14,7 +14,7 @@ from scipy import special
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.noise.clock import Clock
-from bayeslin._engines.noise.correlation import Correlation
+from bayeslin._engines.noise.markov import Markov
 from bayeslin._noise.base import Serial
 
 
@@ -51,12 +51,12 @@ class AR1(Serial):
             raise BayeslinError(f"AR1's nugget must be True, False or None, not {self.nugget!r}.")
         object.__setattr__(self, "nugget", bool(self.nugget))
 
-    def _correlation(self, clock: Clock) -> Correlation:
+    def _correlation(self, clock: Clock) -> Markov:
         return _Autoregression(clock, not clock.is_whole if self.nugget is None else self.nugget)
 
 
 @dataclass(frozen=True)
-class _Autoregression(Correlation):
+class _Autoregression(Markov):
     """Its first scale t gives ρ, which can be negative only if the steps are whole.
 
     Its second, if it has a nugget, is the logit of s.

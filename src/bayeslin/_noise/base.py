@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.settings import Setting
-from bayeslin._engines.noise.clock import Clock
 from bayeslin._engines.noise.correlation import Correlation
 from bayeslin._engines.noise.likelihood import Likelihood
 from bayeslin._priors.noise_sd import NoiseSd
@@ -71,5 +70,6 @@ class Serial(Noise):
         named = {"time": self.time, "series": self.by}
         return {role: name for role, name in named.items() if name is not None}
 
-    def _correlation(self, clock: Clock) -> Correlation:
+    def _correlation(self, clock: Any) -> Correlation:
+        """`clock` is what the rows showed of their times: a `Clock`, or a `Schedule` of visits."""
         raise NotImplementedError

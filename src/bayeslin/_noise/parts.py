@@ -49,6 +49,10 @@ class NoiseParts:
         return self.varies or self.correlation is not None
 
     @property
+    def has_visits(self) -> bool:
+        return self.correlation is not None and "visit" in self.correlation._keys
+
+    @property
     def is_plain(self) -> bool:
         return not self.is_modelled and self.sandwich is None
 

@@ -9,6 +9,7 @@ from bayeslin._base.figures import figure
 from bayeslin._base.values import Array
 from bayeslin._engines.sources.kept import DISCOUNTED, Kept
 from bayeslin._fit.recipe import Model
+from bayeslin._noise.base import Serial
 
 _MOST_TERMS, _MOST_ROWS = 10, 8
 _LEAST_NODES = 100
@@ -33,7 +34,12 @@ def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
     noise, rows = model.solved.nodes.noise, noise_parameters(model, level)
     size = figure(model.solved.noise_sd)
     size += ", as given," if model.recipe.noise.is_known else ""
-    size += " added at each step" if noise.correlation else ""
+    has_visits = model.recipe.noise.has_visits
+    if has_visits:
+        sds = (f"{figure(row[0])} at {name[3:-1]}" for name, row in _taken(rows, "sd(").items())
+        size = ", ".join(sds)
+    elif noise.correlation:
+        size += " added at each step"
     if noise.spread:
         size += ", at an average row" if noise.correlation else " at an average row"
     words = [f"sd {size}"]
@@ -47,13 +53,22 @@ def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
                 " ({2:.3g} to {3:.3g})".format(*values) if len(values) > 1 else ""
             )
         words = [title, f"scale {size}"]
-    if noise.correlation:
+    if has_visits:
+        correlations = [row[0] for row in _taken(rows, "cor(").values()]
+        span = " to ".join(dict.fromkeys(f"{f(correlations):.2f}" for f in (min, max)))
+        words.append(f"correlation{'s' * (len(correlations) > 1)} {span}")
+    elif noise.correlation:
         for name in noise.correlation.named(noise.correlation.start[None]):
             words.append(f"{name} {_with_interval(rows.pop(name))}")
     facts = {"Noise": "; ".join(words)}
     if noise.spread:
         facts["Spread"] = _spread(rows, noise.spread.grouping)
     return facts
+
+
+def _taken(rows: dict[str, Array], start: str) -> dict[str, Array]:
+    """Remove and return those whose names begin so."""
+    return {name: rows.pop(name) for name in list(rows) if name.startswith(start)}
 
 
 def _with_interval(row: Array) -> str:
@@ -84,11 +99,7 @@ def dependence(model: Model[Any]) -> str:
     given = f", given the effects of {' and '.join(groupings)}" if groupings else ""
     modelled = f"independent rows{given}"
     if serial := noise.correlation:
-        clock = model.solved.nodes.noise.correlation.clock
-        along = f"{serial.time}, in steps of {clock}" if serial.time else "the rows' order"
-        modelled = f"{serial._title} noise along {along}"
-        modelled += f"; the series of {serial.by} are independent" if serial.by else ""
-        modelled += given if groupings != [serial.by] else ""
+        modelled = _serial(serial, model) + (given if groupings != [serial.by] else "")
     if noise.sandwich is None:
         return modelled
     kind, sizes = model.solved.sandwich.kind, model.solved.sandwich.sizes
@@ -102,6 +113,20 @@ def dependence(model: Model[Any]) -> str:
     if serial or model.priors.pools:
         return f"{assumed}. The estimates are most precise under {modelled}"
     return assumed
+
+
+def _serial(serial: Serial, model: Model[Any]) -> str:
+    assert model.stats._series is not None
+    if model.recipe.noise.has_visits:
+        n = len(model.stats._series.subjects)
+        return (
+            f"{serial._title} noise across {serial.time}; the {n:,} subjects of {serial.by} are "
+            "independent, and miss visits only for reasons that their other rows show"
+        )
+    clock = model.stats._series.clock
+    along = f"{serial.time}, in steps of {clock}" if serial.time else "the rows' order"
+    apart = f"; the series of {serial.by} are independent" if serial.by else ""
+    return f"{serial._title} noise along {along}{apart}"
 
 
 def noise_remarks(model: Model[Any]) -> list[str]:

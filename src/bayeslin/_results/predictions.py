@@ -54,13 +54,16 @@ class Predictions:
         # What a series carries on is in proportion to each row's own spread.
         design = model.stats._design if noise or series else without_spread(model.stats._design)
         design = without_labels(design) if groups == "none" else design
-        metadata = RowMetadata(weights=weights, keys=model.recipe.noise.keys if series else None)
+        keys = model.recipe.noise.keys
+        if not series:  # the noise still has the sd of its visit
+            keys = {"visit": keys["visit"]} if noise and "visit" in keys else {}
+        metadata = RowMetadata(weights=weights, keys=keys)
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
         rows = rows.with_default_weight(weight) if noise or series else rows
-        if series:
+        if series and not model.recipe.noise.has_visits:
             from bayeslin._fit.series.order import continuing  # which needs Numba
 
-            rows = continuing(series.ends, rows)
+            rows = continuing(model.stats._lagged.ends, rows)
         targets = rows.blocks.map(partial(targets_of, model, noise, groups, finite))
         return Predictions(rows, targets, is_dask(new))
 

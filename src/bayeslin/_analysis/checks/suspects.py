@@ -8,10 +8,11 @@ import numpy as np
 
 from bayeslin._analysis.checks.samples import LevelSums, Stretch
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Candidate, Labels
+from bayeslin._data.batch import Candidate
 from bayeslin._data.candidates import label_keys, scattered
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
+from bayeslin._noise.sandwich import ROLES
 from bayeslin._results.posterior import Posterior
 
 _MOST_TIMES = 3
@@ -53,7 +54,7 @@ class Suspects:
             columns = {k: v for k, v in batch.candidates().items() if k.casefold() not in own}
         groups = zip(block.groups, design.groupings, strict=True)
         known = [labels for (labels, _), grouping in groups if not grouping.is_absorbed]
-        known += [v for role, v in block.keys.items() if role != "series" and isinstance(v, Labels)]
+        known += [block.keys[role] for role in ROLES if role in block.keys]
         return Suspects(len(block.X), columns, [label_keys(own) for own in known if own])
 
     @property

@@ -25,10 +25,16 @@ _MOST_DECLARED = 60  # levels that a message writes out
 
 
 @dataclass(frozen=True)
-class _Levels:
+class SeenLevels:
     name: str
     used: frozenset[str]
     declared: frozenset[tuple[str, ...]]  # for a categorical type, the order that each piece gave
+
+    @staticmethod
+    def of(name: str, labels: Labels) -> SeenLevels:
+        used = frozenset(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes)))
+        order = tuple(labels.levels) if labels.ordered else ()
+        return SeenLevels(name, used, frozenset(() if labels.ranked is None else [order]))
 
     def __post_init__(self) -> None:
         if len(self.used) > limits.LEVELS:
@@ -37,9 +43,9 @@ class _Levels:
                 "Leave it out if it is an identifier, or group its rare levels."
             )
 
-    def __add__(self, other: _Levels) -> _Levels:
+    def __add__(self, other: SeenLevels) -> SeenLevels:
         used = self.used.union(spellings_among(self.used, other.used).values())
-        return _Levels(self.name, used, self.declared | other.declared)
+        return SeenLevels(self.name, used, self.declared | other.declared)
 
     def in_order(self) -> list[str]:
         merged = _merged(self.declared)
@@ -88,15 +94,12 @@ class Category(Factor):
     def unlearnt(self, states: Mapping[str, Any]) -> list[Learner]:
         return super().unlearnt(states) or ([] if self.text in states else [self])
 
-    def summarise(self, scope: Scope, counts: Array) -> _Levels:
+    def summarise(self, scope: Scope, counts: Array) -> SeenLevels:
         if not isinstance(self.node, Column):
             check_finite(self.node.evaluate(scope), [self.text], scope.batch)
-        labels = self.labels(scope)
-        used = frozenset(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes)))
-        order = tuple(labels.levels) if labels.ordered else ()
-        return _Levels(self.name, used, frozenset(() if labels.ranked is None else [order]))
+        return SeenLevels.of(self.name, self.labels(scope))
 
-    def state(self, summary: _Levels) -> list[str]:
+    def state(self, summary: SeenLevels) -> list[str]:
         levels = summary.in_order()
         if self.base is not None and self.base not in levels:  # it may spell 1 as 1.000
             (position,) = level_codes(levels, [self.base])

@@ -135,15 +135,20 @@ class ScaleDensity:
     @np.errstate(all="ignore")
     def evaluate(self, points: Array) -> tuple[Array, Array]:
         """The log density; and σ, then the means and the scales of the first of θ."""
-        logs, values, first = [], [], self.system.estimated[:_WATCHED]
-        for span in spans(len(points), _BATCH_VALUES // (self.system.priors.k + 2) ** 2):
-            some = points[span]
-            given = self.given(some)
-            logs.append(self.log_likelihood(some, given) + self.scales.log_prior(some))
-            sd = self.noise_sd(some, given)[:, None]
-            sizes = sd * np.linalg.norm(given.root[:, first], axis=2)
-            values.append(np.hstack([sd, given.theta[:, first], sizes]))
-        return no_mass_if_undefined(np.concatenate(logs)), np.vstack(values)
+        size = _BATCH_VALUES // (self.system.priors.k + 2) ** 2
+        batches = (points[span] for span in spans(len(points), size))
+        logs, values = zip(
+            *(self.of_given(some, self.given(some)) for some in batches), strict=True
+        )
+        return np.concatenate(logs), np.vstack(values)
+
+    @np.errstate(all="ignore")
+    def of_given(self, points: Array, given: Given) -> tuple[Array, Array]:
+        """`evaluate`, once the coefficients are solved."""
+        logs = self.log_likelihood(points, given) + self.scales.log_prior(points)
+        first, sd = self.system.estimated[:_WATCHED], self.noise_sd(points, given)[:, None]
+        sizes = sd * np.linalg.norm(given.root[:, first], axis=2)
+        return no_mass_if_undefined(logs), np.hstack([sd, given.theta[:, first], sizes])
 
     @np.errstate(all="ignore")
     def features(self, points: Array, weights: Array, values: Array) -> Array:

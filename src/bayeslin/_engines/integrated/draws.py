@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.linear import Prepared
@@ -15,7 +14,8 @@ from bayeslin._engines.integrated.marginal import MarginalScales
 from bayeslin._engines.integrated.nodes import Nodes
 from bayeslin._engines.integrated.noise_law import NoiseLaw
 from bayeslin._engines.integrated.scales import NOISE_SD, in_units
-from bayeslin._engines.query import Draws, Query, SeriesRows
+from bayeslin._engines.noise.correlation import Reached
+from bayeslin._engines.query import Draws, Query
 
 _DRAWN_VALUES = 1 << 22
 
@@ -27,7 +27,7 @@ class NodeDraws(Draws):
     nodes: Nodes
     node: Array
     seed: int
-    reached: dict[int, tuple[float, Array]] = field(default_factory=dict)  # each path's end
+    reached: Reached = field(default_factory=dict)
 
     @property
     def is_serial(self) -> bool:
@@ -105,33 +105,12 @@ class NodeDraws(Draws):
             df = by_draw(law.df)
             stretch *= np.sqrt(df / rng.chisquare(df))
         errors *= stretch
-        if query.series is None:
+        noise = self.nodes.noise
+        if query.series is None or noise.correlation is None:
             errors *= np.sqrt(by_draw(law.state + law.own))
         else:
-            self._walk(query.series, by_draw(law.state), errors)
+            points = self.nodes.points[:, noise.of_correlation]
+            noise.correlation.walk(query.series, points, self.node, errors, self.reached)
             if law.own.any():
                 errors += rng.standard_normal(errors.shape) * stretch * np.sqrt(by_draw(law.own))
         return np.asarray((errors * np.sqrt(by_draw(law.sizes)) * self.noise_sd).T)
-
-    def _walk(self, rows: SeriesRows, variances: Array, errors: Array) -> None:
-        """Standard errors → states, in place. A path's first state has one of these variances."""
-        correlation = self.nodes.noise.correlation
-        assert correlation is not None
-        order = np.lexsort([rows.times, rows.paths])
-        paths, times = rows.paths[order].tolist(), rows.times[order]
-        gaps, is_first = np.diff(times, prepend=0), np.diff(rows.paths[order], prepend=np.nan) != 0
-        for i in np.flatnonzero(is_first).tolist():
-            end = self.reached.get(paths[i])
-            gaps[i] = times[i] - end[0] if end else 0
-        if (gaps < 0).any():
-            raise BayeslinError("To draw so many rows, put them in time order within each series.")
-        fade, added = correlation.across(
-            gaps, self.nodes.points[:, self.nodes.noise.of_correlation]
-        )
-        for i, (row, path) in enumerate(zip(order, paths, strict=True)):
-            if end := self.reached.get(path):
-                errors[row] *= np.sqrt(added[i, self.node])
-                errors[row] += (1 - fade[i, self.node]) * end[1]
-            else:
-                errors[row] *= np.sqrt(variances[row])
-            self.reached[path] = times[i], errors[row].copy()

@@ -1,9 +1,9 @@
 """Some rows at one node, as a linear function of the coefficients.
 
-A row is x·θ plus its groups' effects. In a series it also carries on a share c of the state that
-the rows before it left:
+A row is x·θ plus its groups' effects. In a series it also carries on a share c of each row in its
+past:
 
-    y = x·θ + Zu + c·(y_past − x_past·θ − Z_past·u) + noise.
+    y = x·θ + Zu + Σ c·(y_past − x_past·θ − Z_past·u) + noise.
 
 Given θ the effects u are Gaussian, with a mean that is linear in θ. So each row is too.
 """
@@ -34,11 +34,11 @@ class Prepared:
             self.effects, self.values, fresh = nodes.grouped.layout.loads(query.groups)
             self.fresh = {int(k): fresh[:, k] for k in np.flatnonzero(fresh.any(axis=(0, 2)))}
             self.is_averaged = nodes.is_averaged(query.groups)
-        self.fades = np.ones((1, len(nodes)))
         if query.series and (correlation := nodes.noise.correlation):
             points = nodes.points[:, nodes.noise.of_correlation]
-            self.fades = correlation.across(query.series.gaps, points)[0]
+            self.fades, self.kinds = correlation.fades(query.series, points)
             self.effects = np.hstack([self.effects, query.series.past.effects])
+            self.less_past = query.x - query.series.ratio[:, None] * query.series.past.x.sum(axis=1)
 
     def __getitem__(self, node: int) -> Linear:
         return Linear(self, node)
@@ -60,11 +60,11 @@ class Linear:
         self._rows, self._nodes, self._node = rows, rows.nodes, node
         x, offset, values = rows.query.x, np.zeros(len(rows.query.x)), rows.values
         if before := rows.query.series:  # in this order, as the fade may be tiny
-            ratio = before.ratio[:, None]
-            faded = ratio * rows.fades[:, node, None]
-            x = (x - ratio * before.past.x) + faded * before.past.x
-            offset = (ratio - faded)[:, 0] * before.past.y
-            values = np.hstack([values, (faded - ratio) * before.past.values])
+            past, ratio = before.past, before.ratio[:, None]
+            faded = ratio * rows.fades[rows.kinds, :, node]
+            x = rows.less_past + np.einsum("ij,ijk->ik", faded, past.x)
+            offset = np.einsum("ij,ij->i", ratio - faded, past.y)
+            values = np.hstack([values, np.einsum("ij,ijk->ik", faded - ratio, past.values)])
         self._values = values
         self.loads: Any = None  # the multiples of the fitted effects, if any row has one
         if values.any():

@@ -10,9 +10,8 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.nodes import Nodes
-from bayeslin._engines.query import Query, alike
+from bayeslin._engines.query import Query
 from bayeslin._linalg.student import Df
-from bayeslin._stats.gaps import ENDLESS
 
 _MOST_DF = 1e6
 
@@ -35,10 +34,7 @@ class NoiseLaw:
         sizes = query.noise[:, None] * noise.row_sds(query.spread, len(query.x), points) ** 2
         state, own = np.zeros((1, 1)), np.ones((1, 1))
         if correlation := noise.correlation:
-            gaps = query.series.gaps if query.series else np.array([ENDLESS])
-            fade, state = correlation.across(gaps, points[:, noise.of_correlation])
-            if query.series:
-                state = state + (1 - fade) ** 2 * query.series.past.doubt[:, None]
+            state = correlation.unforeseen(query.series, points[:, noise.of_correlation])
             own = correlation.own(points[:, noise.of_correlation])[None]
         if not noise.is_reweighted:
             return NoiseLaw(sizes, state, own, np.ones((1, 1)), math.inf)
@@ -96,20 +92,13 @@ def level_laws(nodes: Nodes, query: Query) -> tuple[Array, Array]:
 
 
 def shared_noise(nodes: Nodes, query: Query) -> Iterator[Array | float]:
-    """At each node, the covariance over σ² of different rows' noise.
-
-    Two rows of a path share the earlier one's state, less what fades between them.
-    """
+    """At each node, the covariance over σ² of different rows' noise."""
     rows, correlation = query.series, nodes.noise.correlation
     if rows is None or query.noise is None or correlation is None:
         yield from [0.0] * len(nodes)
         return
     law, shape = NoiseLaw.of(nodes, query), (len(query.x), len(nodes))
     sds = np.broadcast_to(np.sqrt(law.sizes * law.tails * law.inflation(nodes.weights)), shape)
-    a, b = np.nonzero(alike(rows.paths) & (rows.times[:, None] <= rows.times))
-    gaps, codes = np.unique(rows.times[b] - rows.times[a], return_inverse=True)
-    fades = correlation.across(gaps, nodes.points[:, nodes.noise.of_correlation])[0]
-    for fade, state, sd in zip(fades.T, law.state.T, sds.T, strict=True):
-        shared = np.zeros((len(state), len(state)))
-        shared[a, b] = shared[b, a] = sd[a] * sd[b] * state[a] * (1 - fade)[codes]
-        yield shared
+    covariances = correlation.shared(rows, nodes.points[:, nodes.noise.of_correlation])
+    for shared, sd in zip(covariances, sds.T, strict=True):
+        yield shared * np.outer(sd, sd)

@@ -119,6 +119,8 @@ def maximise(source: Source, reml: bool) -> PeakPosterior:
         n = density.system.moments.n
         terms = density.scales.covariances.terms
         fewest = min((fit.at.grouped.layout.sizes[term.grouping] for term in terms), default=n)
+        if source.noise.correlation:
+            fewest = min(fewest, source.noise.correlation.n_repeats)
         if not reml and fewest < _AMPLE_LEVELS * (n - density.system.dof):
             fit.restricted = _at_peak(density, reml=True)
     return fit

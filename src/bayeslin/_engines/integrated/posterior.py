@@ -63,6 +63,8 @@ class NodePosterior(JointPosterior):
     def log_evidence(self) -> float | None:
         priors, log_integral = self.system.priors, self.at.marginal.log_integral
         is_approximate = self.at.noise.is_reweighted or math.isnan(log_integral)
+        correlation = self.at.noise.correlation
+        is_approximate |= bool(correlation and not correlation.has_evidence)
         if priors.flat_slopes or priors.absorbs or is_approximate:
             return None
         return log_integral + self.system.moments.log_weight / 2

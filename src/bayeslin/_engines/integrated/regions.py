@@ -16,12 +16,15 @@ from scipy.linalg import solve_triangular
 
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity
+from bayeslin._engines.integrated.gradient import Gradient
 from bayeslin._engines.sources.rows import RowSource
+from bayeslin._linalg.chains import chains
 from bayeslin._linalg.cubature import Cubature, cubature
 from bayeslin._linalg.peak import Peak
 from bayeslin._linalg.quadrature import log_sum_exp
 
 _A_MOMENT = 4e8  # nanoseconds
+_CHEAP_PASS = 2e7
 _MOST_NODES = 20_000
 # However few the rows, each pass takes time. So about this many are made, each for a few nodes.
 _MOST_PASSES, _NODES_PER_AXIS, _MOST_FOR_A_PASS = 150, 4, 9
@@ -109,6 +112,10 @@ def _region(density: ScaleDensity, peaks: Sequence[Peak], i: int) -> Region:
     peak, noise = peaks[i], density.scales.noise
     root = np.linalg.cholesky(peak.covariance)
     blur = _blur(density, peak, root)
+    if density.source.has_score and not len(blur):
+        target = Gradient(density, density.log_posterior, is_restricted=True).target
+        draws = chains(target, peak, int(_A_MOMENT / density.cost))
+        return Region(draws, np.zeros(0), blur, np.zeros(len(peak.point) + 1))
     held = peak.point[: len(blur)]
 
     def integrand(points: Array) -> tuple[Array, Array]:
@@ -166,6 +173,8 @@ def _blur(density: ScaleDensity, peak: Peak, root: Array) -> Array:
     nothing = np.zeros((0, len(peak.point) + 1))
     if not isinstance(source, RowSource) or not noise.size:
         return nothing
+    if source.has_score and source.pass_cost < _CHEAP_PASS:
+        return nothing  # so many small doubts add up, and `loo` must see them
     sds = np.sqrt(peak.covariance.diagonal()[: noise.size])
     in_rows = sds[noise.of_spread][: len(source.reach)] * source.reach
     if sds.max() > _SURE_SCALE or in_rows.max(initial=0) > _SURE_LOG_SD:
@@ -177,7 +186,7 @@ def _blur(density: ScaleDensity, peak: Peak, root: Array) -> Array:
     is_sure = (
         np.abs(log_sd_moves).max() < _SURE_LOG_SD
         and (np.abs(np.log(sizes / sizes[0])) < _SURE_LOG_SD).all()
-        and (np.abs(means - means[0]) < _SURE_MEAN * sizes[0]).all()
+        and (np.linalg.norm(means - means[0], axis=0) < _SURE_MEAN * sizes[0]).all()
     )
     return np.column_stack([axes, log_sd_moves]) if is_sure else nothing
 

@@ -95,6 +95,9 @@ class Scales:
             named["log_sd:Intercept"] = at_zero, "log sd"
         elif self.noise.likelihood:
             named["log_sd:Intercept"] = np.zeros(len(points)), "log sd"
+        if correlation := self.noise.correlation:
+            sds = correlation.named_sds(points[:, self.noise.of_correlation])
+            named |= {name: (values, "sd") for name, values in sds.items()}
         for name, values in self.noise.named(points).items():
             named[name] = values, ""
         return named

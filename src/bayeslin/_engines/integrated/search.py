@@ -16,6 +16,7 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity
+from bayeslin._engines.integrated.gradient import Gradient
 from bayeslin._engines.integrated.scales import Scales
 from bayeslin._engines.integrated.settling import UNSETTLED, Settling
 from bayeslin._engines.sources.rows import RowSource
@@ -40,6 +41,9 @@ def peaks_of(
     source, start, hints, settling = density.source, density.start(), Hints(), None
     if isinstance(source, RowSource):
         hints = _hints(density, source)
+        if source.has_score:
+            hints = Hints(gradient=(gradient := Gradient(density, objective, is_restricted)))
+            start = start if source.noise.likelihood else gradient.warmed(start)
         if source.noise.spread or source.noise.likelihood:
             settling = Settling(density, source, is_restricted)
             if source.noise.likelihood and source.noise.correlation:
@@ -134,6 +138,12 @@ def no_peak(density: ScaleDensity) -> BayeslinError:
     noise, priors = density.scales.noise, density.system.priors
     if noise.likelihood or noise.spread:
         return BayeslinError(UNSETTLED)
+    if density.source.has_score:
+        return BayeslinError(
+            "The covariance of the visits cannot be found, since some visit follows almost exactly "
+            "from the others. Either too few subjects were seen at all of them, or one visit is a "
+            "copy or a total of others. Leave that visit out, or use AR1."
+        )
     if noise.correlation:
         return BayeslinError(
             "The autocorrelation cannot be found, since the model fits the rows almost exactly. "

@@ -1,37 +1,64 @@
-"""Noise that carries on within a series: a hidden state that fades, plus each row's own part.
+"""What a correlation says of rows whose sd is otherwise σ. `points` has its scales at each node.
 
-From one row to the next,
-
-    state = (1 − fade)·state_before + N(0, σ²·added),    noise = state + N(0, σ²·own).
-
-That is all that a correlation has to say. Whitening, forecasts and draws follow from it.
+A row carries on a share of each of the rows in its `Past`, and adds something new. Part of what
+it adds carries on to later rows, and the rest is its own.
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bayeslin._base.values import Array
-from bayeslin._engines.noise.clock import Clock
 from bayeslin._engines.noise.part import Part
+from bayeslin._engines.query import SeriesRows
+
+Reached: TypeAlias = dict[int, Any]  # for each path, what earlier batches drew of it
 
 
-@dataclass(frozen=True)
 class Correlation(Part, ABC):
-    clock: Clock
+    has_evidence = True  # its prior is proper
 
     @abstractmethod
-    def transition(self, steps: Array, points: Array) -> tuple[Array, Array]:
-        """`fade` and `added`, each (steps, points). A series begins after `ENDLESS` steps."""
+    def fades(self, rows: SeriesRows, points: Array) -> tuple[Array, Array]:
+        """1 less the shares, as (kinds of row, rows of a past, points); and each row's kind."""
+
+    @abstractmethod
+    def unforeseen(self, rows: SeriesRows | None, points: Array) -> Array:
+        """(rows, points): the variance of what carries on, given the past. None is any row."""
 
     def own(self, points: Array) -> Array:
+        """The variance of what does not carry on."""
         return np.zeros(len(points))
 
+    @abstractmethod
+    def shared(self, rows: SeriesRows, points: Array) -> Iterator[Array]:
+        """At each point, the covariance of what carries on, between all these rows."""
+
+    @abstractmethod
+    def walk(
+        self, rows: SeriesRows, points: Array, node: Array, errors: Array, reached: Reached
+    ) -> None:
+        """Standard errors, (rows, draws) → what carries on, in place. Each draw has its `node`."""
+
+    @abstractmethod
+    def turn(self, points: Array) -> float:
+        """About the share by which whitened residuals differ between two points."""
+
+    @abstractmethod
+    def watched(self, points: Array) -> Array:
+        """(points, any): variances that a few nodes should keep the means of."""
+
+    def named_sds(self, points: Array) -> dict[str, Array]:
+        """As `named`, for those that are multiples of σ."""
+        return {}
+
     @property
-    def has_own(self) -> bool:
-        """If not, the row before tells the state exactly, and pairs of rows are enough."""
-        return bool(self.own(self.start[None])[0] > 0)
+    def n_repeats(self) -> float:
+        """If the coefficients use up a notable share of what its scales are learnt from: that."""
+        return math.inf
 
     @property
     def scans(self) -> dict[int, Array]:
@@ -42,17 +69,3 @@ class Correlation(Part, ABC):
     def has_edge(self) -> bool:
         """Whether a series loses its fixed level as the first scale grows."""
         return False
-
-    def across(self, gaps: Array, points: Array) -> tuple[Array, Array]:
-        """As `transition`, for gaps in the times' own units."""
-        distinct, codes = np.unique(gaps, return_inverse=True)
-        fade, added = self.transition(self.clock.steps(distinct), points)
-        return fade[codes], added[codes]
-
-    def turn(self, points: Array) -> float:
-        """About the share by which whitened residuals differ between two points.
-
-        A change dρ moves them by dρ/√(1 − ρ²) of their size, which is the change in arccos ρ.
-        """
-        angles = np.arccos(1 - self.transition(np.ones(1), points)[0][0])
-        return float(abs(angles[1] - angles[0]))

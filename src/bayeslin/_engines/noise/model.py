@@ -25,7 +25,6 @@ from bayeslin._engines.noise.spread import LevelNoise, Spread
 from bayeslin._priors.noise_sd import NoiseSd
 
 _NOTHING = Part()
-_HORIZONS = np.array([3.0, 10, 100])  # steps ahead, whose variances a few nodes should keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +105,7 @@ class NoiseModel:
         """(points, c): multiples of σ² that predictions depend on."""
         columns = [points[:, :0]]
         if self.correlation:
-            added = self.correlation.transition(_HORIZONS, points[:, self.of_correlation])[1]
-            columns.append(added.T + self.correlation.own(points[:, self.of_correlation])[:, None])
+            columns.append(self.correlation.watched(points[:, self.of_correlation]))
         if self.spread:
             first = points[:, self.of_spread][:, :2]
             columns += [np.exp(2 * first), np.exp(-2 * first)]

@@ -78,6 +78,7 @@ class Source:
     """By itself it serves noise that learns no η, for which the plain rows are already white."""
 
     pass_cost = 0.0  # roughly, the nanoseconds that one more η takes
+    has_score = False  # whether it gives the derivative by its correlation, as `ByPattern` does
 
     def __init__(self, plain: PlainRows, noise: NoiseModel) -> None:
         self.plain, self.noise = plain, noise

@@ -13,6 +13,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._engines.levels.effects import Conditional
 from bayeslin._engines.levels.products import WhitenedProducts
+from bayeslin._engines.noise.markov import Markov
 from bayeslin._engines.noise.model import NoiseModel
 from bayeslin._engines.sources.base import PlainRows, Source, Whitened
 from bayeslin._stats.factors import factor_of
@@ -24,7 +25,7 @@ class ByGap(Source):
     def __init__(self, plain: PlainRows, noise: NoiseModel, lags: LagMoments) -> None:
         """If the series have intercepts, `lags` code each by its level."""
         super().__init__(plain, noise)
-        assert noise.correlation is not None
+        assert isinstance(noise.correlation, Markov)
         self._correlation = noise.correlation
         m = len(lags.origin)
         pairs, rest = lags.about(np.append(0, plain.system.coordinates.centre)), lags.rest

@@ -92,10 +92,11 @@ def _saved_rows(arrays: Mapping[str, Array], plain: PlainRows, theta: Array) -> 
 
 
 def _saved_ends(arrays: Mapping[str, Array], plain: PlainRows) -> Past:
-    n = len(arrays["y"])
+    n, depth = arrays["y"].shape
     layout = plain.grouped.layout if plain.grouped else None
-    shape = n, layout.n_loads if layout else 0
+    n_loads = layout.n_loads if layout else 0
     # Compiled loops check no bounds, so a damaged code must fail here.
-    effects = np.arange(layout.n_effects if layout else 0)[arrays["effects"]].reshape(shape)
-    x, y = shaped(arrays["x"], n, plain.priors.k), shaped(arrays["y"], n)
-    return Past(x, y, effects, shaped(arrays["values"], *shape), shaped(arrays["doubt"], n))
+    effects = np.arange(layout.n_effects if layout else 0)[arrays["effects"]].reshape(n, n_loads)
+    x, y = shaped(arrays["x"], n, depth, plain.priors.k), shaped(arrays["y"], n, depth)
+    values = shaped(arrays["values"], n, depth, n_loads)
+    return Past(x, y, effects, values, shaped(arrays["doubt"], n))

@@ -21,6 +21,7 @@ from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array
 from bayeslin._engines.basis import Basis, with_response
 from bayeslin._engines.noise.likelihood import Reweighting
+from bayeslin._engines.noise.markov import Markov
 from bayeslin._engines.noise.model import NoiseModel, Sites
 from bayeslin._engines.noise.spread import LevelNoise
 from bayeslin._engines.query import Past, Query
@@ -51,6 +52,7 @@ class FittedRows:
     positions: Array  # among all the rows that were read
     series: Array | None = None
     gaps: Array | None = None
+    times: Array | None = None
     folds: Array | None = None
 
     def __getitem__(self, rows: slice | Array) -> FittedRows:
@@ -109,12 +111,13 @@ class RowSource(Source):
         self._shelf = Shelf(most_bytes)
         n_loads = grouped.layout.n_loads if grouped else 0
         width = n_loads + self._basis.rank + 2
+        n_rows = 0
         for some in rows:
-            for span in spans(len(some.y), max(_PIECE_VALUES // width, 4 * width)):
-                if span.stop:
-                    self._shelf.append(self._piece(some[span]))
+            for piece in self._pieces(some, max(_PIECE_VALUES // width, 4 * width)):
+                self._shelf.append(piece)
+                n_rows += len(piece["columns"])
         self._width = width
-        self.pass_cost = 5e5 + plain.moments.rows * (30 + width * (5 + width / 20))
+        self.pass_cost = 5e5 + n_rows * (30 + width * (5 + width / 20))
 
     @property
     def start(self) -> Array:
@@ -126,6 +129,9 @@ class RowSource(Source):
         noise = self.noise
         self.noise = replace(noise, likelihood=None)
         self._eta = np.delete(self._eta, noise.of_likelihood)[: self.noise.size]
+
+    def _pieces(self, rows: FittedRows, size: int) -> Iterator[Piece]:
+        return (self._piece(rows[span]) for span in spans(len(rows.y), size) if span.stop)
 
     def _piece(self, rows: FittedRows) -> Piece:
         query, n = rows.query, len(rows.y)
@@ -156,16 +162,12 @@ class RowSource(Source):
         if self.noise.is_reweighted:
             piece["variances"] = np.zeros(n)
             piece["positions"] = rows.positions
-        if correlation := self.noise.correlation:
-            assert rows.series is not None
-            assert rows.gaps is not None
-            gaps, piece["step_codes"] = np.unique(rows.gaps, return_inverse=True)
-            piece["steps"] = correlation.clock.steps(gaps)
-            piece["series"] = rows.series
+        if rows.series is not None:
+            piece |= self._order(rows)
             if self.noise.likelihood and self.plain.priors.pools:
                 # A series' first row alone may fix its level's effect, or leave it free, so a
                 # change in the groups' sds can take it any distance from its reference.
-                piece["is_first"] = rows.gaps == ENDLESS
+                piece["is_first"] = np.asarray(rows.gaps == ENDLESS)
             self._n_series = max(self._n_series, rows.series.max() + 1)
         return piece
 
@@ -196,10 +198,17 @@ class RowSource(Source):
         whiten = partial(self._white, eta, None, left_out)
         return ordered_map(lambda piece: work(whiten(piece)), self._shelf)
 
-    def _filter(self, eta: Array) -> Filter:
+    def _order(self, rows: Any) -> Piece:
+        """What the filter needs to know of the rows' places in their series."""
+        from bayeslin._engines.noise.kalman import order_of
+
+        assert isinstance(self.noise.correlation, Markov)
+        return order_of(self.noise.correlation, rows.series, rows.gaps)
+
+    def _filter(self, eta: Array) -> Any:
         from bayeslin._engines.noise.kalman import Filter
 
-        assert self.noise.correlation is not None
+        assert isinstance(self.noise.correlation, Markov)
         point = eta[self.noise.of_correlation]
         return Filter(self.noise.correlation, point, self._n_series, self._width)
 
@@ -221,8 +230,7 @@ class RowSource(Source):
         hidden = 0.0 if left_out is None else _HIDDEN * (piece["folds"] == left_out)
         if kalman:
             columns, scale = columns * scale[:, None], np.ones(1)
-            order = piece["series"], piece["steps"], piece["step_codes"]
-            log_sds = log_sds + np.log(kalman.whiten(columns, *order, hidden)) / 2
+            log_sds = log_sds + np.log(kalman.whiten(columns, piece, hidden)) / 2
         elif left_out is not None:
             counts = counts / (1 + hidden)
         return _White(piece, effects, columns, scale, float(np.sum(counts * log_sds)), counts)
@@ -394,9 +402,13 @@ class RowSource(Source):
         effects = np.zeros((self._n_series, n_loads), np.int64)
         for piece in self._shelf:
             effects[piece["series"]] = self._white(eta, kalman, None, piece).effects
-        values, in_basis, rest = np.hsplit(kalman.states, [n_loads, _EFFECTS])
+        return self._past(kalman.states[:, None], effects, kalman.doubts)
+
+    def _past(self, columns: Array, effects: Array, doubts: Array) -> Past:
+        """From a few rows [Z C g e] for each series."""
+        values, in_basis, rest = np.split(columns, [effects.shape[1], _EFFECTS], axis=2)
         x = in_basis @ self._columns
-        return Past(x, x @ self.theta + rest.sum(axis=1), effects, values, kalman.doubts)
+        return Past(x, x @ self.theta + rest.sum(axis=2), effects, values, doubts)
 
 
 def _move(piece: Piece, step: Array, effects: Array, rate: float) -> None:

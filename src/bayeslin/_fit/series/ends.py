@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from bayeslin._design.blocks import Block, role_key
 from bayeslin._fit.series.calendars import CALENDARS, calendar_of, may_be_coded, positions_of
 from bayeslin._stats.gaps import ENDLESS
 from bayeslin._stats.lags import places, predecessors
-
-if TYPE_CHECKING:
-    from bayeslin._data.checks.levels import KnownLabels
 
 ROW_ARRAYS = "first", "last", "first_times", "last_times", "counts"
 _GLANCE = 20  # times that are enough to rule out most calendars
@@ -105,21 +101,6 @@ class Ends:
         lengths = positions_of(self.last_times, name) - positions_of(self.first_times, name)
         # Gaps that were counted as plain numbers cannot be counted again.
         return name if np.allclose(lengths, self.last_times - self.first_times, 0, 1e-3) else ""
-
-    @cached_property
-    def _known(self) -> KnownLabels:
-        from bayeslin._data.checks.levels import KnownLabels
-
-        return KnownLabels(self.labels)
-
-    @cached_property
-    def labels_in_order(self) -> Any:
-        """Each stretch's."""
-        return self.labels.take(self.series)
-
-    def check_spelling(self, others: Any, name: str) -> None:
-        """Warn where one of these other labels may be a known series, spelt anew."""
-        self._known.check(name, others)
 
     def emptied(self) -> Ends:
         """With no rows."""

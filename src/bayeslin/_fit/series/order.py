@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -43,25 +43,43 @@ def _timed(ends: Ends, blocks: Parts[Block]) -> Iterator[Block]:
         lengths[codes] += added
 
 
-def find_series(ends: Ends, block: Block, name: Any = None) -> tuple[Array, Array]:
-    """Each row's position among the ends, or -1; and a number for its series, fitted or not.
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """The fitted series, in their order."""
 
-    `name` is that of the series, if the spelling of new ones is to be checked.
-    """
-    codes, labels = series_of(block)
-    if labels is None:
-        return codes, codes
-    from bayeslin._data.group_labels import label_texts, positions_among
+    labels: Any  # in Arrow; None for a single one
 
-    found = positions_among(Labels(np.arange(len(labels)), labels), ends.labels_in_order)
-    paths, fresh = found.copy(), np.flatnonzero(found < 0)
-    if name is not None:
-        ends.check_spelling(labels.take(fresh), name)
-    digests = (
-        hashlib.blake2b(text.encode(), digest_size=6) for text in label_texts(labels.take(fresh))
-    )
-    paths[fresh] = [-1 - int.from_bytes(digest.digest()) for digest in digests]
-    return found[codes], paths[codes]
+    def __len__(self) -> int:
+        return 1 if self.labels is None else len(self.labels)
+
+    @cached_property
+    def _known(self) -> Any:
+        from bayeslin._data.checks.levels import KnownLabels
+
+        return KnownLabels(self.labels)
+
+    def check_spelling(self, others: Any, name: str) -> None:
+        """Warn where one of these other labels may be a known series, spelt anew."""
+        self._known.check(name, others)
+
+    def find(self, block: Block, name: Any = None) -> tuple[Array, Array]:
+        """Each row's position, or -1; and a number for its series, fitted or not.
+
+        `name` is that of the series, if the spelling of new ones is to be checked.
+        """
+        codes, labels = series_of(block)
+        if labels is None:
+            return codes, codes
+        from bayeslin._data.group_labels import label_texts, positions_among
+
+        found = positions_among(Labels(np.arange(len(labels)), labels), self.labels)
+        paths, fresh = found.copy(), np.flatnonzero(found < 0)
+        if name is not None:
+            self.check_spelling(labels.take(fresh), name)
+        texts = label_texts(labels.take(fresh))
+        digests = (hashlib.blake2b(text.encode(), digest_size=6).digest() for text in texts)
+        paths[fresh] = [-1 - int.from_bytes(digest) for digest in digests]
+        return found[codes], paths[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +89,8 @@ class Stretch:
     blocks: list[Block]
     order: Array
     series: Array  # positions among the ends; one more stands for any that was not fitted
-    gaps: Array
+    gaps: Array  # as in `SeriesRows`
+    times: Array
 
     def previous(self, values: Array, carried: Array) -> Array:
         """For values in order, that of the row before in its series.
@@ -92,16 +111,16 @@ class Stretch:
         return [values[some] for some in np.split(places, cuts)]
 
 
-def stretches(ends: Ends, rows: Rows) -> Iterator[Stretch]:
+def stretches(ends: Ends, subjects: Subjects, rows: Rows) -> Iterator[Stretch]:
     """Of the fitted rows. Those in memory may be in any order, and so make one stretch."""
     blocks = continuing(replace(ends, lengths=0 * ends.lengths), rows).blocks
     last_times = np.full(len(ends.series) + 1, np.nan)
     for some in [list(blocks)] if rows.is_in_memory else ([block] for block in blocks):
-        series = np.concatenate([find_series(ends, block)[0] for block in some])
+        series = np.concatenate([subjects.find(block)[0] for block in some])
         series[series < 0] = len(ends.series)
         times = positions_of(np.concatenate([times_of(block)[1] for block in some]), ends.calendar)
         order = np.lexsort([times, series])
-        stretch = Stretch(some, order, series[order], times[order])
+        stretch = Stretch(some, order, series[order], times[order], times[order])
         gaps = times[order] - stretch.previous(times[order], last_times)
         if (gaps[stretch.series < len(ends.series)] <= 0).any():
             raise BayeslinError(NOT_AS_FITTED)
@@ -110,14 +129,14 @@ def stretches(ends: Ends, rows: Rows) -> Iterator[Stretch]:
         yield replace(stretch, gaps=np.where(gaps > 0, gaps, ENDLESS))
 
 
-def moving_groupings(ends: Ends, rows: Rows, labels: tuple[Any, ...]) -> tuple[int, ...]:
+def moving_groupings(subjects: Subjects, rows: Rows, labels: tuple[Any, ...]) -> tuple[int, ...]:
     """Those whose level changes within some series. `labels` are each one's levels."""
     from bayeslin._data.group_labels import positions_among
 
-    homes = np.full((len(labels), len(ends.series)), -1)
+    homes = np.full((len(labels), len(subjects)), -1)
     moving = set()
     for block in rows.blocks:
-        series = find_series(ends, block)[0]
+        series = subjects.find(block)[0]
         for k, (row_labels, _) in enumerate(block.groups):
             assert row_labels is not None
             levels = positions_among(row_labels, labels[k])

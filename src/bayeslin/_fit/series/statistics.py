@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -14,9 +14,11 @@ from bayeslin._base.values import Array, shaped
 from bayeslin._data.batch import Labels
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design
+from bayeslin._design.rows import Rows
 from bayeslin._engines.noise.clock import Clock
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.series.ends import ROW_ARRAYS, Ends
+from bayeslin._fit.series.order import Stretch, Subjects, stretches
 from bayeslin._stats.gaps import ENDLESS
 from bayeslin._stats.lags import LagMoments
 from bayeslin._stats.moments import recombined
@@ -75,6 +77,18 @@ class SeriesStats:
             )
         gaps, codes = np.unique(self.lags.gaps[is_pair], return_inverse=True)
         return Clock.of(gaps, np.bincount(codes, self.lags.counts[is_pair]), self.ends.are_days)
+
+    @cached_property
+    def subjects(self) -> Subjects:
+        """One for each stretch of `ends`."""
+        labels = self.ends.labels
+        return Subjects(None if labels is None else labels.take(self.ends.series))
+
+    def stretches(self, rows: Rows) -> Iterator[Stretch]:
+        return stretches(self.ends, self.subjects, rows)
+
+    def checksum(self, centre: Array) -> float:
+        return self.lags.checksum(centre)
 
     def discounted(self, rate: float) -> SeriesStats:
         """The last rows stay whole, as later rows are still told apart from them."""

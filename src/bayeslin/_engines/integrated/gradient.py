@@ -1,0 +1,87 @@
+"""The gradient of the scales' density. A covariance of visits has too many for differences."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from bayeslin._base.values import Array
+from bayeslin._engines.integrated.density import ScaleDensity
+from bayeslin._engines.system import Given
+from bayeslin._linalg.peak import Objective
+
+if TYPE_CHECKING:  # it needs Numba
+    from bayeslin._engines.sources.by_pattern import ByPattern
+
+_STEP = 1e-3  # for the differences along the other scales, which are few
+_MOST_EM_STEPS = 40
+_EM_TURN = 0.003  # after a step that changes the whitened rows by less, Newton's method takes over
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    density: ScaleDensity
+    objective: Objective  # the log posterior, or else the log likelihood
+    is_restricted: bool
+
+    @property
+    def source(self) -> ByPattern:
+        return cast("ByPattern", self.density.source)
+
+    def __call__(self, points: Array, given: Given | None = None) -> Array:
+        """`given` is that of these points, if it is at hand."""
+        scores = self._scores(points, given or self.density.given(points))
+        of_visits = points[:, self.source.noise.of_correlation]
+        with_prior = self.objective == self.density.log_posterior
+        with np.errstate(all="ignore"):
+            gradient = self.source.covariance.gradient(of_visits, scores, with_prior)
+        d = points.shape[1]
+        moves = _STEP * np.eye(d)[of_visits.shape[1] :]
+        if not len(moves):
+            return gradient
+        moved = points[:, None] + np.vstack([moves, -moves])
+        up, down = np.hsplit(self.objective(moved.reshape(-1, d)).reshape(len(points), -1), 2)
+        with np.errstate(invalid="ignore"):
+            return np.hstack([gradient, (up - down) / (2 * _STEP)])
+
+    def target(self, points: Array) -> tuple[Array, Array, Array]:
+        """For `chains`."""
+        given = self.density.given(points)
+        logs, values = self.density.of_given(points, given)
+        return logs, self(points, given), values
+
+    def _scores(self, points: Array, given: Given) -> Array:
+        """At each point, the derivative of the log likelihood by Σ."""
+        density, scales, m = self.density, self.density.scales, self.source.covariance.n_visits
+        sds, roots = density.noise_sd(points, given), given.root
+        if not self.is_restricted:
+            roots = roots[:, :, :0]
+            if scales.df < np.inf:
+                sds = np.sqrt(given.squares / density.system.moments.n)
+        scores = np.full((len(points), m, m), np.nan)
+        for j in np.flatnonzero(np.isfinite(given.half_log_V)):
+            eta, effects = points[j, scales.of_noise], None
+            if self.source.plain.grouped:
+                effects = density.at(eta).rows.conditional(scales.roots(points[j, None])[0])
+            scores[j] = self.source.score(eta, sds[j], given.theta[j], roots[j], effects)
+        return scores
+
+    def warmed(self, point: Array) -> Array:
+        """A better start, by EM steps in Σ alone. Missing visits are the missing data."""
+        part, scales = self.source.covariance, self.density.scales
+        place, point = self.source.noise.of_correlation, point.copy()
+        for _ in range(_MOST_EM_STEPS):
+            score = self._scores(point[None], self.density.given(point[None]))[0]
+            before = point[place].copy()
+            covariance = part.covariances(before[None])[0]
+            covariance += 2 * covariance @ score @ covariance / part.n_repeats
+            if not (np.isfinite(covariance).all() and np.linalg.eigvalsh(covariance)[0] > 0):
+                break
+            point[place] = part.point_of(covariance)
+            if scales.has_sd:
+                point[scales.of_sd] += np.log(covariance[0, 0]) / 2
+            if part.turn(np.array([point[place], before])) < _EM_TURN:
+                break
+        return point
