@@ -26,6 +26,7 @@ PEERS = {
     "nlme": ("NLME_RSCRIPT", "Rscript", "_combined.R"),
     "glmmTMB": ("GLMMTMB_RSCRIPT", "Rscript", "_combined.R"),
     "mgcv": ("MGCV_RSCRIPT", "Rscript", "_smooths.R"),
+    "mmrm": ("MMRM_RSCRIPT", "Rscript", "_visits.R"),
     "susieR": ("SUSIER_RSCRIPT", "Rscript", "_selection.R"),
     "mixedlm-rs": ("MIXEDLM_PYTHON", "python", "_groups.py"),
     "pyfixest": ("PYFIXEST_PYTHON", "python", "_groups.py"),

@@ -27,7 +27,9 @@ _PAIRS = 12
 _STEPS = 1, 2, 3, 4, 6, 8, 12  # in a quarter turn, from which the fewest that will do are chosen
 _LEAST_ACCEPTED = 0.7
 _WARM_UP = 3  # turns that must be accepted that often
-_FEWEST_DRAWS, _MOST_DRAWS = 400, 2000
+_FEWEST_DRAWS, _MOST_DRAWS = 400, 1000
+_ENOUGH = 120  # effective draws of the scale that mixes worst
+_MOST_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +76,15 @@ def chains(target: Target, peak: Peak, affordable: int) -> Chains:
     walkers.recentre()
     n_draws = int(np.clip(affordable / n_steps, _FEWEST_DRAWS, _MOST_DRAWS))
     states = []
-    for _ in range(math.ceil(n_draws / (2 * _PAIRS))):
-        walkers.turn(n_steps)
-        states.append((walkers.z, walkers.logs, walkers.values))
-    z, logs, values = map(np.concatenate, zip(*states, strict=True))
-    return Chains(frame, z, logs, values, -logs, None, peak)
+    for _ in range(_MOST_ROUNDS):
+        for _ in range(math.ceil(n_draws / (2 * _PAIRS))):
+            walkers.turn(n_steps)
+            states.append((walkers.z, walkers.logs, walkers.values))
+        z, logs, values = map(np.concatenate, zip(*states, strict=True))
+        found = Chains(frame, z, logs, values, -logs, None, peak)
+        if found.effective_size >= _ENOUGH:
+            break
+    return found
 
 
 class _Walkers:

@@ -163,9 +163,14 @@ def noise_warnings(model: Model[Any]) -> list[str]:
             "only one. Check whether a trend or a season is missing, or use fit()."
         )
     if (size := nodes.effective_nodes) < _LEAST_NODES:
+        remedy = (
+            "Use fewer visits, or AR1."
+            if model.recipe.noise.has_visits
+            else "Use a simpler spread. If it has a category of many small levels, pool them: "
+            "'~ (1 | g)'."
+        )
         messages.append(
             f"The integral over the noise's parameters rests on about {size:.0f} points, so the "
-            f"results may be off by {size**-0.5:.1g} sd. Use a simpler spread. If it has a "
-            "category of many small levels, pool them: '~ (1 | g)'."
+            f"results may be off by {size**-0.5:.1g} sd. {remedy}"
         )
     return messages

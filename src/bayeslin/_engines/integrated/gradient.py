@@ -30,27 +30,32 @@ class Gradient:
     def source(self) -> ByPattern:
         return cast("ByPattern", self.density.source)
 
-    def __call__(self, points: Array, given: Given | None = None) -> Array:
-        """`given` is that of these points, if it is at hand."""
-        scores = self._scores(points, given or self.density.given(points))
-        of_visits = points[:, self.source.noise.of_correlation]
-        with_prior = self.objective == self.density.log_posterior
-        with np.errstate(all="ignore"):
-            gradient = self.source.covariance.gradient(of_visits, scores, with_prior)
-        d = points.shape[1]
-        moves = _STEP * np.eye(d)[of_visits.shape[1] :]
-        if not len(moves):
-            return gradient
-        moved = points[:, None] + np.vstack([moves, -moves])
-        up, down = np.hsplit(self.objective(moved.reshape(-1, d)).reshape(len(points), -1), 2)
+    def __call__(self, points: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            return np.hstack([gradient, (up - down) / (2 * _STEP)])
+            of_others = (self._moved(points, _STEP) - self._moved(points, -_STEP)) / (2 * _STEP)
+        return np.hstack([self._of_visits(points, self.density.given(points)), of_others])
 
     def target(self, points: Array) -> tuple[Array, Array, Array]:
-        """For `chains`."""
+        """For `chains`, which are exact even if the gradient is a little off."""
         given = self.density.given(points)
         logs, values = self.density.of_given(points, given)
-        return logs, self(points, given), values
+        with np.errstate(invalid="ignore"):
+            of_others = (self._moved(points, _STEP) - logs[:, None]) / _STEP
+        return logs, np.hstack([self._of_visits(points, given), of_others]), values
+
+    def _moved(self, points: Array, step: float) -> Array:
+        """(points, other scales): the objective after this step along each."""
+        d = points.shape[1]
+        moves = step * np.eye(d)[self.source.noise.of_correlation.stop :]
+        if not len(moves):
+            return points[:, :0]
+        return self.objective((points[:, None] + moves).reshape(-1, d)).reshape(len(points), -1)
+
+    @np.errstate(all="ignore")
+    def _of_visits(self, points: Array, given: Given) -> Array:
+        with_prior = self.objective == self.density.log_posterior
+        of_visits = points[:, self.source.noise.of_correlation]
+        return self.source.covariance.gradient(of_visits, self._scores(points, given), with_prior)
 
     def _scores(self, points: Array, given: Given) -> Array:
         """At each point, the derivative of the log likelihood by Σ."""
