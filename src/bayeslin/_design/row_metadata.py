@@ -106,6 +106,10 @@ class RowMetadata:
                         f"(--{role})."
                     )
 
+    def seek(self, role: str, name: str) -> None:
+        """Read this column as a key, in the tables that have it."""
+        self._recalled[role] = name, KEY_KINDS[role]
+
     def check_order(self, data: Any) -> None:
         """Rows are matched by position, whatever labels they carry."""
         if self._given:

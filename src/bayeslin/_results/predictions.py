@@ -55,9 +55,9 @@ class Predictions:
         design = model.stats._design if noise or series else without_spread(model.stats._design)
         design = without_labels(design) if groups == "none" else design
         keys = model.recipe.noise.keys
-        if not series:  # the noise still has the sd of its visit
-            keys = {"visit": keys["visit"]} if noise and "visit" in keys else {}
-        metadata = RowMetadata(weights=weights, keys=keys)
+        metadata = RowMetadata(weights=weights, keys=keys if series else None)
+        if noise and not series and "visit" in keys:  # whose sd the noise still has
+            metadata.seek("visit", keys["visit"])
         rows = open_rows(design, new, metadata, fitting=False, everything=everything)
         rows = rows.with_default_weight(weight) if noise or series else rows
         if series and not model.recipe.noise.has_visits:
