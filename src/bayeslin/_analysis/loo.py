@@ -51,7 +51,7 @@ class LeaveOneOut(Shown):
         elpd: The sum of `logpdf`. Higher is better.
         se: Its standard error.
         rmse: The root mean square of `residual`.
-        n_undefined: The rows of leverage 1, and under `AR1` the first of each series. They are
+        n_undefined: The rows of leverage 1, and beside a correlation each series' first. They are
             NaN, and are left out of the totals.
 
     The arrays have one value for each row of the data, and NaN for a row that was dropped.

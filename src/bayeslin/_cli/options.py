@@ -26,7 +26,8 @@ _PRIOR = (
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
-    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1 or 'ar1(nugget=true)'. Repeatable."
+    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1, 'ar1(nugget=true)' or "
+    "unstructured. Repeatable."
 )
 _CLUSTER = "Rows that share this label may depend on each other. Give two for two-way clusters."
 Text = str | None
@@ -44,8 +45,8 @@ Counts = Annotated[Text, _option("COLUMN", "A row stands for this many observati
 Weights = Annotated[Text, _option("COLUMN", "A row's noise variance is divided by this.")]
 Prior = Annotated[list[str] | None, _option("[NAME=]PRIOR", _PRIOR)]
 Noise = Annotated[list[str] | None, _option("SD|MODEL", _NOISE)]
-Time = Annotated[Text, _option("COLUMN", "For ar1: each row's time. [default: the rows' order]")]
-Series = Annotated[Text, _option("COLUMN", "For ar1: the series that each row belongs to.")]
+Time = Annotated[Text, _option("COLUMN", "Each row's time or visit. [default: the rows' order]")]
+Series = Annotated[Text, _option("COLUMN", "The series or subject that each row belongs to.")]
 Cluster = Annotated[list[str] | None, _option("COLUMN[,COLUMN]", _CLUSTER)]
 Spread = Annotated[Text, _option("FORMULA", "Let log sd depend on these terms, as in '~ log(x)'.")]
 Draws = Annotated[Whole, _option("N", "For each chain, if the prior is sampled. [default: 1000]")]

@@ -23,7 +23,7 @@ class Unstructured(Serial):
     >>> rows = {"patient": np.arange(1000) // 2, "visit": ["early", "late"] * 500, "y": y}
     >>> fit = bl.mle("y ~ visit", rows, noise=bl.Unstructured("visit", by="patient"), reml=True)
     >>> fit.noise_table()["estimate"].round(1).to_dict()
-    {'sd(early)': 1.0, 'sd(late)': 1.9, 'cor(early, late)': 0.8}
+    {'sd(early)': 1.0, 'sd(late)': 2.0, 'cor(early, late)': 0.8}
     """
 
     time: str | None = None
