@@ -7,6 +7,7 @@ INTERACTION_ORDER = 8
 POWER = 64
 DEGREE = 30
 SPLINE_COLUMNS = 500
+SURFACE_COLUMNS = 2_500
 LEVELS = 5_000
 COLUMNS = 50_000
 # The factor of the statistics has min(rows, columns) × columns entries: this is 3.2 GB.

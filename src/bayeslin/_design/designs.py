@@ -21,7 +21,8 @@ from bayeslin._design.terms.category import Category, as_category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping, as_products
 from bayeslin._design.terms.offset import Offset
-from bayeslin._design.terms.smooth import Curve, Smooth, ramps_needed, unseen_ramps
+from bayeslin._design.terms.penalised_spline import ramps_needed
+from bayeslin._design.terms.smooth import Curve, Smooth
 
 INTERCEPT = "Intercept"
 
@@ -135,12 +136,12 @@ class FormulaDesign:
         found = []
         for term, (product, *_) in ((t, p) for t, p in self.terms.items() if p):
             if isinstance(smooth := self.factors[product[0][0]], Smooth):
-                by = self._product_names(product[1:]) if smooth.spline.by else [""]
+                by = self._product_names(product[1:]) if smooth.by else [""]
                 columns = np.array(self.term_columns[term], int).reshape(len(by), -1)
                 own_name = self.factors[product[-1][0]].name
                 levels = [name.removeprefix(own_name) for name in by]
                 found += [
-                    Curve(term + level, smooth, own, is_reduced=product[0][1])
+                    Curve(term + level, smooth, own, product[0][1], self.states)
                     for level, own in zip(levels, columns, strict=True)
                 ]
         return found
@@ -148,7 +149,7 @@ class FormulaDesign:
     @cached_property
     def open_curves(self) -> list[Curve]:
         """Those that may bend beyond their knots."""
-        return [c for c in self.curves if c.smooth.spline.period is None and len(c.bends)]
+        return [c for c in self.curves if c.smooth.is_open and len(c.bends)]
 
     @property
     def open_smooths(self) -> list[Smooth]:
@@ -156,11 +157,11 @@ class FormulaDesign:
         return list(dict.fromkeys(curve.smooth for curve in self.open_curves))
 
     def beyond_knots(self, batch: Batch) -> dict[str, Array]:
-        """For each open smooth, the further ramps that these rows need above and below."""
+        """For each side of an open smooth, the further ramps these rows need above and below."""
         needed = {}
-        for smooth in self.open_smooths:
-            x, state = smooth.node.argument.evaluate(self.scope(batch)), self.states[smooth.text]
-            needed[smooth.text] = np.maximum(ramps_needed(x, state) - state["ramps"], 0)
+        for side in (side for smooth in self.open_smooths for side in smooth.sides):
+            x, state = side.argument.evaluate(self.scope(batch)), self.states[side.text]
+            needed[side.text] = np.maximum(ramps_needed(x, state) - state["ramps"], 0)
         return needed
 
     def multipliers(self, smooth: Smooth, batch: Batch) -> Array:
@@ -172,11 +173,10 @@ class FormulaDesign:
         return self.factors[text].columns(self.scope(batch), reduced)
 
     def unseen_bends(self, batch: Batch) -> Array:
-        """(rows, N_UNSEEN for each open curve): the ramps that no fitted row has reached."""
+        """(rows, some for each open curve): the ramps that no fitted row has reached."""
         parts = [np.zeros((batch.n, 0))]
         for smooth in self.open_smooths:
-            x = smooth.node.argument.evaluate(self.scope(batch))
-            ramps = unseen_ramps(x, self.states[smooth.text])
+            ramps = smooth.unseen_at(smooth.values(self.scope(batch)), self.states)
             parts += [ramps * by[:, None] for by in self.multipliers(smooth, batch)]
         return np.hstack(parts)
 

@@ -19,9 +19,11 @@ from bayeslin._design.expressions import Column, Date, columns_in, walk
 from bayeslin._design.formula.expansion import Formula
 from bayeslin._design.formula.hints import column_hint
 from bayeslin._design.formula.smooths import (
+    refuse_category_sides,
     refuse_smooths,
     smooth_products,
     smooths_among,
+    with_each_line_once,
     with_levels_of_curves,
     zero_one_levels,
 )
@@ -87,7 +89,7 @@ def draft(
     in_groups = [factors[t] for own in filter(None, varying) for term in own for t in term]
     refuse_smooths(in_groups, "a group term")
     refuse_offsets(in_groups, "a group term")
-    factors |= {smooth.spline.by.text: smooth.spline.by for smooth in smooths if smooth.spline.by}
+    factors |= {smooth.by.text: smooth.by for smooth in smooths if smooth.by}
 
     bare = [factor.name for factor in factors.values() if factor.is_bare]
     kinds, categories = _kinds(factors.values(), responses, source)
@@ -104,6 +106,7 @@ def draft(
         name for columns, _, effects in bars if effects is None or () in effects for name in columns
     }
     curves = smooth_products(smooths, factors, partial(_is_binary, source, kinds))
+    curves, omitted = with_each_line_once(curves, factors)
     terms = with_levels_of_curves(terms, curves, factors, with_intercepts)
     categorical = {text for text, factor in factors.items() if factor.spans_intercept}
     groupings = tuple(
@@ -128,7 +131,7 @@ def draft(
         named,
         factors,
         kinds,
-        levels,
+        levels | omitted,
         metadata.roles,
         groupings=groupings,
         beside=formula.beside,
@@ -154,6 +157,7 @@ def _kinds(
         if isinstance(node, Column)
     ]
     found = source.kinds(list(dict.fromkeys([*bare, *(node.name for node in in_arithmetic)])))
+    refuse_category_sides(factors, found)
     # Text where a number is needed gets its error, with the line, when it is read.
     kinds: dict[str, Kind] = {
         name: "number" if kind == "label" else kind for name, kind in found.items()

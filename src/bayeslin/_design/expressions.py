@@ -134,14 +134,24 @@ class Learnt:
             raise BayeslinError(f"In {self.text}: {error}") from None
 
 
-Node: TypeAlias = Column | Constant | Apply | HasLabel | Learnt
+@dataclass(frozen=True)
+class Together:
+    """The expressions of a term that takes several, such as the sides of a surface."""
+
+    arguments: tuple[Node, ...]
+
+    def evaluate(self, scope: Scope) -> Array:
+        return np.column_stack([argument.evaluate(scope) for argument in self.arguments])
+
+
+Node: TypeAlias = Column | Constant | Apply | HasLabel | Learnt | Together
 
 
 def walk(node: Node) -> Iterator[Node]:
     yield node
     if isinstance(node, Learnt):
         yield from walk(node.argument)
-    elif isinstance(node, Apply):
+    elif isinstance(node, Apply | Together):
         for argument in node.arguments:
             yield from walk(argument)
 

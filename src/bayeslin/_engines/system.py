@@ -1,5 +1,6 @@
 """The coefficients at given scales, once the rows are whitened by the noise's covariance V."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayeslin._linalg.elimination import eliminate
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._linalg.system import System
 from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._priors.scaled import ScaledPrior
 from bayeslin._stats.moments import Moments, upper
 
 _BATCHED = 16  # columns; beyond this, a call for each node is quicker, as it knows of the zeros
@@ -53,8 +55,9 @@ class ScaledSystem:
             stated = [part for part in stated if part.columns[0] not in stand_in.columns]
             learnt = [part for part in learnt if part.columns[0] not in stand_in.columns]
         self.stated = joined(stated)
-        # Each has a scale τ of its own. The smooths come first.
-        self.learnt = priors.smooth(moments) + learnt
+        # Each has scales τ of its own. The smooths come first.
+        self.learnt = priors.smooth(moments) + [ScaledPrior.of(part) for part in learnt]
+        self.n_taus = sum(prior.n_scales for prior in self.learnt)
         parts = [part.columns for part in (self.stated, stand_in, *self.learnt) if part is not None]
         flat = eliminate(rows, np.concatenate(parts) if parts else None)
         self.coordinates = flat.coordinates
@@ -62,13 +65,20 @@ class ScaledSystem:
         self.dof = moments.degrees_of_freedom(len(flat.kept) + absorbed)
         self.is_exact = bool(np.linalg.norm(flat.rest[:, -1]) <= flat.tolerance()[-1])
 
+    def with_taus(self, shrinkage: Array) -> Iterator[tuple[ScaledPrior, Array]]:
+        """Each learnt prior, and its own columns of (nodes, n_taus)."""
+        start = 0
+        for prior in self.learnt:
+            yield prior, shrinkage[:, start : start + prior.n_scales]
+            start += prior.n_scales
+
     @np.errstate(all="ignore")  # far out in the tails, rounding gives NaN, which is no mass
     def solved(
         self, whitened: Array, half_log_V: Array, noise_sd: Array, shrinkage: Array
     ) -> Given:
         """Each has one entry for each node. `whitened` is a factor of [X y]ᵀV⁻¹[X y].
 
-        σ matters only beside a prior in natural units. `shrinkage` has each learnt prior's τ.
+        σ matters only beside a prior in natural units. `shrinkage` has the learnt priors' τ.
         """
         J, k, used = len(whitened), self.priors.k, np.append(self.estimated, self.priors.k)
         rows = whitened if len(used) > k else whitened[:, :, used]
@@ -80,9 +90,10 @@ class ScaledSystem:
         if (stated := self.stated) is not None:
             rows = np.hstack([stated.as_rows(k)[:, used] * noise_sd[:, None, None], rows])
             half_log_X += stated.log_determinant - len(stated.columns) * np.log(noise_sd)
-        for prior, scale in zip(self.learnt, shrinkage.T, strict=True):
-            penalty[:, prior.columns] = 1 / (scale[:, None] * prior.sd)
-            half_log_X += prior.log_determinant + len(prior.columns) * np.log(scale)
+        for prior, taus in self.with_taus(shrinkage):
+            precisions = prior.precisions(taus)
+            penalty[:, prior.columns] = np.sqrt(precisions)
+            half_log_X -= np.log(precisions).sum(axis=1) / 2
         factor, root = _factored(rows, penalty[:, used]), np.zeros((J, k, len(used) - 1))
         pivots = factor.diagonal(axis1=1, axis2=2)
         is_lost = ~np.isfinite(pivots).all(axis=1) | ~pivots[:, :-1].all(axis=1)

@@ -9,22 +9,22 @@ import numpy as np
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, suggestion
-from bayeslin._base.values import Array
 from bayeslin._design.designs import INTERCEPT, Design, FormulaDesign
-from bayeslin._design.terms.smooth import N_UNSEEN
+from bayeslin._design.terms.smooth import Curve
 from bayeslin._fit.naming import shortened, under_both_names
 from bayeslin._priors.base import LearntPrior, Prior, ScalePrior
 from bayeslin._priors.blocks import Levels, PriorBlocks
 from bayeslin._priors.bounds import Bounds
 from bayeslin._priors.flat import Flat
 from bayeslin._priors.groups import GroupPrior, Varying, sd_name
+from bayeslin._priors.scaled import ScaledPrior
 
 Key: TypeAlias = str | tuple[str, ...]
 PriorSpec: TypeAlias = Prior | Mapping[Any, Any] | None
 
 OTHERS = "*"
 _NOISE_NAMES = "sigma", "sd", "noise", "noise_sd"  # as other libraries name it among the priors
-_OWN_SCALES = 8  # with more levels than this, the curves of a smooth share their smoothness
+_OWN_SCALES = 8  # the levels of a smooth share their smoothness if they would need more scales
 
 
 def checked_prior(prior: object) -> PriorSpec:
@@ -59,9 +59,8 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
     k = len(design.names)
     groups, bends = _bind_groups(prior, design), _bends(design)
-    unseen = tuple(int(curve.bends[0]) for curve in design.open_curves for _ in range(N_UNSEEN))
     if prior is None:
-        return PriorBlocks(k, design.intercept, groups=groups, bends=bends, unseen_bends=unseen)
+        return PriorBlocks(k, design.intercept, groups=groups, bends=bends)
     positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
     located = [(*_locate(key, positions, design), key, value) for key, value in entries(prior)]
     taken = {int(column): -1 for curve in design.curves for column in curve.columns}
@@ -92,20 +91,32 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
     levels, bounds = terms_with_levels(design), Bounds.of(covered, design.names)
-    return PriorBlocks(k, design.intercept, bound, levels, groups, bends, unseen, bounds)
+    return PriorBlocks(k, design.intercept, bound, levels, groups, bends, bounds)
 
 
-def _bends(design: Design) -> tuple[Array, ...]:
-    found: list[Array] = []
-    for _, curves in itertools.groupby(design.curves, lambda curve: curve.smooth.text):
-        own = [curve.bends for curve in curves if len(curve.bends)]
-        found += own if len(own) <= _OWN_SCALES else [np.concatenate(own)]
-    if len(found) > limits.SMOOTHS:
+def _bends(design: Design) -> tuple[ScaledPrior, ...]:
+    found: list[ScaledPrior] = []
+    for smooth, levels in itertools.groupby(design.curves, lambda curve: curve.smooth):
+        curves = [curve for curve in levels if len(curve.bends)]
+        if len(curves) * len(smooth.sides) > _OWN_SCALES:
+            found.append(_shared_by(curves))
+        else:
+            found += [_shared_by([curve]) for curve in curves]
+    if (n_scales := sum(prior.n_scales for prior in found)) > limits.SMOOTHS:
+        counting = ", if a surface counts as two" * (n_scales > len(found))
         raise BayeslinError(
-            f"The formula has {len(found)} curves that each learn their smoothness, and the limit "
-            f"is {limits.SMOOTHS}. Write some as cr(x, df=4)."
+            f"The formula has {n_scales} curves that each learn their smoothness{counting}, and "
+            f"the limit is {limits.SMOOTHS}. Write some as cr(x, df=4)."
         )
     return tuple(found)
+
+
+def _shared_by(curves: list[Curve]) -> ScaledPrior:
+    return ScaledPrior(
+        np.concatenate([curve.bends for curve in curves]),
+        np.hstack([curve.roughness for curve in curves]),
+        np.hstack([curve.unseen_roughness for curve in curves]),
+    )
 
 
 def terms_with_levels(design: Design) -> tuple[Levels, ...]:

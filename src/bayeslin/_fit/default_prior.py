@@ -20,7 +20,8 @@ def needs_shrinking(recipe: Recipe, stats: SufficientStats) -> bool:
     design, moments = stats._design, stats._moments
     if design.curves:  # their bends are shrunk already
         n_flat = len(design.names) - sum(len(curve.bends) for curve in design.curves)
-        return moments.effective_n <= n_flat > design.intercept + len(design.curves)
+        n_others = len(design.slopes) - sum(len(curve.columns) for curve in design.curves)
+        return moments.effective_n <= n_flat and n_others > 0
     if not design.slopes or not moments.rows:
         return False
     if min(moments.effective_n, moments.rows) <= len(design.names) and _is_wide(

@@ -4,6 +4,8 @@ They are summed in narrow bins along the curve, and neighbouring stretches of bi
 each of several widths (Haar's contrasts). Under a right model these are independent standard
 normals. Each is measured by its own bins' squares, so that uneven noise, outliers, and rows that
 share a value and an error raise no alarm.
+
+Along each side of a surface, every strip of the other side counts as a curve.
 """
 
 import math
@@ -19,20 +21,22 @@ from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
-from bayeslin._design.terms.smooth import FIRST_K, Smooth
+from bayeslin._design.terms.penalised_spline import FIRST_K
+from bayeslin._design.terms.smooth import Side, Smooth
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
 
 _PAIRS = FIRST_K // 2 * 2 ** np.arange(6)  # of stretches, at each width
 _BINS = 16 * int(_PAIRS[-1])
+_STRIPS = 8
 _FALSE_ALARM = 0.01
 _LARGE_SHARE = 0.04  # of the residuals' sum of squares
 
 
 @dataclass(frozen=True, eq=False)
 class Misfit:
-    """For a smooth of k coefficients. The arrays are (its curves, bins)."""
+    """For a side of k coefficients. The arrays are (the curves along it, bins)."""
 
     k: int
     scores: Array  # Σ weight · residual
@@ -97,7 +101,7 @@ def _chance(squares: Array) -> float:
     return float(special.chdtrc(len(squares), squares.sum())) if len(squares) else 1.0
 
 
-def misfits(model: Model[Any], rows: Rows, smooths: list[Smooth]) -> list[Misfit]:
+def misfits(model: Model[Any], rows: Rows, smooths: list[Smooth]) -> dict[Side, Misfit]:
     """The residuals are what the groups' effects leave, and under AR1 what the row before does."""
     design: Any = model.stats._design
     if isinstance(model.solved, NodePosterior):
@@ -108,14 +112,15 @@ def misfits(model: Model[Any], rows: Rows, smooths: list[Smooth]) -> list[Misfit
         rows = with_past(model, rows)
     n, squares, *sums = rows.blocks.map(partial(_sums, model, smooths)).reduce(add_each)
     noise_variance = squares / n if squares else 1.0
-    return [
-        Misfit(smooth.size(design.states), scores, information, noise_variance, n)
-        for smooth, (scores, information) in zip(smooths, sums, strict=True)
-    ]
+    sides = [side for smooth in smooths for side in smooth.sides]
+    return {
+        side: Misfit(side.size(design.states), scores, information, noise_variance, n)
+        for side, (scores, information) in zip(sides, sums, strict=True)
+    }
 
 
 def _sums(model: Model[Any], smooths: list[Smooth], block: Block) -> tuple[Any, ...]:
-    """The rows, their residuals' squares, and for each smooth the arrays of `Misfit`."""
+    """The rows, their residuals' squares, and for each side the arrays of `Misfit`."""
     design, batch = model.stats._design, block.usable_batch()
     assert isinstance(design, FormulaDesign)
     assert batch is not None
@@ -125,15 +130,27 @@ def _sums(model: Model[Any], smooths: list[Smooth], block: Block) -> tuple[Any, 
     scores = mass * residuals
     found = []
     for smooth in smooths:
-        x = smooth.node.argument.evaluate(design.scope(batch))
-        places = smooth.spline.place(x, design.states[smooth.text])
-        bins = np.minimum((places * _BINS).astype(np.intp), _BINS - 1)
-        by_curve = [
-            [np.bincount(bins, values, _BINS) for values in (by * scores, by**2 * mass)]
-            for by in design.multipliers(smooth, batch)
-        ]
-        found.append(np.swapaxes(by_curve, 0, 1))
+        pairs = zip(smooth.sides, smooth.values(design.scope(batch)), strict=True)
+        places = [side.spline.place(x, design.states[side.text]) for side, x in pairs]
+        multipliers = design.multipliers(smooth, batch)
+        for bins, n_bins in _bins_along_sides(places):
+            by_level = [
+                [np.bincount(bins, values, n_bins) for values in (by * scores, by**2 * mass)]
+                for by in multipliers
+            ]
+            found.append(np.swapaxes(by_level, 0, 1).reshape(2, -1, _BINS))
     return counts.sum(), scores @ residuals, *found
+
+
+def _bins_along_sides(places: list[Array]) -> list[tuple[Array, int]]:
+    """Each row's bin, and the number of bins. A surface's run through one strip after another."""
+    bins = [np.minimum((along * _BINS).astype(np.intp), _BINS - 1) for along in places]
+    if len(bins) == 1:
+        return [(bins[0], _BINS)]
+    return [
+        (across * _STRIPS // _BINS * _BINS + along, _STRIPS * _BINS)
+        for along, across in (bins, bins[::-1])
+    ]
 
 
 def _residuals(model: Model[Any], block: Block) -> Array:

@@ -47,7 +47,7 @@ def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
 def statistics(data: Data) -> SufficientStats:
     """Their curves cannot grow later, so they get the knots that the default fit would."""
     rows, stats, _ = gather(data)
-    if any(curve.smooth.spline.k is None for curve in stats._design.curves):
+    if any(side.spline.k is None for curve in stats._design.curves for side in curve.smooth.sides):
         with suppress(BayeslinError):  # rows may be too few to fit until more are added
             return _grown(Recipe("bayes"), stats, rows)[0].stats
     return stats

@@ -17,12 +17,12 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign
-from bayeslin._design.expressions import Apply, Column, Learnt, Node, columns_in
+from bayeslin._design.expressions import Apply, Column, Learnt, Node, Together, columns_in
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
+from bayeslin._design.terms.penalised_spline import PenalisedSpline, extent
 from bayeslin._design.terms.poly import Poly
 from bayeslin._design.terms.rbf import Bumps
-from bayeslin._design.terms.smooth import PenalisedSpline, extent
 from bayeslin._design.terms.splines import BSpline, CyclicSpline, NaturalSpline
 from bayeslin._stats.moments import Moments, column_squares
 
@@ -117,13 +117,18 @@ def _of_column(
 
 
 def _is_curve(factor: Factor) -> bool:
-    node = factor.node
-    return isinstance(node, Learnt) and bool(node.transform.fields) and node.transform.learns
+    return bool(_bases(factor))
+
+
+def _bases(factor: Factor) -> list[Learnt]:
+    """A curve has one, and a surface one for each side."""
+    nodes = factor.node.arguments if isinstance(factor.node, Together) else [factor.node]
+    return [n for n in nodes if isinstance(n, Learnt) and n.transform.fields and n.transform.learns]
 
 
 def _of_curves(design: FormulaDesign, block: Block) -> Iterator[_Watched]:
     for factor in design.factors.values():
-        if isinstance(node := factor.node, Learnt) and _is_curve(factor):
+        for node in _bases(factor):
             batch, fitted = block.usable_batch(), _extent(node, design.states[node.text])
             if batch and fitted:
                 values = node.argument.evaluate(design.scope(batch))

@@ -8,12 +8,15 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design
+from bayeslin._design.terms.smooth import Curve
+from bayeslin._design.terms.surface import Surface
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.naming import shortened
 from bayeslin._fit.recipe import Model
 from bayeslin._present.display import Summary
 
 _NEARLY_ALL = 0.9
+_FEWEST_KNOTS = 3  # whoever states this k asks for a parabola
 
 
 def curve_freedoms(model: Model[Any]) -> dict[str, float]:
@@ -46,9 +49,12 @@ def with_curves(model: Model[Any], summary: Summary) -> Summary:
 def smooth_warnings(model: Model[JointPosterior]) -> list[str]:
     messages, curves = [], model.stats._design.curves
     for curve, (name, edf) in zip(curves, curve_freedoms(model).items(), strict=True):
-        k = curve.smooth.spline.k
+        if isinstance(curve.smooth, Surface):
+            messages += _stiff_sides(model, curve, name)
+            continue
+        k = curve.smooth.sides[0].spline.k
         # With no stated k it has grown as needed, and with fewer columns it has every value.
-        if k and len(curve.columns) == k - 1 > 2 and edf > _NEARLY_ALL * (k - 1):
+        if k and len(curve.columns) == k - 1 >= _FEWEST_KNOTS and edf > _NEARLY_ALL * (k - 1):
             messages.append(
                 f"{name} uses {edf:.1f} of its {k - 1} degrees of freedom, so the curve may be "
                 f"stiffer than the truth, and its band too narrow. Try k={2 * k}."
@@ -64,3 +70,20 @@ def smooth_warnings(model: Model[JointPosterior]) -> list[str]:
             "ways, or stand in for each other. Try fewer smooths, or a lower k."
         )
     return messages
+
+
+def _stiff_sides(model: Model[Any], curve: Curve, name: str) -> list[str]:
+    """A warning, if a surface uses nearly all the knots that were stated for one of its sides."""
+    sides = curve.smooth.sides
+    usages = curve.smooth.usage(curve.states, model.solved.freedom[curve.columns])
+    stiff = [
+        side
+        for side, usage in zip(sides, usages, strict=True)
+        if side.spline.k == side.size(curve.states) > _FEWEST_KNOTS and usage > _NEARLY_ALL
+    ]
+    if not stiff:
+        return []
+    return [
+        f"{name} uses nearly all its knots along {' and '.join(s.variable for s in stiff)}, so the "
+        "surface may be stiffer than the truth, and its band too narrow. Raise k, or leave it out."
+    ]

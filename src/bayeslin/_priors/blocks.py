@@ -10,6 +10,7 @@ from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._priors.base import LearntPrior, Prior, StatedPrior
 from bayeslin._priors.bounds import Bounds
 from bayeslin._priors.groups import GroupPrior
+from bayeslin._priors.scaled import ScaledPrior
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.moments import Moments
 
@@ -33,8 +34,7 @@ class PriorBlocks:
     blocks: tuple[tuple[Prior, Array], ...] = ()
     levels: tuple[Levels, ...] = ()
     groups: tuple[GroupPrior, ...] = ()
-    bends: tuple[Array, ...] = ()  # the penalised columns of smooths, for each learnt scale
-    unseen_bends: tuple[int, ...] = ()  # for each bend beyond the knots, a column with its prior
+    bends: tuple[ScaledPrior, ...] = ()  # on the penalised columns of smooths
     bounds: Bounds | None = None
 
     @cached_property
@@ -52,6 +52,15 @@ class PriorBlocks:
         return bool(self.bends) or any(isinstance(p, LearntPrior) for p, _ in self.blocks)
 
     @property
+    def n_smoothnesses(self) -> int:
+        """The smooths' scales: one for a curve, and two for a surface."""
+        return sum(part.n_scales for part in self.bends)
+
+    @property
+    def n_unseen_bends(self) -> int:
+        return sum(part.unseen.shape[1] for part in self.bends)
+
+    @property
     def absorbs(self) -> bool:
         """Whether absorbed levels stand for an intercept."""
         return any(group.is_absorbed for group in self.groups)
@@ -64,7 +73,7 @@ class PriorBlocks:
     @cached_property
     def proper(self) -> Array | None:
         """The columns that are not flat, if there are any."""
-        parts = [*(columns for _, columns in self.blocks), *self.bends]
+        parts = [*(columns for _, columns in self.blocks), *(part.columns for part in self.bends)]
         return np.concatenate(parts) if parts else None
 
     @cached_property
@@ -111,14 +120,10 @@ class PriorBlocks:
                 found[key] = prior, part
         return [pair for pair in found.values() if len(pair[1].columns)]
 
-    def smooth(self, moments: Moments) -> list[GaussianPrior]:
-        """For each of `bends`, a prior whose variance averages 1 over these rows."""
-        scales = moments.scales(centred=False) if self.bends else np.zeros(0)
-        sizes = [np.linalg.norm(scales[columns - self.intercept]) or 1.0 for columns in self.bends]
-        return [
-            GaussianPrior(columns, np.zeros(len(columns)), np.full(len(columns), 1 / size))
-            for columns, size in zip(self.bends, sizes, strict=True)
-        ]
+    def smooth(self, moments: Moments) -> list[ScaledPrior]:
+        """Each of `bends`, with a variance that averages 1 over these rows."""
+        sizes = moments.scales(centred=False) if self.bends else np.zeros(0)
+        return [part.standardised(sizes[part.columns - self.intercept]) for part in self.bends]
 
     def _lent(self, own: Array) -> Array:
         """A level with no rows has no scale, so it takes the usual one among its term's columns."""

@@ -13,12 +13,15 @@ from matplotlib.figure import Figure
 from bayeslin import plot
 from bayeslin._analysis.loo import LeaveOneOut
 from bayeslin._design.designs import FormulaDesign
+from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.surface import Surface
 from bayeslin._present.smooths import curve_freedoms
 from bayeslin._report.wording import LEVEL
 from bayeslin._results.estimate import Estimate
 from bayeslin.plot._coefficients import height_for
 from bayeslin.plot._columns import Fit, strongest_slopes
 from bayeslin.plot._curves import draw_curve, held_text
+from bayeslin.plot._maps import maps_size
 from bayeslin.plot._sample import Sample, column_kinds
 from bayeslin.plot._section import Section, cut_section
 
@@ -32,6 +35,14 @@ class Curve:
     along: str
     held: str
     image: str
+
+
+@dataclass(frozen=True)
+class SmoothFigure:
+    name: str
+    freedom: str  # the effective degrees of freedom of each level
+    image: str
+    is_surface: bool
 
 
 def image(draw: Callable[..., object], size: tuple[float, float] = _HALF_WIDTH) -> str:
@@ -82,19 +93,21 @@ def _strongest_columns(fit: Fit) -> list[str]:
     return list(dict.fromkeys([*ranked, *column_kinds(design)]))
 
 
-def smooths(fit: Fit) -> list[tuple[str, str, str]]:
-    """For each smooth: its name, the effective degrees of freedom of its curves, and an image."""
+def smooths(fit: Fit) -> list[SmoothFigure]:
     if isinstance(fit, Estimate):
         return []
     curves, freedoms = fit._stats._design.curves, curve_freedoms(fit._model).values()
-    found: dict[str, list[str]] = {}
+    found: dict[Smooth, list[str]] = {}
     for curve, edf in zip(curves, freedoms, strict=True):
         level = curve.level
-        found.setdefault(curve.smooth.name, []).append(f"{edf:.1f}" + f" for {level}" * bool(level))
-    return [
-        (name, ", ".join(edfs), image(partial(plot.term, fit, name, level=LEVEL)))
-        for name, edfs in found.items()
-    ]
+        found.setdefault(curve.smooth, []).append(f"{edf:.1f}" + f" for {level}" * bool(level))
+    figures = []
+    for smooth, edfs in found.items():
+        is_surface = isinstance(smooth, Surface)
+        size = maps_size(len(edfs)) if is_surface else _HALF_WIDTH
+        drawn = image(partial(plot.term, fit, smooth.name, level=LEVEL), size)
+        figures.append(SmoothFigure(smooth.name, ", ".join(edfs), drawn, is_surface))
+    return figures
 
 
 def cross_validation(fit: Fit) -> str | None:

@@ -54,7 +54,9 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     """`name` is a column; or else a smooth, or one coefficient."""
     model, design = fit._model, fit._stats._design
     smooths = {
-        text: c.smooth for c in design.curves for text in (c.smooth.name, f"s({c.smooth.variable})")
+        text: c.smooth
+        for c in design.curves
+        for text in (c.smooth.name, f"s({c.smooth.variables})")
     }
     column = columns_in(smooths[name].node)[0] if name in smooths else name
     if column not in sample.columns and name in (*design.names, *shown_names(design)):

@@ -105,9 +105,14 @@ def _data(fit: Fit) -> str:
 
 
 def _curves(fit: Fit) -> str:
-    along = dict.fromkeys(curve.smooth.variable for curve in fit._stats._design.curves)
-    text = f"{response_name(fit)} follows a curve along {' and '.join(along)}, drawn below."
-    return text * bool(along)
+    smooths = [curve.smooth for curve in fit._stats._design.curves]
+    along = dict.fromkeys(s.variables for s in smooths if len(s.sides) == 1)
+    over = dict.fromkeys(
+        " and ".join(side.variable for side in s.sides) for s in smooths if len(s.sides) > 1
+    )
+    shapes = [f"a curve along {' and '.join(along)}"] if along else []
+    shapes += [f"a surface over {sides}" for sides in over]
+    return f"{response_name(fit)} follows {', and '.join(shapes)}, drawn below." if shapes else ""
 
 
 def _findings(fit: Fit, rows: list[Row]) -> str:

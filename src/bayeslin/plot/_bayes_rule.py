@@ -102,7 +102,7 @@ def _likelihood(fit: Posterior, unit: Array) -> Distribution | None:
 def _prior(fit: Posterior, j: int) -> tuple[Callable[[Array], Array] | None, list[Any], list[str]]:
     """Its density, the ends of its bulk, and what the small print should say."""
     priors = fit._model.priors
-    if any(j in columns for columns in priors.bends):
+    if any(j in part.columns for part in priors.bends):
         return None, [], ["a smooth's prior is not drawn"]
     pairs = [*priors.stated(), *priors.learnt(fit._stats._moments)]
     if not (found := [pair for pair in pairs if j in pair[1].columns]):

@@ -5,22 +5,19 @@ from operator import attrgetter
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from bayeslin._base.errors import BayeslinError, listing
 from bayeslin._base.figures import percent
-from bayeslin._base.parts import Parts
 from bayeslin._base.values import tails
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._design.expressions import Column
-from bayeslin._design.terms.smooth import Curve, extent
-from bayeslin._engines.query import Query
-from bayeslin._results.distribution import Distribution
+from bayeslin._design.terms.penalised_spline import extent
+from bayeslin._design.terms.smooth import Curve
+from bayeslin._design.terms.surface import Surface
 from bayeslin._results.posterior import Posterior
-from bayeslin._results.targets import Targets
 from bayeslin.plot._canvas import GREY, PALETTE, canvas, legend, literal, note, require
 from bayeslin.plot._columns import response_name
-from bayeslin.plot._section import as_given
+from bayeslin.plot._maps import draw_maps
+from bayeslin.plot._smooths import labelled, law_at
 
 
 def term(
@@ -28,9 +25,12 @@ def term(
 ) -> Axes:
     """A smooth's curve in its credible band, over the range that was fitted. It averages to zero.
 
+    A surface is a map, left blank far from the rows, beside a map of its sd. The two share the
+    space of `ax`, and the first is returned.
+
     Args:
         name: Such as "s(x)". Its options may be left out, and so may the name if there is only one.
-            With `by`, each level gets a curve; one level is named as in the table.
+            With `by`, each level gets a curve or two maps; one level is named as in the table.
 
     >>> import numpy as np
     >>> x = np.linspace(0, 6, 60)
@@ -43,17 +43,21 @@ def term(
     tails(level)
     design, curves = fit._stats._design, _find(fit, name)
     assert isinstance(design, FormulaDesign)
-    smooth, state = curves[0].smooth, design.states[curves[0].smooth.text]
-    x = np.linspace(*extent(state), max(200, 4 * len(curves[0].columns)))
-    argument, values = smooth.node.argument, smooth.spline.apply(x, state)
-    is_date = isinstance(argument, Column) and design.kinds[argument.name] == "date"
-    place = as_given(x, "date") if is_date and not smooth.spline.period else x
-    ax = canvas(ax)
+    if isinstance(curves[0].smooth, Surface):
+        return draw_maps(fit, design, curves, ax)
+    return _draw_curves(fit, design, curves, level, canvas(ax))
+
+
+def _draw_curves(
+    fit: Posterior, design: FormulaDesign, curves: list[Curve], level: float, ax: Axes
+) -> Axes:
+    smooth = curves[0].smooth
+    (side,) = smooth.sides
+    x = np.linspace(*extent(design.states[side.text]), max(200, 4 * len(curves[0].columns)))
+    place = labelled(ax.xaxis, design, side, x)
     ax.axhline(0, color=GREY, linewidth=0.8)
     for curve, colour in zip(curves, itertools.cycle(PALETTE), strict=False):
-        rows = np.zeros((len(x), len(fit.coef)))
-        rows[:, curve.columns] = values[:, int(curve.is_reduced) :]
-        law = Distribution(fit._joint, Parts.of([Targets(len(x), Query(rows))]))
+        law = law_at(fit, curve, [x])
         ax.fill_between(
             place, *law.interval(level).T, color=colour, alpha=0.3 / len(curves) ** 0.5, linewidth=0
         )
@@ -66,10 +70,6 @@ def term(
         )
     if 1 < len(curves) <= len(PALETTE):
         legend(ax)
-    if place is not x:
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=8))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    ax.set_xlabel(literal(smooth.variable))
     ax.set_ylabel(f"Change in {literal(response_name(fit), 28)}")
     note(ax, f"{literal(smooth.name)}, with its {percent(level)} band")
     return ax
@@ -83,7 +83,7 @@ def _find(fit: Posterior, name: str | None) -> list[Curve]:
     for spelling in (
         attrgetter("name"),
         attrgetter("smooth.name"),
-        lambda c: f"s({c.smooth.variable})",
+        lambda c: f"s({c.smooth.variables})",
     ):
         found = [c for c in curves if name is None or spelling(c).replace(" ", "") == wanted]
         if len({curve.smooth.text for curve in found}) == 1:

@@ -47,7 +47,7 @@ def assembled(
     if predictors.own or model.priors.absorbs:
         groups, is_unseen = _group_rows(predictors, cells, is_prediction, varying)
         offsets[is_unseen] = np.nan
-    bends = averages[:, averages.shape[1] - len(model.priors.unseen_bends) :]
+    bends = averages[:, averages.shape[1] - model.priors.n_unseen_bends :]
     rows = Query(x, groups=groups, bends=bends if bends.any() else None)
     answers = Linear(model, joint_of(model), rows, offsets, 1.0 * is_prediction, weights)
     return _with_other_absorbed(predictors, answers)

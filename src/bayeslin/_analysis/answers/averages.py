@@ -25,7 +25,6 @@ from bayeslin._design.blocks import Block, joint_column
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows, source_rows
-from bayeslin._design.terms.smooth import N_UNSEEN
 from bayeslin._fit.reach import far_columns
 from bayeslin._fit.recipe import Model
 from bayeslin._results.targets import Gaps
@@ -170,7 +169,8 @@ def _encoded_names(design: Design) -> Iterator[str]:
         yield " + ".join(design.offsets)
         for grouping in design.groupings:
             yield from design.varying(grouping.products)
-        yield from (curve.name for curve in design.open_curves for _ in range(N_UNSEEN))
+        for curve in design.open_curves:
+            yield from [curve.name] * curve.unseen_roughness.shape[1]
 
 
 def _extent(design: Design, column: str, block: Block) -> Extent:

@@ -15,7 +15,8 @@ from bayeslin._design.expressions import Apply, Date, Learnt, columns_in, walk
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
-from bayeslin._design.terms.smooth import FIRST_K, Smooth
+from bayeslin._design.terms.penalised_spline import FIRST_K
+from bayeslin._design.terms.smooth import Smooth
 from bayeslin._design.terms.splines import CyclicSpline
 from bayeslin._noise.ar1 import AR1
 from bayeslin._noise.base import Size
@@ -116,7 +117,7 @@ class Remedies:
             return f"replace {smooth.text} by {_doubled(smooth, design)}"
         interacts = any(len(term) > 1 and factor.text in term for term in terms for factor in own)
         width = max((len(factor.column_names(design.states, False)) for factor in own), default=1)
-        if len(self.fit._model.priors.bends) < limits.SMOOTHS and not interacts:
+        if self.fit._model.priors.n_smoothnesses < limits.SMOOTHS and not interacts:
             logs = (
                 f.text for f in own if isinstance(f.node, Apply) and f.node.function[:3] == "log"
             )
@@ -185,8 +186,8 @@ class Remedies:
 
 
 def _is_trend(factor: Factor) -> bool:
-    """Whether a curve can take its place. A season, a step or a category has its own meaning."""
-    if isinstance(factor, Smooth) and factor.spline.period:
+    """Whether a curve can take its place. A season, step, surface or category means more."""
+    if isinstance(factor, Smooth) and (len(factor.sides) > 1 or not factor.is_open):
         return False
     return not isinstance(factor, Category | Offset) and not any(
         isinstance(node, Date)
@@ -197,7 +198,7 @@ def _is_trend(factor: Factor) -> bool:
 
 
 def _doubled(smooth: Smooth, design: FormulaDesign) -> str:
-    present = smooth.size(design.states)
-    k, by = min(max(2 * present, FIRST_K), limits.SPLINE_COLUMNS), smooth.spline.by
+    present = smooth.sides[0].size(design.states)
+    k, by = min(max(2 * present, FIRST_K), limits.SPLINE_COLUMNS), smooth.by
     level = f", by={backticked(by.name) if by.is_bare else by.text}" if by else ""
-    return f"s({smooth.variable}, k={k}{level})"
+    return f"s({smooth.variables}, k={k}{level})"

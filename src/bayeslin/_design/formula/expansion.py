@@ -115,8 +115,8 @@ class Formula:
 
     def _alias(self, factor: Factor) -> str:
         self.factors[factor.text] = factor
-        if isinstance(factor, Smooth) and factor.spline.by:
-            self._alias(factor.spline.by)
+        if isinstance(factor, Smooth) and factor.by:
+            self._alias(factor.by)
         return self._aliases.setdefault(factor.text, f"f{len(self._aliases)}")
 
     def _response(self, words: list[str]) -> Factor:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from bayeslin._base.errors import backticked, listing
 from bayeslin._design.tokens import split_arguments
@@ -18,7 +18,8 @@ _FUNCTIONS = {
     "is.na isna isnull": f"A row with a missing value is dropped. {_FIRST}, and fill the gaps.",
     "ln": "The natural logarithm is log(x).",
     "Q": "Put an unusual name inside backticks, as in `body mass`.",
-    "rcs te ti t2 lo pspline mkspline": "For a curve, write s(x), cr(x, df=4) or bs(x, df=5).",
+    "rcs lo pspline mkspline": "For a curve, write s(x), cr(x, df=4) or bs(x, df=5).",
+    "ti t2": "For a surface, write s(a, b). Beside s(a) + s(b) it is their interaction alone.",
     "standardize std zscore": "Write scale(x).",
     "mean sd median sum": f"{_FIRST}, or write center(x) or scale(x).",
     "pmin pmax min max": "For each row's own, write minimum(a, b) or maximum(a, b).",
@@ -139,3 +140,12 @@ def column_hint(name: str, columns: Collection[str]) -> str | None:
     else:
         term = f"I({column} == {level})"
     return f"In place of Stata's prefix, write {term}."
+
+
+def category_as_side(category: str, sides: Iterable[str]) -> str:
+    """`sides` are both of a surface's, as they were written."""
+    other = next((side for side in sides if side != category), "x")
+    return (
+        f"{category} is a category, and the sides of a surface are numbers. For a curve at each of "
+        f"its levels, write s({other}, by={category})."
+    )

@@ -7,10 +7,12 @@ from bayeslin._base.errors import BayeslinError, backticked
 from bayeslin._data.batch import Kind
 from bayeslin._design.algebra import Product, Term
 from bayeslin._design.expressions import Column, Node
+from bayeslin._design.formula.hints import category_as_side
 from bayeslin._design.formula.syntax import parse_factor
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
-from bayeslin._design.terms.smooth import FIRST_K, Smooth
+from bayeslin._design.terms.smooth import Smooth
+from bayeslin._design.terms.surface import Surface
 from bayeslin._design.terms.yes_no import YesNo
 
 
@@ -21,7 +23,7 @@ def smooths_among(terms: Iterable[Term], factors: Mapping[str, Factor]) -> list[
         if smooths and len(term) > 1:
             raise BayeslinError(
                 f"{smooths[0].text} cannot be part of an interaction. For a curve at each level of "
-                "g, or one that multiplies a number g, write s(x, by=g)."
+                "g, or one that multiplies a number g, write s(x, by=g). A surface is s(a, b)."
             )
         found += smooths
     return found
@@ -33,6 +35,14 @@ def refuse_smooths(factors: Iterable[Factor], place: str) -> None:
             raise BayeslinError(f"{factor.name} cannot stand in {place}. Write cr(x, df=4) there.")
 
 
+def refuse_category_sides(factors: Iterable[Factor], found: Mapping[str, Kind]) -> None:
+    for surface in (factor for factor in factors if isinstance(factor, Surface)):
+        for side in surface.sides:
+            if isinstance(side.argument, Column) and found[side.argument.name] == "label":
+                reason = category_as_side(side.variable, (s.variable for s in surface.sides))
+                raise BayeslinError(f"In {surface.name}: {reason}")
+
+
 def smooth_products(
     smooths: list[Smooth], factors: dict[str, Factor], is_binary: Callable[[Factor], bool]
 ) -> dict[Smooth, Product]:
@@ -42,11 +52,11 @@ def smooth_products(
     departures from that one. Otherwise each level has its own, and so has each of 0 and 1.
     """
     products: dict[Smooth, Product] = {smooth: ((smooth.text, False),) for smooth in smooths}
-    covering = [smooth for smooth in smooths if smooth.spline.by is None]  # they reach every row
+    covering = [smooth for smooth in smooths if smooth.by is None]  # they reach every row
     for smooth in sorted(smooths, key=_greatest_k, reverse=True):
-        if smooth.spline.by is None:
+        if smooth.by is None:
             continue
-        by = factors[smooth.spline.by.text]
+        by = factors[smooth.by.text]
         has_common = any(_spans(other, smooth) for other in covering)
         if has_common:  # 1 or 0 is already a reduced coding, but a column's levels have names
             is_two_levels = isinstance(by, YesNo) and by.is_bare
@@ -59,28 +69,40 @@ def smooth_products(
         products[smooth] += ((by.text, has_common and by.spans_intercept),)
         if has_levels:
             covering.append(smooth)
-    return _with_each_line_once(products, factors)
-
-
-def _with_each_line_once(
-    products: dict[Smooth, Product], factors: Mapping[str, Factor]
-) -> dict[Smooth, Product]:
-    """A curve is reduced to its bends if another of the same column has its straight line."""
-    open_smooths = [smooth for smooth in products if smooth.spline.period is None]
-    given: list[tuple[Node, str | None]] = []  # each line's column, and what multiplies it
-    for smooth in sorted(open_smooths, key=lambda s: (not s.spline.by, -_greatest_k(s))):
-        _, *by = products[smooth]
-        text, is_reduced = by[0] if by else (None, False)
-        if (smooth.node.argument, text) in given:
-            products[smooth] = ((smooth.text, True), *by)
-        given.append((smooth.node.argument, text))
-        if text and isinstance(factors[text], Category) and not is_reduced:
-            given.append((smooth.node.argument, None))  # the levels' lines sum to a common one
     return products
 
 
+def with_each_line_once(
+    products: Mapping[Smooth, Product], factors: Mapping[str, Factor]
+) -> tuple[dict[Smooth, Product], dict[str, list[int]]]:
+    """Where another smooth has the straight line along a column, a curve is reduced to its bends.
+
+    A surface then omits its whole curve along that column, and keeps the interaction. The second
+    result has the states that say so.
+    """
+    reduced = dict(products)
+    omitted: dict[str, list[int]] = {}
+    given: list[tuple[Node, str | None]] = []  # each line's column, and what multiplies it
+    open_smooths = [smooth for smooth in products if smooth.is_open]
+    for smooth in sorted(open_smooths, key=lambda s: (not s.by, len(s.sides), -_greatest_k(s))):
+        _, *by = products[smooth]
+        text, is_reduced = by[0] if by else (None, False)
+        has_every_level = text and isinstance(factors[text], Category) and not is_reduced
+        for position, side in enumerate(smooth.sides):
+            is_given = (side.argument, text) in given
+            if is_given and isinstance(smooth, Surface):
+                omitted.setdefault(smooth.omitted_key, []).append(position)
+                continue
+            if is_given:
+                reduced[smooth] = ((smooth.text, True), *by)
+            given.append((side.argument, text))
+            if has_every_level:  # the levels' lines sum to a common one
+                given.append((side.argument, None))
+    return reduced, omitted
+
+
 def _greatest_k(smooth: Smooth) -> float:
-    return smooth.spline.k or math.inf
+    return math.prod(side.spline.k or math.inf for side in smooth.sides)
 
 
 def zero_one_levels(
@@ -91,16 +113,18 @@ def zero_one_levels(
         text: ["0", "1"]
         for smooth, (_, *rest) in products.items()
         for text, _ in rest
-        if (by := smooth.spline.by) and text != by.text and kinds.get(by.name) != "flag"
+        if (by := smooth.by) and text != by.text and kinds.get(by.name) != "flag"
     }
 
 
 def _spans(common: Smooth, other: Smooth) -> bool:
     """Whether the first can take every shape that the second can, before that grows."""
-    return (
-        common.node.argument == other.node.argument
-        and common.spline.period == other.spline.period
-        and _greatest_k(common) >= (other.spline.k or FIRST_K)
+    sides = {side.argument: side.spline for side in common.sides}
+    return len(sides) == len(other.sides) and all(
+        (spline := sides.get(side.argument)) is not None
+        and spline.period == side.spline.period
+        and (spline.k or math.inf) >= (side.spline.k or side.spline.first_k)
+        for side in other.sides
     )
 
 
@@ -120,9 +144,9 @@ def with_levels_of_curves(
     for smooth, product in products.items():
         is_slope = len(product) > 1 and not isinstance(factors[product[1][0]], Category)
         needs_constant |= not is_slope
-        if smooth.spline.by is None:
+        if smooth.by is None:
             continue
-        by = factors[smooth.spline.by.text]
+        by = factors[smooth.by.text]
         # A number gives one slope, and so cannot stand in for a category of the same column.
         is_given = any(
             factor.node == by.node and (factor.spans_intercept or not by.spans_intercept)

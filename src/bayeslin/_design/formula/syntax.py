@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import itertools
 import keyword
 import re
 from typing import Any
@@ -12,12 +13,14 @@ from bayeslin._base.values import number
 from bayeslin._data.batch import Batch, label
 from bayeslin._design import expressions as ex
 from bayeslin._design.dates import DATE_PARTS, written_date
-from bayeslin._design.formula.hints import function_hint, unreadable_hint
+from bayeslin._design.formula.hints import category_as_side, function_hint, unreadable_hint
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.contrasts import CONTRASTS
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.offset import Offset
-from bayeslin._design.terms.smooth import PenalisedSpline, Smooth
+from bayeslin._design.terms.penalised_spline import PenalisedSpline
+from bayeslin._design.terms.smooth import Side, Smooth
+from bayeslin._design.terms.surface import Surface
 from bayeslin._design.transform import TRANSFORMS
 
 _WORDS = re.compile(
@@ -51,6 +54,15 @@ def _text_in(tree: ast.expr) -> str:
     return tree.value if isinstance(tree, ast.Constant) and isinstance(tree.value, str) else ""
 
 
+def _leading_columns(call: ast.Call) -> list[ast.expr]:
+    """The arguments before the first that is written out as a value."""
+    return list(itertools.takewhile(_has_name, call.args))
+
+
+def _has_name(tree: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) for part in ast.walk(tree))
+
+
 class _Parser:
     def __init__(self, text: str, has_pi: bool) -> None:
         self._has_pi = has_pi
@@ -81,6 +93,8 @@ class _Parser:
     def factor(self) -> Factor:
         tree, coding = self._tree, None
         outer = self._callee(tree) if isinstance(tree, ast.Call) and tree.args else ""
+        if isinstance(tree, ast.Call) and self._is_surface(tree):
+            return self._surface(tree)
         if isinstance(tree, ast.Call) and outer in _OUTERMOST:
             if outer == "offset":
                 self._options(tree, [], skip=1)
@@ -97,9 +111,39 @@ class _Parser:
             return Factor(f"`{node.name}`", node)
         if isinstance(node, ex.Learnt) and isinstance(node.transform, PenalisedSpline):
             assert isinstance(tree, ast.Call)
-            return Smooth(text, node, node.transform, self._text(tree.args[0]))
+            return Smooth(text, node, (Side(node, node.transform, self._text(tree.args[0])),))
 
         return Factor(text, node) if coding is None else Category(text, node, *coding)
+
+    def _is_surface(self, call: ast.Call) -> bool:
+        """In s(x, 8) the second argument is k."""
+        name = self._callee(call)
+        return name == "te" or (name == "s" and len(_leading_columns(call)) > 1)
+
+    def _surface(self, call: ast.Call) -> Surface:
+        name, trees = self._callee(call), _leading_columns(call)
+        if len(trees) < 2:
+            raise BayeslinError("te() takes two columns. For a curve along one, write s(x).")
+        if len(trees) > 2:
+            raise BayeslinError(
+                f"a surface has two columns, not {len(trees)}. Write s(a, b) + s(c), or for a "
+                "surface at each level of g, s(a, b, by=g)."
+            )
+        for tree in trees:
+            if isinstance(tree, ast.Call) and self._callee(tree) in _CATEGORY:
+                raise BayeslinError(category_as_side(self._text(tree), map(self._text, trees)))
+        arguments = {self._text(tree): self._node(tree, 1) for tree in trees}
+        if not all(map(ex.columns_in, arguments.values())):
+            raise BayeslinError(f"each side of {name}() must name a column.")
+        if len(set(arguments.values())) < 2:
+            raise BayeslinError(
+                "both sides are the same column, so there is no surface. For a curve along it, "
+                f"write s({self._text(trees[0])})."
+            )
+        options = self._options(call, ["k", "by"], skip=2)
+        k = self._literal(options["k"]) if "k" in options else None
+        by = self._inner(options["by"]) if "by" in options else None
+        return Surface.of(self._text(call), arguments, k, by)
 
     def _node(self, tree: ast.expr, depth: int) -> ex.Node:
         if depth > _DEEPEST:
@@ -159,6 +203,8 @@ class _Parser:
 
     def _call(self, call: ast.Call, depth: int) -> ex.Node:
         name = self._callee(call)
+        if self._is_surface(call):
+            raise BayeslinError("a surface must stand as a term of its own.")
         if name in TRANSFORMS and call.args:
             return self._learnt(name, call, depth)
         if name in _OUTERMOST:

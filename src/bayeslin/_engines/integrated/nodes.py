@@ -98,12 +98,9 @@ class Nodes:
     @cached_property
     def unseen_sds(self) -> Array:
         """(nodes, bends beyond the knots), over σ. No row bears on their prior sds."""
-        system = self.scales.system
-        sds = np.zeros((len(self), system.priors.k))
         shrinkage = np.exp(self.points[:, self.scales.of_priors])
-        for prior, scale in zip(system.learnt, shrinkage.T, strict=True):
-            sds[:, prior.columns] = scale[:, None] * prior.sd
-        return sds[:, system.priors.unseen_bends]
+        priors = self.scales.system.with_taus(shrinkage)
+        return np.hstack([prior.unseen_precisions(taus) ** -0.5 for prior, taus in priors])
 
     @cached_property
     def _fitted(self) -> Array:

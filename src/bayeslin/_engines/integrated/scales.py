@@ -1,6 +1,6 @@
 """A model's scales as one vector, with their prior and their names.
 
-They are the noise's η, then the groupings' Λ, and then log τ of each learnt prior. Last comes
+They are the noise's η, then the groupings' Λ, and then each log τ of the learnt priors. Last comes
 log σ, if a prior in natural units keeps σ from being integrated out and η does not hold it already.
 """
 
@@ -32,24 +32,26 @@ class Scales:
         self.has_sd = not (is_integrated or isinstance(noise.sd, float))
         self.of_noise = slice(0, noise.size)
         self.of_groups = slice(noise.size, noise.size + covariances.size)
-        self.of_priors = slice(self.of_groups.stop, self.of_groups.stop + len(system.learnt))
+        self.of_priors = slice(self.of_groups.stop, self.of_groups.stop + system.n_taus)
         self.ends_with_sd = self.has_sd and not noise.is_reweighted
         self.size = self.of_priors.stop + self.ends_with_sd
         self.of_sd = self.size - 1 if self.ends_with_sd else noise.size - 1
 
     @property
     def _wiggly(self) -> Array:
-        """For each smooth, a log τ at which even its finest waves are followed.
+        """For each side of a smooth, a log τ at which even its finest waves are followed.
 
         From below, a search would settle on a line and never see them. From above, it comes down
         to a line if that is all there is.
         """
-        sizes = np.array([len(columns) for columns in self.system.priors.bends])
+        bends = self.system.priors.bends
+        per_side = [len(prior.columns) ** (1 / prior.n_scales) for prior in bends]
+        sizes = np.repeat(per_side, [prior.n_scales for prior in bends])
         return np.asarray(np.clip(3 * np.log(sizes / _FEW_BENDS), 0, 10))
 
     def start(self, eta: Array) -> Array:
         """Of all but a last log σ."""
-        n_shrunk = len(self.system.learnt) - len(self._wiggly)
+        n_shrunk = self.system.n_taus - len(self._wiggly)
         return np.concatenate([eta, self.covariances.start, self._wiggly, np.zeros(n_shrunk)])
 
     def scans(self, point: Array) -> dict[int, Array]:
@@ -75,7 +77,7 @@ class Scales:
     def log_prior(self, points: Array) -> Array:
         total = self.noise.log_prior(points)
         total += self.covariances.log_prior(points[:, self.of_groups], self.stated_sd(points))
-        bends, shrunk = np.hsplit(points[:, self.of_priors], [len(self.system.priors.bends)])
+        bends, shrunk = np.hsplit(points[:, self.of_priors], [self.system.priors.n_smoothnesses])
         # For a smooth it is √τ that is half-Cauchy, which lets a line be a line.
         total += (log_half_cauchy(bends / 2) - math.log(2)).sum(axis=1)
         total += log_half_cauchy(shrunk).sum(axis=1)

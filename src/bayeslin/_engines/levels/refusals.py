@@ -47,7 +47,7 @@ def check_not_explained(rows: GroupedRows, system: ScaledSystem, covariances: Co
             )
             factors, half_log_V = rows.factors(roots)
             half_log_V += rows.layout.overpaid(roots) / 2  # which is no evidence
-            shrinkage = np.ones((2, len(system.learnt)))
+            shrinkage = np.ones((2, system.n_taus))
             given = system.solved(factors, half_log_V, np.ones(2), shrinkage)
             if np.diff(given.half_log_V + given.half_log_X)[0] < _NO_EVIDENCE:
                 raise BayeslinError(
