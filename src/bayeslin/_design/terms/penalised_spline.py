@@ -76,6 +76,7 @@ class PenalisedSpline(Transform, spelt="s"):
             x, origin, width = x - origin, origin * self.period, float(self.period)
             breaks = np.arange(k + 1) / k
             pieces, n_flat = _closed_curves(k), 1
+        x, shares = self._measure(x, shares, breaks)
         matrix = _standardised(_evaluate(x, breaks, pieces), shares, n_flat)
         pieces = np.tensordot(matrix.T, pieces, 1)
         return {
@@ -85,6 +86,10 @@ class PenalisedSpline(Transform, spelt="s"):
             "pieces": pieces.tolist(),
             "ramps": [0, 0],  # how many lie above the last knot, and below the first
         }
+
+    def _measure(self, x: Array, shares: Array, breaks: Array) -> tuple[Array, Array]:
+        """The places and weights over which its columns are made orthogonal: the rows'."""
+        return x, shares
 
     def apply(self, x: Array, state: Any) -> Array:
         u = (x - state["origin"]) / state["width"]
@@ -145,7 +150,7 @@ def unseen_sizes(state: Any) -> Array:
 
 
 def _sizes(state: Any, lengths: Array) -> Array:
-    """What a ramp's root mean square would be, if rows as dense as the fitted ones covered it."""
+    """The root of the integral of a ramp's square over its own length, with the range as 1."""
     return np.asarray(_drift(state) * lengths**2 / math.sqrt(20))
 
 

@@ -1,13 +1,13 @@
 """`s(a, b)`: a tensor product of two penalised splines, with a smoothness along each.
 
-Each side has the columns 1, a line, and its bends, which are orthogonal over the rows. Column
-[i, j] of the surface is column i of the first side times column j of the second. The penalty for
-bending along a is that of a curve, averaged over the rows' values of b. By the orthogonality it is
-diagonal, so coefficient [i, j] has the prior precision
+The penalty for bending along a is that of a curve, averaged over the range of b; and the reverse.
+Each side has the columns 1, a line, and its bends, which are orthogonal over its range. Column
+[i, j] of the surface is column i of the first side times column j of the second, less its mean
+over the rows. By the orthogonality the penalty is diagonal, and [i, j] has the prior precision
 
     (i is a bend) · size_j² / τ_a²  +  (j is a bend) · size_i² / τ_b²,
 
-where a column's size is its root mean square. That leaves a, b and a·b flat.
+where a column's size is its root mean square over the range. That leaves a, b and a·b flat.
 """
 
 from __future__ import annotations
@@ -57,7 +57,30 @@ class _SideSpline(PenalisedSpline):
                 f"has {len(summary.counts)}. For a curve along x at each value of z, write "
                 "s(x, by=C(z))."
             )
-        return super().state(summary, grown_k)
+        state = super().state(summary, grown_k)
+        places, shares = _over_range(np.array(state["breaks"]))
+        over_range = self.apply(state["origin"] + state["width"] * places, state)
+        over_rows = self.apply(summary.middles, state)
+        return state | {
+            "sizes": np.sqrt(shares @ over_range**2).tolist(),
+            "means": np.average(over_rows, axis=0, weights=summary.counts).tolist(),
+        }
+
+    def _measure(self, x: Array, shares: Array, breaks: Array) -> tuple[Array, Array]:
+        """Over the rows alone, the surface would be free to swing wherever they are sparse."""
+        return _over_range(breaks)
+
+
+def _over_range(breaks: Array) -> tuple[Array, Array]:
+    """Places and weights of Gauss's rule on each piece, which is exact for a product of cubics.
+
+    Half the weight is even over the range. The other half is even over the pieces, so that a few
+    far values cannot leave the bulk of the rows with none.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(4)
+    lengths = np.diff(breaks)[:, None]
+    shares = (lengths + 1 / len(lengths)) / 2
+    return (breaks[:-1, None] + lengths * (1 + nodes) / 2).ravel(), (shares * weights / 2).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +88,15 @@ class _Sums:
     """Over some rows. Each side's columns begin with the constant."""
 
     products: Array  # (the first side's columns, the second's)
-    squares: Array  # of the first side's columns, and then of the second's
     cells: Cells
 
     def __add__(self, other: _Sums) -> _Sums:
-        return _Sums(
-            self.products + other.products, self.squares + other.squares, self.cells | other.cells
-        )
+        return _Sums(self.products + other.products, self.cells | other.cells)
 
 
 @dataclass(frozen=True)
 class Surface(Smooth):
-    """It learns once its sides have: its columns' means, the sides' sizes, and the rows' cells."""
+    """It learns once its sides have: its columns' means, and the cells that have rows."""
 
     @staticmethod
     def of(text: str, arguments: Mapping[str, Node], k: Any, by: Factor | None) -> Surface:
@@ -108,23 +128,16 @@ class Surface(Smooth):
 
     def summarise(self, scope: Scope, counts: Array) -> _Sums:
         values = self.values(scope)
-        widths = [side.size(scope.states) for side in self.sides]
-        products, squares = np.zeros(widths), np.zeros(sum(widths))
+        products = np.zeros([side.size(scope.states) for side in self.sides])
         for start in range(0, len(counts), _PIECE_ROWS):
             rows = slice(start, start + _PIECE_ROWS)
             first, second = self._of_sides([x[rows] for x in values], scope.states)
             products += (first * counts[rows]) @ second.T
-            squares += np.vstack([first, second]) ** 2 @ counts[rows]
-        return _Sums(products, squares, self.cells_at(values, scope.states))
+        return _Sums(products, self.cells_at(values, scope.states))
 
     def state(self, summary: _Sums) -> Any:
-        n = summary.products[0, 0]
-        sizes = np.split(np.sqrt(summary.squares / n), [len(summary.products)])
-        return {
-            "means": (summary.products / n).tolist(),
-            "sizes": [of_side.tolist() for of_side in sizes],
-            "cells": listed(summary.cells),
-        }
+        means = summary.products / summary.products[0, 0]
+        return {"means": means.tolist(), "cells": listed(summary.cells)}
 
     def in_cells(self, values: Sequence[Array], states: Mapping[str, Any]) -> Array:
         """(2, places): each runs from 0 to CELLS over the knots."""
@@ -141,11 +154,19 @@ class Surface(Smooth):
         return frozenset(zip(*found.tolist(), strict=True))
 
     def _of_sides(self, values: Sequence[Array], states: Mapping[str, Any]) -> list[Array]:
-        """For each side, (its columns, places)."""
-        return [
-            np.vstack([np.ones(len(x)), side.spline.apply(x, states[side.text]).T])
-            for side, x in zip(self.sides, values, strict=True)
-        ]
+        """For each side, (its columns, places).
+
+        Where one side's curve is omitted, the other's columns are centred over the rows. The
+        smooth that has that curve then shows the effect at the usual values of the other side.
+        """
+        found = []
+        for position, (side, x) in enumerate(zip(self.sides, values, strict=True)):
+            state = states[side.text]
+            columns = np.vstack([np.ones(len(x)), side.spline.apply(x, state).T])
+            if 1 - position in states.get(self.omitted_key, []):
+                columns[1 : side.size(states)] -= np.array(state["means"])[:, None]
+            found.append(columns)
+        return found
 
     def _is_kept(self, states: Mapping[str, Any]) -> Array:
         """For each [i, j], whether it is a column. A side's own curve is its product with 1."""
@@ -178,8 +199,8 @@ class Surface(Smooth):
 
     def _sizes(self, states: Mapping[str, Any]) -> list[Array]:
         """Of each side's columns."""
-        pairs = zip(self.sides, states[self.text]["sizes"], strict=True)
-        return [np.append(sizes, ramp_sizes(states[side.text])) for side, sizes in pairs]
+        of_sides = (states[side.text] for side in self.sides)
+        return [np.concatenate([[1], state["sizes"], ramp_sizes(state)]) for state in of_sides]
 
     def roughness(self, states: Mapping[str, Any], reduced: bool) -> Array:
         first, second = self._sizes(states)
