@@ -20,7 +20,7 @@ from bayeslin._design.blocks import Block
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.factor import Learner
-from bayeslin._design.terms.smooth import Side, Smooth
+from bayeslin._design.terms.smooth import Curve, Side, Smooth
 from bayeslin._design.terms.surface import Surface
 from bayeslin._fit.misfit import Misfit, misfits
 from bayeslin._fit.recipe import Model
@@ -28,6 +28,7 @@ from bayeslin._fit.recipe import Model
 _KNOTS_PER_PAIR = 4  # a wave shows most in pairs of about its own length, and needs as many knots
 _NEARLY_ALL = 0.85  # of a curve's columns, as effective degrees of freedom
 _MUCH_OF_A_SIDE = 0.6  # the same for a surface, whose rows seldom fill its rectangle
+_SATURATED = 0.9  # of all a surface's columns. Beyond this, its band may cover under 93%
 _MOST_OVERDISPERSION = 1.5  # beyond it, a finer curve would only follow each value's own error
 _MANY_ROWS = 100_000  # with fewer, trying a finer curve costs little
 _A_SIGN = 0.15  # as a p-value
@@ -99,7 +100,15 @@ def _with_sizes(
 
 
 def is_better(grown: Model[Any], model: Model[Any]) -> bool:
-    """The two have the same flat coefficients, so their evidence compares."""
+    """The two have the same flat coefficients, so their evidence compares.
+
+    But it is no judge of a surface that uses all its columns. It charges so much for each further
+    one that it keeps a misfit which leaves a third of the truth outside the band.
+    """
+    design, finer = model.stats._design, grown.stats._design
+    for curve, regrown in zip(design.curves, finer.curves, strict=True):
+        if len(regrown.columns) > len(curve.columns) and _is_saturated(model, curve):
+            return True
     gain = grown.solved.nodes.marginal.log_integral - model.solved.nodes.marginal.log_integral
     return bool(gain > _LEAST_GAIN)
 
@@ -145,16 +154,38 @@ def _wanted_k(
         return None
     if misfit.noise_variance < (_NO_NOISE * model.stats._moments.scales(centred=True)[-1]) ** 2:
         return None
-    is_surface = isinstance(smooth, Surface)
-    if pairs := misfit.wave():  # a surface has no room to do more than double
-        return 2 * misfit.k if is_surface else max(2 * misfit.k, _KNOTS_PER_PAIR * pairs)
-    freedoms = (model.solved.freedom[c.columns] for c in design.curves if c.smooth == smooth)
+    curves = [curve for curve in design.curves if curve.smooth == smooth]
+    freedoms = (model.solved.freedom[curve.columns] for curve in curves)
     usage = max(smooth.usage(design.states, f)[smooth.sides.index(side)] for f in freedoms)
-    if usage < (_MUCH_OF_A_SIDE if is_surface else _NEARLY_ALL):
-        return None
     has_few_values = misfit.k < misfit.n_values <= 2 * misfit.k
     is_tried = on_trial and (has_few_values or misfit.overdispersion < _MOST_OVERDISPERSION)
+    if isinstance(smooth, Surface):
+        is_saturated = any(_is_saturated(model, curve) for curve in curves)
+        return _wanted_k_of_surface(misfit, usage, is_tried, is_saturated)
+    if pairs := misfit.wave():
+        return max(2 * misfit.k, _KNOTS_PER_PAIR * pairs)
+    if usage < _NEARLY_ALL:
+        return None
     return 2 * misfit.k if is_tried or misfit.chance_near_knots < _A_SIGN else None
+
+
+def _wanted_k_of_surface(
+    misfit: Misfit, usage: float, is_tried: bool, is_saturated: bool
+) -> int | None:
+    """A misfit is spread thinly over a surface, and may spoil its band long before it shows.
+
+    So a surface that uses all its columns needs no sign, however many the rows. Their cost grows
+    as the square of the columns, so it then only doubles those, and not each side's.
+    """
+    if misfit.wave() or (is_tried and usage >= _MUCH_OF_A_SIDE):
+        return 2 * misfit.k
+    has_sign = usage >= _MUCH_OF_A_SIDE and misfit.chance_near_knots < _A_SIGN / 2  # for each side
+    return round(math.sqrt(2) * misfit.k) if is_saturated or has_sign else None
+
+
+def _is_saturated(model: Model[Any], curve: Curve) -> bool:
+    is_surface = isinstance(curve.smooth, Surface)
+    return is_surface and bool(model.solved.freedom[curve.columns].mean() > _SATURATED)
 
 
 def _both(sides: Iterable[Side]) -> str:
@@ -177,7 +208,8 @@ def _too_stiff(smooth: Smooth, wanted: dict[Side, int], found: dict[Side, Misfit
 
 
 def _summary(design: FormulaDesign, learner: Learner, rows: Rows) -> Any:
-    return rows.blocks.map(partial(_summarise, design, learner)).reduce(add)
+    without_columns = rows.in_design(replace(design, terms={}))  # which would be built in vain
+    return without_columns.blocks.map(partial(_summarise, design, learner)).reduce(add)
 
 
 def _summarise(design: FormulaDesign, learner: Learner, block: Block) -> Any:

@@ -89,7 +89,7 @@ def _grid_of_axes(ax: Axes | None, n_levels: int) -> Array:
     is_new = ax is None
     ax = canvas(ax)
     if is_new:
-        ax.figure.set_size_inches(maps_size(n_levels))  # type: ignore[union-attr]
+        ax.figure.set_size_inches(maps_size(n_levels))
     if (space := ax.get_subplotspec()) is None:
         raise BayeslinError(
             "A surface is drawn as two maps, which divide ax between them. Pass one from "
