@@ -42,7 +42,7 @@ def run(scale):
     n = round(1_000_000 * scale)
     cases = [
         ("two hills", "s(a, b)", "te(a, b)"),
-        ("two hills", "s(a, b)", "te(a, b, k = 10)"),
+        ("waves", "s(a, b)", "te(a, b, k = 13)"),
         ("waves", "s(a, b, k=20)", "te(a, b, k = 20)"),
     ]
     header = ["surface", "term", "columns", "bayeslin", "memory", "mgcv's term"]

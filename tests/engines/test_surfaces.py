@@ -66,18 +66,22 @@ def test_it_is_a_tensor_product_with_a_penalty_for_each_direction():
     tensor = (A[:, :, None] * B[:, None, :]).reshape(len(both), -1)
     penalties = np.kron(S_a, M_b), np.kron(M_a, S_b)
     # At τ = 1 the prior variance of the bends averages 1 over the rows, column by column.
-    bends = linalg.eigh(penalties[0] + np.pi * penalties[1], np.kron(M_a, M_b))[1][:, 4:]
+    vectors = linalg.eigh(penalties[0] + np.pi * penalties[1], np.kron(M_a, M_b))[1]
+    bends = vectors[:, 4:]
     unit = np.sum(np.var(tensor[:n] @ bends, axis=0) / np.diag(bends.T @ sum(penalties) @ bends))
 
-    X, y, df, found = np.column_stack([tensor, both.z]), table.y.to_numpy(), n - 5, []
+    # In the eigenvectors' basis, the least τ leaves no rounding in the flat directions.
+    X = np.column_stack([both.z, tensor @ vectors])
+    y, df, found = table.y.to_numpy(), n - 5, []
+    along = np.array([np.diag(bends.T @ S @ bends) for S in penalties])
+    along[along < 1e-9 * along.max()] = 0
     for logs in itertools.product(2 * np.sinh(np.arange(-5.6, 3.6, 0.25) / 2), repeat=2):
-        prior = unit * sum(S * np.exp(-2 * t) for S, t in zip(penalties, logs, strict=True))
-        precision = X[:n].T @ X[:n] + np.pad(prior, (0, 1))
+        prior = unit * np.exp(-2 * np.array(logs)) @ along
+        precision = X[:n].T @ X[:n] + np.diag(np.append(np.zeros(5), prior))
         inverse = np.linalg.inv(precision)
         w = inverse @ X[:n].T @ y
         squares = y @ y - y @ X[:n] @ w
-        log = np.log(np.diag(bends.T @ prior @ bends)).sum() - np.linalg.slogdet(precision)[1]
-        log = (log - df * np.log(squares)) / 2
+        log = (np.log(prior).sum() - np.linalg.slogdet(precision)[1] - df * np.log(squares)) / 2
         log += np.log(np.hypot(logs, 2) / np.cosh(np.array(logs) / 2)).sum()
         variance = np.sum(X[n:] @ inverse * X[n:], axis=1) * squares / (df - 2)
         found.append((log, X[n:] @ w, variance, np.sum(inverse * (X[:n].T @ X[:n])) - 2))
@@ -119,15 +123,18 @@ def test_each_direction_has_its_own_smoothness():
     assert np.abs(np.diff(along_b, 2)).max() < 1e-3
 
 
-def test_only_the_side_that_needs_knots_grows():
+@may_warn
+def test_only_the_side_that_needs_knots_grows(monkeypatch):
+    monkeypatch.setattr("bayeslin._fit.growing._MOST_COLUMNS", {"several": 250})
     table = hilly(600).assign(y=lambda rows: rows.y - hills(rows.a, rows.b) + np.sin(25 * rows.a))
     fit = bl.fit("y ~ z + s(a, b)", table)
-    assert fit.names[-1] == "s(a, b)[19,9]"
+    assert fit.names[-1] == "s(a, b)[18,12]"
     assert np.std(fit.predict(table) - table.z - np.sin(25 * table.a)) < 0.15
 
 
 def test_a_surface_that_uses_all_its_columns_grows_until_its_band_covers(monkeypatch):
     monkeypatch.setattr("bayeslin._fit.growing._MANY_ROWS", 0)
+    monkeypatch.setattr("bayeslin._design.terms.surface._FIRST_K", 10)
     table = hilly(4000, noise=0.15)
     ridge = np.exp(-((table.a - table.b) ** 2) / 0.05) * 3
     table["y"] += ridge - hills(table.a, table.b) - table.z
@@ -160,8 +167,11 @@ def test_beside_its_sides_curves_it_is_their_interaction():
     ],
 )
 def test_no_line_is_given_twice(terms, n_columns):
-    estimate = bl.mle(f"y ~ {terms}", hilly())
-    assert np.isfinite(estimate.coef).sum() == len(estimate.names) == n_columns
+    stats = bl.sufficient_stats(f"y ~ {terms}", hilly())
+    assert len(stats._design.names) == n_columns
+    bends = np.concatenate([curve.bends for curve in stats._design.curves])
+    flat = np.delete(stats._moments.factor[:, :-1], bends - 1, axis=1)
+    assert np.linalg.matrix_rank(flat) == flat.shape[1]
 
 
 def test_each_level_has_its_own_surface():

@@ -102,15 +102,17 @@ def _with_sizes(
 def is_better(grown: Model[Any], model: Model[Any]) -> bool:
     """The two have the same flat coefficients, so their evidence compares.
 
-    But it is no judge of a surface that uses all its columns. It charges so much for each further
-    one that it keeps a misfit which leaves a third of the truth outside the band.
+    A coarse surface's band leaves out the finer waves that may be there, so a tie goes to the finer
+    one. And the evidence is no judge of a surface that uses all its columns. It charges so much
+    for each further one that it keeps a misfit which leaves a third of the truth outside the band.
     """
-    design, finer = model.stats._design, grown.stats._design
-    for curve, regrown in zip(design.curves, finer.curves, strict=True):
-        if len(regrown.columns) > len(curve.columns) and _is_saturated(model, curve):
-            return True
+    pairs = zip(model.stats._design.curves, grown.stats._design.curves, strict=True)
+    refined = [old for old, new in pairs if len(new.columns) > len(old.columns)]
+    if any(_is_saturated(model, curve) for curve in refined):
+        return True
+    has_surface = any(isinstance(curve.smooth, Surface) for curve in refined)
     gain = grown.solved.nodes.marginal.log_integral - model.solved.nodes.marginal.log_integral
-    return bool(gain > _LEAST_GAIN)
+    return bool(gain > (-_LEAST_GAIN if has_surface else _LEAST_GAIN))
 
 
 def check_knots_suffice(updated: Model[Any], added: Rows) -> None:

@@ -36,7 +36,7 @@ from bayeslin._design.terms.summaries import Histogram
 CELLS = 50  # along each side of the grid that records where the rows lie
 Cells = frozenset[tuple[int, int]]
 
-_FIRST_K = 10  # of each side, if none is stated
+_FIRST_K = 13  # of each side. With 10, the band held under 92% of a random field
 _FIRST_K_BY = 6  # with a `by`, whose levels multiply the columns
 _FEWEST_VALUES = 3  # with two, a side could only be a line
 _N_STRAIGHT = 2  # the constant and the line, with which each side's columns begin
