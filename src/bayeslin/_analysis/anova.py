@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,13 +59,21 @@ def anova_table(model: Model[Any]) -> pd.DataFrame:
     scales = model.stats._moments.scales(model.priors.intercept or model.priors.absorbs)[:-1]
     scales = np.append([1.0] * model.priors.intercept, np.where(scales > 0, scales, 1))
     rows = np.full((len(terms), 3), np.nan)
-    for row, term in zip(rows, terms, strict=True):
+    bounds = model.priors.bounds
+    signed = bounds.columns[bounds.sets_sign] if bounds else np.zeros(0, int)
+    is_signed = np.array([np.isin(term.columns, signed).any() for term in terms], bool)
+    for row, term, is_skipped in zip(rows, terms, is_signed, strict=True):
         given, own = _hypothesis(model, term, scales, root)
         row[0], x = len(own), np.vstack([given, own])
-        if len(own) and (white := _whitened(x, root(x))) is not None:
+        if len(own) and not is_skipped and (white := _whitened(x, root(x))) is not None:
             row[1:] = test(white[len(given) :], term)
     df, F, denominator = rows.T
-    if lost := [name for name, q, f in zip(names, df, F, strict=True) if q and math.isnan(f)]:
+    if is_signed.any():
+        warn(
+            f"There is no test of {listing(compress(names, is_signed))}: zero lies at a bound or "
+            "beyond it, so the prior has already ruled it out. Test it in a fit without the bounds."
+        )
+    if lost := list(compress(names, (df > 0) & np.isnan(F) & ~is_signed)):
         warn(
             f"There is no test of {listing(lost)}: the residuals cannot measure its noise. That "
             "happens in an exact fit, and under Sandwich with few clusters, or a level that lies "
@@ -151,7 +160,7 @@ def _method(model: Model[Any]) -> tuple[str, _Root, _Test]:
         )
     if sandwich := solved.sandwich:  # the hypotheses are those of the F test
         return "Wald", lambda x: x @ sandwich.plain.root, lambda x, _: sandwich.wald(x)
-    is_flat = priors.proper is None and not priors.pools and noise.is_plain
+    is_flat = priors.proper is None and not (priors.pools or priors.bounds) and noise.is_plain
     is_estimate = model.recipe.method != "bayes"
     if is_flat and (is_estimate or noise.sd is None or noise.is_known):
         plain = uncorrected(Problem(Recipe("bayes"), model.stats, priors))

@@ -235,6 +235,11 @@ class JointPosterior(Solved, ABC):
         return None
 
     @property
+    def unbounded(self) -> Array | None:
+        """(2, k): about each coefficient's mean and sd, were its bounds lifted; or 0 and 0."""
+        return None
+
+    @property
     def inclusion(self) -> Array | None:
         """Each chain's probability that each coefficient is not zero, if the prior allows zeros."""
         return None

@@ -33,6 +33,7 @@ def check_combination(recipe: Recipe, priors: PriorBlocks) -> None:
     noise = recipe.noise
     if noise.sandwich and (priors.is_sampled or recipe.method in ("map", "ridge", "lasso")):
         given = _named(priors) if recipe.method == "bayes" else "a penalty"
+        given = "bounds" if priors.bounds else given
         raise BayeslinError(
             f"There is no Sandwich beside {given}, as it corrects only a fit that is linear in the "
             "response. Use fit() with prior=Shrink() or Normal, or allow for the clusters with a "

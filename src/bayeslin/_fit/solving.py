@@ -5,6 +5,7 @@ from typing import Any
 from bayeslin._engines.exact.solve import solve_exact
 from bayeslin._engines.integrated.solve import integrate
 from bayeslin._engines.joint import JointPosterior
+from bayeslin._fit.bounding import mode_within_bounds
 from bayeslin._fit.correcting import corrected
 from bayeslin._fit.estimators import (
     Solution,
@@ -58,6 +59,8 @@ def _estimate(problem: Problem) -> Solution:
         return sandwich_estimate(corrected(problem))
     if recipe.penalty and len(penalised_columns(problem.stats._design)):
         return penalised_solution(problem)
+    if priors.bounds and (solution := mode_within_bounds(problem)):
+        return solution
     if not priors.blocks:
         return least_squares(problem) if problem.is_plain else maximum_likelihood(problem)
     if not problem.is_plain:

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
@@ -47,6 +47,14 @@ class Elimination:
             inherited += own[:-1] @ np.abs(combination[:-1])
             own = own[-1]
         return np.asarray(own + np.minimum(inherited, 1e6 * own))
+
+    def theta(self, columns: Array, w: Array) -> Array:
+        """The best θ, given the coefficients w of the remaining columns, along the last axis."""
+        k = len(self.coordinates.centre) - 1 + self.coordinates.intercept
+        theta = np.zeros((*w.shape[:-1], k))
+        theta[..., columns] = w
+        theta[..., self.kept] = self.regression[:, -1] - w @ self.regression[:, :-1].T
+        return theta
 
     @property
     def log_determinant(self) -> float:
@@ -87,6 +95,32 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
             coordinates = _with_dropped(system, kept, np.setdiff1d(flat, kept), inverse @ basis)
     tolerances, max_rank = (tolerance[others], tolerance[kept]), system.max_rank - len(kept)
     return Elimination(kept, inverse, inverse @ top, rest, *tolerances, max_rank, coordinates)
+
+
+def eliminate_again(system: System, columns: Array, coordinates: Coordinates) -> Elimination:
+    """All but `columns`, once `coordinates` have settled which columns are dependent."""
+    if coordinates.dropped is not None:
+        matrix = system.matrix.copy()
+        matrix[:, coordinates.dropped] = 0
+        system = replace(system, matrix=matrix)
+    return replace(eliminate(system, columns), coordinates=coordinates)
+
+
+def without_ridge(B: Array, T: Array) -> tuple[Array, Array]:
+    """`rest` and `regression`: for any t, the least ‖Tt − Bv‖² + ‖v‖² is ‖rest·t‖², at
+    v = regression·t. The decomposition is of B's shorter side."""
+    rows, width = B.shape
+    if not B.size:
+        return T, np.zeros((width, T.shape[1]))
+    if width > rows:
+        Q, R = np.linalg.qr(np.vstack([B.T, np.eye(rows)]))
+        rest = solve_triangular(R, T, trans="T")
+        return rest, Q[:width] @ rest
+    Q, R = np.linalg.qr(np.vstack([B, np.eye(width)]))
+    top = Q[:rows].T @ T
+    rest = -Q @ top
+    rest[:rows] += T
+    return rest, solve_triangular(R, top)
 
 
 def rank(system: System) -> int:

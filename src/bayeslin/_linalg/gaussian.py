@@ -18,6 +18,10 @@ class GaussianPrior:
     mean: Array
     root: Array
 
+    @staticmethod
+    def on_nothing() -> "GaussianPrior":
+        return GaussianPrior(np.zeros(0, int), np.zeros(0), np.zeros(0))
+
     def times_root(self, matrix: Array, *, transposed: bool = False) -> Array:
         root = self.root.T if transposed else self.root
         return matrix * root if root.ndim == 1 else matrix @ root

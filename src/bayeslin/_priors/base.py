@@ -17,6 +17,10 @@ class Prior(Setting):
 
     _family: ClassVar[str]  # "normal" and "shrink" are Gaussian given τ; the others are sampled
 
+    @property
+    def _is_bounded(self) -> bool:
+        return False
+
     def _check(self, n: int, noun: str, has_intercept: bool) -> None:
         """Refuse coefficients that it cannot cover."""
 

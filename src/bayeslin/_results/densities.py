@@ -14,6 +14,7 @@ from bayeslin._engines.exact.posterior import ExactPosterior
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.recipe import Model
 from bayeslin._priors.noise_sd import log_noise_prior
+from bayeslin._priors.normal import Normal
 from bayeslin._stats.moments import column_squares
 
 
@@ -90,7 +91,9 @@ class Points:
             total = (log_noise_prior(noise, log_sd) - log_sd).reshape(self.sd.shape)
         for prior, part in [*priors.stated(), *priors.learnt(self.model.stats._moments)]:
             total = total + prior._log_density(part, self.coef[..., part.columns], self.sd)
-        return total
+            if isinstance(prior, Normal) and prior._is_bounded:
+                total = total - prior._log_mass(part)
+        return np.where(priors.bounds.hold(self.coef), total, -np.inf) if priors.bounds else total
 
     def log_posterior(self) -> Array:
         unnormalised = self.log_likelihood() + self.log_prior()
@@ -128,7 +131,7 @@ def _check_model(model: Model[Any]) -> None:
 def _log_normaliser(model: Model[Any]) -> float:
     """The log evidence, with density 1 for every flat coefficient."""
     joint = model.solved
-    if model.recipe.method != "bayes" and "laplace" not in model.priors.families:
+    if model.recipe.method != "bayes" and not model.priors.is_sampled:
         joint = solve(
             replace(model.recipe, method="bayes"), model.stats, priors=model.priors
         ).solved

@@ -55,9 +55,10 @@ def map_estimate(
     Several responses give `Responses`.
 
     Args:
-        prior: `Flat`, `Normal` or `Laplace`, or a dict of them, as in `fit`.
-        noise: The known noise sd σ, which sets how much the prior counts against the data. A
-            prior needs it. With no prior, `stderr` rests on it.
+        prior: `Flat`, `Normal` or `Laplace`, or a dict of them, as in `fit`. `Flat` with bounds
+            gives bounded least squares.
+        noise: The known noise sd σ, which sets how much the prior counts against the data. Any
+            prior but `Flat` needs it. With no prior, `stderr` rests on it.
 
     >>> heights = {"cm": [172, 181, 169, 178]}
     >>> prior = {"Intercept": bl.Normal(160, 5)}

@@ -47,12 +47,16 @@ class ScaleDensity:
         """`report` is told of each η that is worked out."""
         self.source, self.scales, self.system = source, scales, scales.system
         self._report = report
+        bounds = self.system.priors.bounds
+        self._bounds = bounds.among(self.system.estimated) if bounds else None
         self._last: tuple[Array, Whitened] | None = None
 
     @property
     def cost(self) -> float:
         """Roughly, the nanoseconds that one more node takes."""
-        return self.source.node_cost + self.source.pass_cost / _NODES_FOR_A_PASS
+        d = len(self._bounds.columns) if self._bounds else 0
+        of_bounds = 10_000 * d + 10 * d**3
+        return self.source.node_cost + self.source.pass_cost / _NODES_FOR_A_PASS + of_bounds
 
     def at(self, eta: Array) -> Whitened:
         """Neighbouring nodes share their η."""
@@ -113,7 +117,13 @@ class ScaleDensity:
     @np.errstate(all="ignore")
     def given(self, points: Array) -> Given:
         shrinkage = np.exp(points[:, self.scales.of_priors])
-        return self.system.solved(*self.whitened(points), self.scales.stated_sd(points), shrinkage)
+        sds = self.scales.stated_sd(points)
+        given = self.system.solved(*self.whitened(points), sds, shrinkage)
+        if self._bounds is None:
+            return given
+        from bayeslin._engines.integrated.bounded import within_bounds  # which needs Numba
+
+        return within_bounds(given, sds, self._bounds)
 
     def noise_sd(self, points: Array, given: Given) -> Array:
         """σ, or the scale of its posterior where that is integrated out."""

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.sources.base import Whitened
-from bayeslin._linalg.elimination import Elimination, eliminate
+from bayeslin._linalg.elimination import Elimination, eliminate_again
 from bayeslin._stats.moments import upper
 
 
@@ -24,7 +24,5 @@ def reduced_at(
     whitened.rows.forget()
     priors = system.prior_rows(joint.given.penalty[node], joint.sds[node])
     rows = np.vstack([factor, priors[~priors[:, columns].any(axis=1)]])
-    if system.coordinates.dropped is not None:
-        rows[:, system.coordinates.dropped] = 0
     triangle = replace(nodes.source.plain.system, matrix=upper(rows), max_rank=len(rows))
-    return replace(eliminate(triangle, columns), coordinates=system.coordinates)
+    return eliminate_again(triangle, columns, system.coordinates)

@@ -4,12 +4,11 @@ For given Laplace coefficients the others have a closed form. Taking them out le
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bayeslin._base.values import Array
 from bayeslin._engines.penalised.lasso import Lasso
 from bayeslin._engines.penalised.problem import hat_trace
-from bayeslin._linalg.elimination import eliminate
+from bayeslin._linalg.elimination import eliminate, without_ridge
 from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._linalg.system import Coordinates, System
 from bayeslin._priors.blocks import PriorBlocks
@@ -23,7 +22,7 @@ def laplace_mode(
     laplace = joined([part for _, part in priors.stated("laplace")])
     assert laplace is not None
     columns, mean, scale = laplace.columns, laplace.mean, laplace.root
-    normal = priors.gaussian or GaussianPrior(np.zeros(0, int), np.zeros(0), np.zeros(0))
+    normal = priors.gaussian or GaussianPrior.on_nothing()
     proper, d = np.append(columns, normal.columns), len(columns)
     flat = eliminate(System.of(moments, priors.intercept, priors.has_flat_intercept), proper)
 
@@ -34,7 +33,7 @@ def laplace_mode(
     seen = flat.rest[:, :-1] * is_seen
     A, z = seen[:, :d], flat.rest[:, -1] - seen @ theta[proper]
     B = normal.times_root(seen[:, d:]) / noise_sd
-    rest, regression = _without_ridge(B, np.column_stack([A, z]))
+    rest, regression = without_ridge(B, np.column_stack([A, z]))
 
     lasso = Lasso(rest[:, :-1], rest[:, -1], np.sqrt(column_squares(rest[:, :-1])), 1 / scale)
     shift = lasso.path(np.array([noise_sd**2]))[0]
@@ -46,20 +45,3 @@ def laplace_mode(
     free = np.linalg.qr(A[:, shift != 0])[0]
     effective = len(flat.kept) + free.shape[1] + hat_trace(B - free @ (free.T @ B))
     return flat.coordinates, theta, effective
-
-
-def _without_ridge(B: Array, T: Array) -> tuple[Array, Array]:
-    """`rest` and `regression`: for any t, the least ‖Tt − Bv‖² + ‖v‖² is ‖rest·t‖², at
-    v = regression·t. The decomposition is of B's shorter side."""
-    rows, width = B.shape
-    if not B.size:
-        return T, np.zeros((width, T.shape[1]))
-    if width > rows:
-        Q, R = np.linalg.qr(np.vstack([B.T, np.eye(rows)]))
-        rest = solve_triangular(R, T, trans="T")
-        return rest, Q[:width] @ rest
-    Q, R = np.linalg.qr(np.vstack([B, np.eye(width)]))
-    top = Q[:rows].T @ T
-    rest = -Q @ top
-    rest[:rows] += T
-    return rest, solve_triangular(R, top)

@@ -51,11 +51,7 @@ class ReducedPenalised(Penalised):
         return self.joint.coordinates
 
     def theta(self, slopes: Array) -> Array:
-        theta = np.zeros((len(slopes), len(self.joint.theta)))
-        w, regression = self.penalty.mean + slopes, self.flat.regression
-        theta[:, self.penalty.columns] = w
-        theta[:, self.flat.kept] = regression[:, -1] - w @ regression[:, :-1].T
-        return theta
+        return self.flat.theta(self.penalty.columns, self.penalty.mean + slopes)
 
     def squares(self, slopes: Array) -> Array:
         """For each row of slopes, the whitened sum of squares that the rest of the model leaves."""

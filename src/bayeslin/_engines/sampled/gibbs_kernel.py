@@ -183,7 +183,7 @@ def _draw_block(
 
 
 @compiled
-def _roots(kinds: Array, local: Array, scales: Array) -> Array:
+def roots(kinds: Array, local: Array, scales: Array) -> Array:
     """√g."""
     root = np.empty(len(local))
     for j in range(len(local)):
@@ -250,14 +250,14 @@ def advance(
     d, is_free = len(local), noise_kind != KNOWN
     has_stated = sizes[NORMAL] + sizes[LAPLACE] > 0
     for row in range(len(out)):
-        root = _roots(kinds, local, scales)
+        root = roots(kinds, local, scales)
         L, log_determinant, Q = _marginal(A, b, gram, condition, root)
         for kind in range(NOISE + 1):
             if not (sizes[kind] or (kind == NOISE and is_free and has_stated and 4 * len(b) > dof)):
                 continue
             moved = scales.copy()
             moved[kind] *= math.exp(steps[kind] * rng.standard_normal())
-            moved_root = _roots(kinds, local, moved)
+            moved_root = roots(kinds, local, moved)
             moved_L, moved_determinant, moved_Q = _marginal(A, b, gram, condition, moved_root)
             if is_free and not has_stated:  # σ follows, along the ridge that it forms with τ
                 moved[NOISE] *= math.sqrt((rss + moved_Q) / (rss + Q))

@@ -48,8 +48,7 @@ class Mixing:
     freedom: Array  # as the stand-in had it
 
     def to_arrays(self) -> dict[str, Any]:
-        stand_in = self.nodes.scales.system.stand_in
-        assert stand_in is not None
+        stand_in = self.nodes.scales.system.stand_in or GaussianPrior.on_nothing()
         arrays = nodes_to_arrays(self.nodes) | prefixed("stand_in_", vars(stand_in))
         return prefixed("mixing_", arrays | {"node": self.node, "freedom": self.freedom})
 
@@ -60,7 +59,8 @@ class Mixing:
         k = source.plain.priors.k
         columns = np.arange(k)[arrays["stand_in_columns"]]
         mean, root = (shaped(arrays[f"stand_in_{name}"], len(columns)) for name in ("mean", "root"))
-        scales = scales_of(source, GaussianPrior(columns, mean, root), is_free=False)
+        stand_in = GaussianPrior(columns, mean, root) if len(columns) else None
+        scales = scales_of(source, stand_in, is_free=False)
         nodes = restored_nodes(arrays, source, scales)
         node = np.arange(len(nodes))[arrays["node"]].reshape(size)
         return Mixing(nodes, node, shaped(arrays["freedom"], k))
@@ -73,9 +73,11 @@ class SampledPosterior(JointPosterior):
         chains: Array,
         others: dict[str, Array],
         mixing: Mixing | None = None,
+        unbounded: Array | None = None,
     ) -> None:
         """`chains` is θ, (chains, draws, k). `others` has `noise_sd`, and any hyperparameters."""
         self._chains = chains
+        self._unbounded = unbounded
         self._hold(coordinates, chains.reshape(-1, chains.shape[2]), others, mixing)
 
     def _hold(
@@ -93,6 +95,10 @@ class SampledPosterior(JointPosterior):
     @property
     def nodes(self) -> Nodes | None:
         return self._mixing.nodes if self._mixing else None
+
+    @property
+    def unbounded(self) -> Array | None:
+        return self._unbounded
 
     @property
     def size(self) -> int:
@@ -241,7 +247,7 @@ class SampledPosterior(JointPosterior):
         return "draws"
 
     def _shared_arrays(self) -> dict[str, Any]:
-        arrays = self._others | self.coordinates.to_arrays()
+        arrays = self._others | self.coordinates.to_arrays() | {"unbounded": self._unbounded}
         return arrays | (self._mixing.to_arrays() if self._mixing else {})
 
     def to_arrays(self) -> dict[str, Any]:
@@ -258,7 +264,12 @@ class SampledPosterior(JointPosterior):
             shaped(arrays["theta"], *shape, priors.k),
             {name: shaped(arrays[name], *shape) for name in others if name in arrays},
             Mixing.from_arrays(arrays, source, math.prod(shape)),
+            saved_unbounded(arrays, priors.k),
         )
+
+
+def saved_unbounded(arrays: Mapping[str, Array], k: int) -> Array | None:
+    return shaped(arrays["unbounded"], 2, k) if "unbounded" in arrays else None
 
 
 def _flat_variances(flat: Elimination, query: Query) -> Array:

@@ -11,23 +11,30 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.values import Array
+from bayeslin._engines.bounded import BoundedBlock
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.integrated.reduced import reduced_at
-from bayeslin._linalg.elimination import Elimination
+from bayeslin._engines.sampled.bounded import BoundedStep, truncated_at
+from bayeslin._engines.sources.base import Source
+from bayeslin._linalg.elimination import Elimination, eliminate, eliminate_again, without_ridge
 from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._linalg.spectrum import Spectrum, decompose
 from bayeslin._priors.noise_sd import NoiseSd
-from bayeslin._stats.moments import compressed
+from bayeslin._stats.moments import compressed, upper
 
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
     """The reduced system at each node. A plain model has one.
 
-    Given the sampled coefficients w, a node's probability is in proportion to
+    Its columns are those of `prior`, and then the bounded ones. Given their coefficients w, a
+    node's probability is in proportion to
 
         exp(log_weights) · σ^−dof · exp(−‖rest·[w, −1]‖²/2σ²).
     """
 
+    prior: GaussianPrior  # the sampler's own
+    block: BoundedBlock | None
     flats: Sequence[Elimination]
     dof: float
     noise: NoiseSd
@@ -35,19 +42,41 @@ class Reduction:
     sds: Array | None = None  # each node's σ, if that is one of the scales
 
     @staticmethod
-    def at_nodes(joint: NodePosterior, stand_in: GaussianPrior) -> Reduction:
-        """`joint` has the stand-in for a prior, whose evidence is divided out of the weights."""
+    def of_plain(source: Source, prior: GaussianPrior) -> Reduction:
+        system, priors = source.plain.system, source.plain.priors
+        bounded_normals = [part.columns for p, part in priors.stated() if p._is_bounded]
+        flat = eliminate(system, np.concatenate([prior.columns, *bounded_normals]))
+        dof = source.plain.moments.degrees_of_freedom(len(flat.kept))
+        if block := BoundedBlock.of(priors, flat.coordinates):
+            flat = eliminate_again(system, _columns(prior, block), flat.coordinates)
+        return Reduction(prior, block, [flat], dof + _n_flat(block), source.noise.sd, np.zeros(1))
+
+    @staticmethod
+    def at_nodes(joint: NodePosterior, prior: GaussianPrior) -> Reduction:
+        """`joint` has a stand-in for `prior`, whose evidence is divided out of the weights."""
         scales, squares = joint.nodes.scales, joint.given.squares
-        flats = [reduced_at(joint, node, stand_in.columns) for node in range(joint.size)]
-        singular = (np.linalg.svd(f.rest[:, :-1] * stand_in.root, compute_uv=False) for f in flats)
-        half_logs = np.array([np.log1p(values**2).sum() / 2 for values in singular])
+        block = BoundedBlock.of(joint.system.priors, joint.coordinates)
+        flats = [reduced_at(joint, node, _columns(prior, block)) for node in range(joint.size)]
+        root = (joint.system.stand_in or prior).root
+        pairs = zip(flats, joint.sds, strict=True)
+        half_logs = np.array([_half_log(flat.rest, root, block, sd) for flat, sd in pairs])
         if joint.df < math.inf:
             misfits = joint.df * np.log(squares)
         else:
             misfits = squares / joint.sds**2 + 2 * joint.system.dof * np.log(joint.sds)
         log_weights = np.log(joint.weights) + half_logs + misfits / 2
         sds = joint.sds if scales.has_sd else None
-        return Reduction(flats, joint.system.dof, scales.noise.sd, log_weights, sds)
+        dof = joint.system.dof + _n_flat(block)
+        return Reduction(prior, block, flats, dof, scales.noise.sd, log_weights, sds)
+
+    @property
+    def columns(self) -> Array:
+        return _columns(self.prior, self.block)
+
+    @cached_property
+    def spectra(self) -> list[Spectrum]:
+        """Of each node, where there are no bounds."""
+        return [decompose(flat, self.prior) for flat in self.flats]
 
     def noise_at(self, node: int) -> NoiseSd:
         """What a kernel is to take for σ."""
@@ -69,27 +98,53 @@ class Reduction:
         columns: Array | slice,
         sd: float,
         log_priors: Array | float,
+        bounded: BoundedStep | None,
     ) -> int:
-        """A draw, given the coefficients w of these columns. The others are 0.
+        """A draw, given the coefficients w of these of the prior's columns. Its others are 0.
 
         Where σ moves with the node, each τ moves against it, so that the coefficients' prior stays
         as it is. `log_priors` is then that of those τ at each node.
         """
-        residuals = np.tensordot(w, self._rests[:-1][columns], 1) - self._rests[-1]
+        p = len(self.prior.columns)
+        residuals = np.tensordot(w, self._rests[:p][columns], 1) - self._rests[-1]
+        if bounded:
+            residuals += np.tensordot(bounded.w, self._rests[p:-1], 1)
         sds = sd if self.sds is None else self.sds
         misfits = np.einsum("ij,ij->i", residuals, residuals) / sds**2 + 2 * self.dof * np.log(sds)
         logs = self.log_weights + log_priors - misfits / 2
         return int(np.argmax(logs + rng.gumbel(size=len(logs))))
 
 
+def _columns(prior: GaussianPrior, block: BoundedBlock | None) -> Array:
+    return np.append(prior.columns, block.columns) if block else prior.columns
+
+
+def _n_flat(block: BoundedBlock | None) -> int:
+    """These are not integrated out, so they take none of σ's degrees of freedom."""
+    return block.n_flat if block else 0
+
+
+def _half_log(rest: Array, root: Array, block: BoundedBlock | None, sd: float) -> float:
+    """What integrating over w took from a node's log weight, beside its squares and its dof."""
+    others = rest[:, : len(root)] * root
+    total = float(np.log1p(np.linalg.svd(others, compute_uv=False) ** 2).sum()) / 2
+    if block is None:
+        return total
+    rows = np.vstack([without_ridge(others, rest[:, len(root) :])[0] / sd, block.prior_rows])
+    total += np.log(np.abs(upper(rows[:, :-1]).diagonal())).sum() + block.n_flat * math.log(sd)
+    return float(total - truncated_at(block, rows).log_mass)
+
+
 @dataclass(frozen=True, eq=False)
 class Sampled:
     """The chains end to end."""
 
-    w: Any  # (draws, sampled columns), which may be sparse
+    w: Any  # (draws, the prior's columns), which may be sparse
     node: Array
     others: dict[str, Array]  # noise_sd, and the prior's own parameters
-    inclusion: Array | None = None  # (chains, sampled columns)
+    bounded: Array | None  # (draws, bounded columns)
+    unbounded: Array | None  # (2, bounded columns), as in `JointPosterior`
+    inclusion: Array | None = None  # (chains, the prior's columns)
 
 
 def warm_up_for(draws: int) -> int:

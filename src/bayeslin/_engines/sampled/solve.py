@@ -2,11 +2,11 @@
 
 Where the model has other scales, a Gaussian stands in for the sampled prior while their nodes are
 found. Short chains fit that stand-in first. The true prior then reweights the nodes, as the chains
-move among them.
+move among them. Bounds are a step of either sampler's chains, and have their own say in the nodes.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,15 +21,14 @@ from bayeslin._engines.integrated.marginal import MarginalScales
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.integrated.solve import at_peak, integrate
 from bayeslin._engines.joint import JointPosterior, Sampling
-from bayeslin._engines.sampled import gibbs_kernel
 from bayeslin._engines.sampled.gibbs import Gibbs
 from bayeslin._engines.sampled.posterior import Mixing, SampledPosterior
-from bayeslin._engines.sampled.reduction import Reduction, Sampled
+from bayeslin._engines.sampled.reduction import Reduction
 from bayeslin._engines.sampled.sparse_draws import SubsetPosterior
 from bayeslin._engines.sampled.subsets import Subsets
 from bayeslin._engines.sources.base import PlainRows, Source
 from bayeslin._linalg.elimination import eliminate
-from bayeslin._linalg.gaussian import GaussianPrior
+from bayeslin._linalg.gaussian import GaussianPrior, joined
 from bayeslin._linalg.spectrum import Spectrum, decompose
 from bayeslin._priors.blocks import PriorBlocks
 
@@ -45,50 +44,81 @@ def sample(source: Source, sampling: Sampling) -> JointPosterior:
     is_spike = "spike" in plain.priors.families
     sampler = (Subsets if is_spike else Gibbs).of(plain.moments, plain.priors)
     has_others = is_spike and len(plain.priors.blocks) > 1
+    joint = None
     if plain.grouped or plain.priors.bends or not source.noise.is_plain or has_others:
-        return _at_nodes(source, sampler, sampling) if sampler else integrate(source)
-    return _plain(source, sampler, sampling)
+        joint = integrate(source, _fitted_stand_in(source, sampler))
+        reduction = Reduction.at_nodes(joint, sampler.prior)
+    else:
+        reduction = Reduction.of_plain(source, sampler.prior)
+    if not len(reduction.columns):  # no column that varies has a prior or a bound
+        return joint or _without_priors(source)
+    if not joint and isinstance(sampler, Gibbs) and _is_exact(source, reduction):
+        return _exact_fit(source, reduction, sampling)
+    return _sampled(sampler, reduction, joint, sampling)
 
 
-def _plain(source: Source, sampler: Gibbs | Subsets | None, sampling: Sampling) -> JointPosterior:
-    moments, priors, noise = source.plain.moments, source.plain.priors, source.noise.sd
-    if sampler is None:
-        return solve_exact(moments, PriorBlocks(priors.k, priors.intercept), noise)
-    flat = eliminate(source.plain.system, sampler.prior.columns)
-    dof = moments.degrees_of_freedom(len(flat.kept))
-    reduction = Reduction([flat], dof, noise, np.zeros(1))
-    if isinstance(sampler, Subsets):
-        return _sampled(sampler.run, sampler.prior, reduction, None, sampling)
-    spectrum = decompose(flat, sampler.prior)
-    if not isinstance(noise, float):
-        if is_exact_with_spare_rows(spectrum, dof):
-            return _exact_fit(source, spectrum, sampling)
-        learnt = sampler.prior.columns[sampler.kinds < gibbs_kernel.NOISE]
-        is_tied = spectrum.rss == 0 and len(eliminate(source.plain.system, learnt).kept) < moments.n
-        check_proper(spectrum, dof, noise, scales_with_noise=is_tied)
-
-    def run(*arguments: Any) -> Sampled:
-        return sampler.run(*arguments, spectra=[spectrum])  # type: ignore[misc]
-
-    return _sampled(run, sampler.prior, reduction, None, sampling)
+def _without_priors(source: Source) -> JointPosterior:
+    moments, priors = source.plain.moments, source.plain.priors
+    return solve_exact(moments, PriorBlocks(priors.k, priors.intercept), source.noise.sd)
 
 
-def _exact_fit(source: Source, spectrum: Spectrum, sampling: Sampling) -> JointPosterior:
+def _is_exact(source: Source, reduction: Reduction) -> bool:
+    """Whether plain rows leave no noise. If not, any posterior that is improper is refused."""
+    if isinstance(noise := reduction.noise, float):
+        return False
+    spectrum, dof = _without_bounds(source, reduction)
+    if is_exact_with_spare_rows(spectrum, dof):
+        return reduction.block is None or _fits_within_bounds(source)
+    moments, is_tied = source.plain.moments, False
+    if spectrum.rss == 0:
+        learnt = [part.columns for _, part in source.plain.priors.learnt(moments)]
+        columns = np.concatenate([np.zeros(0, int), *learnt])
+        is_tied = len(eliminate(source.plain.system, columns).kept) < moments.n
+    check_proper(spectrum, dof, noise, scales_with_noise=is_tied)
+    return False
+
+
+def _without_bounds(source: Source, reduction: Reduction) -> tuple[Spectrum, float]:
+    """The spectrum of a plain model, and its degrees of freedom."""
+    if reduction.block is None:
+        return reduction.spectra[0], reduction.dof
+    priors = source.plain.priors
+    prior = joined([part for _, part in [*priors.stated(), *priors.learnt(source.plain.moments)]])
+    flat = eliminate(source.plain.system, prior.columns if prior else None)
+    return decompose(flat, prior), reduction.dof - reduction.block.n_flat
+
+
+def _fits_within_bounds(source: Source) -> bool:
+    """Whether an exact fit keeps to the bounds, but for rounding."""
+    system, bounds = source.plain.system, source.plain.priors.bounds
+    assert bounds is not None
+    flat = eliminate(system)
+    w = flat.theta(np.zeros(0, int), np.zeros(0))[bounds.columns]
+    rounding = np.zeros(source.plain.priors.k)
+    rounding[flat.kept] = np.linalg.norm(flat.inverse, axis=1) * flat.tolerance()[-1]
+    excess = np.abs(w - np.clip(w, bounds.lower, bounds.upper))
+    return bool((excess <= rounding[bounds.columns])[np.isin(bounds.columns, flat.kept)].all())
+
+
+def _exact_fit(source: Source, reduction: Reduction, sampling: Sampling) -> JointPosterior:
     """As σ → 0 the data alone fix the coefficients, and the prior no longer matters."""
     moments, priors = source.plain.moments, source.plain.priors
     if priors.levels:  # with no noise, a level without rows has no scale to go by
         plain = PlainRows.ungrouped(moments, replace(priors, levels=()))
         return sample(Source(plain, source.noise), sampling)
+    spectrum = _without_bounds(source, reduction)[0]
     if len(spectrum.s) < len(spectrum.V):
         raise BayeslinError(
             "The model fits the rows exactly, and its columns are dependent, so the posterior of "
             "the noise is improper. Give the noise sd (noise=0.01), or use prior=Shrink()."
         )
-    return solve_exact(moments, PriorBlocks(priors.k, priors.intercept), source.noise.sd)
+    return _without_priors(source)
 
 
-def _at_nodes(source: Source, sampler: Gibbs | Subsets, sampling: Sampling) -> JointPosterior:
+def _fitted_stand_in(source: Source, sampler: Gibbs | Subsets) -> GaussianPrior | None:
     prior = sampler.prior
+    if not len(prior.columns):
+        return None
     joint = at_peak(source)
     sd, given = joint.sds[0], joint.given
     squares = ((given.theta[0, prior.columns] - prior.mean) / sd) ** 2
@@ -98,12 +128,11 @@ def _at_nodes(source: Source, sampler: Gibbs | Subsets, sampling: Sampling) -> J
         if not joint.nodes.scales.size:
             break
         streams = np.random.default_rng(_PILOT.seed).spawn(_PILOT.chains)
-        pilot = sampler.run(Reduction.at_nodes(joint, stand_in), streams, _PILOT.draws, _unheard)
+        pilot = sampler.run(Reduction.at_nodes(joint, prior), streams, _PILOT.draws, _unheard)
         w = pilot.w if isinstance(pilot.w, np.ndarray) else pilot.w.toarray()
         relative = (w - prior.mean) / pilot.others["noise_sd"][:, None]
         stand_in = _stand_in(prior, np.mean(relative**2, axis=0))
-    joint = integrate(source, stand_in)
-    return _sampled(sampler.run, prior, Reduction.at_nodes(joint, stand_in), joint, sampling)
+    return stand_in
 
 
 def _unheard(done: float) -> None:
@@ -117,37 +146,44 @@ def _stand_in(prior: GaussianPrior, squares: Array) -> GaussianPrior:
 
 
 def _sampled(
-    run: Callable[..., Sampled],
-    prior: GaussianPrior,
+    sampler: Gibbs | Subsets,
     reduction: Reduction,
     joint: NodePosterior | None,
     sampling: Sampling,
 ) -> SampledPosterior:
     last, *streams = np.random.default_rng(sampling.seed).spawn(sampling.chains + 1)
     with progress("Sampling", 1) as report:
-        found = run(reduction, streams, sampling.draws, report)
+        found = sampler.run(reduction, streams, sampling.draws, report)
     first = reduction.flats[0]
     k = len(first.coordinates.centre) - 1 + first.coordinates.intercept
     sds = found.others["noise_sd"]
+    w, columns, unbounded = found.w, reduction.columns, None
+    if reduction.block:
+        beside: Any = (
+            np.hstack if isinstance(w, np.ndarray) else partial(sparse.hstack, format="csr")
+        )
+        w = beside([w, found.bounded])
+        unbounded = np.zeros((2, k))
+        unbounded[:, reduction.block.columns] = found.unbounded
     # The other coefficients were integrated out, and are drawn last.
     rest = last.standard_normal((len(sds), len(first.kept))) * sds[:, None]
     for node in np.unique(found.node):
         flat, draws = reduction.flats[node], np.flatnonzero(found.node == node)
-        means = flat.regression[:, -1] - found.w[draws] @ flat.regression[:, :-1].T
+        means = flat.regression[:, -1] - w[draws] @ flat.regression[:, :-1].T
         rest[draws] = means + rest[draws] @ flat.inverse.T
     mixing = _mixing(joint, found.node, sds) if joint else None
     others = {name: values.reshape(sampling.chains, -1) for name, values in found.others.items()}
     if found.inclusion is None:
         theta = np.zeros((len(sds), k))
-        theta[:, first.kept], theta[:, prior.columns] = rest, found.w
+        theta[:, first.kept], theta[:, columns] = rest, w
         chains = theta.reshape(sampling.chains, sampling.draws, k)
-        return SampledPosterior(first.coordinates, chains, others, mixing)
-    both = sparse.hstack([sparse.csr_array(rest), found.w], format="csr")
-    places = np.append(first.kept, prior.columns)[both.indices]
+        return SampledPosterior(first.coordinates, chains, others, mixing, unbounded)
+    both = sparse.hstack([sparse.csr_array(rest), w], format="csr")
+    places = np.append(first.kept, columns)[both.indices]
     thetas = sparse.csr_array((both.data, places, both.indptr), shape=(len(sds), k))
     inclusion = np.ones((sampling.chains, k))
-    inclusion[:, prior.columns] = found.inclusion
-    return SubsetPosterior(first.coordinates, thetas, others, inclusion, mixing)
+    inclusion[:, sampler.prior.columns] = found.inclusion
+    return SubsetPosterior(first.coordinates, thetas, others, inclusion, mixing, unbounded)
 
 
 def _mixing(joint: NodePosterior, node: Array, sds: Array) -> Mixing:

@@ -13,7 +13,13 @@ from bayeslin._base.threads import spans
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.joint import Convergence, Sampling
 from bayeslin._engines.query import Marginals, Query, dense
-from bayeslin._engines.sampled.posterior import Empirical, Mixing, SampledPosterior, diagnosed
+from bayeslin._engines.sampled.posterior import (
+    Empirical,
+    Mixing,
+    SampledPosterior,
+    diagnosed,
+    saved_unbounded,
+)
 from bayeslin._engines.sources.base import Source
 from bayeslin._linalg.system import Coordinates
 
@@ -30,10 +36,12 @@ class SubsetPosterior(SampledPosterior):
         others: dict[str, Array],
         inclusion: Array,
         mixing: Mixing | None = None,
+        unbounded: Array | None = None,
     ) -> None:
         """`thetas` is sparse, (chains × draws, k). `inclusion` is each chain's, (chains, k)."""
         self._hold(coordinates, thetas, others, mixing)
         self._inclusion = inclusion
+        self._unbounded = unbounded
         self._by_column = sparse.csr_array(thetas.T)
 
     @property
@@ -96,4 +104,5 @@ class SubsetPosterior(SampledPosterior):
             {name: shaped(arrays[name], sampling.chains, sampling.draws) for name in _OTHERS},
             shaped(arrays["inclusion"], sampling.chains, priors.k),
             Mixing.from_arrays(arrays, source, sampling.chains * sampling.draws),
+            saved_unbounded(arrays, priors.k),
         )

@@ -13,6 +13,7 @@ from scipy.special import expit, softmax
 
 from bayeslin._base.threads import ordered_map, serial_blas, spans
 from bayeslin._base.values import Array
+from bayeslin._engines.sampled.bounded import BoundedStep
 from bayeslin._engines.sampled.reduction import Reduction, warm_up_for
 from bayeslin._engines.sampled.subset_kernel import SWEEPS, Target, advance
 from bayeslin._linalg.student import log_half_cauchy
@@ -35,6 +36,8 @@ class Chain:
         """
         self._reduction, self._targets, self._root, self.rng = reduction, targets, root, rng
         self._node = reduction.first_node(rng)
+        self.target = targets[self._node]
+        self.bounded = BoundedStep(reduction.block, rng) if reduction.block else None
         sd = reduction.noise_at(self._node)
         if not isinstance(sd, float):
             sd = math.sqrt(self.target.z @ self.target.z / max(reduction.dof, 1))
@@ -42,26 +45,32 @@ class Chain:
         self.state = chosen, math.exp(rng.normal()), sd
         self.forget()
 
-    @property
-    def target(self) -> Target:
-        return self._targets[self._node]
-
     def forget(self) -> None:
         self.visits = np.zeros(len(self._root))
         self.draws: list[tuple[Array, float, float, Array, int]] = []  # subset, τ, σ, u and node
 
     def run(self, proposal: Proposal, count: int) -> None:
         for _ in range(count):
+            if self.bounded:
+                self.target = self._less_bounded(self.bounded)
             self.state, u = advance(self.rng, self.target, proposal, self.state, self.visits)
             self.draws.append((*self.state, u, self._node))
             if len(self._targets) > 1:
                 self._move(u)
 
+    def _less_bounded(self, bounded: BoundedStep) -> Target:
+        """Draw the bounded coefficients, and return the target that they leave."""
+        chosen, tau, sd = self.state
+        rest = self._reduction.flats[self._node].rest[:, len(self._root) :]
+        z = bounded.response(rest, self.target.A[chosen].T * tau, sd)
+        return self.target._replace(z=z, products=self.target.A @ z)
+
     def _move(self, u: Array) -> None:
         (chosen, tau, sd), sds = self.state, self._reduction.sds
         log_priors = 0.0 if sds is None else log_half_cauchy(np.log(tau * sd / sds))
         w = u * self._root[chosen]
-        self._node = self._reduction.next_node(self.rng, w, chosen, sd, log_priors)
+        self._node = self._reduction.next_node(self.rng, w, chosen, sd, log_priors, self.bounded)
+        self.target = self._targets[self._node]
         if sds is not None:
             self.state = chosen, float(tau * sd / sds[self._node]), float(sds[self._node])
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._engines.exact.scales import check_proper
+from bayeslin._engines.sampled.bounded import gathered
 from bayeslin._engines.sampled.gibbs import noise_code
 from bayeslin._engines.sampled.reduction import Reduction, Sampled
 from bayeslin._engines.sampled.subset_chains import Chain, run_chains
@@ -42,7 +43,7 @@ class Subsets:
 
     def _target(self, reduction: Reduction, node: int) -> Target:
         flat, noise = reduction.flats[node], reduction.noise_at(node)
-        A = np.multiply(flat.rest[:, :-1].T, self.prior.root[:, None], order="C")
+        A = np.multiply(flat.rest[:, : len(self.prior.root)].T, self.prior.root[:, None], order="C")
         z, dof = flat.rest[:, -1].copy(), float(reduction.dof)
         if not isinstance(noise, float):
             if np.linalg.norm(z) <= flat.tolerance()[-1]:
@@ -79,4 +80,5 @@ class Subsets:
         w = sparse.csr_array(entries, shape=(len(sizes), len(root)))
         others = {"noise_sd": sds, "slab_scale": taus, "subset_size": sizes}
         by_name = {name: np.array(values, float) for name, values in others.items()}
-        return Sampled(w, np.array(nodes), by_name, inclusion)
+        bounded = gathered([chain.bounded for chain in chains], draws)
+        return Sampled(w, np.array(nodes), by_name, *bounded, inclusion)
