@@ -11,6 +11,7 @@ from scipy import optimize, special, stats
 import bayeslin as bl
 from bayeslin._cli.settings import parse_priors
 from bayeslin._linalg.truncation import truncated
+from bayeslin._report.wording import coefficient_rows
 from tests.support import may_warn, refused, warns
 
 POSITIVE = bl.Flat(lower=0)
@@ -94,7 +95,7 @@ def test_far_beyond_a_bound_the_slope_is_the_tail_of_its_t(beyond):
 
 
 def by_quadrature(data, name, lower, scale):
-    """Weights on a grid of σ and the groups' sd, under a `HalfNormal(scale)` prior on the latter."""
+    """Weights on a grid of σ and the groups' sd, whose prior is `HalfNormal(scale)`."""
     grid = np.meshgrid(np.geomspace(0.3, 40, 300), np.geomspace(1e-3, 6 * scale, 400))
     noise_sd, group_sd = grid
     columns = data[[name, "y"]] - data[[name, "y"]].mean()
@@ -208,15 +209,15 @@ def test_it_is_saved_and_updated(verb, tmp_path):
 
 
 @may_warn
-def test_a_sign_that_the_prior_sets_is_not_tested(tmp_path):
+def test_a_sign_that_the_prior_sets_is_not_tested():
     fit = bl.fit("y ~ v + u", table(), prior={"v": POSITIVE, "u": bl.Flat(lower=-9)}, **BRIEF)
     with warns("no test of 'v'"):
         assert bl.anova(fit)["p"].isna().tolist() == [True, False]
     assert "Bounds set the sign of 'v', so" in str(fit)
     assert "press" not in str(fit)
     assert fit.log_evidence is None
-    bl.report(fit, None, tmp_path / "report.html")
-    assert "1 of 1 coefficient is clearly" in (tmp_path / "report.html").read_text()
+    directions = {row.name: row.direction for row in coefficient_rows(fit)}
+    assert directions == {"v": "assumed", "u": "higher", "Intercept": ""}
 
 
 def test_the_prior_density_is_truncated():
