@@ -22,7 +22,8 @@ def _output(metavar: str, help_: str) -> Any:
 
 _PRIOR = (
     "Such as flat, shrink, horseshoe, spike-and-slab, bayesian-lasso, 'normal(MEAN, SD)' or "
-    "'laplace(MEAN, SCALE)', for all slopes or for one name. Repeatable."
+    "'laplace(MEAN, SCALE)', for all slopes or for one name. Flat and normal take bounds, as in "
+    "'price=flat(upper=0)'. Repeatable."
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "

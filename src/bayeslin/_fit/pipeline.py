@@ -143,6 +143,7 @@ def solve(
     except OutOfRange:
         raise explain_range(rows) from None
     is_flat = recipe.method == "bayes" and recipe.noise.is_plain and not priors.blocks
+    is_flat &= priors.bounds is None
     if is_flat and problem.is_plain and rows and (better := polished(rows, stats, solved)):
         return solve(recipe, better, priors=priors)
     model = Model(recipe, stats, priors, solved)

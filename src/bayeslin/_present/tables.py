@@ -15,6 +15,7 @@ from bayeslin._fit.estimators import Solution
 from bayeslin._fit.penalising import penalised_columns
 from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.system import residual_squares
+from bayeslin._present.bounds import bound_remarks
 from bayeslin._present.display import MOST_ROWS, Summary
 from bayeslin._present.groups import group_facts, group_remarks, group_rows
 from bayeslin._present.meaning import baselines, marked_names
@@ -72,7 +73,7 @@ def posterior_summary(
             row += ["", ""] if is_seldom_in else [f"{r_hat:.3f}", f"{size:.0f}"]
     _add_df(model, header, rows)
     rows = rows if order is None else [rows[i] for i in order]
-    notes = [*advice, *noise_remarks(model), *group_remarks(model)]
+    notes = [*advice, *bound_remarks(model), *noise_remarks(model), *group_remarks(model)]
     summary = Summary(
         _title(model), facts, header, rows, notes, group_rows(model, level, len(header))
     )
@@ -101,7 +102,7 @@ def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Su
     header = ["", "estimate", "stderr", *map(percent, tails(level))][: width + 1]
     _add_df(model, header, rows)
     facts |= r_squared(model) | baselines(model.stats._design)
-    notes = [*noise_remarks(model), *group_remarks(model)]
+    notes = [*bound_remarks(model), *noise_remarks(model), *group_remarks(model)]
     last_rows = group_rows(model, level, len(header))
     return with_curves(model, Summary(_title(model), facts, header, rows, notes, last_rows))
 
@@ -243,18 +244,21 @@ def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
 
 
 def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:
-    proper = [(key, value) for key, value in entries(prior) if not isinstance(value, Flat)]
-    if not proper:
+    stated = [(key, p) for key, p in entries(prior) if p._is_bounded or not isinstance(p, Flat)]
+    if not stated:
         smooth = "a learnt smoothness for each curve; flat on the rest"
         return smooth if priors.bends else "flat on every coefficient"
     words = []
-    for key, value in proper:
+    for key, value in stated:
         if key == OTHERS:
             subject = "the slopes" if len(entries(prior)) == 1 else "the other slopes"
         else:
             subject = key if isinstance(key, str) else f"({', '.join(key)})"
         words.append(value._describe(subject))
     words += ["a learnt smoothness for each curve"] * bool(priors.bends)
-    if priors.n_flat:
-        words.append("flat on the rest" if priors.flat_slopes else "flat on the intercept")
+    described = (priors.proper, priors.bounds.columns if priors.bounds else None)
+    rest = set(range(priors.k)).difference(*(some for some in described if some is not None))
+    if rest:
+        is_intercept = priors.intercept and rest == {0}
+        words.append("flat on the intercept" if is_intercept else "flat on the rest")
     return "; ".join(words)

@@ -78,6 +78,8 @@ class PriorBlocks:
 
     @cached_property
     def has_flat_intercept(self) -> bool:
+        if self.bounds and 0 in self.bounds.columns:
+            return False
         return self.intercept and not any(0 in columns for _, columns in self.blocks)
 
     @cached_property

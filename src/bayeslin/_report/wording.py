@@ -27,7 +27,7 @@ class Row:
     meaning: Meaning
     estimate: str
     interval: str  # empty if there is none
-    direction: str  # "higher", "lower", "unclear", or empty
+    direction: str  # "higher", "lower", "unclear", "assumed" if a bound sets it, or empty
 
 
 def readable(value: float, precision: float | None = None) -> str:
@@ -42,6 +42,7 @@ def coefficient_rows(fit: Fit) -> list[Row]:
     design, figures = fit._stats._design, fit._figures(LEVEL)
     meanings, names, rows = _meanings(design), shown_names(design), []
     is_entangled = entangled(fit._stats, fit._solution[0])
+    bounds = fit._model.priors.bounds
     for i in [*strongest_slopes(fit), *[0] * design.intercept]:
         value, _, lower, upper = figures[i]
         name, interval, direction = names[i], "", ""
@@ -53,6 +54,8 @@ def coefficient_rows(fit: Fit) -> list[Row]:
             interval = f"{readable(lower, precision)} to {readable(upper, precision)}"
             if lower < upper and i >= design.intercept:
                 direction = "higher" if lower > 0 else "lower" if upper < 0 else "unclear"
+                if bounds and i in bounds.columns[bounds.sets_sign]:
+                    direction = "assumed"
         meaning = _ENTANGLED if is_entangled[i] else meanings[i]
         rows.append(Row(name, meaning, readable(value, precision), interval, direction))
     return rows
@@ -121,6 +124,8 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
     if not fit._stats._design.slopes:
         plausible = f", plausibly {rows[0].interval}" if rows[0].interval else ""
         return f"The average {response} is about {rows[0].estimate}{plausible}."
+    n_slopes = len(slopes)
+    slopes = [row for row in slopes if row.direction != "assumed"]
     if not any(row.direction for row in slopes):
         return ""
     clear = [row for row in slopes if row.direction in ("higher", "lower")]
@@ -147,7 +152,7 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
         if row.meaning.clause
     ]
     if plain:
-        proviso = "Other things being equal, " if len(slopes) > 1 else ""
+        proviso = "Other things being equal, " if n_slopes > 1 else ""
         count += f" {proviso}{response} is:"
     return "\n".join([count, *plain[:_MOST_NAMED]])
 

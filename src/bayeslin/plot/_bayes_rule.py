@@ -15,6 +15,7 @@ from bayeslin._fit.refusals import why_rows_are_needed
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._priors.base import LearntPrior
 from bayeslin._priors.flat import Flat
+from bayeslin._priors.normal import Normal
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BLUE, GREY, RED, canvas, legend, literal, note, require
@@ -71,6 +72,9 @@ def prior_posterior(fit: Posterior, name: str, *, ax: Axes | None = None) -> Axe
         remarks.append("no likelihood from the statistics alone")
     if prior:
         heights = prior(grid) * (top / 20 if prior is np.ones_like else 1)
+        if (bounds := fit._model.priors.bounds) and j in bounds.columns:
+            lower, upper = bounds.on(np.array([j]))
+            heights = np.where((lower <= grid) & (grid <= upper), heights, 0)
         ax.plot(grid, heights, color=GREY, linewidth=2, label="prior", zorder=1.5)
         top = max(top, heights.max() if prior_ends else 0)  # Shrink's has a pole at 0
     ax.set(xlabel=literal(name), ylabel="Density", xlim=grid[[0, -1]], ylim=(0, 1.1 * top))
@@ -86,7 +90,7 @@ def _density(law: Distribution, grid: Array) -> Array:
 def _likelihood(fit: Posterior, unit: Array) -> Distribution | None:
     """None where the data alone do not determine it, or where it would take the rows."""
     model = fit._model
-    if not model.priors.blocks:
+    if not (model.priors.blocks or model.priors.bounds):
         return fit.contrast(unit)
     if (
         not why_rows_are_needed(model.recipe.noise, model.stats)
@@ -110,8 +114,13 @@ def _prior(fit: Posterior, j: int) -> tuple[Callable[[Array], Array] | None, lis
     prior, part = found[0]
     own = GaussianPrior(*(v[part.columns == j] for v in (part.columns, part.mean, part.sd)))
 
+    log_mass = 0.0
+    if priors.bounds and prior._is_bounded:
+        lower, upper = priors.bounds.on(own.columns)
+        log_mass = Normal(sd=1, lower=lower, upper=upper)._log_mass(own)
+
     def density(grid: Array) -> Array:
-        return np.exp(prior._log_density(own, grid[:, None], np.asarray(fit.noise_sd)))
+        return np.exp(prior._log_density(own, grid[:, None], np.asarray(fit.noise_sd)) - log_mass)
 
     if not isinstance(prior, LearntPrior):
         return density, [*(own.mean + own.sd * [-3, 3])], []

@@ -27,6 +27,7 @@ class Scales:
     def __init__(self, noise: NoiseModel, covariances: Covariances, system: ScaledSystem) -> None:
         self.noise, self.covariances, self.system = noise, covariances, system
         is_natural = system.stated is not None or covariances.has_stated_prior
+        is_natural |= system.priors.bounds is not None
         is_integrated = noise.sd is None and not is_natural and not noise.is_reweighted
         self.df = system.dof if is_integrated else math.inf
         self.has_sd = not (is_integrated or isinstance(noise.sd, float))
