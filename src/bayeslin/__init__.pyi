@@ -12,6 +12,7 @@ from ._data.files import Files as Files
 from ._fit.cross_validation import CrossValidation as CrossValidation
 from ._fit.statistics import SufficientStats as SufficientStats
 from ._noise.ar1 import AR1 as AR1
+from ._noise.censored import Censored as Censored
 from ._noise.gaussian import Gaussian as Gaussian
 from ._noise.sandwich import Sandwich as Sandwich
 from ._noise.student_t import StudentT as StudentT

@@ -69,11 +69,12 @@ class Comparison(Shown):
 
 
 def _columns(scorer: Scorer, block: Block) -> tuple[Array, Array]:
-    """For each row read: y, count, weight, residual and log density. And the block's audit."""
+    """For each row read: y, count, weight, error, log density and side. And the block's audit."""
     scored = scorer.score(False, block)
     assert scored.query.noise is not None
+    sides = np.zeros(len(block.y)) if scored.query.sides is None else scored.query.sides
     values = np.column_stack(
-        [block.response, scored.counts, 1 / scored.query.noise, scored.residual, scored.logpdf]
+        [block.response, scored.counts, 1 / scored.query.noise, scored.error, scored.logpdf, sides]
     )
     return spread_out(values, block.kept, block.n), scored.audit
 
@@ -101,6 +102,11 @@ def _check_same_rows(names: Sequence[str], values: Array) -> None:
             raise BayeslinError(
                 f"{pair} were fitted to different rows or counts. If missing values are the cause, "
                 "drop every incomplete row before fitting both."
+            )
+        if not np.array_equal(values[0, :, 5], other[:, 5], equal_nan=True):
+            raise BayeslinError(
+                f"{pair} do not censor the same rows, and a probability cannot be compared with a "
+                "density. Give both the same Censored."
             )
         rounding = 1e-12 * np.nanmax(np.abs(other[:, 0]), initial=0)  # of an offset put back
         if not np.allclose(values[0, :, 0], other[:, 0], 1e-12, rounding, equal_nan=True):
@@ -151,7 +157,7 @@ def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> C
         same_weights &= bool(np.all(values[:, :, 2] == values[0, :, 2]))
         is_defined = ~np.isnan(values[:, :, 4]).any(axis=0)
         n_undefined += int(np.sum(~is_defined))
-        _, counts, _, residuals, logs = values[:, is_defined].transpose(2, 0, 1)
+        _, counts, _, residuals, logs, _ = values[:, is_defined].transpose(2, 0, 1)
         for i in range(count):
             sums[i] += [
                 Total.of(v, counts[0]) for v in (*(logs[i] - logs), logs[i], residuals[i] ** 2)

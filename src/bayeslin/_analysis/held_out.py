@@ -1,6 +1,7 @@
 """A posterior's own rows, block by block, each with its leave-one-out forecast."""
 
 import math
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,10 +29,16 @@ class Scored:
     block: Block
     query: Query
     counts: Array
-    residual: Array
-    logpdf: Array
+    residual: Array  # a censored row's is that of its limit
+    logpdf: Array  # a censored row's is its log probability
     cdf: Array | None
     audit: Array  # for `Scorer.verify`. Audits add
+
+    @property
+    def error(self) -> Array:
+        """A prediction misses a censored row only by as much as it falls short of the limit."""
+        sides = self.query.sides
+        return self.residual if sides is None else self.residual * (sides * self.residual >= 0)
 
 
 class Scorer:
@@ -73,6 +80,8 @@ class Scorer:
         query = query_of(self.fit._model, block, 1 / weights)
         held = HeldOut(query, block.y - coordinates.centre[-1], share)
         (residual, logpdf, *cdf), n_unreliable = self._scores(block, held, with_cdf)
+        if cdf and query.sides is not None:
+            cdf = [_drawn_beyond_limits(cdf[0], query.sides, held.y)]
         mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
         effects = 0 * mass
         if query.groups:
@@ -122,6 +131,15 @@ class Scorer:
             if not np.isclose(steps, series.lags.checksum(coordinates.centre), 1e-5, 0):
                 raise BayeslinError(NOT_AS_FITTED)
         return int(n_undefined), int(n_unreliable)
+
+
+def _drawn_beyond_limits(cdf: Array, sides: Array, y: Array) -> Array:
+    """A censored row's cdf is drawn from the range that it may have, and so is uniform too.
+
+    These are Dunn and Smyth's randomised residuals. The rows themselves give the seed.
+    """
+    shares = np.random.default_rng(zlib.crc32(y.tobytes())).random(len(y))
+    return np.select([sides < 0, sides > 0], [shares * cdf, 1 - shares * (1 - cdf)], cdf)
 
 
 def unreliable_rows(n: int) -> list[str]:

@@ -25,7 +25,7 @@ _COPIED_VALUES = 1 << 22  # beyond this, the rows are read again for that, not c
 
 
 def _by_row(scored: Scored) -> Array:
-    columns = [scored.block.response - scored.residual, scored.residual, scored.logpdf]
+    columns = [scored.block.response - scored.residual, scored.error, scored.logpdf]
     values = np.array(columns if scored.cdf is None else [*columns, scored.cdf])
     return spread_out(values.T, scored.block.kept, scored.block.n)
 
@@ -39,7 +39,7 @@ def _tally(scorer: Scorer, keep_rows: bool, copy_rows: bool, block: Block) -> tu
     is_defined = ~np.isnan(scored.logpdf)
     rows = slice(None) if is_defined.all() else is_defined
     score = Total.of(scored.logpdf[rows], scored.counts[rows])
-    squares = Total.of(scored.residual[rows] ** 2, scored.counts[rows])
+    squares = Total.of(scored.error[rows] ** 2, scored.counts[rows])
     kept = [_by_row(scored)] if keep_rows else []
     return score, squares, scored.audit, scorer.by_group(scored), kept, [remember(copy_rows, block)]
 
@@ -91,17 +91,20 @@ class LeaveOneOut(Shown):
 
     @property
     def residual(self) -> Array:
-        """y − mean."""
+        """y − mean. For a censored row, it is 0 if the mean too lies beyond the limit."""
         return np.asarray(self._columns[1])
 
     @property
     def logpdf(self) -> Array:
-        """The log density of each y, given the other rows."""
+        """The log density of each y, given the other rows; of a censored row, its probability."""
         return np.asarray(self._columns[2])
 
     @cached_property
     def pit(self) -> Array:
-        """The cdf at each y, given the other rows. It is uniform if the intervals are right."""
+        """The cdf at each y, given the other rows. It is uniform if the intervals are right.
+
+        A censored row's is drawn at random from the range that its limit leaves.
+        """
         return frozen(self._again(True)[:, 3])
 
     def _thinned(self, most: int) -> dict[str, Array]:

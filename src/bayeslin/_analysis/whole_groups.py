@@ -12,13 +12,13 @@ from bayeslin._analysis.totals import NoRowPredictable
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.parts import Parts
 from bayeslin._base.progress import progress
-from bayeslin._base.values import Array
+from bayeslin._base.values import EPS, Array
 from bayeslin._data.batch import Labels
 from bayeslin._data.checks.levels import check_labels
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.group_labels import label_order, positions_among, union
 from bayeslin._data.identity import as_text
-from bayeslin._design.blocks import Block
+from bayeslin._design.blocks import SIDES, Block
 from bayeslin._design.designs import grouping_position
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
@@ -132,9 +132,14 @@ class GroupScorer(Scorer):
                 own = replace(own, weights=np.full(len(rows), refit.stats._moments.mean_weight))
             targets = replace(targets_of(refit, True, "known", False, own), gaps=Gaps())
             law = Distribution(refit.solved, Parts.of([targets]))
+            logs = law.logpdf(own.response)
+            if (sides := own.keys.get(SIDES)) is not None:
+                below = law.cdf(own.response)
+                chances = np.maximum(np.where(sides < 0, below, 1 - below), EPS)
+                logs = np.where(sides == 0, logs, np.log(chances))
             scores[:, rows] = (
                 own.response - law.mean,
-                law.logpdf(own.response),
+                logs,
                 *([law.cdf(own.response)] if with_cdf else []),
             )
         return list(scores), 0

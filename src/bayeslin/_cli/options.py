@@ -26,7 +26,8 @@ _PRIOR = (
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
-    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1 or 'ar1(nugget=true)'. Repeatable."
+    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1, 'ar1(nugget=true)', censored "
+    "or 'censored(lower=0, upper=COLUMN)'. Repeatable."
 )
 _CLUSTER = "Rows that share this label may depend on each other. Give two for two-way clusters."
 Text = str | None

@@ -41,6 +41,9 @@ def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
             for name, values in zip(model.names, model._figures(level), strict=True)
         ],
     }
+    if model._model.recipe.noise.censoring:
+        below, above = model._model.solved.nodes.source.n_censored.tolist()
+        result["censored"] = {"below": below, "above": above}
     if sandwich := model._model.solved.sandwich:
         result["sandwich"] = {"kind": sandwich.kind, "clusters": [*map(round, sandwich.sizes)]}
         for entry, df in zip(result["coefficients"], sandwich.coefficient_df, strict=True):

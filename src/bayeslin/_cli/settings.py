@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import bayeslin as bl
 from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.settings import Setting
 from bayeslin._noise.ar1 import AR1
 from bayeslin._noise.base import Noise
+from bayeslin._noise.censored import Censored
 from bayeslin._noise.gaussian import Gaussian
 from bayeslin._noise.parts import checked_noise
 from bayeslin._noise.sandwich import Sandwich
@@ -21,7 +22,9 @@ _CALL = re.compile(
 _ROBUST = re.compile(r"\s*(?:robust|sandwich)\s*(?:\((?:kind=)?(?P<kind>[^()]*)\))?\s*", re.I)
 
 
-def _argument(text: str) -> float:
+def _argument(text: str, takes_columns: bool) -> float | str:
+    if takes_columns:
+        return cast(float | str, number_or_word(text.strip().strip("'\"`"), float))
     word = text.strip().lower()
     return word == "true" if word in ("true", "false") else float(text)
 
@@ -35,9 +38,10 @@ def _setting(text: str, allowed: Any, example: str) -> tuple[str | None, Setting
     if name not in kinds:
         raise BayeslinError(f"There is no prior {call['name']!r}. {suggestion(name, kinds)}")
     given = [part.rpartition("=") for part in (call["arguments"] or "").split(",") if part.strip()]
+    takes_columns = kinds[name] is Censored
     try:
-        positional = [_argument(value) for key, _, value in given if not key]
-        named = {key.strip(): _argument(value) for key, _, value in given if key}
+        positional = [_argument(value, takes_columns) for key, _, value in given if not key]
+        named = {key.strip(): _argument(value, takes_columns) for key, _, value in given if key}
         return call["key"] and call["key"].strip(), kinds[name](*positional, **named)
     except BayeslinError:
         raise
@@ -85,7 +89,7 @@ def parse_noise(
         varying: Any = size if parts.varies else Gaussian()
         size = replace(varying, spread=spread)
     is_given = texts or spread is not None or correlation or sandwich
-    return [size, correlation, sandwich] if is_given else None
+    return [size, correlation, parts.censoring, sandwich] if is_given else None
 
 
 def _noise(text: str) -> Any:
@@ -93,5 +97,5 @@ def _noise(text: str) -> Any:
         return Sandwich(kind=(robust["kind"] or "").strip().upper() or None)
     if not isinstance(noise := number_or_word(text, float), str):
         return noise
-    example = "0.5, 'halfnormal(1)', 'student-t(4)', robust or ar1"
+    example = "0.5, 'halfnormal(1)', 'student-t(4)', 'censored(lower=0)', robust or ar1"
     return _setting(noise, Flat | ScalePrior | Noise, example)[1]

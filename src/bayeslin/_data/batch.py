@@ -12,7 +12,9 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 
 # Dates become days since 1970-01-01, and flags (yes/no, true/false) become 1 or 0.
-Kind: TypeAlias = Literal["number", "date", "flag", "label", "group"]
+# The side of a cell such as <0.5 is −1, that of >200 is +1, and that of any other is 0. A column
+# whose sides are asked for may have such cells among its numbers.
+Kind: TypeAlias = Literal["number", "date", "flag", "label", "group", "side"]
 Request: TypeAlias = tuple[str, Kind]
 Zones: TypeAlias = frozenset[tuple[str, bool]]  # a date column, and whether a time in it has a zone
 KeptWords: TypeAlias = Mapping[str, frozenset[str]]  # by column, labels such as NA that are meant

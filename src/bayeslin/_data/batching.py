@@ -25,10 +25,11 @@ def read_batch(
     positions = table.needs(requests, everything)
     numeric = [table.position(name) for name, kind in requests if kind == "number"]
     as_text = {table.position(name) for name, kind in requests if kind != "number"}
+    sided = {table.position(name) for name, kind in requests if kind == "side"}
     piece = _load(table, chunk, positions, () if everything else set(numeric) - as_text)
     zones: set[tuple[str, bool]] = set()
     columns = {
-        request: _column(table, piece, request, numeric, zones, kept_words or {})
+        request: _column(table, piece, request, numeric, sided, zones, kept_words or {})
         for request in requests
     }
     if not table.decimal and "," in table.decimals.copy().values():
@@ -64,6 +65,7 @@ def _column(
     piece: Piece,
     request: Request,
     numeric: Collection[int],
+    sided: Collection[int],
     zones: set[tuple[str, bool]],
     kept_words: KeptWords,
 ) -> Any:
@@ -73,8 +75,11 @@ def _column(
     values = piece.columns[position]
     if kind in ("number", "flag") and isinstance(values, np.ndarray):
         return values.astype(float, copy=False)
+    if kind == "side" and isinstance(values, np.ndarray):
+        return np.zeros(piece.n)
     from bayeslin._data.labelling import read_category, read_grouping
     from bayeslin._data.parsing.convert import convert
+    from bayeslin._data.parsing.sides import read_sides, without_sides
 
     try:
         if kind == "label":
@@ -82,6 +87,10 @@ def _column(
         if kind == "group":
             return read_grouping(values, table, position, kept_words.get(name, ()))
         values = piece.numbers.get(position, values)
+        if kind == "side":
+            return read_sides(values)
+        if position in sided:
+            values = without_sides(values)
         numbers, found = convert(values, kind, table, position, numeric)
     except UnreadableCell as cell:
         way = "use None"

@@ -11,7 +11,8 @@ from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._data.arrays import as_matrix, is_sparse
 from bayeslin._data.batch import Labels
-from bayeslin._design.blocks import BLOCK_VALUES, KEY_KINDS, Block
+from bayeslin._design.blocks import BLOCK_VALUES, KEY_KINDS, SIDES, Block
+from bayeslin._design.limits import censored
 from bayeslin._design.row_metadata import RowMetadata
 
 
@@ -30,6 +31,8 @@ def whole_block(X: Any, metadata: RowMetadata) -> Block:
                 "use a formula, which drops and counts them."
             )
     y, counts, weights, folds = map(given.get, ("y", "counts", "weights", "folds"))
+    if (limits := metadata.limits) and y is not None:
+        y, keys[SIDES] = censored(y, 0.0, limits.lower, limits.upper, "Row {}".format)
     return Block(n, X, y, counts, weights, folds, keys=keys)
 
 

@@ -12,9 +12,12 @@ from bayeslin._data.batch import Batch, Kind, Labels, Request, check_finite
 from bayeslin._data.dropped import Dropped
 from bayeslin._data.level_lists import sorted_levels
 from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.expressions import Column
 from bayeslin._design.terms.category import Category
 
 BLOCK_VALUES = 1 << 20
+SIDES = "sides"  # a block's key for the sides on which its rows are censored: see `limits`
+_NUDGE = 1e-6  # of a limit, to see which way the response goes from there
 # The roles that a noise model may ask for beside each block, and how each is read.
 KEY_KINDS: dict[str, Kind] = {
     "cluster": "group",
@@ -22,6 +25,7 @@ KEY_KINDS: dict[str, Kind] = {
     "series": "group",
     "time": "number",
     "date": "date",
+    SIDES: "number",
 }
 
 
@@ -141,6 +145,8 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
             columns = [response.node.evaluate(design.scope(rows)) for response in design.responses]
             y = np.array(columns).T if design.beside else columns[0]
             check_finite(y, [response.name for response in design.responses], rows)
+            if role_key(SIDES) in rows.columns:
+                rows = _with_sides_of_response(design, rows, y)
             y = y if offset is None else (y.T - offset).T
     X = design.matrix(rows)
     check_finite(X, design.slopes, rows)
@@ -153,6 +159,24 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
     if keys := {r: rows.columns[role_key(r)] for r in KEY_KINDS if role_key(r) in rows.columns}:
         block = replace(block, keys=keys)
     return replace(block, groups=tuple(_groups(design, rows))) if design.groupings else block
+
+
+def _with_sides_of_response(design: FormulaDesign, rows: Batch, y: Array) -> Batch:
+    """A transform that falls, such as 1/y, turns a lower limit into an upper one."""
+    assert design.response is not None
+    if isinstance(design.response.node, Column):
+        return rows
+    request, sides = next(design.needs(design.response)), rows.columns[role_key(SIDES)]
+    limits = rows.columns[request]
+    within = limits - sides * _NUDGE * np.where(limits == 0, 1, np.abs(limits))
+    nudged = replace(rows, columns=rows.columns | {request: within})
+    turned = np.sign(y - design.response.node.evaluate(design.scope(nudged)))
+    if (is_flat := np.abs(turned) != np.abs(sides)).any():
+        raise BayeslinError(
+            f"{rows.place(int(np.argmax(is_flat)))}: {design.response.name} neither rises nor "
+            "falls at this row's limit, so it has no censored side. Use a transform such as log."
+        )
+    return replace(rows, columns=rows.columns | {role_key(SIDES): turned})
 
 
 def _groups(design: Any, rows: Batch) -> Iterator[tuple[Labels | None, Array]]:

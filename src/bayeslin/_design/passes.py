@@ -45,6 +45,7 @@ def formula_rows(
         )
     needed = requests_of(drafted, fitting=True)
     metadata.kept_words = kept_words(drafted)
+    metadata.find_response(drafted)
 
     def read_all(requests: Sequence[Request]) -> Parts[Batch]:
         return metadata.batches(source, [*needed, *requests])

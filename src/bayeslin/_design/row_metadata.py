@@ -25,6 +25,8 @@ from bayeslin._data.readers.frames import Frame
 from bayeslin._data.source import Source
 from bayeslin._data.table import Table, grouping_columns
 from bayeslin._design.blocks import KEY_KINDS, role_key, with_roles
+from bayeslin._design.designs import Design
+from bayeslin._design.limits import Limits
 
 
 class RowMetadata:
@@ -47,6 +49,8 @@ class RowMetadata:
         self._given: dict[str, Any] = {}  # until the order of their labels is checked
         self._n_folds, self._salt, self._first_row = 0, 0, 0
         given = {"y": y, "counts": counts, "weights": weights, "folds": folds, **(keys or {})}
+        limits = given.pop("limits", None)
+        self.limits = None if limits is None else Limits(*limits)
         self._is_time_open = isinstance(given.get("time"), str)
         for role, value in given.items():
             if value is None:
@@ -65,7 +69,8 @@ class RowMetadata:
 
     @property
     def columns(self) -> list[str]:
-        return [name for requests in self._requests.values() for name, _ in requests]
+        columns = [name for requests in self._requests.values() for name, _ in requests]
+        return columns + (self.limits.columns if self.limits else [])
 
     @property
     def headers(self) -> list[str]:
@@ -84,6 +89,10 @@ class RowMetadata:
         for role, (name, kind) in self.named.items():
             if kind == "group":
                 self._joined[role] = source.tables[0].columns_of(name)
+
+    def find_response(self, design: Design) -> None:
+        """Any limits apply to this design's response."""
+        self.limits = self.limits and self.limits.of_response(design)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -155,6 +164,15 @@ class RowMetadata:
         if source.partitions is not None:
             read = partial(_partition_batches, requests, everything)
             return source.partitions.parts(read, self.shared_out(source.partitions))
+        if self.limits is None:
+            return self._batches(source, requests, everything)
+        added = self.limits.requests(requests)
+        batches = self._batches(source, [*requests, *added], everything)
+        return batches.map(partial(self.limits.applied, added))
+
+    def _batches(
+        self, source: Source, requests: Sequence[Request], everything: bool
+    ) -> Parts[Batch]:
         self.compute()
         self.locate(source)
         source = replace(source, with_candidates=self._with_candidates, kept_words=self._kept())

@@ -88,6 +88,7 @@ def source_rows(
 ) -> Rows:
     if fitting:
         metadata.recall(design.roles, source)
+        metadata.find_response(design)
     metadata.kept_words = kept_words(design)
     batches = metadata.batches(source, requests_of(design, fitting), everything)
     if any(kind == "date" for _, kind in requests_of(design, fitting)):
@@ -123,7 +124,7 @@ def _cut(size: int, batch: Batch) -> Iterator[Batch]:
 
 
 def _array_rows(design: Design, X: Any, metadata: RowMetadata, fitting: bool) -> Rows:
-    if metadata.named:
+    if metadata.columns:
         raise BayeslinError(
             f"X has no named columns, so there is no column {metadata.columns[0]!r}."
         )

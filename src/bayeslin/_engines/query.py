@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._linalg.quadrature import log_sum_exp
-from bayeslin._linalg.student import Df, t_cdf, t_logpdf
+from bayeslin._linalg.student import Df, t_cdf, t_log_cdf, t_logpdf
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,7 @@ class Query:
     series: SeriesRows | None = None  # residuals to carry on
     bends: Array | None = None  # what multiplies the curves' bends beyond their knots
     noise_levels: Array | None = None  # in the spread's grouping; -1 for a new one
+    sides: Array | None = None  # of fitted rows: −1 if censored below their y, +1 if above, else 0
 
     def __getitem__(self, rows: slice | Array) -> Query:
         parts: Any = (None if part is None else part[rows] for part in vars(self).values())
@@ -186,17 +187,24 @@ class Forecast:
     residual: Array
     square: Array
     df: Df
+    sides: Array | None = None  # as in `Query`
 
     @property
     def log_densities(self) -> Array:
+        """A censored row has its log probability instead."""
         z = self.residual / np.sqrt(self.square)
-        return np.asarray(t_logpdf(self.df, z) - np.log(self.square) / 2)
+        logs: Array = t_logpdf(self.df, z) - np.log(self.square) / 2
+        if self.sides is not None:
+            rows = np.flatnonzero(self.sides)
+            df = np.broadcast_to(self.df, z.shape)[rows] if np.ndim(self.df) else self.df
+            logs[rows] = t_log_cdf(df, -self.sides[rows, None] * z[rows])
+        return logs
 
     def scores(self, with_cdf: bool) -> list[Array]:
         """The mean residual, the log density at y, and, if asked for, the cdf at y."""
-        z = self.residual / np.sqrt(self.square)
-        logs = t_logpdf(self.df, z) - np.log(self.square) / 2
-        averaged = [self.residual, t_cdf(self.df, z)] if with_cdf else [self.residual]
+        logs, averaged = self.log_densities, [self.residual]
+        if with_cdf:
+            averaged.append(t_cdf(self.df, self.residual / np.sqrt(self.square)))
         if self.log_weights is None:
             residual, *cdf = (values[:, 0] for values in averaged)
             return [residual, logs[:, 0], *cdf]

@@ -101,9 +101,12 @@ def _followed(blocks: Parts[Block], more: list[Block]) -> Iterator[Block]:
 def _white_block(model: Model[Any], fit: AtNode, inflation: float, block: Block) -> Block:
     noise = np.ones(len(block.y)) if block.weights is None else 1 / block.weights
     y = block.y - fit.joint.coordinates.centre[-1]
-    e, u = fit.white_rows(query_of(model, block, noise), y)
-    keys = {role: block.keys[role] for role in ROLES if role in block.keys}
-    return Block(len(e), u, e * inflation, block.counts, keys=keys)
+    parts = fit.white_rows(query_of(model, block, noise), y)
+    e, u = (np.concatenate(values) for values in zip(*parts, strict=True))
+    rows = np.tile(np.arange(len(y)), len(parts))
+    keys = {role: block.keys[role][rows] for role in ROLES if role in block.keys}
+    counts = None if block.counts is None else block.counts[rows]
+    return Block(len(e), u, e * inflation, counts, keys=keys)
 
 
 def _effect_blocks(model: Model[Any], fit: AtNode, homes: list[list[Homes]]) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.values import Array
-from bayeslin._design.blocks import Block
+from bayeslin._design.blocks import SIDES, Block
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.spread import NOISE_LEVEL
 from bayeslin._engines.query import GroupRows, Query
@@ -48,7 +48,8 @@ def plain_query(
         from bayeslin._data.group_labels import positions_among
 
         noise_levels = positions_among(labels, stats._spread.labels)
-    return Query(coordinates.rows(block.X), None, block.Z, groups, noise_levels=noise_levels)
+    x, sides = coordinates.rows(block.X), block.keys.get(SIDES)
+    return Query(x, None, block.Z, groups, noise_levels=noise_levels, sides=sides)
 
 
 def _group_rows(

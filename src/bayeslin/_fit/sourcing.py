@@ -19,6 +19,7 @@ from bayeslin._engines.sources.rows import FittedRows, RowSource
 from bayeslin._fit.queries import plain_query
 from bayeslin._fit.recipe import Problem
 from bayeslin._fit.refusals import why_rows_are_needed
+from bayeslin._fit.separation import check_not_separated
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.blocks import PriorBlocks
@@ -47,7 +48,10 @@ def row_source(problem: Problem, fold_of: Callable[[Block], Array] | None = None
     whole = problem.rows.whole
     is_held = problem.rows.is_in_memory and not (whole and is_sparse(whole.X))
     most_bytes = limits.SHELF_BYTES_IN_MEMORY if is_held else limits.SHELF_BYTES
-    return RowSource(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
+    source = RowSource(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
+    if noise.censoring:
+        check_not_separated(source, stats)
+    return source
 
 
 def plain_rows(stats: SufficientStats, priors: PriorBlocks, noise_sd: NoiseSd) -> PlainRows:
@@ -70,7 +74,9 @@ def _noise_model(noise: NoiseParts, stats: SufficientStats) -> NoiseModel:
         correlation = noise.correlation._correlation(stats._series.clock)
     if noise.size._spread and stats._spread and stats._design.spread:
         spread = stats._spread.part(stats._design.spread)
-    return NoiseModel(noise.sd, correlation, noise.size._likelihood, spread)
+    return NoiseModel(
+        noise.sd, correlation, noise.size._likelihood, spread, noise.censoring is not None
+    )
 
 
 def _fitted_rows(

@@ -10,6 +10,8 @@ from bayeslin._base.values import Array
 
 Df = float | Array
 
+_LEAST_CDF = 1e-290
+
 
 def _is_normal(df: Df) -> bool:
     return np.ndim(df) == 0 and bool(df == np.inf)
@@ -17,6 +19,18 @@ def _is_normal(df: Df) -> bool:
 
 def t_cdf(df: Df, z: Array) -> Array:
     return np.asarray(special.ndtr(z) if _is_normal(df) else special.stdtr(df, z))
+
+
+def t_log_cdf(df: Df, z: Array) -> Array:
+    if _is_normal(df):
+        return np.asarray(special.log_ndtr(z))
+    cdf = special.stdtr(df, z)
+    with np.errstate(all="ignore"):
+        if (cdf > _LEAST_CDF).all():
+            return np.asarray(np.log(cdf))
+        # Where that underflows, the tail is the density over the slope of its logarithm.
+        far = t_logpdf(df, z) - np.log(-z * (1 + 1 / df) / (1 + z * z / df))
+        return np.asarray(np.where(cdf > _LEAST_CDF, np.log(cdf), far))
 
 
 def t_quantile(df: Df, q: float | Array) -> Array:

@@ -1,4 +1,4 @@
-"""The `noise=` argument: at most one each of a size, a correlation and a sandwich."""
+"""The `noise=` argument: at most one each of a size, a correlation, censoring and a sandwich."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import scale
 from bayeslin._noise.base import Noise, Serial, Size
+from bayeslin._noise.censored import Censored
 from bayeslin._noise.constant import ConstantNoise
 from bayeslin._noise.sandwich import Sandwich
 from bayeslin._priors.base import ScalePrior
@@ -20,6 +21,7 @@ NoiseSpec: TypeAlias = NoiseSd | Noise | list[NoiseSd | Noise]
 _ONE_OF = {
     "size": "describe the noise's size or tails. Keep one, which may be StudentT(spread=...)",
     "correlation": "give a correlation. Keep one",
+    "censoring": "give limits. Write one Censored(lower=..., upper=...)",
     "sandwich": "are sandwiches. For two clusterings, write Sandwich([a, b])",
 }
 
@@ -29,6 +31,7 @@ class NoiseParts:
     size: Size = field(default_factory=ConstantNoise)
     correlation: Serial | None = None
     sandwich: Sandwich | None = None
+    censoring: Censored | None = None
 
     @property
     def sd(self) -> NoiseSd:
@@ -46,7 +49,7 @@ class NoiseParts:
     @property
     def is_modelled(self) -> bool:
         """Whether the rows must be whitened or reweighted."""
-        return self.varies or self.correlation is not None
+        return self.varies or self.correlation is not None or self.censoring is not None
 
     @property
     def is_plain(self) -> bool:
@@ -64,7 +67,8 @@ class NoiseParts:
     @property
     def _given(self) -> list[Noise]:
         size = self.size if self.varies or self.sd is not None else None
-        return [part for part in (size, self.correlation, self.sandwich) if part is not None]
+        parts = size, self.correlation, self.censoring, self.sandwich
+        return [part for part in parts if part is not None]
 
     @property
     def keys(self) -> dict[str, Any]:
@@ -88,6 +92,12 @@ def checked_noise(noise: object) -> NoiseParts:
         if part._part in parts:
             raise BayeslinError(f"{parts[part._part]!r} and {part!r} both {_ONE_OF[part._part]}.")
         parts[part._part] = part
+    if "censoring" in parts and "correlation" in parts:
+        raise BayeslinError(
+            f"There is no Censored beside {parts['correlation']!r}: a correlation is taken out by "
+            "way of the other rows' residuals, and a censored row has none. Allow for the "
+            "dependence with a group term, such as (1 + t | g), or with Sandwich(g)."
+        )
     return NoiseParts(**parts)
 
 

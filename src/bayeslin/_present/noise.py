@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin._base.errors import counted
 from bayeslin._base.figures import figure
 from bayeslin._base.values import Array
+from bayeslin._engines.integrated.peak import PeakPosterior
 from bayeslin._engines.sources.kept import DISCOUNTED, Kept
 from bayeslin._fit.recipe import Model
 
@@ -29,10 +30,11 @@ def discounted_rows(model: Model[Any]) -> tuple[dict[int, float], int]:
 
 
 def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
-    """The lines for a noise that has a spread, tails or a correlation."""
+    """The lines for a noise that has a spread, tails, a correlation or censoring."""
     noise, rows = model.solved.nodes.noise, noise_parameters(model, level)
     size = figure(model.solved.noise_sd)
-    size += ", as given," if model.recipe.noise.is_known else ""
+    if model.recipe.noise.is_known:
+        size += ", as given," if noise.correlation else ", as given"
     size += " added at each step" if noise.correlation else ""
     if noise.spread:
         size += ", at an average row" if noise.correlation else " at an average row"
@@ -53,7 +55,34 @@ def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
     facts = {"Noise": "; ".join(words)}
     if noise.spread:
         facts["Spread"] = _spread(rows, noise.spread.grouping)
+    return facts | (_censoring(model) if noise.is_censored else {})
+
+
+def _censoring(model: Model[Any]) -> dict[str, str]:
+    """There is no R² for such rows, so a likelihood that is exact takes its place."""
+    nodes, limits = model.solved.nodes, model.recipe.noise.censoring
+    assert limits is not None
+    counts = nodes.source.n_censored
+    sides = zip(counts, ["below", "above"], [limits.lower, limits.upper], strict=True)
+    parts = [
+        f"{counted(n, 'row')} at or {side} {_limit(limit)}"
+        for n, side, limit in sides
+        if n or limit is not None
+    ]
+    text = f"{' and '.join(parts) or 'no row'} ({counts.sum() / model.stats.n:.0%})"
+    facts = {"Censored": f"{text}. Predictions are of the uncensored response"}
+    is_exact = not (model.priors.groups or model.priors.bends or nodes.noise.is_pooled)
+    if (
+        is_exact
+        and isinstance(joint := model.solved.joint, PeakPosterior)
+        and not model.recipe.reml
+    ):
+        facts["Log lik."] = f"{joint.log_likelihood:.3f}"
     return facts
+
+
+def _limit(limit: float | str | None) -> str:
+    return f"{limit:g}" if isinstance(limit, float) else limit or "the limits in their cells"
 
 
 def _with_interval(row: Array) -> str:

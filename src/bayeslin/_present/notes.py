@@ -149,8 +149,9 @@ def _uneven_scales(stats: SufficientStats) -> list[str]:
 def _prior_conflicts(model: Model[Any]) -> list[str]:
     """Compare each fixed prior with least squares, which the prior cannot have bent."""
     stats, priors, moments = model.stats, model.priors, model.stats._moments
-    # Least squares would be too sure of dependent rows, and too dear for sparse ones.
-    is_skipped = priors.groups or stats._series or moments.is_sparse
+    # Least squares would be too sure of dependent rows, too dear for sparse ones, and biased
+    # by censored ones.
+    is_skipped = priors.groups or stats._series or moments.is_sparse or model.recipe.noise.censoring
     if not (stated := priors.stated()) or moments.rows < priors.k or is_skipped:
         return []
     tail = _SURPRISE / 2 / max(1, priors.k - priors.n_flat)

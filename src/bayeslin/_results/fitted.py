@@ -88,7 +88,7 @@ class Fitted(Shown, Generic[SolvedT]):
         """The share of the response's variation about its mean that the coefficients explain.
 
         Group effects get no credit. Pooled ones count as unexplained; absorbed ones are taken out
-        first, which gives the "within" R². NaN if nothing varies.
+        first, which gives the "within" R². NaN if nothing varies, and under `Censored`.
         """
         return explained(self._model)
 

@@ -96,8 +96,9 @@ def fit(
             `Flat()`, or `Shrink()` where the distinct rows do not outnumber the columns. In a
             dict, `HalfNormal` or `HalfCauchy` may cover a group's sd.
         noise: None for p(σ) ∝ 1/σ; a known sd; a prior on σ (`HalfNormal`, `HalfCauchy`,
-            `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`). A list
-            combines them, with at most one each of a size, a correlation and a `Sandwich`.
+            `Flat()`); or a noise model (`Sandwich`, `AR1`, `Gaussian`, `StudentT`, `Censored`). A
+            list combines them, with at most one each of a size, a correlation, `Censored` and
+            `Sandwich`.
         seed, draws, chains: For priors that need sampling. `draws` is for each chain.
         intercept, counts, weights: As in `sufficient_stats`.
 

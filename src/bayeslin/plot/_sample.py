@@ -50,7 +50,9 @@ def sample_rows(
 ) -> Sample:
     """A simple random sample: each row gets a random key, and the least keys stay."""
     kinds = column_kinds(design)
-    blocks = open_rows(design, data, RowMetadata(y, counts, weights), fitting=True).blocks
+    censoring = model.recipe.noise.censoring
+    metadata = RowMetadata(y, counts, weights, keys=censoring._keys if censoring else None)
+    blocks = open_rows(design, data, metadata, fitting=True).blocks
     if isinstance(design, FormulaDesign) and design.local_dates:
         blocks = blocks.map(partial(_on_own_clocks, design.local_dates))
     if design.groupings:

@@ -52,7 +52,7 @@ def tally_logarithm(
     if logged_response(fit) is None or np.isnan(total.log_y):
         return None
     rows = replace(rows, blocks=rows.blocks.map(_logged), whole=None)
-    recipe = replace(fit._model.recipe, noise=NoiseParts())
+    recipe = replace(fit._model.recipe, noise=NoiseParts(censoring=fit._noise.censoring))
     if fit._joint.convergence:  # the nearest prior that needs no sampling
         recipe = replace(recipe, prior=Shrink())
     moments, dropped, parts = rows.blocks.map(summarise_grouped).reduce(merge_grouped)
@@ -61,14 +61,16 @@ def tally_logarithm(
     )
     try:
         with holding_warnings():
-            scorer = Scorer(Posterior(solve(recipe, stats)), "check")
+            scorer = Scorer(
+                Posterior(solve(recipe, stats, rows if fit._noise.censoring else None)), "check"
+            )
     except BayeslinError:
         return None
     groups = find_groups(scorer, rows)
     logged = tally_rows(scorer, rows, groups, level, with_samples=False)[0]
     # A noise model has gains of its own, which the logarithm is to replace or to join.
     is_better = logged.log_score - total.log_y > total.log_score
-    is_comparable = not fit._noise.is_modelled
+    is_comparable = not (fit._noise.varies or fit._noise.correlation)
     return (logged, groups) if is_better or not is_comparable else None
 
 

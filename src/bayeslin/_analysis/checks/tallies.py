@@ -20,7 +20,7 @@ from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array, tails
 from bayeslin._data.batch import Labels
 from bayeslin._data.partitions import Partitioned
-from bayeslin._design.blocks import Block
+from bayeslin._design.blocks import SIDES, Block
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._design.rows import Rows
 from bayeslin._design.terms.summaries import Histogram
@@ -44,7 +44,7 @@ class Tally:
     influential: list[tuple[float, int]]  # Cook's distance, and the position among the rows read
     n_read: int
     log_score: float
-    log_y: float  # Σ log y over the rows that are scored; NaN if any y has none
+    log_y: float  # Σ log y over the rows that have a density; NaN if any y has none
     audit: Array
 
     def __add__(self, other: Tally) -> Tally:
@@ -157,7 +157,8 @@ def _tally(
     ]
     shape, worst = Shape.of(cdf, z, counts), sorted(influential)[:-6:-1]
     log_score = float(counts @ np.where(is_defined, scored.logpdf, 0))
-    log_y = float(counts @ np.log(block.y)) if (block.y > 0).all() else np.nan
+    observed = counts * (block.keys.get(SIDES, 0) == 0)
+    log_y = float(observed @ np.log(block.y)) if (block.y > 0).all() else np.nan
     return Tally(sums, shape, samples, worst, block.n, log_score, log_y, scored.audit)
 
 

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayeslin._analysis.checks.clusters import Levels, terms_of
 from bayeslin._analysis.checks.serial import Series
@@ -19,7 +20,7 @@ from bayeslin._analysis.checks.suspects import Label, Order, Suspects
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.parts import add_by_name
 from bayeslin._base.threads import spans
-from bayeslin._base.values import Array
+from bayeslin._base.values import EPS, Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.rows import Rows
 from bayeslin._engines.joint import JointPosterior
@@ -27,6 +28,7 @@ from bayeslin._engines.query import Query
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
+from bayeslin._linalg.student import t_logpdf
 from bayeslin._noise.parts import NoiseParts
 
 _MOST_COEFFICIENTS, _MOST_IF_GROUPED = 30, 8
@@ -95,6 +97,15 @@ class Widening:
             error = block.y - joint.coordinates.centre[-1] - scored.query.times(joint.theta)
         weights = 1 if block.weights is None else block.weights
         u = self._influence(block) * weights * scored.counts
+        if (sides := scored.query.sides) is not None:
+            # A censored row pulls by its mean error. Each row's pull then counts for more, by as
+            # much as censoring has raised the coefficient's variance.
+            z = special.ndtri_exp(np.minimum(scored.logpdf, -EPS))
+            mean = sides * np.exp(t_logpdf(np.inf, z) - scored.logpdf) / np.sqrt(weights)
+            error = np.where(sides == 0, error, error - scored.residual + joint.noise_sd * mean)
+            plain = self._plain.solved
+            ratios = _over(self._variance, plain.variance(Query(self._units)))
+            u *= ratios[:, None] * (plain.noise_sd / joint.noise_sd) ** 2
         scaled = u * self._plain.solved.noise_sd / np.sqrt(weights)  # for errors of unit variance
         found: dict[Any, Any] = {"squares": (u**2).sum(axis=1), "scaled": (scaled**2).sum(axis=1)}
         terms = np.vstack([terms_of(np.nan_to_num(error), scored.counts), u, u**2])

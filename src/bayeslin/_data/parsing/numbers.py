@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayeslin._data.batch import UnreadableCell
+from bayeslin._data.parsing.sides import SIDED_CELL, SIGNS
 
 _SPACERS = " '’\u00a0\u202f\u2009"
 
@@ -35,7 +36,8 @@ def _fits(bare: Any, decimal: str) -> Any:
 def find_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark, from the first value that can be read only one way."""
     for cell in cells:
-        point, comma = (pattern.match(cell.strip("-−()$€£¥ \u00a0")) for pattern in _READINGS)
+        digits = cell.strip(f"-−()$€£¥ \u00a0{SIGNS}")
+        point, comma = (pattern.match(digits) for pattern in _READINGS)
         if bool(point) != bool(comma):
             return "." if point else ","
     return None
@@ -49,6 +51,12 @@ def parse_numbers(cells: Any, decimal: str | None) -> Any:
             problem = (
                 f"is not a number where the decimal mark is {mark!r}. "
                 "Correct it, or name the mark with --decimal."
+            )
+        elif pc.match_substring_regex(cells.slice(row, 1), SIDED_CELL)[0].as_py():
+            problem = (
+                "is a limit, and not a number. If this column is the response, fit with "
+                "noise=bl.Censored() (--noise censored); leaving such rows out would bias the fit. "
+                "If the column holds categories, write C({column})."
             )
         else:
             problem = (

@@ -42,7 +42,9 @@ def sites_of(nodes: Nodes, node: int, query: Query, t: Array, variances: Array) 
     if (level_noise := nodes.level_noises[node]) and query.noise_levels is not None:
         levels = level_noise, np.repeat(query.noise_levels, t.shape[1])
     variances = np.broadcast_to(variances, t.shape).ravel()
-    sites = nodes.noise.sites(nodes.points[node], t.ravel(), variances, source.reweighting, levels)
+    sides = None if query.sides is None else np.repeat(query.sides, t.shape[1])
+    point = nodes.points[node]
+    sites = nodes.noise.sites(point, t.ravel(), variances, source.reweighting, levels, sides)
     return Sites(*(values.reshape(t.shape) for values in vars(sites).values()))
 
 
@@ -73,13 +75,15 @@ def cavities(
     errors = residuals + share * pull * relative / slack * sds * np.sqrt(sizes)
     if nodes.noise.is_pooled:  # the row leaves its level's own noise too
         firsts = np.unique(node, return_index=True)[1]
+        if query.sides is not None:  # a censored row has next to no part in it
+            share = share * (query.sides == 0)[:, None]
         taken = (share * weight * (t * t + relative))[:, firsts]
         squares, df = level_laws(nodes, query)
         fewer = np.maximum(df - share, 1)
         left = np.maximum(df * squares - taken, LEAST_SLACK * df * squares) / fewer
         law = NoiseLaw.of(nodes, query, (left, fewer))
     squares, dfs = law.beside(variances / slack, node)
-    return Forecast(None, errors, squares * sds**2, dfs), slack
+    return Forecast(None, errors, squares * sds**2, dfs, query.sides), slack
 
 
 def approximately(nodes: Nodes, forecast: Callable[[HeldOut], tuple[Forecast, Array]]) -> LeaveOut:

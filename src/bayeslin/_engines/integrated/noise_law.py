@@ -40,7 +40,7 @@ class NoiseLaw:
             if query.series:
                 state = state + (1 - fade) ** 2 * query.series.past.doubt[:, None]
             own = correlation.own(points[:, noise.of_correlation])[None]
-        if not noise.is_reweighted:
+        if not (noise.likelihood or noise.is_pooled):
             return NoiseLaw(sizes, state, own, np.ones((1, 1)), math.inf)
         tails, inverse_df = np.ones((1, 1)), np.zeros((1, 1))
         if noise.likelihood:

@@ -15,11 +15,13 @@ import numpy as np
 from bayeslin._base.values import Array, prefixed
 from bayeslin._engines.coverage import df_of_reach, reach, shortfall, t_coverage
 from bayeslin._engines.integrated.density import ScaleDensity, no_mass_if_undefined
+from bayeslin._engines.integrated.drift import with_drift
 from bayeslin._engines.integrated.marginal import Estimates
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.integrated.scales import Scales
 from bayeslin._engines.integrated.search import peaks_of
 from bayeslin._engines.integrated.solve import at_nodes, searching, with_estimates
+from bayeslin._engines.noise.likelihood import LOG_ROOT_TWO_PI
 from bayeslin._engines.query import Query
 from bayeslin._engines.sources.base import Source
 from bayeslin._linalg.mixture import Mixture
@@ -34,11 +36,14 @@ _AMPLE_LEVELS = 15
 
 @dataclass(eq=False, kw_only=True)
 class PeakPosterior(NodePosterior):
-    """Its `variance` is the square of the standard error, which takes the scales as known."""
+    """Its `variance` is the square of the standard error, which takes the scales as known
+    unless it has a `drift`.
+    """
 
     nearby: NodePosterior  # a node up each independent axis of the scales, and then one down
     steps: Array  # how far those lie from the peak, in standard errors
     noise_df: float  # infinite if σ is known
+    log_likelihood: float = math.nan  # the peak's height, which is that of REML if that was used
     restricted: PeakPosterior | None = None  # the REML fit, beside a plain ML fit of few levels
 
     def undetermined(self, query: Query) -> Array:
@@ -93,6 +98,7 @@ class PeakPosterior(NodePosterior):
 
     def to_arrays(self) -> dict[str, Any]:
         arrays = super().to_arrays() | {"steps": self.steps, "noise_df": self.noise_df}
+        arrays["log_likelihood"] = self.log_likelihood
         arrays |= prefixed("nearby_", self.nearby.to_arrays())
         return arrays | prefixed("reml_", self.restricted.to_arrays() if self.restricted else {})
 
@@ -152,12 +158,14 @@ def _at_peak(density: ScaleDensity, reml: bool) -> PeakPosterior:
     axes = np.linalg.cholesky(peak.covariance).T
     steps = np.minimum(_STEP, _LONGEST_MOVE / np.linalg.norm(axes, axis=1))
     moves = steps[:, None] * axes
-    best = with_estimates(at(point[None]), bool(rivals))
+    best = with_estimates(with_drift(at(point[None]), density, peak), bool(rivals))
     return PeakPosterior(
         best.at,
         best.given,
         best.sds,
         math.inf,
+        drift=best.drift,
+        log_likelihood=peak.value + system.moments.log_weight / 2 - n * LOG_ROOT_TWO_PI,
         nearby=at(np.vstack([point + moves, point - moves])) if len(moves) else best,
         steps=steps,
         noise_df=system.dof if is_profiled else math.inf,

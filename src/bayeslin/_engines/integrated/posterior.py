@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from bayeslin._base.values import EPS, Array, prefixed
+from bayeslin._base.values import EPS, Array, prefixed, shaped
 from bayeslin._engines.integrated.draws import NodeDraws
 from bayeslin._engines.integrated.leave_out import approximately, cavities, from_the_past
 from bayeslin._engines.integrated.linear import Prepared, mean_of
@@ -30,6 +31,20 @@ _LEAST_NODES = 100  # of importance sampling
 _LONG_STEP = 1.0  # in sds; a row that moves its own fit further is not well left out in one step
 
 
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """How far θ = theta + σ·root·ε moves with the scales, as a change in ε."""
+
+    with_sd: Array  # for one sd of log σ, given the other scales
+    log_sd_error: float  # that sd, which is 0 if σ is known
+    with_others: Array  # (estimated, axes): for one sd along each independent axis of the others
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array], size: int) -> Drift:
+        with_others = shaped(arrays["with_others"], size, -1)
+        return Drift(shaped(arrays["with_sd"], size), float(arrays["log_sd_error"]), with_others)
+
+
 @dataclass(eq=False)
 class NodePosterior(JointPosterior):
     at: Nodes
@@ -37,6 +52,7 @@ class NodePosterior(JointPosterior):
     sds: Array  # each node's σ, or the scale of it
     df: float  # finite if σ is integrated out at each node
     has_edge: bool = False  # the last node stands for those at a correlation's edge
+    drift: Drift | None = None  # of one node, if its root allows for not knowing the scales
 
     def __post_init__(self) -> None:
         self.system, self.weights = self.at.scales.system, self.at.weights
@@ -210,6 +226,7 @@ class NodePosterior(JointPosterior):
         """Statistics of one pass give each node's solution again, which may be large."""
         arrays = nodes_to_arrays(self.at)
         arrays |= {"sds": self.sds, "df": self.df, "has_edge": self.has_edge}
+        arrays |= prefixed("drift_", vars(self.drift) if self.drift else {})
         if isinstance(self.at.source, Kept):
             arrays |= prefixed("given_", vars(self.given))
         return arrays

@@ -11,7 +11,7 @@ from bayeslin._engines.integrated.density import ScaleDensity, scales_of
 from bayeslin._engines.integrated.marginal import Estimates, MarginalScales
 from bayeslin._engines.integrated.nodes import Nodes
 from bayeslin._engines.integrated.peak import PeakPosterior
-from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._engines.integrated.posterior import Drift, NodePosterior
 from bayeslin._engines.integrated.scales import Scales
 from bayeslin._engines.integrated.solve import with_estimates
 from bayeslin._engines.sources.base import Source
@@ -48,7 +48,9 @@ def restored_posterior(
         density.forget()
     nodes = replace(nodes, thetas=given.theta)
     sds, df = shaped(arrays["sds"], J), float(arrays["df"])
-    posterior = NodePosterior(nodes, given, sds, df, bool(arrays["has_edge"]))
+    saved = unprefixed("drift_", arrays)
+    drift = Drift.from_arrays(saved, given.root.shape[2]) if saved else None
+    posterior = NodePosterior(nodes, given, sds, df, bool(arrays["has_edge"]), drift)
     if isinstance(nodes.marginal, Estimates):
         return with_estimates(posterior, nodes.marginal.has_rival)
     return posterior
@@ -62,8 +64,10 @@ def restored_peak(arrays: Mapping[str, Array], source: Source) -> PeakPosterior:
         best.given,
         best.sds,
         math.inf,
+        drift=best.drift,
         nearby=restored_posterior(unprefixed("nearby_", arrays), source, is_free=True),
         steps=shaped(arrays["steps"], best.at.scales.size),
         noise_df=float(arrays["noise_df"]),
+        log_likelihood=float(arrays.get("log_likelihood", math.nan)),
         restricted=restored_peak(restricted, source) if restricted else None,
     )

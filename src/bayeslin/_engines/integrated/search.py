@@ -40,11 +40,13 @@ def peaks_of(
     source, start, hints, settling = density.source, density.start(), Hints(), None
     if isinstance(source, RowSource):
         hints = _hints(density, source)
-        if source.noise.spread or source.noise.likelihood:
+        if source.noise.spread or source.noise.is_reweighted:
             settling = Settling(density, source, is_restricted)
             if source.noise.likelihood and source.noise.correlation:
                 start = _from_normal_noise(density, source)
             start = settling.warmed(start)
+            if not start.size:
+                settling.settle(tolerance, start)
 
     def search(start: Array, tolerance: float) -> Peak:
         if settling is None or not source.noise.is_reweighted:
@@ -132,7 +134,7 @@ def _rounding(density: ScaleDensity, objective: Objective, peak: Peak) -> float:
 
 def no_peak(density: ScaleDensity) -> BayeslinError:
     noise, priors = density.scales.noise, density.system.priors
-    if noise.likelihood or noise.spread:
+    if noise.is_reweighted or noise.spread:
         return BayeslinError(UNSETTLED)
     if noise.correlation:
         return BayeslinError(

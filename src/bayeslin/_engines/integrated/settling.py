@@ -8,7 +8,8 @@ import numpy as np
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity
-from bayeslin._engines.sources.rows import Refreshed, RowSource
+from bayeslin._engines.sources.reference import Refreshed, refresh
+from bayeslin._engines.sources.rows import RowSource
 
 UNSETTLED = (
     "The noise model did not settle. That happens when many rows can be fitted exactly, as with a "
@@ -50,6 +51,11 @@ class Settling:
                 break
         return point
 
+    def settle(self, tolerance: float, point: Array) -> None:
+        """For a model that has no scales to search."""
+        if not any(self.settles(tolerance, point) for _ in range(_MOST_WARMING)):
+            raise BayeslinError(UNSETTLED)
+
     def settles(self, tolerance: float, point: Array) -> bool:
         """Whether the reference has come to rest at these scales."""
         source, before = self._source, math.inf
@@ -81,7 +87,7 @@ class Settling:
             effects = density.at(eta).rows.conditional(scales.roots(points)[0])
         root = given.root[0] if self._is_restricted else given.root[0][:, :0]
         density.forget()
-        refreshed = self._source.refresh(eta, sd, given.theta[0], root, effects, self._rate)
+        refreshed = refresh(self._source, eta, sd, given.theta[0], root, effects, self._rate)
         if not np.isfinite(refreshed.log_sd_steps).all():
             raise BayeslinError(UNSETTLED)
         return refreshed

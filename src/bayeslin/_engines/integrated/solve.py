@@ -11,6 +11,7 @@ from bayeslin._base.progress import progress
 from bayeslin._base.threads import serial_blas
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity, scales_of
+from bayeslin._engines.integrated.drift import with_drift
 from bayeslin._engines.integrated.marginal import Estimates, MarginalScales
 from bayeslin._engines.integrated.nodes import Nodes
 from bayeslin._engines.integrated.posterior import NodePosterior
@@ -18,6 +19,7 @@ from bayeslin._engines.integrated.regions import regions_of, thinned
 from bayeslin._engines.integrated.search import no_peak, peaks_of
 from bayeslin._engines.noise.model import NoiseModel
 from bayeslin._engines.sources.base import PlainRows, Source
+from bayeslin._engines.sources.rows import RowSource
 from bayeslin._linalg.gaussian import GaussianPrior
 
 _THREADED = 2_000  # columns; for smaller factors, waking BLAS's threads costs more than they save
@@ -25,6 +27,7 @@ _NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
 _ROW_WORK = 1 << 18  # without groups, each predicted row costs at most this many multiplications
 _MOST_NODES, _MOST_OF_A_CORRELATION = 96, 128
 _NODES_PER_SCALE = 32
+_SPARE_OBSERVED = 3  # uncensored rows beyond the flat coefficients, for those to have a variance
 _FEWEST_NODES = 10  # of importance sampling, below which there is no answer to give
 
 
@@ -46,9 +49,12 @@ def searching(
 
 
 def _check(density: ScaleDensity) -> None:
-    plain, noise, system = density.source.plain, density.scales.noise, density.system
+    source, noise, system = density.source, density.scales.noise, density.system
+    plain = source.plain
     n, is_known = plain.moments.n, isinstance(noise.sd, float)
-    if noise.likelihood or noise.spread:
+    if isinstance(source, RowSource) and noise.is_censored and not is_known:
+        _check_observed(source.by_side[1], n - system.dof)
+    if noise.holds_sd or noise.spread:
         needed = round(n - system.dof) + 2 * (noise.size + (not noise.is_reweighted)) + 2
         if min(n, plain.moments.rows) < needed:
             raise BayeslinError(
@@ -77,6 +83,16 @@ def _check(density: ScaleDensity) -> None:
     is_exact = (system.is_exact or system.dof < 1e-9) and not is_known
     if is_exact and (noise.correlation or not plain.grouped):
         raise no_peak(density)
+
+
+def _check_observed(n_observed: float, n_flat: float) -> None:
+    """With fewer, censored rows would leave room for noise of any size."""
+    if n_observed < n_flat + _SPARE_OBSERVED:
+        raise BayeslinError(
+            f"There are too few rows within the limits to learn the noise: {n_observed:,.0f}, for "
+            f"{counted(round(n_flat), 'flat coefficient')}. Use fewer terms, or give the noise sd, "
+            "as in noise=[0.5, Censored(...)]."
+        )
 
 
 def rough_fit(plain: PlainRows) -> tuple[Array, float]:
@@ -108,8 +124,9 @@ def integrate(source: Source, stand_in: GaussianPrior | None = None) -> NodePost
 def at_peak(source: Source, stand_in: GaussianPrior | None = None) -> NodePosterior:
     """The posterior given that the scales are at their own peak."""
     with searching(source, stand_in) as density:
-        point = peaks_of(density, density.log_posterior)[0].point
-        posterior = at_nodes(density, point[None], np.ones(1), Estimates({}, False))
+        peak = peaks_of(density, density.log_posterior)[0]
+        posterior = at_nodes(density, peak.point[None], np.ones(1), Estimates({}, False))
+        posterior = with_drift(posterior, density, peak)
     return with_estimates(posterior, has_rival=False)
 
 

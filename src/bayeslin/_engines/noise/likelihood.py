@@ -40,6 +40,13 @@ class Expansion:
     weight: Array  # pull over t, which is the row's weight in reweighted least squares
     variance: Array
 
+    def with_rows(self, rows: Array, other: Expansion) -> Expansion:
+        """With the other's values at these positions."""
+        merged = [values.copy() for values in vars(self).values()]
+        for values, others in zip(merged, vars(other).values(), strict=True):
+            values[rows] = others
+        return Expansion(*merged)
+
 
 class Likelihood(Part, ABC):
     """A law that is symmetric about 0, at scale 1. Its own scales give its shape."""
@@ -50,7 +57,7 @@ class Likelihood(Part, ABC):
 
     @abstractmethod
     def as_student(self, points: Array) -> tuple[Array, Array]:
-        """At each point, the scale and the df of the Student-t that predictions use."""
+        """At each point, the scale and the df of the Student-t for predictions and censored rows."""
 
     @property
     @abstractmethod
@@ -61,7 +68,7 @@ class Likelihood(Part, ABC):
         """By Gauss–Hermite quadrature. Stein's identity gives the derivatives from ℓ alone."""
         variance = variance + _LEAST_VARIANCE * (1 + t * t)
         sd = np.sqrt(variance)
-        z, moments = _hermite(n_nodes)
+        z, moments = hermite(n_nodes)
         points = z[:, None] * sd
         points += t
         mean, first, second = moments @ self.log_density(points, shape)
@@ -77,7 +84,7 @@ def normal_expansion(t: Array, variance: Array) -> Expansion:
 
 
 @cache
-def _hermite(n_nodes: int) -> tuple[Array, Array]:
+def hermite(n_nodes: int) -> tuple[Array, Array]:
     """Standard normal nodes z, and the weights that give the means of f, z·f and (z² − 1)·f."""
     z, weights = hermegauss(n_nodes)
     return z, np.array([np.ones(n_nodes), z, z * z - 1]) * weights / weights.sum()

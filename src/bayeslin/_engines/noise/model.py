@@ -13,9 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from bayeslin._base.values import Array
+from bayeslin._engines.noise.censoring import censored_normal, censored_student
 from bayeslin._engines.noise.correlation import Correlation
 from bayeslin._engines.noise.likelihood import (
     LOG_ROOT_TWO_PI,
+    Expansion,
     Likelihood,
     Reweighting,
     normal_expansion,
@@ -38,10 +40,15 @@ class Sites:
     curvature: Array  # the precision before it was made positive
     log_constant: Array  # the row's log density, less that of its Gaussian with σ = 1
 
+    def log_sd_scores(self, t: Array, variance: Array, sides: Array | None) -> Array:
+        """The slope of each row's log likelihood in its log sd. A probability has no 1/sd."""
+        is_observed = 1 if sides is None else sides == 0
+        return np.asarray(self.pull * t + self.curvature * variance - is_observed)
+
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """η is the parts' scales, in the order of the fields; and then log σ, if rows are reweighted.
+    """η is the parts' scales, in the order of the fields; and then log σ, if `holds_sd`.
 
     Wherever a method takes points, further scales may follow η.
     """
@@ -50,6 +57,7 @@ class NoiseModel:
     correlation: Correlation | None = None
     likelihood: Likelihood | None = None  # None is the normal law
     spread: Spread | None = None
+    is_censored: bool = False
 
     @cached_property
     def _parts(self) -> list[tuple[Part, slice]]:
@@ -72,7 +80,7 @@ class NoiseModel:
     @property
     def is_plain(self) -> bool:
         """Whether the rows are independent, normal and of one size."""
-        return not (self.correlation or self.likelihood or self.spread)
+        return not (self.correlation or self.likelihood or self.spread or self.is_censored)
 
     @property
     def is_pooled(self) -> bool:
@@ -82,14 +90,22 @@ class NoiseModel:
     @property
     def is_reweighted(self) -> bool:
         """Whether a row's precision depends on the residuals, and so on σ."""
-        return self.likelihood is not None or self.is_pooled
+        return self.likelihood is not None or self.is_pooled or self.is_censored
+
+    @property
+    def holds_sd(self) -> bool:
+        return self.is_reweighted and not isinstance(self.sd, float)
 
     @property
     def size(self) -> int:
-        return int(self.of_spread.stop + self.is_reweighted)
+        return int(self.of_spread.stop + self.holds_sd)
+
+    def sd_at(self, eta: Array) -> float:
+        """σ, where rows are reweighted."""
+        return self.sd if isinstance(self.sd, float) else float(np.exp(eta[-1]))
 
     def start(self, noise_sd: float) -> Array:
-        log_sd = [math.log(noise_sd)] if self.is_reweighted else []
+        log_sd = [math.log(noise_sd)] if self.holds_sd else []
         return np.concatenate([*(part.start for part, _ in self._parts), log_sd])
 
     def log_prior(self, points: Array) -> Array:
@@ -127,10 +143,12 @@ class NoiseModel:
         variance: Array,
         reweighting: Reweighting,
         levels: tuple[LevelNoise, Array] | None,
+        sides: Array | None,
         caution: Array | None = None,
     ) -> Sites:
         """`t` and `variance` are as in `likelihood`. `levels` has each row's, if they pool.
 
+        `sides` are as in `censoring`.
         `caution`, from 0 to 1, moves a row's precision towards its weight, which never overshoots.
         """
         factor: Array | float = 1.0
@@ -138,14 +156,8 @@ class NoiseModel:
         if levels:
             factor, share = levels[0].precision[levels[1]], levels[0].share[levels[1]]
             t, variance = t * np.sqrt(factor), variance * factor
-        if self.likelihood is None:
-            rows = normal_expansion(t, variance)
-            precision = rows.weight
-        else:
-            shape = point[self.of_likelihood]
-            rows = self.likelihood.expanded(t, variance, shape, reweighting.n_nodes)
-            precision = reweighting.precision(rows)
-        precision = share * precision
+        rows = self._expanded(point[self.of_likelihood], t, variance, sides, reweighting.n_nodes)
+        precision = share * (reweighting.precision(rows) if self.likelihood else rows.weight)
         if caution is not None:
             precision += caution * (rows.weight - precision)
         constant = rows.mean + (precision * rows.variance + rows.pull**2 / precision) / 2
@@ -156,3 +168,19 @@ class NoiseModel:
             rows.curvature * (share * factor),
             constant + LOG_ROOT_TWO_PI,
         )
+
+    def _expanded(
+        self, shape: Array, t: Array, variance: Array, sides: Array | None, n_nodes: int
+    ) -> Expansion:
+        if self.likelihood is None:
+            rows = normal_expansion(t, variance)
+        else:
+            rows = self.likelihood.expanded(t, variance, shape, n_nodes)
+        if sides is None:
+            return rows
+        some = np.flatnonzero(sides != 0)
+        censored = t[some], variance[some], sides[some]
+        if self.likelihood is None:
+            return rows.with_rows(some, censored_normal(*censored, n_nodes - 2))
+        scale, df = (values.item() for values in self.likelihood.as_student(shape[None]))
+        return rows.with_rows(some, censored_student(*censored, scale, df, n_nodes))

@@ -30,8 +30,18 @@ class AtNode(LeastSquares):
     @cached_property
     def prior(self) -> Array | None:
         rows = self.joint.system.prior_rows(self.joint.given.penalty[0], self.sd)
-        along = rows[:, :-1] @ self.root
-        return along.T @ along if len(rows) else None
+        along = rows[:, :-1] @ self._white_root
+        if self.joint.drift:  # the rows speak only for σ's part in it
+            along = np.vstack([along, self.joint.drift.with_others.T])
+        return along.T @ along if len(along) else None
+
+    @cached_property
+    def _white_root(self) -> Array:
+        """x times this is u. The squares of the rows' u, the priors and any drift add up to I."""
+        if (drift := self.joint.drift) is None:
+            return self.root
+        drifts = np.column_stack([drift.with_sd, drift.with_others])
+        return np.asarray(self.root - self.root @ drifts @ drifts.T)
 
     def _linear(self, query: Query) -> Linear:
         return Prepared(self.joint.nodes, query)[0]
@@ -52,18 +62,28 @@ class AtNode(LeastSquares):
         df = np.ravel(np.minimum(law.df, self.dof))
         return law.squares[:, 0] / self.mean_weight, df, law.inflation(np.ones(1))[:, 0]
 
-    def white_rows(self, query: Query, y: Array) -> tuple[Array, Array]:
-        """e and u of some fitted rows: whitened, reweighted, and less what their effects fit."""
+    def white_rows(self, query: Query, y: Array) -> list[tuple[Array, Array]]:
+        """e and u of some fitted rows: whitened, reweighted, and less what their effects fit.
+
+        Where θ drifts with σ, a row moves θ through σ as well. It then has a second e, which is
+        its score for σ once θ follows, and a second u, which lies along that drift.
+        """
         nodes, rows = self.joint.nodes, self._linear(query)
         sds = np.sqrt(NoiseLaw.of(nodes, query).whitened)
-        u = rows.query.times(self.root) / sds
+        u = rows.query.times(self._white_root) / sds
         e = (y - rows.query.times(self.joint.theta) - rows.offset)[:, None] / (self.sd * sds)
-        if nodes.noise.is_reweighted:
-            variances = column_squares(u.T)[:, None] + rows.variance[:, None] / sds**2
-            sites = sites_of(nodes, 0, query, e, variances)
-            root = np.sqrt(sites.precision)
-            e, u = sites.pull / root, u * root
-        return e[:, 0], u
+        if not nodes.noise.is_reweighted:
+            return [(e[:, 0], u)]
+        variances = column_squares(u.T)[:, None] + rows.variance[:, None] / sds**2
+        sites = sites_of(nodes, 0, query, e, variances)
+        root = np.sqrt(sites.precision)
+        white = [((sites.pull / root)[:, 0], u * root)]
+        if (drift := self.joint.drift) and drift.log_sd_error and query.sides is not None:
+            scores = drift.log_sd_error * sites.log_sd_scores(e, variances, query.sides[:, None])
+            scores += sites.pull * rows.query.times(self.root @ drift.with_sd[:, None]) / sds
+            root_n = np.sqrt(self.joint.system.moments.n)
+            white.append((scores[:, 0] * root_n, np.tile(drift.with_sd / root_n, (len(y), 1))))
+        return white
 
     def white_levels(self) -> tuple[Array, Array]:
         """e and u of one more row for each effect, which says that it is standard normal.
@@ -74,7 +94,7 @@ class AtNode(LeastSquares):
         regression = nodes.conditionals[0].regression
         standard = nodes.grouped.effects.standardised(nodes.roots[0], regression)
         e = (standard[:, -1] - standard[:, :-1] @ self.joint.theta) / self.sd
-        return e, standard[:, :-1] @ self.root
+        return e, standard[:, :-1] @ self._white_root
 
     def of_white_rows(self) -> LeastSquares:
         """This fit, to be given blocks whose y is e, and whose X is u."""

@@ -204,9 +204,10 @@ class SandwichPosterior(JointPosterior):
         return "sandwich"
 
     def to_arrays(self) -> dict[str, Any]:
-        """A fit with no scales of its own is solved again from the statistics."""
-        has_scales = self.nodes is not None and self.nodes.scales.size
-        fit = prefixed("fit_", self.plain.joint.to_arrays() if has_scales else {})
+        """A fit with no scales of its own, and no limits, is solved again from the statistics."""
+        nodes = self.nodes
+        is_saved = nodes is not None and (nodes.scales.size or nodes.noise.is_censored)
+        fit = prefixed("fit_", self.plain.joint.to_arrays() if is_saved else {})
         return self.errors.to_arrays() | fit
 
 

@@ -30,6 +30,7 @@ class Kept(Source):
     ends: Past | None  # of each series
     discounted: Array  # the positions and weights of the rows that count least
     n_discounted: int
+    n_censored: Array | None = None  # below their limits, and above
 
     def at(self, eta: Array) -> Whitened:
         return self.whitened[int(np.flatnonzero((self.etas == eta).all(axis=1))[0])]
@@ -47,6 +48,8 @@ class Kept(Source):
             "discounted": self.discounted,
             "n_discounted": self.n_discounted,
         }
+        if self.noise.is_censored:
+            arrays["n_censored"] = self.n_censored
         if self.ends:
             arrays |= prefixed("ends_", vars(self.ends))
         for i, whitened in enumerate(self.whitened):
@@ -79,6 +82,7 @@ class Kept(Source):
             _saved_ends(unprefixed("ends_", arrays), plain) if noise.correlation else None,
             shaped(arrays["discounted"], -1, 2),
             int(arrays["n_discounted"]),
+            shaped(arrays["n_censored"], 2) if noise.is_censored else None,
         )
 
 

@@ -4,8 +4,8 @@
 
 The rows are held as the columns [Z C g e]. Z multiplies their effects, and C is an orthonormal
 basis of X. A reference fit splits y − X·theta into its effects g and its residual e. Reweighting
-takes its residuals from that reference, which stays fixed until it is refreshed, so that the
-density of the scales is smooth.
+takes its residuals from that reference, which stays fixed until `reference` moves it, so that
+the density of the scales is smooth.
 """
 
 from __future__ import annotations
@@ -29,16 +29,15 @@ from bayeslin._engines.sources.kept import DISCOUNTED, MOST_REPORTED, Kept
 from bayeslin._engines.sources.shelf import Piece, Shelf
 from bayeslin._stats.factors import factor_of
 from bayeslin._stats.gaps import ENDLESS
-from bayeslin._stats.moments import column_squares, compressed
+from bayeslin._stats.moments import compressed
 
 if TYPE_CHECKING:  # these need Numba
-    from bayeslin._engines.levels.effects import Conditional
     from bayeslin._engines.noise.kalman import Filter
 
 _PIECE_VALUES = 1 << 18  # this stays in the cache
 _FAR = 0.8  # a relative change in a row's whitened residual
 _HIDDEN = 1e9  # the variance of a row that is left out, over that of the others
-_EFFECTS, _RESIDUAL = -2, -1  # the places of g and e
+EFFECTS, RESIDUAL = -2, -1  # the places of g and e
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +58,7 @@ class FittedRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Refreshed:
-    """What a new reference has changed, and what its residuals say of the noise's size."""
-
-    moved: float  # Σ precision·(the change in a fitted value)²
-    log_sd_steps: Array  # Fisher's scoring step for each of γ, and then for log σ
-
-
-@dataclass(frozen=True, eq=False)
-class _White:
+class White:
     """A piece at one η, before it is reweighted."""
 
     piece: Piece
@@ -79,7 +70,7 @@ class _White:
 
     @property
     def residuals(self) -> Array:
-        return np.asarray(self.columns[:, _RESIDUAL] * self.scale)
+        return np.asarray(self.columns[:, RESIDUAL] * self.scale)
 
 
 class RowSource(Source):
@@ -99,33 +90,33 @@ class RowSource(Source):
         super().__init__(plain, noise)
         self._grouped = grouped = plain.grouped
         self._basis = grouped.basis if grouped else Basis.of(plain.system)
-        self._columns = (grouped or self._basis).columns[: self._basis.rank, :-1]  # X = C·this
+        self.columns = (grouped or self._basis).columns[: self._basis.rank, :-1]  # X = C·this
         self.theta = theta
-        self._eta = noise.start(noise_sd)
+        self.eta = noise.start(noise_sd)
         self.reweighting = Reweighting()
         self.far = _FAR  # how far from the reference the rows' Gaussians are trusted
         self.reach = np.zeros(len(noise.spread.names) if noise.spread else 0)  # the largest |z|
+        self.by_side = np.zeros(3)  # the rows censored below, those observed, and those above
         self._n_series = self._n_noise_levels = 0
-        self._shelf = Shelf(most_bytes)
+        self.shelf = Shelf(most_bytes)
         n_loads = grouped.layout.n_loads if grouped else 0
-        width = n_loads + self._basis.rank + 2
+        self._width = width = n_loads + self._basis.rank + 2
         for some in rows:
             for span in spans(len(some.y), max(_PIECE_VALUES // width, 4 * width)):
                 if span.stop:
-                    self._shelf.append(self._piece(some[span]))
-        self._width = width
+                    self.shelf.append(self._piece(some[span]))
         self.pass_cost = 5e5 + plain.moments.rows * (30 + width * (5 + width / 20))
 
     @property
     def start(self) -> Array:
         """That of the reference."""
-        return self._eta
+        return self.eta
 
     def drop_tails(self) -> None:
         """Take the noise for normal from now on."""
         noise = self.noise
         self.noise = replace(noise, likelihood=None)
-        self._eta = np.delete(self._eta, noise.of_likelihood)[: self.noise.size]
+        self.eta = np.delete(self.eta, noise.of_likelihood)[: self.noise.size]
 
     def _piece(self, rows: FittedRows) -> Piece:
         query, n = rows.query, len(rows.y)
@@ -137,9 +128,13 @@ class RowSource(Source):
         x = np.column_stack([np.ones(n), query.x]) if self.plain.priors.absorbs else query.x
         in_basis = x @ self._basis.matrix[:-1, : self._basis.rank]
         residual = rows.y - query.x @ self.theta
-        piece["columns"] = np.ascontiguousarray(
-            np.column_stack([values, in_basis, np.zeros(n), residual])
-        )
+        # Compiled loops go along the rows. NumPy is far quicker down the columns.
+        is_by_row = bool(self._grouped or self.noise.correlation)
+        columns = np.zeros((n, self._width), order="C" if is_by_row else "F")
+        columns[:, : values.shape[1]] = values
+        columns[:, values.shape[1] : EFFECTS] = in_basis
+        columns[:, RESIDUAL] = residual
+        piece["columns"] = columns
         if (query.noise != 1).any():
             piece["root_weights"] = query.noise**-0.5
         if rows.counts is not None:
@@ -153,6 +148,11 @@ class RowSource(Source):
             piece["noise_levels"] = query.noise_levels
             piece["weights"] = np.ones(n)
             self._n_noise_levels = max(self._n_noise_levels, query.noise_levels.max() + 1)
+        if query.sides is not None:
+            piece["sides"] = query.sides
+            self.by_side += np.bincount(query.sides.astype(int) + 1, rows.counts, 3)
+            if query.noise_levels is not None:
+                piece["censored_sizes"] = np.abs(query.sides)
         if self.noise.is_reweighted:
             piece["variances"] = np.zeros(n)
             piece["positions"] = rows.positions
@@ -171,12 +171,12 @@ class RowSource(Source):
 
     def at(self, eta: Array, left_out: int | None = None) -> Whitened:
         """`left_out` is a fold, whose rows then count for next to nothing."""
-        level_noise, level_constant = self._level_noise(eta)
+        level_noise, level_constant = self.level_noise(eta)
         weigh = partial(self._weighted, eta, level_noise)
-        pieces = self._each(weigh, eta, left_out)
+        pieces = self.each(weigh, eta, left_out)
         if self._grouped is None:
             factors, half_logs = zip(*pieces, strict=True)
-            factor = compressed(np.vstack(factors)) @ with_response(self._columns, self.theta)
+            factor = compressed(np.vstack(factors)) @ with_response(self.columns, self.theta)
             return Whitened(Ungrouped(factor), sum(half_logs) - level_constant, level_noise)
         from bayeslin._engines.levels.gathering import Gathering
 
@@ -188,13 +188,13 @@ class RowSource(Source):
         rows = self._grouped.whitened(gathering.products(), self.theta)
         return Whitened(rows, half_log, level_noise)
 
-    def _each(self, work: Any, eta: Array, left_out: int | None = None) -> Iterator[Any]:
+    def each(self, work: Any, eta: Array, left_out: int | None = None) -> Iterator[Any]:
         """The results of `work` on each whitened piece, in order."""
         if self.noise.correlation:  # a filter must take the pieces one after another
             kalman = self._filter(eta)
-            return map(work, (self._white(eta, kalman, left_out, piece) for piece in self._shelf))
+            return map(work, (self._white(eta, kalman, left_out, piece) for piece in self.shelf))
         whiten = partial(self._white, eta, None, left_out)
-        return ordered_map(lambda piece: work(whiten(piece)), self._shelf)
+        return ordered_map(lambda piece: work(whiten(piece)), self.shelf)
 
     def _filter(self, eta: Array) -> Filter:
         from bayeslin._engines.noise.kalman import Filter
@@ -206,7 +206,7 @@ class RowSource(Source):
     @np.errstate(all="ignore")  # far out in the scales there is no mass
     def _white(
         self, eta: Array, kalman: Filter | None, left_out: int | None, piece: Piece
-    ) -> _White:
+    ) -> White:
         effects, columns = piece["effects"], piece["columns"]
         if self._grouped and self._grouped.layout.moving:
             values, others = np.hsplit(columns, [effects.shape[1]])
@@ -225,25 +225,24 @@ class RowSource(Source):
             log_sds = log_sds + np.log(kalman.whiten(columns, *order, hidden)) / 2
         elif left_out is not None:
             counts = counts / (1 + hidden)
-        return _White(piece, effects, columns, scale, float(np.sum(counts * log_sds)), counts)
+        return White(piece, effects, columns, scale, float(np.sum(counts * log_sds)), counts)
 
-    def _sites(
+    def sites(
         self, eta: Array, level_noise: LevelNoise | None, piece: Piece, t: Array, variances: Array
     ) -> Sites:
         levels = (level_noise, piece["noise_levels"]) if level_noise else None
-        return self.noise.sites(
-            eta, t, variances, self.reweighting, levels, self._caution(eta, piece)
-        )
+        sides, caution = piece.get("sides"), self._caution(eta, piece)
+        return self.noise.sites(eta, t, variances, self.reweighting, levels, sides, caution)
 
     def _caution(self, eta: Array, piece: Piece) -> Array | None:
         """Far from the reference, a row's Gaussian could promise more than the row can give."""
-        moves = np.full(1, eta[-1] - self._eta[-1] if self.noise.is_reweighted else 0.0)
+        moves = np.full(1, eta[-1] - self.eta[-1] if self.noise.holds_sd else 0.0)
         if self.noise.spread:
-            slopes = (eta - self._eta)[None, self.noise.of_spread]
+            slopes = (eta - self.eta)[None, self.noise.of_spread]
             moves = moves + self.noise.spread.log_sds(piece["z"], slopes)[:, 0]
         moves = np.abs(moves)
         if self.noise.correlation:
-            points = np.array([eta, self._eta])[:, self.noise.of_correlation]
+            points = np.array([eta, self.eta])[:, self.noise.of_correlation]
             moves += self.noise.correlation.turn(points)
         if "is_first" in piece:
             moves = np.where(piece["is_first"], np.inf, moves)
@@ -252,105 +251,48 @@ class RowSource(Source):
         return np.asarray(-np.expm1(-((moves / self.far) ** 4))) if self.far else np.ones(1)
 
     @np.errstate(all="ignore")
-    def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: _White) -> Any:
+    def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: White) -> Any:
         """The piece's rows [Z C y] with noise σ, or their factor; and its part of `half_log`."""
         residuals, half_log, mass = white.residuals, white.half_log, white.counts
         if self.noise.is_reweighted:
-            sd, variances = np.exp(eta[-1]), white.piece["variances"]
-            sites = self._sites(eta, level_noise, white.piece, residuals / sd, variances)
+            sd, variances = self.noise.sd_at(eta), white.piece["variances"]
+            sites = self.sites(eta, level_noise, white.piece, residuals / sd, variances)
             residuals = sd * sites.pull / sites.precision
             half_log -= float(np.sum(mass * sites.log_constant))
+            if "sides" in white.piece:  # a probability is not divided by the row's sd
+                censored = mass * np.abs(white.piece["sides"])
+                half_log -= float(np.sum(censored * np.log(sd / white.scale)))
             mass = mass * sites.precision
         root = np.sqrt(mass)
-        columns = white.columns[:, :_RESIDUAL] * (white.scale * root)[:, None]
+        columns = white.columns[:, :RESIDUAL] * (white.scale * root)[:, None]
         columns[:, -1] += residuals * root
         if self._grouped:
             return (white.effects, columns), half_log
         return factor_of(columns), half_log
 
     @np.errstate(all="ignore")
-    def _level_noise(self, eta: Array) -> tuple[LevelNoise | None, float]:
+    def level_noise(self, eta: Array) -> tuple[LevelNoise | None, float]:
         if not self.noise.is_pooled:
             return None, 0.0
         sd = np.exp(eta[-1])
 
-        def sums(white: _White) -> tuple[Array, Array, Array]:
+        def sums(white: White) -> list[Array]:
             piece, t = white.piece, white.residuals / sd
             counts = np.broadcast_to(white.counts, len(t))
             squares = counts * piece["weights"] * (t * t + piece["variances"])
-            return piece["noise_levels"], squares, counts
+            observed = counts * (piece.get("sides", 0) == 0)
+            censored = counts * piece.get("censored_sizes", 0)
+            return [piece["noise_levels"], squares, observed, censored]
 
-        totals = np.zeros((2, self._n_noise_levels))
-        for levels, squares, counts in self._each(sums, eta):
-            np.add.at(totals[0], levels, squares)
-            np.add.at(totals[1], levels, counts)
+        totals = np.zeros((3, self._n_noise_levels))
+        for levels, *by_row in self.each(sums, eta):
+            for total, values in zip(totals, by_row, strict=True):
+                np.add.at(total, levels, values)
+        squares, observed, censored = totals
         kappa = np.exp(eta[self.noise.of_spread][-1])
-        return LevelNoise.of(totals[0], totals[1], kappa)
-
-    def refresh(
-        self,
-        eta: Array,
-        sd: float,
-        theta: Array,
-        root: Array,
-        given: Conditional | None,
-        rate: float,
-    ) -> Refreshed:
-        """Move the reference a share `rate` of the way to the fit in which θ = theta + σ·root·ε."""
-        self._eta = eta
-        level_noise = self._level_noise(eta)[0]
-        step = self._columns @ (theta - self.theta)
-        # Each row of these multiplies one of the columns [Z C]. Their first columns give the fit.
-        of_basis = np.column_stack([step, self._columns @ root])
-        of_effects = np.zeros((0, of_basis.shape[1]))
-        if given:
-            regression = given.regression[:, :-1]
-            effects = given.regression[:, -1] - regression @ theta
-            of_effects = np.column_stack([effects, -regression @ root])
-
-        @np.errstate(all="ignore")
-        def refreshed(white: _White) -> tuple[Piece, Array, float]:
-            piece, columns = dict(white.piece), white.columns
-            n_loads = white.effects.shape[1]
-            values = np.ascontiguousarray(columns[:, :n_loads])
-            along = columns[:, n_loads:_EFFECTS] @ of_basis
-            variances = np.zeros(len(columns))
-            if given and self._grouped:
-                along += self._grouped.layout.sparse_loads(white.effects, values) @ of_effects
-                variances = given.variances(white.effects, values)
-            variances += column_squares(along[:, 1:].T)
-            variances *= white.scale**2
-            change = (along[:, 0] - columns[:, _EFFECTS]) * white.scale / sd
-            t = white.residuals / sd - rate * change
-            if self.noise.is_reweighted:
-                variances = piece["variances"] + rate * (variances - piece["variances"])
-                piece["variances"] = variances
-            _move(piece, step, of_effects[:, 0], rate)
-            sites = self._sites(eta, level_noise, piece, t, variances)
-            if self.noise.is_pooled:
-                piece["weights"] = sites.weight
-            counts = np.broadcast_to(white.counts, len(t))
-            scores = counts * (sites.pull * t + sites.curvature * variances - 1)
-            totals = [
-                scores.sum(),
-                counts @ (sites.precision * change**2),
-                counts @ sites.curvature,
-                counts @ sites.precision,
-                counts @ variances,
-            ]
-            slopes = scores @ piece["z"] if self.noise.spread else []
-            return piece, np.append(slopes, totals), variances.max()
-
-        sums, largest = np.zeros(len(self.reach) + 5), 0.0
-        for position, (piece, piece_sums, variance) in enumerate(self._each(refreshed, eta)):
-            self._shelf[position] = piece
-            sums += piece_sums
-            largest = max(largest, variance)
-        *scores, moved, curvature, precision, variance = sums
-        n = self.plain.moments.n
-        self.theta = self.theta + rate * (theta - self.theta)
-        self.reweighting = self.reweighting.adjusted(curvature / precision, variance / n, largest)
-        return Refreshed(moved, np.array(scores) / (2 * n))
+        levels, constant = LevelNoise.of(squares, observed + censored, kappa)
+        # A censored row's site already has all that its level's noise does to it.
+        return levels, constant - float(censored @ np.log(levels.precision[:-1])) / 2
 
     def kept(self, etas: Array, usual: Array) -> Kept:
         distinct = np.unique(etas, axis=0)
@@ -367,6 +309,7 @@ class RowSource(Source):
             ends,
             discounted,
             n_discounted,
+            self.by_side[::2],
         )
 
     def _discounted(self, eta: Array) -> tuple[Array, int]:
@@ -374,14 +317,16 @@ class RowSource(Source):
         lowest, count = np.zeros((0, 2)), 0
         if self.noise.likelihood is None:
             return lowest, count
-        level_noise = self._level_noise(eta)[0]
+        level_noise = self.level_noise(eta)[0]
 
-        def low_rows(white: _White) -> Array:
+        def low_rows(white: White) -> Array:
             piece, t = white.piece, white.residuals / np.exp(eta[-1])
-            weights = self._sites(eta, level_noise, piece, t, piece["variances"]).weight
-            return np.column_stack([piece["positions"], weights])[weights < DISCOUNTED]
+            weights = self.sites(eta, level_noise, piece, t, piece["variances"]).weight
+            # A censored row that agrees with the fit says little, but is no outlier.
+            is_low = (weights < DISCOUNTED) & (piece.get("sides", 0) * t >= 0)
+            return np.column_stack([piece["positions"], weights])[is_low]
 
-        for rows in self._each(low_rows, eta):
+        for rows in self.each(low_rows, eta):
             count += len(rows)
             lowest = np.vstack([lowest, rows])
             lowest = lowest[np.lexsort(lowest.T)[:MOST_REPORTED]]
@@ -392,17 +337,8 @@ class RowSource(Source):
         kalman = self._filter(eta)
         n_loads = self._width - self._basis.rank - 2
         effects = np.zeros((self._n_series, n_loads), np.int64)
-        for piece in self._shelf:
+        for piece in self.shelf:
             effects[piece["series"]] = self._white(eta, kalman, None, piece).effects
-        values, in_basis, rest = np.hsplit(kalman.states, [n_loads, _EFFECTS])
-        x = in_basis @ self._columns
+        values, in_basis, rest = np.hsplit(kalman.states, [n_loads, EFFECTS])
+        x = in_basis @ self.columns
         return Past(x, x @ self.theta + rest.sum(axis=1), effects, values, kalman.doubts)
-
-
-def _move(piece: Piece, step: Array, effects: Array, rate: float) -> None:
-    """In place, move the piece's reference by `step` along C, and to these effects."""
-    columns, n_loads = piece["columns"], piece["effects"].shape[1]
-    fitted = np.einsum("ij,ij->i", columns[:, :n_loads], effects[piece["effects"]])
-    change = fitted - columns[:, _EFFECTS]
-    columns[:, _EFFECTS] += rate * change
-    columns[:, _RESIDUAL] -= rate * (change + columns[:, n_loads:_EFFECTS] @ step)
