@@ -139,7 +139,7 @@ def _drawn_beyond_limits(cdf: Array, sides: Array, y: Array) -> Array:
     These are Dunn and Smyth's randomised residuals. The rows themselves give the seed.
     """
     shares = np.random.default_rng(zlib.crc32(y.tobytes())).random(len(y))
-    return np.select([sides < 0, sides > 0], [shares * cdf, 1 - shares * (1 - cdf)], cdf)
+    return np.where(sides < 0, shares * cdf, np.where(sides > 0, 1 - shares * (1 - cdf), cdf))
 
 
 def unreliable_rows(n: int) -> list[str]:

@@ -20,12 +20,14 @@ from bayeslin._design.designs import Design, FormulaDesign
 
 Limit: TypeAlias = float | str | None  # a number, a column's name, or no limit
 
+_ARRAY_Y = role_key("y")
+
 
 @dataclass(frozen=True)
 class Limits:
     lower: Limit
     upper: Limit
-    response: Request = role_key("y")
+    response: Request = _ARRAY_Y
 
     @property
     def columns(self) -> list[str]:

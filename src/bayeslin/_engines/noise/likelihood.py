@@ -57,7 +57,7 @@ class Likelihood(Part, ABC):
 
     @abstractmethod
     def as_student(self, points: Array) -> tuple[Array, Array]:
-        """At each point, the scale and the df of the Student-t for predictions and censored rows."""
+        """At each point, the scale and df of the Student-t for predictions and censored rows."""
 
     @property
     @abstractmethod

@@ -324,7 +324,7 @@ class RowSource(Source):
             weights = self.sites(eta, level_noise, piece, t, piece["variances"]).weight
             # A censored row that agrees with the fit says little, but is no outlier.
             is_low = (weights < DISCOUNTED) & (piece.get("sides", 0) * t >= 0)
-            return np.column_stack([piece["positions"], weights])[is_low]
+            return np.column_stack([piece["positions"][is_low], weights[is_low]])
 
         for rows in self.each(low_rows, eta):
             count += len(rows)

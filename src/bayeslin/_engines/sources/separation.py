@@ -2,7 +2,7 @@
 
 That happens along a direction which moves no observed row, and moves censored rows only further
 beyond their limits. The likelihood then rises for ever, so there is no estimate and no posterior.
-The observed rows give the few directions that they leave free, and a linear programme searches those.
+The observed rows leave few directions free, if any, and a linear programme searches those.
 """
 
 from __future__ import annotations
@@ -63,7 +63,9 @@ def separation(source: RowSource) -> Separation | None:
 def _free_directions(source: RowSource) -> tuple[Array, _Moves]:
     """(k, directions) of the flat coefficients, in which no observed row moves."""
     plain = source.plain
-    is_flat = ~np.isin(np.arange(plain.priors.k), plain.priors.proper)
+    is_flat = np.ones(plain.priors.k, bool)
+    if plain.priors.proper is not None:
+        is_flat[plain.priors.proper] = False
     # These directions are orthonormal over all the rows, less what absorbed levels explain.
     rows = plain.system.matrix[:, :-1][:, is_flat]
     lengths = np.linalg.norm(rows, axis=0)
