@@ -27,8 +27,8 @@ _PRIOR = (
 )
 _NOISE = (
     "A known sd; a prior on it: 'halfnormal(S)', 'halfcauchy(S)', flat; or a noise model, such as "
-    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1, 'ar1(nugget=true)' or "
-    "unstructured. Repeatable."
+    "student-t, 'student-t(DF)', robust, 'robust(HC1)', ar1, 'ar1(nugget=true)', unstructured, "
+    "censored or 'censored(lower=0, upper=COLUMN)'. Repeatable."
 )
 _CLUSTER = "Rows that share this label may depend on each other. Give two for two-way clusters."
 Text = str | None

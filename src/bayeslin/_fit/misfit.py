@@ -24,6 +24,7 @@ from bayeslin._design.rows import Rows
 from bayeslin._design.terms.penalised_spline import FIRST_K
 from bayeslin._design.terms.smooth import Side, Smooth
 from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._fit.imputing import imputed
 from bayeslin._fit.queries import query_of
 from bayeslin._fit.recipe import Model
 
@@ -126,7 +127,7 @@ def _sums(model: Model[Any], smooths: list[Smooth], block: Block) -> tuple[Any, 
     assert batch is not None
     counts = np.ones(batch.n) if block.counts is None else block.counts
     mass = counts if block.weights is None else counts * block.weights
-    residuals = _residuals(model, block)
+    residuals = imputed(model, block, _residuals(model, block))
     scores = mass * residuals
     found = []
     for smooth in smooths:

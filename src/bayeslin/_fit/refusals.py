@@ -10,7 +10,7 @@ from bayeslin._priors.blocks import PriorBlocks
 
 def why_rows_are_needed(noise: NoiseParts, stats: SufficientStats | None = None) -> str:
     """Words to follow "it", or none if one pass is enough. `stats` may tell of more reasons."""
-    if noise.varies:
+    if noise.varies or noise.censoring:
         return "weighs each row by its residual, which new rows change for all the old rows"
     if noise.sandwich:
         return "sums the residuals, which new rows change for all the old rows"

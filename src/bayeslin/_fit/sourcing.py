@@ -19,6 +19,7 @@ from bayeslin._engines.sources.rows import FittedRows, RowSource
 from bayeslin._fit.queries import plain_query
 from bayeslin._fit.recipe import Problem
 from bayeslin._fit.refusals import check_visits, why_rows_are_needed
+from bayeslin._fit.separation import check_not_separated
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.blocks import PriorBlocks
@@ -53,7 +54,10 @@ def row_source(problem: Problem, fold_of: Callable[[Block], Array] | None = None
 
         check_visits(noise, stats, problem.priors)
         kind = ByPattern
-    return kind(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
+    source = kind(plain, _noise_model(noise, stats), rows, *rough_fit(plain), most_bytes)
+    if noise.censoring:
+        check_not_separated(source, stats)
+    return source
 
 
 def plain_rows(stats: SufficientStats, priors: PriorBlocks, noise_sd: NoiseSd) -> PlainRows:
@@ -76,7 +80,9 @@ def _noise_model(noise: NoiseParts, stats: SufficientStats) -> NoiseModel:
         correlation = noise.correlation._correlation(stats._series.clock)
     if noise.size._spread and stats._spread and stats._design.spread:
         spread = stats._spread.part(stats._design.spread)
-    return NoiseModel(noise.sd, correlation, noise.size._likelihood, spread)
+    return NoiseModel(
+        noise.sd, correlation, noise.size._likelihood, spread, noise.censoring is not None
+    )
 
 
 def _fitted_rows(

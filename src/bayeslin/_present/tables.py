@@ -157,7 +157,7 @@ def penalty_target(recipe: Recipe) -> str:
 
 def estimator(model: Model[Any]) -> str:
     nodes = model.solved.nodes
-    if model.recipe.method == "mle" and nodes and nodes.scales.size:
+    if model.recipe.method == "mle" and nodes and (nodes.scales.size or nodes.noise.is_censored):
         return (
             "REML"
             if model.recipe.reml or needs_reml(nodes.scales, nodes.source)
@@ -202,6 +202,8 @@ def share_text(share: float) -> str:
 def explained(model: Model[Any], centred: bool = True) -> float:
     """The coefficients' share of y's sum of squares, once any absorbed levels are taken out."""
     moments, solved = model.stats._moments, model.solved
+    if model.recipe.noise.censoring:  # the response's own sum of squares is not known
+        return math.nan
     if model.priors.absorbs:
         root = solved.nodes.source.plain.system.matrix
         left, total = (float(v @ v) for v in (root @ np.append(solved.theta, -1), root[:, -1]))

@@ -43,7 +43,8 @@ def as_argument(noise: NoiseParts) -> str:
     calls = []
     if noise.varies or noise.sd is not None:
         calls.append(f"{noise.sd:g}" if noise.is_known else _call(noise.sd or noise.size))
-    calls += [_call(part) for part in (noise.correlation, noise.sandwich) if part is not None]
+    others = noise.correlation, noise.censoring, noise.sandwich
+    calls += [_call(part) for part in others if part is not None]
     return f"noise=[{', '.join(calls)}]" if len(calls) > 1 else f"noise={next(iter(calls), None)}"
 
 
@@ -175,6 +176,13 @@ class Remedies:
     def for_order(self, time: str | None, by: str | None, n_series: int, pool: bool) -> list[str]:
         """With `pool`, the series differ in their means too."""
         options = self.sandwich([by]) if by and n_series >= _LEAST_CLUSTERS else []
+        if self.fit._noise.censoring:  # which takes no correlation
+            if time is None:
+                return options or ["add a term for whatever the rows are in order of"]
+            term = (
+                f"(1 + {backticked(time)} | {backticked(by)})" if by else f"s({backticked(time)})"
+            )
+            return [*options, self._add(term)]
         named = {"--time": time, "--by": by}.items()
         flags = "".join(f" {flag} {shlex.quote(name)}" for flag, name in named if name)
         # Clusters that cut across the series could not stay.

@@ -36,7 +36,7 @@ class NoiseLaw:
         if correlation := noise.correlation:
             state = correlation.unforeseen(query.series, points[:, noise.of_correlation])
             own = correlation.own(points[:, noise.of_correlation])[None]
-        if not noise.is_reweighted:
+        if not (noise.likelihood or noise.is_pooled):
             return NoiseLaw(sizes, state, own, np.ones((1, 1)), math.inf)
         tails, inverse_df = np.ones((1, 1)), np.zeros((1, 1))
         if noise.likelihood:

@@ -96,7 +96,7 @@ class Scales:
         if spread := self.noise.spread:
             at_zero = spread.log_sd_at_zero(points[:, self.noise.of_spread])
             named["log_sd:Intercept"] = at_zero, "log sd"
-        elif self.noise.likelihood:
+        elif self.noise.holds_sd:
             named["log_sd:Intercept"] = np.zeros(len(points)), "log sd"
         if correlation := self.noise.correlation:
             sds = correlation.named_sds(points[:, self.noise.of_correlation])

@@ -44,11 +44,13 @@ def peaks_of(
         if source.has_score:
             hints = Hints(gradient=(gradient := Gradient(density, objective, is_restricted)))
             start = start if source.noise.likelihood else gradient.warmed(start)
-        if source.noise.spread or source.noise.likelihood:
+        if source.noise.spread or source.noise.is_reweighted:
             settling = Settling(density, source, is_restricted)
             if source.noise.likelihood and source.noise.correlation:
                 start = _from_normal_noise(density, source)
             start = settling.warmed(start)
+            if not start.size:
+                settling.settle(tolerance, start)
 
     def search(start: Array, tolerance: float) -> Peak:
         if settling is None or not source.noise.is_reweighted:
@@ -136,7 +138,7 @@ def _rounding(density: ScaleDensity, objective: Objective, peak: Peak) -> float:
 
 def no_peak(density: ScaleDensity) -> BayeslinError:
     noise, priors = density.scales.noise, density.system.priors
-    if noise.likelihood or noise.spread:
+    if noise.is_reweighted or noise.spread:
         return BayeslinError(UNSETTLED)
     if density.source.has_score:
         return BayeslinError(

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import qr
 
+from bayeslin._engines.sources.reference import Fit
 from bayeslin._base.values import Array
 from bayeslin._engines.noise.free_covariance import FreeCovariance
 from bayeslin._engines.noise.histories import VisitFilter, lagged_products, order_of
 from bayeslin._engines.noise.spread import LevelNoise
 from bayeslin._engines.query import Past, end_to_end
-from bayeslin._engines.sources.rows import _EFFECTS, RowSource, _White
+from bayeslin._engines.sources.rows import EFFECTS, RowSource, White
 from bayeslin._engines.sources.shelf import Piece
 from bayeslin._stats.moments import compressed
 
@@ -94,16 +95,9 @@ class ByPattern(RowSource):
 
         It is the mean, over θ and the effects, of the derivative given those (Fisher's identity).
         """
-        of_basis = self._columns @ np.column_stack([theta - self.theta, root])
-        of_effects = None
-        if given:
-            regression = given.regression[:, :-1]
-            effects = given.regression[:, -1] - regression @ theta
-            of_effects = np.column_stack([effects, -regression @ root])
-        products = partial(
-            self._products, eta, sd, self._level_noise(eta)[0], of_basis, of_effects, given
-        )
-        return np.asarray(sum(self._each(products, eta)))
+        fit = Fit.of(self, theta, root, given)
+        products = partial(self._products, eta, sd, self.level_noise(eta)[0], fit, given)
+        return np.asarray(sum(self.each(products, eta)))
 
     @np.errstate(all="ignore")
     def _products(
@@ -111,27 +105,23 @@ class ByPattern(RowSource):
         eta: Array,
         sd: float,
         level_noise: LevelNoise | None,
-        of_basis: Array,
-        of_effects: Array | None,
+        fit: Fit,
         given: Conditional | None,
-        white: _White,
+        white: White,
     ) -> Array:
-        piece, columns, n_loads = white.piece, white.columns, white.effects.shape[1]
-        values = np.ascontiguousarray(columns[:, :n_loads])
-        along = columns[:, n_loads:_EFFECTS] @ of_basis
-        if self._grouped:
-            along += self._grouped.layout.sparse_loads(white.effects, values) @ of_effects
-        change = (along[:, 0] - columns[:, _EFFECTS]) / sd
+        piece, columns = white.piece, white.columns
+        along = fit.along(self, white)
+        change = (along[:, 0] - columns[:, EFFECTS]) / sd
         pull, precision = white.residuals / sd, np.ones(len(change))
         along[:, 0] = pull - change
         if self.noise.is_reweighted:
-            sites = self._sites(eta, level_noise, piece, pull, piece["variances"])
+            sites = self.sites(eta, level_noise, piece, pull, piece["variances"])
             pull, precision = sites.pull, sites.precision
         pulls = along * precision[:, None]
         pulls[:, 0] = pull - precision * change
         products = lagged_products(pulls, along, piece["series"], self.covariance.n_visits)
         if given:
-            products += precision[:, None] * self._covariances(given, white.effects, values, piece)
+            products += precision[:, None] * self._covariances(given, white.effects, white.values, piece)
         products[:, 0] -= 1
         products *= np.reshape(white.counts, (-1, 1))
         return self._filter(eta).score(piece, products)
