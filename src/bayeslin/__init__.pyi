@@ -37,6 +37,7 @@ from ._verbs.answering import means as means
 from ._verbs.assessing import check as check
 from ._verbs.assessing import compare as compare
 from ._verbs.assessing import loo as loo
+from ._verbs.assessing import mend as mend
 from ._verbs.decomposing import bias_variance as bias_variance
 from ._verbs.decomposing import exact_bias_variance as exact_bias_variance
 from ._verbs.estimating import map_estimate as map_estimate

@@ -10,7 +10,7 @@ from typer import Option, Typer
 import bayeslin as bl
 from bayeslin._base import formats
 from bayeslin._base.atomic import transaction
-from bayeslin._base.errors import BayeslinError, listing
+from bayeslin._base.errors import BayeslinError, holding_warnings, listing, warn
 from bayeslin._cli import options
 from bayeslin._cli.reading import reads_files
 from bayeslin._data.files import Files
@@ -36,7 +36,7 @@ class Method(StrEnum):
 _NOISE = ["noise", "spread", "time", "by"]
 # Each method's verb, and the options that mean something to it.
 _METHODS = {
-    Method.bayes: ("fit", [*_NOISE, "cluster", "prior", "draws", "chains", "seed"]),
+    Method.bayes: ("fit", [*_NOISE, "cluster", "prior", "draws", "chains", "seed", "mend"]),
     Method.mle: ("mle", [*_NOISE, "cluster", "reml"]),
     Method.map: ("map_estimate", [*_NOISE, "prior"]),
     Method.ridge: ("ridge", [*_NOISE, "penalty", "standardize", "folds", "seed"]),
@@ -106,6 +106,7 @@ def fit(
     l1_ratio: options.L1Ratio = None,
     standardize: options.Standardize = False,
     reml: options.Reml = False,
+    mend: options.Mend = False,
     counts: options.Counts = None,
     weights: options.Weights = None,
     level: options.Level = 0.95,
@@ -121,7 +122,7 @@ def fit(
     given |= {"draws": draws, "chains": chains, "seed": seed, "l1_ratio": l1_ratio}
     given |= {"penalty": number_or_word(penalty, float), "folds": number_or_word(folds, int)}
     given |= {"standardize": standardize or None, "reml": reml or None, "cluster": cluster or None}
-    given |= {"noise": noise or None, "time": time, "by": by}
+    given |= {"noise": noise or None, "time": time, "by": by, "mend": mend or None}
     given = {name: value for name, value in given.items() if value is not None}
     for name in sorted(given.keys() - allowed):
         takers = " or ".join(other for other, (_, names) in _METHODS.items() if name in names)
@@ -131,7 +132,15 @@ def fit(
         given["noise"] = noise_model
     _check_output(output, files)
     formats.MODEL.check(output)
-    model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
+    if given.pop("mend", False):
+        with holding_warnings() as held:
+            model = bl.fit(formula, files, counts=counts, weights=weights, **given)
+        # What the first fit says of its own faults is out of date once they are mended.
+        for message in (message for message in held if message not in model._warnings):
+            warn(message)
+        model = bl.mend(model, files)
+    else:
+        model = getattr(bl, verb)(formula, files, counts=counts, weights=weights, **given)
     _finish(model, level, json, output)
 
 

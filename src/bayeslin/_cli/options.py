@@ -58,6 +58,7 @@ Folds = Annotated[Text, _option("N|COLUMN", "For --penalty cv. [default: 10]")]
 L1Ratio = Annotated[float | None, _option("A", "Below 1, the lasso is an elastic net.")]
 Standardize = Annotated[bool, Option("--standardize", help="Penalise columns at unit sd.")]
 Discount = Annotated[float, _option("R", "Multiply the old rows' counts by this.")]
+Mend = Annotated[bool, Option("--mend", help="Add the groups and the noise that the rows need.")]
 Reml = Annotated[bool, Option("--reml", help="For mle: estimate the groups' sds by REML.")]
 Column = Annotated[str, _option("COLUMN", "The column to ask about.", "--of")]
 Columns = Annotated[

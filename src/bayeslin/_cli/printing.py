@@ -64,6 +64,8 @@ def render(model: Estimate | Posterior, level: float, is_json: bool) -> str:
             {"name": name, **dict(zip(keys, _four(values), strict=True))}
             for name, values in groups.scale_table(level).items()
         ]
+    if mending := model._model.mending:
+        result["mending"] = vars(mending)
     return as_json(result)
 
 

@@ -16,6 +16,7 @@ from bayeslin._base.values import Array
 # whose sides are asked for may have such cells among its numbers.
 Kind: TypeAlias = Literal["number", "date", "flag", "label", "group", "side"]
 Request: TypeAlias = tuple[str, Kind]
+Meaning: TypeAlias = Literal["", "code", "flag", "time", "date", "east", "north"]
 Zones: TypeAlias = frozenset[tuple[str, bool]]  # a date column, and whether a time in it has a zone
 KeptWords: TypeAlias = Mapping[str, frozenset[str]]  # by column, labels such as NA that are meant
 
@@ -38,15 +39,17 @@ class Labels:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A column that could label clusters or give the time. NaN where it is missing."""
+    """A column that could label clusters, or give the time or the place. NaN where missing."""
 
-    keys: Array  # each label's hash, between 0 and 1, which is the same in every batch
-    values: Array | None  # if it holds whole numbers or dates
-    is_time: bool
+    keys: (
+        Array | None
+    )  # each label's hash, from 0 to 1 and alike in every batch; None if fractional
+    values: Array | None  # if it holds numbers or dates
+    meaning: Meaning = ""
 
     def __getitem__(self, rows: Array) -> "Candidate":
-        values = None if self.values is None else self.values[rows]
-        return Candidate(self.keys[rows], values, self.is_time)
+        keys, values = (None if part is None else part[rows] for part in (self.keys, self.values))
+        return Candidate(keys, values, self.meaning)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Columns that could label clusters or give the time, whether or not a formula uses them.
+"""Columns that could label clusters, or give the time or the place, used by a formula or not.
 
 Nobody asked for these columns, so one that cannot be read is passed over, and a gap drops no row.
 """
@@ -11,21 +11,26 @@ import numpy as np
 
 from bayeslin._base.errors import BayeslinError, holding_warnings
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Candidate, Kind, Labels, UnreadableCell
+from bayeslin._data.batch import Candidate, Kind, Labels, Meaning, UnreadableCell
 from bayeslin._data.survey import judge
 from bayeslin._data.table import Piece, Table
 
 _MOST_SURVEYED, _MOST_CANDIDATES = 500, 50
 # Arrow's errors derive from the built-in ones.
 _UNREADABLE = BayeslinError, UnreadableCell, ValueError, TypeError, NotImplementedError
-_TIME_WORDS = re.compile(
-    r"(?:^|[^a-z])(?:t|yr|qtr|(?:time|timestamp|date|year|quarter|month|week|day|hour|minute"
-    r"|period|wave|visit|session|step|round)s?)(?:$|[^a-z])"
-)
+_WORDS: dict[Meaning, str] = {
+    "time": r"t|yr|qtr|(?:time|timestamp|date|year|quarter|month|week|day|hour|minute|period|wave"
+    r"|visit|session|step|round|occasion)s?",
+    "east": r"^x$|lon|lng|long|longitude|east|easting|x.?coord\w*",
+    "north": r"^y$|lat|latitude|north|northing|y.?coord\w*",
+    "flag": r"cens\w*|\w*detect\w*|flag|lod|bql",
+    "code": r"\w*id|code|no|nr|key|subject|patient|person|family|household|firm|school|site"
+    r"|county|state|district|region|zip|fips|city|cluster|psu|store|hospital|clinic|class|group",
+}
 
 
 def find_candidates(table: Table) -> dict[int, Kind]:
-    """By position: the text, dates and whole numbers, as far as the first rows show."""
+    """By position: text, dates, whole numbers, times and places, as far as the first rows show."""
     named = enumerate(table.names[:_MOST_SURVEYED])
     positions = [i for i, name in named if name and table.find(name) == [i]]
     found: dict[int, Kind] = {}
@@ -59,9 +64,9 @@ def read_candidates(table: Table, piece: Piece) -> dict[str, Candidate]:
 
 def _read(table: Table, piece: Piece, position: int, kind: Kind) -> Candidate | None:
     values = piece.columns[position]
-    is_time = bool(_TIME_WORDS.search(_words(table.names[position])))
+    meaning = _meaning(table.names[position])
     if isinstance(values, np.ndarray):
-        return _whole(values, is_time)
+        return _numeric(values, meaning)
     import pyarrow as pa
 
     from bayeslin._data.parsing.convert import convert
@@ -69,35 +74,40 @@ def _read(table: Table, piece: Piece, position: int, kind: Kind) -> Candidate | 
 
     if kind == "date":
         days = convert(piece.numbers.get(position, values), kind, table, position, ())[0]
-        seconds = _whole(np.round(days * 86_400), True)
-        return seconds and Candidate(seconds.keys, days, True)
+        seconds = _numeric(np.round(days * 86_400), "date")
+        return seconds and Candidate(seconds.keys, days, "date")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     levels, codes = encoded.dictionary, encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
     if is_text(levels):
         levels = tidy(levels, table.missing_words if table.is_text or table.missing else ("",))
     for numeric in pa.int64(), pa.float64():
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            own = _whole(levels.cast(numeric).to_numpy(zero_copy_only=False), is_time)
-            if own is None and kind == "number":
+            found = _numeric(levels.cast(numeric).to_numpy(zero_copy_only=False), meaning)
+            if found is None and kind == "number":
                 return None
-            if own is not None and own.values is not None:
-                return Candidate(_each(own.keys, codes), _each(own.values, codes), is_time)
-    return Candidate(_each(_text_keys(levels), codes), None, False)
+            if found is not None and found.values is not None:
+                keys = None if found.keys is None else _each(found.keys, codes)
+                return Candidate(keys, _each(found.values, codes), meaning)
+    return Candidate(_each(_text_keys(levels), codes), None, meaning)
 
 
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+def _meaning(name: str) -> Meaning:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    patterns = _WORDS.items()
+    return next(
+        (m for m, p in patterns if re.search(f"(?:^|[^a-z])(?:{p})(?:$|[^a-z])", words)), ""
+    )
 
 
-def _whole(values: Array, is_time: bool) -> Candidate | None:
+def _numeric(values: Array, meaning: Meaning) -> Candidate | None:
     if values.dtype.kind in "iu":
-        return Candidate(scattered(values), values.astype(float), is_time)
+        return Candidate(scattered(values), values.astype(float), meaning)
     is_given = np.abs(values) < np.float64(2.0**62)
     given = np.where(is_given, values, 0)
-    if (given != np.round(given)).any():
-        return None
     gaps = np.where(is_given, 0, np.nan)
-    return Candidate(scattered(given.astype(np.int64)) + gaps, given + gaps, is_time)
+    if (given != np.round(given)).any():
+        return None if meaning in ("", "code", "flag") else Candidate(None, given + gaps, meaning)
+    return Candidate(scattered(given.astype(np.int64)) + gaps, given + gaps, meaning)
 
 
 def _each(by_level: Array, codes: Array) -> Array:

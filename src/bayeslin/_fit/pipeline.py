@@ -9,6 +9,7 @@ from typing import Any
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.reuse import reused
 from bayeslin._design.rows import Rows
+from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
@@ -25,7 +26,7 @@ from bayeslin._fit.reading import (
     gather,
     statistics_of,
 )
-from bayeslin._fit.recipe import Model, Problem, Recipe
+from bayeslin._fit.recipe import Alarm, Model, Problem, Recipe
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.refusals import check_combination, why_rows_are_needed
 from bayeslin._fit.solving import solved as solution_of
@@ -40,8 +41,30 @@ _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is near
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
-    rows, stats, folds = gather(data, recipe.noise)
-    return solvers(recipe, [(stats, rows)], folds, data.folds)[0]().remembering(data.weights)
+    rows, stats, folds = gather(data, recipe.noise, recipe.method in ("bayes", "mle"))
+    samples, stats = stats._samples, replace(stats, _samples=None) if stats._samples else stats
+    model = solvers(recipe, [(stats, rows)], folds, data.folds)[0]().remembering(data.weights)
+    if samples and rows:
+        model.alarms = _alarms(model, rows, samples)
+    return model
+
+
+def rough(recipe: Recipe, priors: PriorBlocks) -> Recipe:
+    """The nearest posterior that is quick, and linear in the response."""
+    prior = recipe.prior
+    if priors.is_sampled:
+        prior = Shrink() if priors.blocks else None
+    return Recipe("bayes", prior, recipe.noise, is_rough=True)
+
+
+def _alarms(model: Model[Any], rows: Rows, samples: dict[int, Any]) -> list[Alarm]:
+    from bayeslin._fit.scatter import alarms  # which needs Numba
+
+    joint = model.solved.joint
+    if not isinstance(joint, NodePosterior):
+        rows = rows if rows.design is model.stats._design else rows.in_design(model.stats._design)
+        joint = solve(rough(model.recipe, model.priors), model.stats, rows).solved
+    return alarms(model, joint, samples)
 
 
 def statistics(data: Data) -> SufficientStats:

@@ -16,7 +16,7 @@ from scipy.linalg import blas
 
 from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError, holding_warnings, warn
-from bayeslin._base.parts import Parts, add_each
+from bayeslin._base.parts import Parts, add_by_name, add_each
 from bayeslin._base.values import Array, Seed, number
 from bayeslin._data.batch import UnreadableValue
 from bayeslin._data.dropped import Dropped
@@ -95,6 +95,33 @@ def merge_grouped(a: Any, b: Any) -> Any:
     return a[0] + b[0], a[1] + b[1], *map(pending, a[2:], b[2:])
 
 
+def _sampled(groupings: list[int], summarise: Callable[[Block], T], block: Block) -> tuple[T, Any]:
+    samples = {}
+    if groupings and len(block.y):
+        from bayeslin._fit.group_sample import GroupSample  # which needs Numba
+
+        samples = {k: GroupSample.of_block(block, k) for k in groupings}
+    return summarise(block), samples
+
+
+def _merge_sampled(a: Any, b: Any) -> Any:
+    return merge_grouped(a[0], b[0]), add_by_name(a[1], b[1])
+
+
+@dataclass(eq=False)
+class _GroupedPass:
+    """Reduces rows by level, and keeps the samples of the last such pass."""
+
+    rows: Rows
+    sampled: list[int]  # the groupings to sample
+    samples: dict[int, Any] | None = None
+
+    def __call__(self, summarise: Callable[[Block], Any]) -> Any:
+        parts = self.rows.blocks.map(partial(_sampled, self.sampled, summarise))
+        total, self.samples = _in_line(parts, _merge_sampled)
+        return total
+
+
 def _in_line(parts: Parts[T], merge: Callable[[T, T], T]) -> T:
     """Not as a tree, which would hold every level once for each of its depths."""
     return functools.reduce(merge, parts) if parts.is_local else parts.reduce(merge)
@@ -106,40 +133,47 @@ def _summarise_serial(calendar: str, by_series: bool, block: Block) -> tuple[Any
     return *summarise_grouped(block), [SeriesStats.of_block(block, calendar, by_series)]
 
 
-def _reduce_serial(rows: Rows, by_series: bool, earlier: Ends | None) -> _Serial:
+def _reduce_serial(reduce: _GroupedPass, by_series: bool, earlier: Ends | None) -> _Serial:
     """Only the rows can show that their times are codes, and they are then read again."""
     calendar = earlier.calendar if earlier else ""
-    reduced = _reduce_under(calendar, by_series, rows)
+    reduced = _reduce_under(calendar, by_series, reduce)
     ends = reduced[-1].ends
     found = (earlier or ends.emptied()).calendar_with(
         np.append(ends.first_times, ends.last_times),
-        lambda: rows.blocks.map(_distinct_times).reduce(np.union1d),
+        lambda: reduce.rows.blocks.map(_distinct_times).reduce(np.union1d),
     )
-    return reduced if found == calendar else _reduce_under(found, by_series, rows)
+    return reduced if found == calendar else _reduce_under(found, by_series, reduce)
 
 
 def _distinct_times(block: Block) -> Array:
     return np.unique(np.asarray(block.keys.get("time", ())))
 
 
-def _reduce_under(calendar: str, by_series: bool, rows: Rows) -> _Serial:
+def _reduce_under(calendar: str, by_series: bool, reduce: _GroupedPass) -> _Serial:
     from bayeslin._fit.series.ends import OutOfOrder
     from bayeslin._fit.series.statistics import SeriesStats
 
     try:
-        moments, dropped, groups, series = _in_line(
-            rows.blocks.map(partial(_summarise_serial, calendar, by_series)), merge_grouped
-        )
+        moments, dropped, groups, series = reduce(partial(_summarise_serial, calendar, by_series))
         return moments, dropped, groups, SeriesStats.merged(series)
     except OutOfOrder:
-        if not rows.is_in_memory:
+        if not reduce.rows.is_in_memory:
             raise
-    total = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
-    return *total, SeriesStats.of_unsorted(rows.blocks, calendar, by_series)
+    moments, dropped, groups = reduce(summarise_grouped)
+    return (
+        moments,
+        dropped,
+        groups,
+        SeriesStats.of_unsorted(reduce.rows.blocks, calendar, by_series),
+    )
 
 
 def _reduce(
-    rows: Rows, noise: NoiseParts, by_fold: Any = None, earlier: Ends | None = None
+    rows: Rows,
+    noise: NoiseParts,
+    by_fold: Any = None,
+    earlier: Ends | None = None,
+    with_samples: bool = False,
 ) -> tuple[tuple[SufficientStats, list[Moments]], int]:
     """The statistics of all the rows, and of each fold; and the number of rows dropped.
 
@@ -149,6 +183,8 @@ def _reduce(
     groups: list[GroupStats] = []
     series: SeriesStats | VisitStats | None = None
     is_own: list[bool] = []
+    pooled = [k for k, grouping in enumerate(rows.design.groupings) if grouping.terms]
+    by_level = _GroupedPass(rows, pooled if with_samples and not noise.sandwich else [])
     try:
         if noise.correlation and not noise.has_visits:
             columns = tuple(grouping_columns(noise.correlation.by or ""))
@@ -157,9 +193,9 @@ def _reduce(
                 grouping.columns in (columns, (noise.correlation.by,)) for grouping in groupings
             ]
             by_series = is_own == [True] and not groupings[0].products
-            moments, dropped, groups, series = _reduce_serial(rows, by_series, earlier)
+            moments, dropped, groups, series = _reduce_serial(by_level, by_series, earlier)
         elif rows.design.groupings:
-            moments, dropped, groups = _in_line(rows.blocks.map(summarise_grouped), merge_grouped)
+            moments, dropped, groups = by_level(summarise_grouped)
         elif by_fold is not None:
             _check_size(rows)
             moments, folds, dropped = reduce_by_fold(
@@ -182,6 +218,7 @@ def _reduce(
         series = replace(series, moving=moving_groupings(series.subjects, rows, levels.labels))
     spread = SpreadStats.of_rows(rows) if rows.design.spread else None
     stats = SufficientStats(moments, rows.design, dropped, levels, series, _spread=spread)
+    stats = replace(stats, _samples=by_level.samples) if by_level.samples else stats
     return (stats._with_kept_words(), folds), dropped.n
 
 
@@ -201,7 +238,7 @@ def statistics_as_read(rows: Rows, noise: NoiseParts) -> SufficientStats:
 
 
 def gather(
-    given: Data, noise: NoiseParts = _PLAIN
+    given: Data, noise: NoiseParts = _PLAIN, with_samples: bool = False
 ) -> tuple[Rows | None, SufficientStats, list[Moments]]:
     """The rows, their statistics, and those of each fold if folds were asked for."""
     if isinstance(given.model, SufficientStats):
@@ -210,7 +247,7 @@ def gather(
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
     is_formula, reduce = (
         isinstance(given.model, str),
-        partial(_reduce, noise=noise, by_fold=given.folds),
+        partial(_reduce, noise=noise, by_fold=given.folds, with_samples=with_samples),
     )
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
@@ -219,7 +256,9 @@ def gather(
     spread = noise.size._spread
     if is_formula:
         rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
-        stats = without_spanned_margins(stats)
+        samples = stats._samples
+        stats = without_spanned_margins(replace(stats, _samples=None) if samples else stats)
+        stats = replace(stats, _samples=samples) if samples else stats
         if stats._whole:
             matrix = recoding_matrix(rows.design, stats._design)
             folds = [fold.recombined(matrix) for fold in folds]

@@ -1,5 +1,6 @@
 """What a verb was asked for, and what the pipeline makes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar
 
@@ -27,6 +28,9 @@ class Recipe:
     standardize: bool = False
     l1_ratio: float = 0.0  # the share of the penalty that is on absolute values
     reml: bool = False
+    is_rough: bool = (
+        False  # the scales are taken at their peak, which is enough to judge a model by
+    )
 
 
 def require_rows(stats: SufficientStats) -> None:
@@ -51,6 +55,27 @@ class Problem:
         )
 
 
+@dataclass(frozen=True)
+class Alarm:
+    """The groups scatter by more than the model allows."""
+
+    grouping: str
+    coefficient: str  # the worst hit
+    ratio: float  # how many times as wide its interval should be
+    slope: str  # the term that should vary between the levels, if any does
+
+
+@dataclass(frozen=True)
+class Mending:
+    """What `mend` did, in sentences."""
+
+    steps: Sequence[str]
+    passed_over: Sequence[str]
+    moved: str
+    wrong: Sequence[str]
+    call: str
+
+
 SolvedT = TypeVar("SolvedT", bound=Solved)  # a `JointPosterior`, or a point `Solution`
 
 
@@ -64,6 +89,8 @@ class Model(Generic[SolvedT]):
     solved: SolvedT
     cv: CrossValidation | None = None
     sampling_weights: Array | None = None  # if they came as an array. They are not saved
+    alarms: Sequence[Alarm] = ()
+    mending: Mending | None = None
 
     def remembering(self, weights: Any) -> "Model[SolvedT]":
         """With the verb's `weights`, if averages over the fitted rows will need them."""

@@ -18,7 +18,7 @@ from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution, peak_estimate, sandwich_estimate
 from bayeslin._fit.penalising import held_at, with_stand_in
 from bayeslin._fit.pipeline import bound_priors
-from bayeslin._fit.recipe import Model, Problem, Recipe
+from bayeslin._fit.recipe import Alarm, Mending, Model, Problem, Recipe
 from bayeslin._fit.solving import solved as solution_of
 from bayeslin._fit.sourcing import source_of
 from bayeslin._fit.statistics import SufficientStats
@@ -41,6 +41,8 @@ def model_contents(model: Model[Any]) -> tuple[dict[str, Any], dict[str, Array]]
         "noise": recipe.noise.to_json(),
         "sampling": vars(recipe.sampling),
     }
+    metadata["alarms"] = [vars(alarm) for alarm in model.alarms]
+    metadata["mending"] = model.mending and vars(model.mending)
     arrays |= model.solved.to_arrays()
     if model.cv:
         arrays |= model.cv._contents()
@@ -59,7 +61,10 @@ def restore_model(
     recipe = Recipe(**saved | settings)
     problem = Problem(recipe, stats, bound_priors(recipe, stats))
     solved = _restored_solution(metadata["solution"], problem, arrays)
-    return Model(recipe, stats, problem.priors, solved, CrossValidation._restore(arrays))
+    model = Model(recipe, stats, problem.priors, solved, CrossValidation._restore(arrays))
+    model.alarms = [Alarm(**saved) for saved in metadata.get("alarms", ())]
+    model.mending = Mending(**saved) if (saved := metadata.get("mending")) else None
+    return model
 
 
 def _restored_solution(tag: str, problem: Problem, arrays: Mapping[str, Array]) -> Any:

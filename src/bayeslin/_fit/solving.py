@@ -3,7 +3,7 @@
 from typing import Any
 
 from bayeslin._engines.exact.solve import solve_exact
-from bayeslin._engines.integrated.solve import integrate
+from bayeslin._engines.integrated.solve import at_peak, integrate
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.bounding import mode_within_bounds
 from bayeslin._fit.correcting import corrected
@@ -32,6 +32,8 @@ def _posterior(problem: Problem) -> JointPosterior:
     priors, noise = problem.priors, problem.recipe.noise
     if noise.sandwich:
         return corrected(problem)
+    if problem.recipe.is_rough and not problem.is_plain:
+        return at_peak(source_of(problem))
     # One decomposition serves every value of a single scale, be it σ or τ.
     has_two_scales = "shrink" in priors.families and (
         "normal" in priors.families or isinstance(noise.sd, ScalePrior | Flat)

@@ -18,6 +18,7 @@ class Summary:
     rows: Sequence[Sequence[str]] = ()  # each begins with its name
     notes: Sequence[str] = ()
     last_rows: Sequence[Sequence[str]] = ()  # shown however many the others are
+    code: str = ""  # shown last, on one line, so that it can be pasted
 
     def shortened(self) -> "Summary":
         if len(self.rows) <= MOST_ROWS:
@@ -39,7 +40,8 @@ class Summary:
             parts.append(
                 "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
             )
-        return "\n\n".join([*parts, *(_wrapped(note, 0) for note in self.notes)])
+        parts += [_wrapped(note, 0) for note in self.notes]
+        return "\n\n".join([*parts, f"    {self.code}"] if self.code else parts)
 
     def html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
@@ -55,6 +57,7 @@ class Summary:
         if body:
             table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        notes += f"<pre>{html.escape(self.code)}</pre>" if self.code else ""
         return f"<div><p><b>{html.escape(self.title)}</b>{facts}</p>{table}{notes}</div>"
 
 

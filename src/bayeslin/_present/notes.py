@@ -18,6 +18,7 @@ from bayeslin._linalg.student import t_quantile
 from bayeslin._linalg.system import Coordinates, System
 from bayeslin._present.groups import group_warnings
 from bayeslin._present.meaning import MARK, entangled
+from bayeslin._present.mending import scatter_warnings
 from bayeslin._present.noise import noise_warnings
 from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.smooths import smooth_warnings
@@ -42,6 +43,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
         *_prior_conflicts(model),
         *(_disagreement(model) or _poor_convergence(model)),
         *group_warnings(model),
+        *scatter_warnings(model),
         *sandwich_warnings(model),
         *smooth_warnings(model),
         *noise_warnings(model),
@@ -51,6 +53,7 @@ def posterior_warnings(model: Model[JointPosterior]) -> list[str]:
 def estimate_warnings(model: Model[Solution]) -> list[str]:
     solved = model.solved
     messages = dependent_columns(model.stats, solved.coordinates) + _prior_conflicts(model)
+    messages += scatter_warnings(model)
     messages += group_warnings(model) + sandwich_warnings(model) + noise_warnings(model)
     if model.cv is not None and not model.recipe.standardize:
         messages += _uneven_scales(model.stats)

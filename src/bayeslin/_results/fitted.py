@@ -26,6 +26,7 @@ from bayeslin._fit.statistics import SufficientStats
 from bayeslin._linalg.system import Coordinates
 from bayeslin._present import notes
 from bayeslin._present.display import Shown, Summary
+from bayeslin._present.mending import with_mending
 from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import explained
 from bayeslin._results.densities import Points
@@ -190,7 +191,8 @@ class Fitted(Shown, Generic[SolvedT]):
         table = self._table(level)
         facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
         warnings = (f"Warning: {text}" for text in self._warnings)
-        return replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
+        table = replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
+        return with_mending(table, self._model.mending)
 
     def _announced(self) -> Self:
         withheld = []

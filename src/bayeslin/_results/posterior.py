@@ -108,6 +108,11 @@ class Posterior(Fitted[JointPosterior]):
         return self._joint.noise_sd
 
     @property
+    def steps(self) -> list[str]:
+        """What `mend` added and why, in order. Empty if it added nothing, or was not called."""
+        return list(self._model.mending.steps) if self._model.mending else []
+
+    @property
     def log_evidence(self) -> float | None:
         """log p(y), counting a flat intercept and p(σ) ∝ 1/σ with density constant 1.
 

@@ -11,10 +11,13 @@ from bayeslin._analysis.checks.checking import Check
 from bayeslin._analysis.comparison import Comparison, compare_models
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._analysis.loo import LeaveOneOut
+from bayeslin._analysis.mending.mender import mended
+from bayeslin._analysis.mending.trials import Table
 from bayeslin._analysis.whole_groups import GroupScorer
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import tails
 from bayeslin._data.arrays import n_dimensions
+from bayeslin._data.source import rereadable
 from bayeslin._design.designs import grouping_position
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._results.posterior import Posterior
@@ -119,3 +122,26 @@ def check(
     tails(level)
     scorer = Scorer(fit, "check")
     return Check(scorer, scorer.rows(data, y, counts, weights, with_candidates=True), level)
+
+
+def mend(
+    fit: Posterior, data: Any, y: Any = None, *, counts: Any = None, weights: Any = None
+) -> Posterior:
+    """The same fit, with what its rows need: groups, slopes, a correlation, a spread, heavy tails.
+
+    The response, the population's terms, the priors, the weights and any `Sandwich` stay. The
+    result's `steps` say what was added and why. Printing it also shows how far the intervals moved,
+    what is still wrong, and the call that fits it directly. The arguments are those of `check`.
+
+    >>> import numpy as np
+    >>> rng, firm = np.random.default_rng(0), np.arange(400) // 10
+    >>> y = rng.normal(size=40)[firm] + rng.normal(size=400)
+    >>> rows = {"firm": firm, "law": firm % 2, "y": y}
+    >>> better = bl.mend(bl.fit("y ~ law", rows), rows)
+    >>> better.steps[0]
+    'Added (1 | firm), as rows with the same firm err together.'
+    """
+    table = Table(rereadable(data), y, counts, weights)
+    Scorer(fit, "mend")  # which refuses anything but a posterior with some noise
+    result = mended(fit, table)
+    return result._announced() if result.steps else result

@@ -31,6 +31,11 @@ def fifths(sums: Array, groups: Groups) -> tuple[list[str], Array]:
     return [name for name, n in zip(names, sums[0], strict=True) if n], sums[:, sums[0] > 0]
 
 
+def _is_wide(edges: Groups) -> bool:
+    """Whether a column is positive, and spans enough for its logarithm to differ from it."""
+    return 0 < 2 * float(edges[0]) < float(edges[-1])
+
+
 def _chance(n: Array, means: Array, variance: Array, degree: int | None) -> float:
     """The lesser p-value of two tests on groups' means: any difference, and a trend of `degree`."""
     weights = n / variance
@@ -110,7 +115,7 @@ class Tenths:
         weights = (n - 1) / max(
             2.0, float(np.median(fourth * n / np.maximum(second, 1e-12) ** 2)) - 1
         )
-        axes = [x / n, np.log(x / n)] if float(self.groups[name][0]) > 0 else [x / n]
+        axes = [x / n, np.log(x / n)] if _is_wide(self.groups[name]) else [x / n]
         lines = [about_polynomial(axis, logs, weights, 1) for axis in axes]
         line = min(lines, key=lambda left: weights @ left**2)
         is_off = weights @ line**2 > special.chdtri(len(n) - 2, 0.02)

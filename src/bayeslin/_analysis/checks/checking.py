@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bayeslin._analysis.checks.bends import fifths
 from bayeslin._analysis.checks.findings import Findings
-from bayeslin._analysis.checks.tallies import FITTED, find_groups, tally_rows
+from bayeslin._analysis.checks.tallies import FITTED
 from bayeslin._analysis.held_out import Scorer, unreliable_rows
 from bayeslin._analysis.totals import check_some_defined, undefined_rows
 from bayeslin._base.errors import counted
@@ -36,8 +36,8 @@ class Check(Shown):
     """
 
     def __init__(self, scorer: Scorer, rows: Rows, level: float) -> None:
-        groups = find_groups(scorer, rows)
-        total, evidence = tally_rows(scorer, rows, groups, level)
+        found = Findings.of(scorer, rows, level)
+        total, groups = found.tally, found.groups
         n_undefined, n_unreliable = scorer.verify(total.audit)
         self._n, inside = map(float, total.sums[FITTED][:2].sum(axis=1))
         check_some_defined(self._n)
@@ -45,7 +45,7 @@ class Check(Shown):
             "Check of each row from its past" if scorer.is_serial else "Leave-one-out check"
         )
         self.level, self.coverage = level, inside / self._n
-        findings, notes = Findings(scorer, rows, total, groups, level).sentences(evidence)
+        findings, notes = found.sentences()
         self.findings = shortened(rows.design, findings)
         self._groups = {name: fifths(sums, groups[name]) for name, sums in total.sums.items()}
         self._categories = {name for name, edges in groups.items() if isinstance(edges, list)}

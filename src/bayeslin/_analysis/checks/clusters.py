@@ -34,8 +34,9 @@ class Levels:
     @staticmethod
     def of(found: LevelSums, has_cells: bool, scale_cells: bool = False) -> Levels:
         """With `scale_cells`, a cell's error is Σz/√n, which has one variance for any n."""
-        mass, first, second, repeats = found.sums[:4]
-        values, keys, units = found.sums[-3:] / mass
+        sums = found.sums[:, found.sums[0] > 0]
+        mass, first, second, repeats = sums[:4]
+        values, keys, units = sums[-3:] / mass
         n, codes, is_coarser = mass**2 / repeats, np.arange(len(mass)), False
         if has_cells:
             error = first / (np.sqrt(repeats) if scale_cells else mass)

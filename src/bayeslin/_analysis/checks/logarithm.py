@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin._analysis.checks.remedies import as_argument
+from bayeslin._analysis.checks.changes import Change
+from bayeslin._analysis.checks.remedies import advice
 from bayeslin._analysis.checks.tallies import Groups, Tally, find_groups, tally_rows
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.errors import BayeslinError, backticked, holding_warnings
@@ -18,7 +19,6 @@ from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.pipeline import solve
 from bayeslin._fit.reading import merge_grouped, summarise_grouped
 from bayeslin._fit.statistics import SufficientStats
-from bayeslin._noise.constant import ConstantNoise
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.shrink import Shrink
 from bayeslin._results.posterior import Posterior
@@ -38,11 +38,8 @@ def logged_response(fit: Posterior) -> str | None:
     return f"log({backticked(node.name)})" if isinstance(node, Column) else None
 
 
-def logarithm_remedy(fit: Posterior) -> str:
-    remedy = f"make the response {logged_response(fit)}"
-    if not fit._noise.varies:
-        return remedy
-    return f"{remedy} and use {as_argument(replace(fit._noise, size=ConstantNoise()))}"
+def logarithm_remedy(fit: Posterior) -> Change:
+    return advice(response=logged_response(fit), drops="size" * fit._noise.varies)
 
 
 def tally_logarithm(

@@ -48,6 +48,13 @@ class Series:
         """Differences within series, of values in this order."""
         return np.asarray(np.diff(values)[np.diff(self.codes) == 0])
 
+    def lagged(self, lag: int) -> tuple[float, int]:
+        """The correlation of errors that are this many rows apart, and the number of such pairs."""
+        is_pair = self.codes[lag:] == self.codes[:-lag]
+        earlier, later = self.z[:-lag][is_pair], self.z[lag:][is_pair]
+        size = np.sqrt((earlier @ earlier) * (later @ later))
+        return float(earlier @ later / size) if size else 0.0, len(later)
+
     @cached_property
     def _forms(self) -> tuple[Array, Array, Array, Array]:
         """For each ρ and length of series: 1ᵀR⁻¹1, Σ(1ᵀR⁻¹z)² and their number; and zᵀR⁻¹z."""

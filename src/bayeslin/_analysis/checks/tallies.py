@@ -6,6 +6,7 @@ Residuals are normal scores, Φ⁻¹ of the leave-one-out cdf: standard normal i
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -13,8 +14,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import special
 
-from bayeslin._analysis.checks.evidence import Evidence, sample_errors
+from bayeslin._analysis.checks.evidence import Evidence
+from bayeslin._analysis.checks.gathering import Gathered
+from bayeslin._analysis.checks.piles import Extremes
 from bayeslin._analysis.checks.shape import Shape
+from bayeslin._analysis.checks.suspects import Suspects
 from bayeslin._analysis.held_out import Scorer
 from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array, tails
@@ -27,6 +31,7 @@ from bayeslin._design.terms.summaries import Histogram
 from bayeslin._engines.joint import JointPosterior
 
 FITTED = "the fitted value"
+MOST_LISTED = 5
 _MOST_PREDICTORS = 100
 _MOST_LEVELS = 30
 _CLIP = 3.5  # so that one outlier does not pass for curvature or uneven spread
@@ -40,7 +45,9 @@ class Tally:
 
     sums: dict[str, Array]
     shape: Shape
-    samples: dict[Any, Any]  # for `Evidence`
+    samples: Gathered
+    extremes: Extremes  # of the response, in its column's own units
+    wildest: list[tuple[float, int]]  # minus the chance of so large an error, and the position
     influential: list[tuple[float, int]]  # Cook's distance, and the position among the rows read
     n_read: int
     log_score: float
@@ -48,17 +55,34 @@ class Tally:
     audit: Array
 
     def __add__(self, other: Tally) -> Tally:
-        later = [(distance, self.n_read + row) for distance, row in other.influential]
+        def worst(first: list[tuple[float, int]], second: list[tuple[float, int]]) -> Any:
+            return _worst(first + [(size, self.n_read + row) for size, row in second])
+
         return Tally(
             add_by_name(self.sums, other.sums),
             self.shape + other.shape,
-            add_by_name(self.samples, other.samples),
-            sorted(self.influential + later)[:-6:-1],
+            self.samples + other.samples,
+            self.extremes + other.extremes,
+            worst(self.wildest, other.wildest),
+            worst(self.influential, other.influential),
             self.n_read + other.n_read,
             self.log_score + other.log_score,
             self.log_y + other.log_y,
             self.audit + other.audit,
         )
+
+
+def _worst(rows: Iterable[tuple[float, int]]) -> list[tuple[float, int]]:
+    return sorted(rows, key=lambda row: (-row[0], row[1]))[:MOST_LISTED]
+
+
+def _raw_response(scorer: Scorer, block: Block) -> Array:
+    design, batch = scorer.fit._stats._design, block.usable_batch()
+    if isinstance(design, FormulaDesign) and design.response and batch:
+        requests = set(design.needs(design.response))
+        is_one_column = len(requests) == 1 and (request := requests.pop())[1] == "number"
+        return np.asarray(batch.columns[request]) if is_one_column else np.zeros(len(block.y))
+    return block.response
 
 
 def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
@@ -71,6 +95,10 @@ def _variables(scorer: Scorer, block: Block) -> dict[str, Array]:
     for request in design.requests()[:_MOST_PREDICTORS]:
         if not isinstance(batch.columns[request], Labels):
             found[request[0]] = batch.columns[request]
+    if design.groupings or scorer.is_serial:  # noise often grows with a time that is no predictor
+        known = {name.casefold() for name in found} | {n.casefold() for n, _ in design.requests()}
+        clocks = Suspects.of(scorer.fit, block).clocks.items()
+        found |= {name: times for name, times in clocks if name.casefold() not in known}
     for factor in design.categories[:_MOST_PREDICTORS]:
         if len(design.states[factor.text]) <= _MOST_LEVELS:
             found[factor.name] = factor.codes(design.scope(batch))
@@ -116,7 +144,7 @@ def tally_rows(
 
 
 def _tested(total: Tally) -> tuple[Tally, Evidence]:
-    return replace(total, samples={}), Evidence.of(total.samples)
+    return replace(total, samples=Gathered()), Evidence.of(total.samples)
 
 
 def _tally(
@@ -134,17 +162,19 @@ def _tally(
     cdf = np.minimum(cdf, 1)  # a mixture's may pass 1 by rounding
     tail, z = np.minimum(cdf, 1 - cdf), np.clip(special.ndtri(cdf), -_CLIP, _CLIP)
     terms = counts * np.array([np.ones(len(z)), tail >= tails(level)[0], z, z * z, (z * z) ** 2])
-    sums, variables, samples = {}, _variables(scorer, block), {}
+    sums, variables, samples = {}, _variables(scorer, block), Gathered()
     for name, x in variables.items():
+        if name not in groups:
+            continue
         edges = groups[name]
         codes, size = (x, len(edges)) if isinstance(edges, list) else (_tenth(edges, x), 10)
         sums[name] = np.array([np.bincount(codes, term, size) for term in (*terms, counts * x)])
     if with_samples:
         scores = np.where(is_defined, z, np.nan)
-        samples = sample_errors(scorer.fit, block, scores, variables[FITTED], scored.counts)
+        samples = Gathered.of(scorer.fit, block, scores, variables[FITTED], scored.counts)
 
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
-    odd = np.flatnonzero(2 * tail < 0.005)
+    odd = np.flatnonzero(2 * tail < 0.01)
     query, levels = replace(scored.query[odd], noise=None), scorer.fit._stats._groups
     misfit = block.y[odd] - joint.coordinates.centre[-1] - joint.mean(query)
     size = len(joint.theta) + sum(map(len, levels.labels if levels else ()))
@@ -153,13 +183,18 @@ def _tally(
         distance = moved**2 / joint.variance(query) / min(size, scorer.fit.n)
     positions = odd if block.kept is None else block.kept[odd]
     influential = [
-        (float(d), int(row)) for d, row in zip(distance, positions, strict=True) if d > 0.5
+        (float(d), int(row))
+        for d, row, chance in zip(distance, positions, 2 * tail[odd], strict=True)
+        if d > 0.5 and chance < 0.005
     ]
-    shape, worst = Shape.of(cdf, z, counts), sorted(influential)[:-6:-1]
+    wildest = _worst(zip((-2 * tail[odd]).tolist(), positions.tolist(), strict=True))
+    extremes = Extremes.of(_raw_response(scorer, block), scored.counts)
     log_score = float(counts @ np.where(is_defined, scored.logpdf, 0))
     observed = counts * (block.keys.get(SIDES, 0) == 0)
     log_y = float(observed @ np.log(block.y)) if (block.y > 0).all() else np.nan
-    return Tally(sums, shape, samples, worst, block.n, log_score, log_y, scored.audit)
+    rows = wildest, _worst(influential), block.n
+    shape = Shape.of(cdf, z, counts)
+    return Tally(sums, shape, samples, extremes, *rows, log_score, log_y, scored.audit)
 
 
 def _tenth(edges: Array, x: Array) -> Array:

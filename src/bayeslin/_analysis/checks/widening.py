@@ -110,7 +110,7 @@ class Widening:
         found: dict[Any, Any] = {"squares": (u**2).sum(axis=1), "scaled": (scaled**2).sum(axis=1)}
         terms = np.vstack([terms_of(np.nan_to_num(error), scored.counts), u, u**2])
         for cause in self._causes:
-            if isinstance(cause, Label) and cause.name in suspects.columns:
+            if isinstance(cause, Label) and cause.name in suspects.keys:
                 found[cause] = suspects.sums(cause, terms)
             elif isinstance(cause, Order) and suspects.offer(cause):
                 found[cause] = suspects.stretch(cause, dict(enumerate(scaled)))

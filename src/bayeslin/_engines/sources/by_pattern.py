@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import qr
 
-from bayeslin._engines.sources.reference import Fit
 from bayeslin._base.values import Array
 from bayeslin._engines.noise.free_covariance import FreeCovariance
 from bayeslin._engines.noise.histories import VisitFilter, lagged_products, order_of
 from bayeslin._engines.noise.spread import LevelNoise
 from bayeslin._engines.query import Past, end_to_end
+from bayeslin._engines.sources.reference import Fit
 from bayeslin._engines.sources.rows import EFFECTS, RowSource, White
 from bayeslin._engines.sources.shelf import Piece
 from bayeslin._stats.moments import compressed
@@ -121,7 +121,9 @@ class ByPattern(RowSource):
         pulls[:, 0] = pull - precision * change
         products = lagged_products(pulls, along, piece["series"], self.covariance.n_visits)
         if given:
-            products += precision[:, None] * self._covariances(given, white.effects, white.values, piece)
+            products += precision[:, None] * self._covariances(
+                given, white.effects, white.values, piece
+            )
         products[:, 0] -= 1
         products *= np.reshape(white.counts, (-1, 1))
         return self._filter(eta).score(piece, products)

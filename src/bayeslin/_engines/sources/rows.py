@@ -107,13 +107,12 @@ class RowSource(Source):
         self._n_series = self._n_noise_levels = 0
         self.shelf = Shelf(most_bytes)
         n_loads = grouped.layout.n_loads if grouped else 0
-        width = n_loads + self._basis.rank + 2
+        self._width = width = n_loads + self._basis.rank + 2
         n_rows = 0
         for some in rows:
             for piece in self._pieces(some, max(_PIECE_VALUES // width, 4 * width)):
                 self.shelf.append(piece)
                 n_rows += len(piece["columns"])
-        self._width = width
         self.pass_cost = 5e5 + n_rows * (30 + width * (5 + width / 20))
 
     @property

@@ -1,0 +1,1 @@
+"""A fit that mends itself, by the remedies of its own findings."""
