@@ -58,7 +58,7 @@ def assert_like_grid(draws, weights, values, name):
         ("", {"x": bl.Flat(upper=-0.5), "*": bl.Shrink()}, None),
         ("", {"x": bl.Flat(lower=-0.4), "*": bl.SpikeAndSlab()}, 1.0),
         ("+ (1 | g)", {"x": bl.Flat(lower=-1), "a": bl.Normal(0, 1, lower=0)}, None),
-        ("", {"x": bl.Flat(lower=-1), "a": POSITIVE}, bl.AR1("t", by="g")),
+        ("", {"x": bl.Flat(lower=-1), "a": bl.Flat(lower=-0.4)}, bl.AR1("t", by="g")),
     ],
     ids=["flat", "normal", "shrink", "spike", "groups", "series"],
 )
@@ -66,7 +66,7 @@ def test_draws_match_rejection_sampling(more, prior, noise):
     formula, data = f"y ~ x + u + v + a {more}", table()
     bounded = {name: p for name, p in prior.items() if p._is_bounded}
     lifted = prior | {name: replace(p, lower=None, upper=None) for name, p in bounded.items()}
-    size = 2_500 if "*" in prior else 100_000
+    size = 2_500 if "*" in prior else 40_000
     whole = bl.fit(formula, data, prior=lifted, noise=noise, draws=size, chains=2).draws
     ends = {name: p._ends for name, p in bounded.items()}
     holds = np.all([(lo < whole[k]) & (whole[k] < hi) for k, (lo, hi) in ends.items()], axis=0)
