@@ -258,7 +258,7 @@ def test_a_curve_that_needs_a_larger_basis_warns():
         (bl.fit, "y ~ log(s(a))", {}, "a term of its own"),
         (bl.fit, "s(a) ~ b", {}, "one numeric response"),
         (bl.fit, "y ~ s(a, k=2)", {}, "k must be"),
-        (bl.fit, "y ~ s(a, b)", {}, "must be written out"),
+        (bl.fit, "y ~ s(a, k=b)", {}, "must be written out"),
         (bl.fit, "y ~ s(a, period=0)", {}, "The period"),
         (bl.fit, "y ~ s(a, by=nope)", {}, "no column 'nope'"),
         (bl.fit, "y ~ s(0 * a)", {}, "does not vary"),
