@@ -30,7 +30,7 @@ def compared(n, name, ours, theirs):
         pyarrow.csv.write_csv(pa.Table.from_pandas(data), path := Path(folder, "rows.csv"))
         memory = process("-c", FIT, f"y ~ {ours}", path)[1]
         found = peer("mgcv", f"y ~ {theirs}", path, "_surfaces.R")
-    row = [name, f"`{ours}`", columns, duration(time), megabytes(memory), f"`{theirs}`"]
+    row = [name, f"`{ours}`", str(columns), duration(time), megabytes(memory), f"`{theirs}`"]
     if found is None:
         return [*row, "not installed", "", ""]
     lead = found[0] / time
