@@ -5,6 +5,7 @@ Each is raised for about 1% of well-specified models or fewer.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,9 @@ class Tenths:
     sums: dict[str, Array]
     groups: dict[str, Groups]
     inflation: float = 1.0  # of a mean's variance, where rows are known to err together
+    clocks: Collection[
+        str
+    ] = ()  # times that are no predictors, so that only a spread may follow them
 
     def _worst(self, chances: dict[str, float]) -> str:
         """A predictor if one will do, since the remedy can then name it. Empty if there is none."""
@@ -68,6 +72,7 @@ class Tenths:
             n, _, first, second, *_ = sums[:, sums[0] > 0]
             if (
                 not isinstance(self.groups[name], list)
+                and name not in self.clocks
                 and len(n) > 2
                 and np.ptp(first / n) > 2 * _LEAST_BIAS
             ):

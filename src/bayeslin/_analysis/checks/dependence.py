@@ -29,6 +29,7 @@ from bayeslin._noise.ar1 import AR1
 
 _MEAN = "the average prediction"
 _LEAST_MENDED = 1.05  # as `LEAST_RATIO`. Mending is free, so it is worth a smaller gain
+_BEYOND_A_DRIFT = 1.25
 _ENOUGH_LEVELS = 20  # for a sandwich on them to cost little width
 _LEAST_FOR_MEAN = 5  # levels. Fewer are seldom a sample, so the mean over them is what was meant
 _MOST_TRIED = 3
@@ -63,6 +64,9 @@ class Dependence:
         self._scorer, self._rows, self._evidence, self._bent = scorer, rows, evidence, bent
         self.inflation = 1.0  # of the variance of the slope that `findings` named
         self._remedies, self._outline = Remedies(scorer.fit), Outline.of(scorer.fit._model)
+        self._drifts: dict[
+            str | None, tuple[str | None, float]
+        ] = {}  # series → a time, and a ratio
 
     def findings(self) -> list[Finding]:
         found = self._of_best_account()
@@ -99,9 +103,8 @@ class Dependence:
         minor: list[Finding] = []
         advised: list[Finding] = []
         for account in accounts:
-            found = self._of_label(widening, *account.label) if account.label else []
-            if account.order:
-                found += self._of_order(widening, *account.order)
+            found = self._of_order(widening, *account.order) if account.order else []
+            found = (self._of_label(widening, *account.label) if account.label else []) + found
             if all(finding.is_minor for finding in found):
                 minor = minor or found
             elif account.order or found[0].remedies[0].keeps_question:
@@ -123,7 +126,7 @@ class Dependence:
     def _of_label(self, widening: Widening, label: Label, levels: Levels) -> list[Finding]:
         size, slopes = len(levels.n), self._evidence.slopes.get(label.name)
         name, ratio = self._worst(widening, widening.of_label(label), size >= _LEAST_FOR_MEAN)
-        if slopes and slopes.ratio(has_means=True) < _LEAST_MENDED:
+        if slopes and not self._stands(label.name, slopes.term, slopes.ratio(has_means=True)):
             slopes = None
         is_further = bool(self._outline.ties or self._remedies.clusters)
         if ratio < (LEAST_RATIO if is_further else _LEAST_MENDED):
@@ -151,6 +154,7 @@ class Dependence:
     def _of_order(self, widening: Widening, order: Order, series: Series) -> list[Finding]:
         has_means = self._remedies.has_means(order.by)
         name, ratio = self._worst(widening, widening.of_order(order, series, has_means), True)
+        self._drifts[order.by] = order.time, ratio
         is_unsorted = not self._rows.is_in_memory and (series.steps(series.rows) < 0).any()
         along = f"along {order.time}" if order.time else "along the rows' order"
         where = along + (f", within {order.by}" if order.by else "")
@@ -166,6 +170,15 @@ class Dependence:
         )
         return [finding]
 
+    def _stands(self, name: str, term: str, ratio: float) -> bool:
+        """Drifting errors make the slope of any slow column scatter too, and explain it better.
+
+        The slope of time itself is the exception. A drift along it is as often that slope.
+        """
+        time, explained = self._drifts.get(name, (None, 0.0))
+        is_time = time is None or time in term
+        return ratio >= _LEAST_MENDED and (is_time or ratio > _BEYOND_A_DRIFT * explained)
+
     def _of_slopes(self, clustered: str | None) -> list[Finding]:
         """The label that matters most. That of a finding of clusters has had its say."""
         remedies, model = self._remedies, self._scorer.fit._model
@@ -176,11 +189,11 @@ class Dependence:
         ]
         found += [(a.ratio, a.grouping, a.slope, a.coefficient) for a in model.alarms if a.slope]
         ratio, name, term, coefficient = max(
-            found,
-            key=lambda one: (remedies.is_grouping(one[1]) and one[0] >= _LEAST_MENDED, one[0]),
+            (one for one in found if self._stands(one[1], one[2], one[0])),
+            key=lambda one: (remedies.is_grouping(one[1]), one[0]),
             default=(0.0, "", "", ""),
         )
-        if ratio < (_LEAST_MENDED if remedies.is_grouping(name) else LEAST_RATIO):
+        if ratio < LEAST_RATIO and not remedies.is_grouping(name):
             return []
         changes = [remedies.pooled(name, term), remedies.sandwich([name])]
         if self._outline.ties and name not in self._outline.ties:

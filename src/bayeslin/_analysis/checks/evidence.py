@@ -50,6 +50,7 @@ class Evidence:
     places: tuple[list[str], float] | None = None  # the columns, and neighbours' correlation
     identifiers: list[str] = field(default_factory=list)  # labels that no two rows share
     predictors: frozenset[str] = frozenset()  # labels that the model takes for numbers
+    times: frozenset[str] = frozenset()
 
     @staticmethod
     def of(found: Gathered) -> Evidence:
@@ -68,6 +69,7 @@ class Evidence:
             _places(found.places),
             [name for name, sums in found.responses.items() if sums.sums[0].max(initial=2) == 1],
             frozenset(name for name, column in found.columns.items() if column.is_predictor),
+            frozenset(found.times),
         )
 
 

@@ -93,7 +93,11 @@ class Findings:
     @cached_property
     def _tenths(self) -> Tenths:
         inflation = design_effect(self.scorer.fit._model) if self._remedies.clusters else 1
-        return Tenths(self.tally.sums, self.groups, inflation)
+        known = (
+            {name for name, _ in self.rows.design.requests()} if self.rows.design.formula else ()
+        )
+        clocks = [name for name in self.groups if name in self.evidence.times and name not in known]
+        return Tenths(self.tally.sums, self.groups, inflation, clocks)
 
     @cached_property
     def _logged(self) -> tuple[Tally, dict[str, Groups]] | None:
@@ -108,7 +112,7 @@ class Findings:
             stays = total.shape.is_skewed(self._tenths.inflation)
             stays |= abs(total.shape.skew) > abs(self.tally.shape.skew) / 2
         else:
-            tenths = Tenths(total.sums, groups)
+            tenths = Tenths(total.sums, groups, clocks=self._tenths.clocks)
             stays = bool(tenths.bent() if fault == "bend" else tenths.uneven())
         return [] if stays else [logarithm_remedy(self.scorer.fit)]
 
@@ -244,7 +248,7 @@ class Findings:
         wildest = self.tally.wildest[: max(round(seen.sum()), 1)]
         which = "the worst of them" if seen.sum() > len(wildest) else "them"
         is_lopsided = bool(seen.max() > 5 * seen.min())
-        discounting = Change(has_tails=True, aside=", which discounts them")
+        discounting = Change(has_tails=True)
         finding = Finding(
             Fault.SHAPE,
             f"Heavy tails or outliers: {counted(seen.sum(), 'row')} outside the "
