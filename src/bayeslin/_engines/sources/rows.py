@@ -130,7 +130,9 @@ class RowSource(Source):
         residual = rows.y - query.x @ self.theta
         # Compiled loops go along the rows. NumPy is far quicker down the columns.
         is_by_row = bool(self._grouped or self.noise.correlation)
-        columns = np.zeros((n, self._width), order="C" if is_by_row else "F")
+        columns = np.zeros(
+            (n, values.shape[1] + self._basis.rank + 2), order="C" if is_by_row else "F"
+        )
         columns[:, : values.shape[1]] = values
         columns[:, values.shape[1] : EFFECTS] = in_basis
         columns[:, RESIDUAL] = residual
