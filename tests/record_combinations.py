@@ -13,8 +13,12 @@ from fnmatch import fnmatch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-import exact_model as exact
 from benchmarks.quality import _cells as cells
+from exact_model import noises, terms
+from exact_model.model import Model
+from exact_model.parts import indicators
+from exact_model.sampling import sample
+from exact_model.sandwich import peak, sandwich
 
 ERROR = 0.015  # The greatest Monte Carlo error of a mean or an sd, in posterior sds.
 
@@ -22,32 +26,38 @@ ERROR = 0.015  # The greatest Monte Carlo error of a mean or an sd, in posterior
 def model_of(cell):
     table = cells.rows_of(cell)
     X = table[list(cells.SLOPES)].to_numpy()
-    y, w, g, t = (table[name].to_numpy() for name in "ywgt")
+    y, w, v, g, t = (table[name].to_numpy() for name in "ywvgt")
+    positive = cells.POSITIVE if cell.prior == "bounded" else None
     slopes = {
-        "flat": exact.Flat(X),
-        "normal": exact.Normal(X, cells.NORMAL_SD),
-        "shrink": exact.Shrink(X),
-        "laplace": exact.Laplace(X, cells.LAPLACE_SCALE),
-        "horseshoe": exact.Horseshoe(X),
-        "spike": exact.SpikeAndSlab(X),
+        "flat": terms.Flat(X),
+        "normal": terms.Normal(X, cells.NORMAL_SD),
+        "shrink": terms.Shrink(X),
+        "laplace": terms.Laplace(X, cells.LAPLACE_SCALE),
+        "horseshoe": terms.Horseshoe(X),
+        "spike": terms.SpikeAndSlab(X),
+        "bounded": terms.Flat(X),
     }[cell.prior]
     noise = {
-        "normal": exact.Noise(),
-        "student": exact.StudentT(),
-        "spread": exact.Spread(t, "t"),
-        "ar1": exact.AR1(g),
-        "sandwich": exact.Noise(),
+        "normal": noises.Noise(),
+        "student": noises.StudentT(),
+        "spread": noises.Spread(t, "t"),
+        "ar1": noises.AR1(g),
+        "sandwich": noises.Noise(),
+        "visits": noises.Unstructured(cells.VISITS),
+        "censored": noises.Censored(y == cells.FLOOR),
     }[cell.noise]
     if cell.terms == "absorbed":
-        return exact.Model(y, [slopes, exact.Flat(exact.indicators(g))], noise, list(cells.SLOPES))
+        return Model(y, [slopes, terms.Flat(indicators(g))], noise, list(cells.SLOPES), positive)
+    plane = np.column_stack([w, v, w * v])
     others = {
         "plain": [],
-        "curve": [exact.Flat((w - w.mean())[:, None]), exact.Bends(w, cells.CURVE_K)],
-        "intercepts": [exact.Intercepts(g, "g")],
-        "slopes": [exact.InterceptsAndSlopes(g, "g", X[:, 0])],
+        "curve": [terms.Flat((w - w.mean())[:, None]), terms.Bends(w, cells.CURVE_K)],
+        "surface": [terms.Flat(plane - plane.mean(axis=0)), terms.Surface(w, v, cells.SURFACE_K)],
+        "intercepts": [terms.Intercepts(g, "g")],
+        "slopes": [terms.InterceptsAndSlopes(g, "g", X[:, 0])],
     }[cell.terms]
-    intercept = exact.Flat(np.ones((len(y), 1)))
-    return exact.Model(y, [intercept, slopes, *others], noise, ["Intercept", *cells.SLOPES])
+    intercept = terms.Flat(np.ones((len(y), 1)))
+    return Model(y, [intercept, slopes, *others], noise, ["Intercept", *cells.SLOPES], positive)
 
 
 def answers(cell, error=ERROR, seed=0):
@@ -57,11 +67,11 @@ def answers(cell, error=ERROR, seed=0):
     without the sandwich, and serves only to judge a distance by.
     """
     model = model_of(cell)
-    found = exact.sample(model, error, seed)
+    found = sample(model, error, seed)
     if cell.noise == "sandwich":
-        for name, value in model.named(exact.peak(model), None).items():
+        for name, value in model.named(peak(model), None).items():
             found[name] = replace(found[name], mean=float(value[0]), mean_error=0.0)
-        found |= exact.sandwich(model, cells.rows_of(cell)["g"].to_numpy())
+        found |= sandwich(model, cells.rows_of(cell)["g"].to_numpy())
     return found
 
 

@@ -18,6 +18,10 @@ RECORD = Path(__file__).resolve().parents[2] / "tests" / "engines" / "combinatio
 GROUPS = 20
 TIMES = 8
 CURVE_K = 6
+SURFACE_K = 4
+VISITS = 4  # so each group holds two subjects
+FLOOR = 2.0  # under which about a third of the rows lie
+POSITIVE = "x2"  # whose true slope lies on its bound
 NORMAL_SD = 0.4
 LAPLACE_SCALE = 0.25
 SLOPES = {"x1": 0.7, "x2": 0.0, "x3": 0.6, "x4": 0.0}  # x3 varies little, so its slope is faint.
@@ -28,6 +32,7 @@ TERMS = {
     "intercepts": "+ (1 | g)",
     "slopes": "+ (1 + x1 | g)",
     "absorbed": "| g",
+    "surface": f"+ s(w, v, k={SURFACE_K})",
 }
 NOISES = {
     "normal": None,
@@ -35,6 +40,8 @@ NOISES = {
     "spread": bl.Gaussian(spread="~ t"),
     "ar1": bl.AR1("t", by="g"),
     "sandwich": bl.Sandwich("g"),
+    "visits": bl.Unstructured("visit", by="subject"),
+    "censored": bl.Censored(lower=FLOOR),
 }
 PRIORS = {
     "flat": bl.Flat(),
@@ -43,8 +50,9 @@ PRIORS = {
     "laplace": bl.Laplace(0, LAPLACE_SCALE),
     "horseshoe": bl.Horseshoe(),
     "spike": bl.SpikeAndSlab(),
+    "bounded": {POSITIVE: bl.Flat(lower=0)},
 }
-SAMPLED_PRIORS = ("laplace", "horseshoe", "spike")
+SAMPLED_PRIORS = ("laplace", "horseshoe", "spike", "bounded")
 # A slope that is nearly always zero needs this many in each chain for its sd to be within 2%.
 DRAWS = 10_000
 
@@ -82,6 +90,9 @@ def _noise(kind, rng):
         rho = 0.5
         steps[:, 0] /= np.sqrt(1 - rho**2)
         return lfilter([1], [1, -rho], steps)
+    if kind == "visits":
+        by_subject = steps.reshape(-1, VISITS)
+        return (0.6 * by_subject.cumsum(axis=1)).reshape(steps.shape)
     if kind == "sandwich":
         # Each cluster has a level, a trend and a size of its own. No term takes up the last two.
         level, trend, log_size = rng.normal(size=(3, GROUPS, 1))
@@ -112,7 +123,14 @@ def rows_of(cell):
         y += 2 * rng.normal(size=GROUPS)[g]
     if cell.terms == "slopes":
         y += 0.7 * rng.normal(size=GROUPS)[g] * X[:, 0]
-    return pd.DataFrame(X, columns=list(SLOPES)).assign(y=y, w=w, g=g, t=t + 1)
+    v = rng.uniform(-1, 1, n)
+    if cell.terms == "surface":
+        y += 3 * np.sin(1.5 * w) * np.cos(2 * v)
+    if cell.noise == "censored":
+        y = np.maximum(y, FLOOR)
+    columns = {"y": y, "w": w, "v": v, "g": g, "t": t + 1}
+    columns |= {"visit": t % VISITS, "subject": np.arange(n) // VISITS}
+    return pd.DataFrame(X, columns=list(SLOPES)).assign(**columns)
 
 
 def fitted(cell, draws=DRAWS):

@@ -40,6 +40,15 @@ def panel(rng, firms, years, shared=0.0, rho=0.0):
     return pd.DataFrame({"y": y, "x": x, **columns})
 
 
+def growth(rng, children, visits, slope_sd=0.0, log_sd_spread=0.0):
+    """Each child has a level of its own; and a slope and a noise sd, if those vary."""
+    child, t = np.divmod(np.arange(children * visits), visits)
+    level, slope, log_sd = rng.normal(size=(3, children))[:, child]
+    noise = np.exp(log_sd_spread * log_sd) * rng.normal(size=len(t))
+    y = level + (1 + slope_sd * slope) * t + noise
+    return pd.DataFrame({"y": y, "t": t, "child": child, "treated": child % 2})
+
+
 def series(rng, n, rho):
     year = 1900 + np.arange(n)
     return pd.DataFrame({"y": year / 10 + ar1(rng, (n,), rho), "year": year, "decade": year // 10})

@@ -36,7 +36,7 @@ def ratio(finding):
 @pytest.mark.parametrize(
     ("name", "formula", "cause", "remedy"),
     [
-        ("lme4/sleepstudy", "Reaction ~ Days", "same Subject", "+ (1 | Subject)"),
+        ("lme4/sleepstudy", "Reaction ~ Days", "same Subject", "+ (1 + Days | Subject)"),
         ("sandwich/PetersenCL", "y ~ x", "same firm", 'noise=bl.Sandwich("firm")'),
         (
             "AER/Guns",

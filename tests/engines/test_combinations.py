@@ -22,10 +22,12 @@ from support import refused
 
 
 def covering_cells():
-    """A Latin square of noises over terms and priors. One cell replaces each that is refused."""
+    """A Latin square of noises over terms and priors. Two cells replace each that is refused."""
     noises = list(NOISES)
     cells = []
-    for (i, terms), (j, prior) in itertools.product(enumerate(TERMS), enumerate(PRIORS)):
+    for (i, terms), (j, prior) in itertools.product(
+        enumerate([*TERMS, "plain"]), enumerate(PRIORS)
+    ):
         cell = Cell(terms, noises[(i + j) % len(noises)], prior)
         if cell.is_refused:
             cells.append(cell._replace(noise="student"))

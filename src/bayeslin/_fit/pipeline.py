@@ -41,11 +41,11 @@ _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is near
 
 
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
-    rows, stats, folds = gather(data, recipe.noise, recipe.method in ("bayes", "mle"))
-    samples, stats = stats._samples, replace(stats, _samples=None) if stats._samples else stats
-    model = solvers(recipe, [(stats, rows)], folds, data.folds)[0]().remembering(data.weights)
-    if samples and rows:
-        model.alarms = _alarms(model, rows, samples)
+    read = gather(data, recipe.noise, with_samples=recipe.method in ("bayes", "mle"))
+    (solver,) = solvers(recipe, [(read.stats, read.rows)], read.folds, data.folds)
+    model = solver().remembering(data.weights)
+    if read.samples and read.rows:
+        model.alarms = _alarms(model, read.rows, read.samples)
     return model
 
 
@@ -69,10 +69,11 @@ def _alarms(model: Model[Any], rows: Rows, samples: dict[int, Any]) -> list[Alar
 
 def statistics(data: Data) -> SufficientStats:
     """Their curves cannot grow later, so they get the knots that the default fit would."""
-    rows, stats, _ = gather(data)
+    read = gather(data)
+    stats = read.stats
     if any(side.spline.k is None for curve in stats._design.curves for side in curve.smooth.sides):
         with suppress(BayeslinError):  # rows may be too few to fit until more are added
-            return _grown(Recipe("bayes"), stats, rows)[0].stats
+            return _grown(Recipe("bayes"), stats, read.rows)[0].stats
     return stats
 
 

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import add, attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -81,6 +81,16 @@ class Data:
     folds: Any = None
     seed: Seed = 0
     beside: tuple[str, ...] = ()  # a formula's further responses, which share its pass
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What the one pass gives."""
+
+    rows: Rows | None  # None if only statistics were given
+    stats: SufficientStats
+    folds: list[Moments] = field(default_factory=list)  # if they were asked for
+    samples: dict[int, Any] = field(default_factory=dict)  # of each pooled grouping, likewise
 
 
 def _summarise(block: Block) -> tuple[Moments, Dropped]:
@@ -174,8 +184,8 @@ def _reduce(
     by_fold: Any = None,
     earlier: Ends | None = None,
     with_samples: bool = False,
-) -> tuple[tuple[SufficientStats, list[Moments]], int]:
-    """The statistics of all the rows, and of each fold; and the number of rows dropped.
+) -> tuple[Reading, int]:
+    """With the number of rows dropped.
 
     `by_fold` is the verb's `folds`. `earlier` are the ends of the series that these rows continue.
     """
@@ -218,8 +228,7 @@ def _reduce(
         series = replace(series, moving=moving_groupings(series.subjects, rows, levels.labels))
     spread = SpreadStats.of_rows(rows) if rows.design.spread else None
     stats = SufficientStats(moments, rows.design, dropped, levels, series, _spread=spread)
-    stats = replace(stats, _samples=by_level.samples) if by_level.samples else stats
-    return (stats._with_kept_words(), folds), dropped.n
+    return Reading(rows, stats._with_kept_words(), folds, by_level.samples or {}), dropped.n
 
 
 def statistics_of(rows: Rows, noise: NoiseParts) -> SufficientStats:
@@ -234,38 +243,31 @@ def statistics_of(rows: Rows, noise: NoiseParts) -> SufficientStats:
 def statistics_as_read(rows: Rows, noise: NoiseParts) -> SufficientStats:
     """In the rows' own columns, even if those are a recoding of others."""
     with holding_warnings():
-        return _reduce(rows, noise)[0][0]
+        return _reduce(rows, noise)[0].stats
 
 
-def gather(
-    given: Data, noise: NoiseParts = _PLAIN, with_samples: bool = False
-) -> tuple[Rows | None, SufficientStats, list[Moments]]:
-    """The rows, their statistics, and those of each fold if folds were asked for."""
+def gather(given: Data, noise: NoiseParts = _PLAIN, with_samples: bool = False) -> Reading:
     if isinstance(given.model, SufficientStats):
-        return None, without_spanned_margins(_as_given(given, noise)), []
+        return Reading(None, without_spanned_margins(_as_given(given, noise)))
     if given.data is None:
         raise BayeslinError("Pass a formula and data, or X and y, or sufficient statistics.")
-    is_formula, reduce = (
-        isinstance(given.model, str),
-        partial(_reduce, noise=noise, by_fold=given.folds, with_samples=with_samples),
-    )
+    is_formula = isinstance(given.model, str)
+    reduce = partial(_reduce, noise=noise, by_fold=given.folds, with_samples=with_samples)
     if is_formula and not given.intercept:
         raise BayeslinError("intercept=False is for arrays. In a formula, write '- 1'.")
     y = None if is_formula else given.data
     metadata = RowMetadata(y, given.counts, given.weights, given.folds, given.seed, noise.keys)
     spread = noise.size._spread
     if is_formula:
-        rows, (stats, folds) = _settled_rows(given, metadata, reduce, spread)
-        samples = stats._samples
-        stats = without_spanned_margins(replace(stats, _samples=None) if samples else stats)
-        stats = replace(stats, _samples=samples) if samples else stats
-        if stats._whole:
-            matrix = recoding_matrix(rows.design, stats._design)
-            folds = [fold.recombined(matrix) for fold in folds]
-            rows = rows.in_design(stats._design)
+        rows, read = _settled_rows(given, metadata, reduce, spread)
     else:
         rows = matrix_rows(given.model, metadata, bool(given.intercept), spread)
-        stats, folds = reduce(rows)[0]
+        read = reduce(rows)[0]
+    stats = without_spanned_margins(read.stats) if is_formula else read.stats
+    if stats._whole:
+        matrix = recoding_matrix(rows.design, stats._design)
+        read = replace(read, folds=[fold.recombined(matrix) for fold in read.folds])
+        rows = rows.in_design(stats._design)
     if stats.n_dropped and not stats.n:
         causes = rows.blocks.head().map(attrgetter("causes")).only()
         raise BayeslinError(f"There are no complete rows: each has {' or '.join(sorted(causes))}.")
@@ -275,7 +277,7 @@ def gather(
         _losses(rows, stats),
     ):
         warn(message)
-    return rows, stats, folds
+    return replace(read, rows=rows, stats=stats)
 
 
 def _settled_rows(
@@ -352,7 +354,7 @@ def _more_rows(
     data = rereadable(data) if first._design.curves else data
     rows = open_rows(without_spread(first._design), data, metadata, fitting=True)
     rows = reaching_all(rows).with_default_weight(first._moments.mean_weight)
-    stats = _reduce(rows, noise, earlier=earlier)[0][0]
+    stats = _reduce(rows, noise, earlier=earlier)[0].stats
     for message in _losses(rows, stats, first._dropped):
         warn(message)
     return stats, rows

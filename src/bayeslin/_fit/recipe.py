@@ -28,9 +28,7 @@ class Recipe:
     standardize: bool = False
     l1_ratio: float = 0.0  # the share of the penalty that is on absolute values
     reml: bool = False
-    is_rough: bool = (
-        False  # the scales are taken at their peak, which is enough to judge a model by
-    )
+    is_rough: bool = False  # the scales are held at their peak, which is enough to judge it by
 
 
 def require_rows(stats: SufficientStats) -> None:

@@ -54,7 +54,6 @@ class SufficientStats:
     _series: SeriesStats | VisitStats | None = None
     _whole: SufficientStats | None = None  # what these are a recoding of: see _fit/margins.py
     _spread: SpreadStats | None = None
-    _samples: dict[int, Any] | None = None  # of pooled groupings' rows, only while they are fitted
     _origin: ClassVar[archive.Origin | None] = None  # set on what was loaded, and on its sums
 
     @property

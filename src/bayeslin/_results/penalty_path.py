@@ -83,8 +83,8 @@ def checked_penalties(penalties: object) -> Array | None:
 
 
 def trace_path(data: Data, recipe: Recipe, penalties: Array | None) -> PenaltyPath:
-    rows, stats, _ = gather(data, recipe.noise)
-    stats, rows = with_enough_knots(recipe, stats, rows)
+    read = gather(data, recipe.noise)
+    stats, rows = with_enough_knots(recipe, read.stats, read.rows)
     priors = bound_priors(recipe, stats)
     check_combination(recipe, priors)
     problem = penalty_problem(Problem(recipe, stats, priors, rows))

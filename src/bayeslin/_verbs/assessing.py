@@ -105,7 +105,7 @@ def check(
     counts: Any = None,
     weights: Any = None,
 ) -> Check:
-    """Look for curvature, dependent rows, uneven spread, skew, heavy tails and influential rows.
+    """Say what is wrong with a model, each fault with its remedy. `mend` applies such remedies.
 
     Coverage of the leave-one-out intervals at `level` is given overall, and along the fitted value
     and each of the first 100 predictors. Dependence is sought by every column of `data` that could

@@ -45,7 +45,7 @@ def exact_bias_variance(
     noise_sd = positive(noise, "The noise sd", or_zero=True)
     if (X_test is None) != (truth_test is None):
         raise BayeslinError("Pass both X_test and truth_test, or neither for the training inputs.")
-    stats, test = gather(Data(X, _noiseless(truth, "truth", count_rows(X, "X"))))[1], None
+    stats, test = gather(Data(X, _noiseless(truth, "truth", count_rows(X, "X")))).stats, None
     if X_test is not None:
         values = _noiseless(truth_test, "truth_test", count_rows(X_test, "X_test"))
         try:
@@ -77,7 +77,7 @@ def bias_variance(
     >>> result.bias2.round(2), result.variance.round(3)
     (array([0.  , 0.03, 1.67]), array([0.176, 0.138, 0.087]))
     """
-    stats = gather(Data(model, data, intercept, counts, weights))[1]
+    stats = gather(Data(model, data, intercept, counts, weights)).stats
     grid, notes = _grid(stats, penalties), []
     noise_variance = grid.residual_variance()
     if noise_variance is None:

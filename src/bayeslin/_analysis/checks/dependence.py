@@ -64,9 +64,8 @@ class Dependence:
         self._scorer, self._rows, self._evidence, self._bent = scorer, rows, evidence, bent
         self.inflation = 1.0  # of the variance of the slope that `findings` named
         self._remedies, self._outline = Remedies(scorer.fit), Outline.of(scorer.fit._model)
-        self._drifts: dict[
-            str | None, tuple[str | None, float]
-        ] = {}  # series → a time, and a ratio
+        # For each series' label: its time, and how far the drift along that widens an interval.
+        self._drifts: dict[str | None, tuple[str | None, float]] = {}
 
     def findings(self) -> list[Finding]:
         found = self._of_best_account()
@@ -175,6 +174,8 @@ class Dependence:
 
         The slope of time itself is the exception. A drift along it is as often that slope.
         """
+        if any(name == time and drift >= LEAST_RATIO for time, drift in self._drifts.values()):
+            return False  # series that drift apart give each time a slope of its own
         time, explained = self._drifts.get(name, (None, 0.0))
         is_time = time is None or time in term
         return ratio >= _LEAST_MENDED and (is_time or ratio > _BEYOND_A_DRIFT * explained)

@@ -67,7 +67,7 @@ class Evidence:
             _leftover(found.series),
             _season(found),
             _places(found.places),
-            [name for name, sums in found.responses.items() if sums.sums[0].max(initial=2) == 1],
+            _identifiers(found),
             frozenset(name for name, column in found.columns.items() if column.is_predictor),
             frozenset(found.times),
         )
@@ -77,10 +77,19 @@ def is_serial(series: Series, n_tests: int = 1) -> bool:
     return series.chance() < _CHANCE / n_tests and series.rho >= _LEAST_RHO
 
 
+def _identifiers(found: Gathered) -> list[str]:
+    """Names and codes come before other numbers, which may differ in every row by chance."""
+    unique = [name for name, sums in found.responses.items() if sums.sums[0].max(initial=0) == 1]
+    columns = found.columns
+    return sorted(unique, key=lambda k: columns[k].is_numeric and columns[k].meaning != "code")
+
+
 def _is_false_label(found: Gathered, name: str) -> bool:
     """Whether a column is a measurement; or speaks of the response, as a censoring flag does."""
     n, first, second, values = found.responses[name].sums
     column = found.columns[name]
+    if not len(n):
+        return True
     if (
         column.is_numeric
         and column.meaning != "code"

@@ -107,9 +107,11 @@ class Suspects:
 
     @property
     def places(self) -> dict[str, Array]:
-        """One column for each of two directions, or none."""
-        found = [next(iter(self._values(side).items()), None) for side in ("east", "north")]
-        return dict(filter(None, found)) if all(found) else {}
+        """One column for each of two directions, or none. A bare x or y is the last resort."""
+        sides = [self._values(side) for side in ("east", "north")]
+        if not all(sides):
+            return {}
+        return dict(max(side.items(), key=lambda column: len(column[0]) > 1) for side in sides)
 
     @property
     def described(self) -> dict[str, Column]:

@@ -90,14 +90,15 @@ def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _J
         return {}
     with suppress(BayeslinError):
         with holding_warnings() as held:
-            rows, stats, folds = gather(_together(list(own.values()), Y), recipe.noise)
+            read = gather(_together(list(own.values()), Y), recipe.noise)
+        rows, stats = read.rows, read.stats
         assert rows is not None
         parts = _by_response(stats, [data.model for data in own.values()])
         if gappy := {n for n, p in zip(own, parts, strict=True) if _has_gaps(p._design, stats)}:
             return _shared(recipe, {name: own[name] for name in own if name not in gappy})
         problems = [(part, _own_rows(rows, part._design, j)) for j, part in enumerate(parts)]
         is_small = len(stats._design.names) < _THREADED_COLUMNS
-        jobs = solvers(recipe, problems, folds, next(iter(own.values())).folds)
+        jobs = solvers(recipe, problems, read.folds, next(iter(own.values())).folds)
         return {
             name: partial(_after, held, is_small, job) for name, job in zip(own, jobs, strict=True)
         }
