@@ -1,4 +1,4 @@
-"""How often `check` raises a false alarm, and how often it names a fault that was planted."""
+"""How often `check`, `mend` and a grouped fit raise false alarms; and how often `check` is right."""
 
 import argparse
 import re
@@ -65,6 +65,7 @@ def lognormal(rng, n):
 
 
 PLAIN = "y ~ x + z"
+POOLED = "y ~ t * treated + (1 | child)"
 # A description, the rows, the formula and the noise.
 SOUND = [
     *((f"{n:,} rows", lambda r, n=n: independent(r, n), PLAIN, None) for n in (20, 100, 1000)),
@@ -74,6 +75,9 @@ SOUND = [
     ),
     ("An omitted age in whole years", lambda r: with_age(r, 500), PLAIN, None),
     ("30 firms × 8 years, pooled", lambda r: panel(r, 30, 8, 0.5), "y ~ x + (1 | firm)", None),
+    ("8 children × 6 visits, pooled", lambda r: growth(r, 8, 6), POOLED, None),
+    ("100 children × 4 visits, pooled", lambda r: growth(r, 100, 4), POOLED, None),
+    ("30 children, with slopes", lambda r: growth(r, 30, 8, 0.4), "y ~ t + (1 + t | child)", None),
     ("30 firms × 8 years, absorbed", lambda r: panel(r, 30, 8, 0.5), "y ~ x | firm + year", None),
     *(
         (
@@ -111,6 +115,13 @@ FAULTY = [
         )
         for p in (0.5, 0.8)
     ),
+    ("30 children, slopes of sd 0.2", lambda r: growth(r, 30, 8, 0.2), POOLED, "Varying slopes"),
+    (
+        "30 children, noise sds that vary 1.5-fold",
+        lambda r: growth(r, 30, 8, 0, 0.4),
+        POOLED,
+        "Uneven spread between",
+    ),
     *(
         (
             f"Exponential errors, {n} rows",
@@ -130,11 +141,21 @@ FAULTY = [
 ]
 
 
-def findings(make, formula, repeats, noise=None):
+def findings(make, formula, repeats):
     rng = np.random.default_rng(0)
     for _ in range(repeats):
         data = make(rng)
-        yield bl.check(bl.fit(formula, data, noise=noise), data).findings
+        yield bl.check(bl.fit(formula, data), data).findings
+
+
+def alarms(make, formula, repeats, noise):
+    """Whether `check` has a finding, `mend` takes a step, and the fit speaks up."""
+    rng = np.random.default_rng(0)
+    for _ in range(repeats):
+        data = make(rng)
+        fit = bl.fit(formula, data, noise=noise)
+        speaks = "bl.mend(fit, data)" in " ".join(str(fit).split())
+        yield bool(bl.check(fit, data).findings), bool(bl.mend(fit, data).steps), speaks
 
 
 def share(found, pattern):
@@ -144,8 +165,8 @@ def share(found, pattern):
 def run(repeats):
     def sound():
         for name, make, formula, noise in SOUND:
-            found = list(findings(make, formula, repeats, noise))
-            yield [name, *(share(found, kind) for kind in ("", "Clustered|Serial", "Skew"))]
+            shares = np.mean(list(alarms(make, formula, repeats, noise)), axis=0)
+            yield [name, *(f"{value:.1%}" for value in shares)]
 
     def faulty():
         for name, make, formula, pattern in FAULTY:
@@ -155,7 +176,7 @@ def run(repeats):
 
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", bl.BayeslinWarning)  # of few degrees of freedom
-        header = ["data", "any finding", "dependence", "skew"]
+        header = ["data", "any finding", "`mend` adds a step", "the fit speaks up"]
         print_table(f"False alarms, in {repeats:,} simulations", header, sound())
         header = ["data", "names the cause", "any dependence", "skew", "heavy tails"]
         print_table(f"Planted faults, in {repeats:,} simulations", header, faulty())
