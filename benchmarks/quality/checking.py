@@ -1,4 +1,4 @@
-"""How often `check`, `mend` and a grouped fit raise false alarms; and how often `check` is right."""
+"""How often `check`, `mend` and a grouped fit raise false alarms, and how often they are right."""
 
 import argparse
 import re
