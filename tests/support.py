@@ -24,6 +24,8 @@ SIX = {
 
 # For tests whose subject is the numbers of a fit that rightly warns, such as an exact one.
 may_warn = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
+# For tests that leave out slopes which their rows have. Any other warning is still an error.
+omits_slopes = pytest.mark.filterwarnings("ignore:The levels of .* differ in more than this model")
 
 
 def refused(pattern=None):

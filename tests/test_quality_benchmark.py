@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from support import ROOT, close, may_warn, problem, with_ones
+from support import ROOT, close, may_warn, omits_slopes, problem, with_ones
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +30,7 @@ def test_scores_are_of_held_out_rows_and_free_of_units():
     close(score(X, 1000 * y, splits)["bayeslin"], score(X, y, splits)["bayeslin"], 1e-7)
 
 
+@omits_slopes
 def test_grouped_intervals_cover_where_plain_ones_do_not():
     from benchmarks.quality.groups import PLACEBOS, placebo, simulation
 

@@ -98,6 +98,7 @@ def run(scale=1.0):
 
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("error", bl.BayeslinWarning)
+        warnings.filterwarnings("ignore", "The levels of .* differ")  # those fits count too
         header = [
             "group terms",
             "groups",

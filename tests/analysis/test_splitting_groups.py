@@ -7,7 +7,7 @@ import pytest
 
 import bayeslin as bl
 from bayeslin._analysis.answers import quantities
-from support import close
+from support import close, omits_slopes
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,7 @@ def test_an_interaction_asks_about_an_average_shop_of_each_region(column, shops)
         close(found.interval()[1], np.ravel(south.interval()), 1e-5)
 
 
+@omits_slopes
 def test_a_relative_effect_has_the_baseline_of_a_regions_shops(shops):
     fit = bl.fit("y ~ x + (1 | shop)", shops)
     baselines = pd.Series(fit.predict(shops)).groupby(shops.region).mean()

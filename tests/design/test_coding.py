@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from support import close, may_warn, warns
+from support import close, may_warn, omits_slopes, warns
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +22,7 @@ def rows():
 
 @pytest.mark.parametrize("flag", ["smoker", "said", "I(z > 0)", "I(said == 'Yes')"])
 @pytest.mark.parametrize("right", ["{}:x", "0 + {}", "g:{}", "w + {} / x", "x + (0 + {} | unit)"])
+@omits_slopes
 def test_yes_and_no_are_coded_as_a_category(flag, right, rows, tmp_path):
     bl.mle(f"y ~ {right.format(flag)}", rows).save(tmp_path / "model.npz")
     fit, category = bl.load(tmp_path / "model.npz"), bl.mle(f"y ~ {right.format('C(z)')}", rows)
@@ -52,6 +53,7 @@ def test_names_of_yes_and_no(right, names, rows):
 
 
 @pytest.mark.parametrize("groups", ["(1 + {} || unit)", "(1 | unit) + (0 + {} | unit)"])
+@omits_slopes
 def test_a_groupings_intercept_serves_its_no(groups, rows):
     fit, number = (bl.mle(f"y ~ x + {groups.format(flag)}", rows) for flag in ("smoker", "z"))
     close(fit.group_table(), number.group_table())

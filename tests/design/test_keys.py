@@ -29,7 +29,8 @@ def labels_of(rows):
 @pytest.mark.parametrize("cluster", ["g", FRAME.g, list(FRAME.g)])
 @pytest.mark.parametrize("data", [FRAME, dd.from_pandas(FRAME, npartitions=2)])
 def test_rows_without_a_key_are_dropped_and_counted(cluster, data):
-    rows, stats, _ = gather(Data("y ~ x", data), checked_noise(bl.Sandwich(cluster)))
+    read = gather(Data("y ~ x", data), checked_noise(bl.Sandwich(cluster)))
+    rows, stats = read.rows, read.stats
     assert (labels_of(rows), stats.n_dropped) == (["a", "b", "c", "b"], 2)
     again = open_rows(rows.design, data, RowMetadata(keys={"cluster": cluster}), fitting=True)
     assert labels_of(again) == labels_of(rows)
@@ -37,12 +38,12 @@ def test_rows_without_a_key_are_dropped_and_counted(cluster, data):
 
 def test_a_key_is_not_a_predictor():
     for given in Data("y ~ .", COMPLETE), Data(COMPLETE[["x", "g"]], COMPLETE.y):
-        assert gather(given, checked_noise(bl.Sandwich("g")))[1].names == ["Intercept", "x"]
+        assert gather(given, checked_noise(bl.Sandwich("g"))).stats.names == ["Intercept", "x"]
 
 
 def test_keys_beside_arrays():
     given = Data(COMPLETE.x.to_numpy(), COMPLETE.y, counts=[1, 0, 1, 1])
-    assert labels_of(gather(given, checked_noise(bl.Sandwich([7, 8, 9, 7])))[0]) == [7, 9, 7]
+    assert labels_of(gather(given, checked_noise(bl.Sandwich([7, 8, 9, 7]))).rows) == [7, 9, 7]
     with pytest.raises(bl.BayeslinError, match=r"Row 2 .* has no cluster"):
         gather(given, checked_noise(bl.Sandwich([7, 8, np.nan, 7])))
     with pytest.raises(bl.BayeslinError, match="cluster has 3"):

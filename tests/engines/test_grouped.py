@@ -11,7 +11,7 @@ from scipy import optimize, special, stats
 
 import bayeslin as bl
 from bayeslin._engines.integrated import search
-from support import close, grouped, refused, warns, with_ones
+from support import close, grouped, omits_slopes, refused, warns, with_ones
 
 # lme4 1.1.31, lmer(formula, data, REML) with tolerances of 1e-10: the first coefficients, their
 # standard errors, the sds and correlations, and σ.
@@ -105,6 +105,7 @@ def table(name):
 
 
 @pytest.mark.parametrize("case", LME4)
+@omits_slopes
 def test_the_likelihoods_peak_is_lme4s(case):
     name, formula, reml, coef, stderr, scales, noise_sd = LME4[case]
     fit = bl.mle(formula, table(name), reml=reml)
@@ -170,6 +171,7 @@ def test_absorbed_levels_give_their_intercepts_and_their_average():
 
 
 @pytest.mark.parametrize("pooled", ["(1 + x | h)", "(0 + x | g)", "(1 | g:kind)"])
+@omits_slopes
 def test_absorbed_and_pooled_levels_together_are_dummies(pooled):
     data = grouped(300)
     absorbed, dense = f"y ~ x + z + {pooled} | g", f"y ~ x + z + C(g) + {pooled}"
@@ -262,6 +264,7 @@ def figures(law):
     "terms",
     ["(1 | g)", "(0 + x | g)", "(1 | g) + (1 | h)", "(1 | top/g)", "(1 + x || g)", "Shrink"],
 )
+@omits_slopes
 def test_the_posterior_is_the_dense_models(terms, noise):
     data = grouped(70)
     w, x = data.w.to_numpy(), data[["x"]].to_numpy()
@@ -345,6 +348,7 @@ def test_priors_in_natural_units_with_the_noise_unknown(noise):
     "terms",
     ["(1 + x | g) + (1 + z | top) + (1 + x | h) + (1 | kind)", "(1 | top/g/kind) + (0 + kind | h)"],
 )
+@omits_slopes
 def test_nested_and_crossed_slopes_at_the_peak_are_the_dense_models(terms):
     """Generalised least squares with the covariances that were estimated."""
     data = grouped(400)

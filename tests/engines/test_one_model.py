@@ -13,7 +13,7 @@ from bayeslin._cli import main
 from bayeslin._engines.integrated import regions, search
 from bayeslin._fit import solving, sourcing
 from bayeslin._results.predictions import Predictions
-from support import close, may_warn, refused, same_covariance
+from support import close, may_warn, omits_slopes, refused, same_covariance
 
 FEW_DRAWS = {"draws": 300, "chains": 2}
 
@@ -428,6 +428,7 @@ def test_heavy_tails_do_not_take_whole_series_for_outliers():
         ("BodyWeight", "weight ~ s(Time)", "Time", "Rat", None),
     ],
 )
+@omits_slopes
 def test_a_correlation_may_stand_in_for_the_intercepts(table, formula, time, by, size):
     """The scales then lie along a bent ridge. The level is as sure as the series' mean is."""
     rows = nlme(table)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayeslin as bl
 from bayeslin._cli import main
-from support import close, grouped, may_warn, refused, saved_as, warns
+from support import close, grouped, may_warn, omits_slopes, refused, saved_as, warns
 
 DATA, BY_G = grouped(), bl.Sandwich("g")
 
@@ -27,6 +27,7 @@ DATA, BY_G = grouped(), bl.Sandwich("g")
         ),
     ],
 )
+@omits_slopes
 def test_the_table_says_what_was_assumed(formula, noise, words):
     for verb in bl.fit, bl.mle:
         assert f"\nAssumes  {words}\n" in repr(verb(formula, DATA, noise=noise))

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import bayeslin as bl
-from support import close, grouped, refused
+from support import close, grouped, omits_slopes, refused
 
 
 def axes():
@@ -29,6 +29,7 @@ def test_many_levels_are_thinned():
     assert "500 of 1,000 levels" in ax.get_title("right")
 
 
+@omits_slopes
 def test_a_curve_is_drawn_in_an_average_group():
     data = grouped()
     fit = bl.fit("y ~ x + (1 | g)", data)

@@ -11,7 +11,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayeslin as bl
-from support import PENGUINS, SIX, grouped, may_warn, problem, refused
+from support import PENGUINS, SIX, grouped, may_warn, omits_slopes, problem, refused
 
 
 class Page(HTMLParser):
@@ -174,6 +174,7 @@ def test_pyplot_and_its_settings_are_left_alone(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@omits_slopes
 def test_a_grouped_fit_has_a_section_on_its_groups(write):
     data = grouped().assign(g=lambda rows: "<b>" + rows.g.astype(str))
     fit = bl.fit("y ~ x + (1 + x | g) | h", data)

@@ -14,7 +14,9 @@ import bayeslin as bl
 from bayeslin._cli import main
 from bayeslin._data.readers import frames
 from bayeslin._fit import group_statistics
-from support import close, grouped, refused, same_covariance, seeds, warns
+from support import close, grouped, omits_slopes, refused, same_covariance, seeds, warns
+
+pytestmark = omits_slopes
 
 DATA = grouped()
 FORMULAS = [
