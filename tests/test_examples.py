@@ -11,10 +11,6 @@ import bayeslin as bl
 from support import ROOT, close, same_posterior
 
 
-def mean_height(heights, estimate, **_):
-    close(estimate(10, 3), (heights[:10].sum() / 64 + 160 / 9) / (10 / 64 + 1 / 9))
-
-
 def mle_ridge_lasso(errors, **_):
     assert max(errors["Lasso"], errors["Ridge"]) < errors["Least squares"]
 
@@ -29,31 +25,14 @@ def sequential_line(fits, x, y, prior, noise, **_):
     same_posterior(fits[-1], bl.fit("y ~ x", {"x": x, "y": y}, prior=prior, noise=noise))
 
 
-def predictive_bands(axes, **_):
-    widths = [np.ptp(ax.collections[0].get_paths()[0].vertices[:, 1]) for ax in axes.flat]
-    assert widths[-1] == min(widths)
-
-
 def polynomial_degree(table, best, **_):
     assert best == table["elpd"].idxmax() == "degree 3"
-
-
-def ab_test(fits, **_):
-    plain, adjusted = (fit.contrast("arm[T.B]") for fit in fits.values())
-    assert adjusted.sd[0] < plain.sd[0] / 2
-    assert adjusted.interval()[0, 0] < 2 < adjusted.interval()[0, 1]
 
 
 def lift_by_segment(lift, **_):
     lower, upper = lift.interval().T
     assert ((lower < [0, 0.15, 0.05]) & (upper > [0, 0.15, 0.05])).all()
     assert lower[1] > upper[0]
-
-
-def policy_in_a_panel(fits, lower, upper, table, **_):
-    assert lower < -3 < upper < -1
-    assert fits["plain"].interval()[1].prod() < 0
-    assert "40 clusters" in table.loc["Assumes", "panel"]
 
 
 def thompson_sampling(regret, at_random, **_):
@@ -70,9 +49,33 @@ def seasonal_forecast(future, forecast, lower, upper, **_):
     assert (upper / lower)[-1] > 1.3 * (upper / lower)[0]
 
 
-def pooled_schools(plain, pooled, averages, estimates, quality, **_):
-    assert plain.interval()[1].prod() > 0 > pooled.interval()[1].prod()
-    assert np.std(estimates - quality) < np.std(averages - quality)
+def trial_with_dropout(gains, table, left, **_):
+    # mmrm 0.3.18 estimates these. The posterior mean differs by far less than its sd.
+    assert (np.abs(gains.mean - [-3.099, -2.658, -1.784, -0.185]) < 0.05 * gains.sd).all()
+    assert (table.upper - table.lower > np.ptp(gains.interval(), axis=1)).all()
+    assert len(left.collections) == 2
+
+
+def event_study(fit, leads, after, ax, **_):
+    assert leads.df == 6
+    close(after.mean, np.expm1(fit.coef[-4:]))
+    assert ax.get_xlabel() == "years_since"
+
+
+def meta_analysis(table, **_):
+    # metafor's REML gives a risk ratio of 0.49, and an I² of 92%.
+    assert table["median"].round(2).tolist() == [0.49, 0.92]
+
+
+def price_elasticities(fit, by_state, **_):
+    departures = fit.group_effects().query("term == 'log(price)'")["mean"]
+    close(by_state.mean, fit.coef[1] + departures, 1e-6)
+
+
+def calibration(fit, table, **_):
+    at_dose = fit.predict({"conc": table["median"][:2].to_numpy()}, groups="none")
+    close(at_dose, [0.2, 0.05], 0.005)
+    assert "11 rows" in str(fit)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)

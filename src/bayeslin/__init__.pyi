@@ -1,5 +1,4 @@
 from . import plot as plot
-from ._analysis.answers.effects import Effects as Effects
 from ._analysis.bias_variance_repeats import bootstrap_bias_variance as bootstrap_bias_variance
 from ._analysis.bias_variance_repeats import simulate_bias_variance as simulate_bias_variance
 from ._analysis.checks.checking import Check as Check
@@ -27,6 +26,7 @@ from ._priors.normal import Normal as Normal
 from ._priors.shrink import Shrink as Shrink
 from ._priors.spike_and_slab import SpikeAndSlab as SpikeAndSlab
 from ._report.page import report as report
+from ._results.answers.effects import Effects as Effects
 from ._results.distribution import Distribution as Distribution
 from ._results.estimate import Estimate as Estimate
 from ._results.penalty_path import PenaltyPath as PenaltyPath

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from bayeslin._analysis.answers import quantities
+from bayeslin._results.answers import quantities
 from support import close, omits_slopes
 
 

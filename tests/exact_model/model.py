@@ -12,6 +12,14 @@ class LogSigma(Part):
     size = 1
 
 
+def cholesky(matrices):
+    """NaN where a wild proposal has lost its rank to rounding. It is then refused."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return np.array(list(map(cholesky, matrices))) if matrices.ndim > 2 else matrices * np.nan
+
+
 class Model:
     """`names` are those of the first columns, whose coefficients are reported.
 
@@ -51,7 +59,7 @@ class Model:
     def factor(self, scales, products):
         """The Cholesky factor of [[A, b], [bᵀ, zᵀz]]."""
         T = self.root(scales) / self.sigma(scales)[:, :, None]
-        return np.linalg.cholesky(T.mT @ products[0] @ T + np.diag(np.append(self.is_proper, 0)))
+        return cholesky(T.mT @ products[0] @ T + np.diag(np.append(self.is_proper, 0)))
 
     def log_density(self, scales, products):
         """The posterior density of the scales, given the latent variables."""

@@ -23,7 +23,7 @@ def tick_names(ax):
 def test_coefficients_and_their_intervals(ax, frame):
     fit = bl.fit("y ~ a + b + h", frame)
     assert bl.plot.coefficients(fit, level=0.9, ax=ax) is ax
-    assert tick_names(ax) == fit.names[1:]
+    assert tick_names(ax) == ["a", "b", "h = lo"]
     close(drawn(ax, "estimate").get_xdata(), fit.coef[1:])
     for label, level in ("90%", 0.9), ("50%", 0.5):
         close(np.array(drawn(ax, label).get_segments())[:, :, 0], fit.interval(level)[1:])

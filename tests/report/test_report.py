@@ -45,7 +45,7 @@ def test_the_numbers_are_those_of_least_squares(write):
     rmse = np.sqrt(np.mean(ols.get_influence().resid_press ** 2))
     assert "rests on 333 rows. It leaves out 11 rows" in page.text
     assert f"about {male:.0f} higher where sex is male rather than female" in page.text
-    assert f"sex[T.male] {male:.0f} {lower:.0f} to {upper:.0f} higher" in page.text
+    assert f"sex = male {male:.0f} {lower:.0f} to {upper:.0f} higher" in page.text
     assert f"misses body_mass_g by about {rmse:.0f}." in page.text
     assert len(page.figures) == 5
 

@@ -29,13 +29,6 @@ def test_known_noise_gives_a_lognormal(frame, response, shift):
     close(np.median(law.sample(40_000, 0), axis=0), expected.median(), 0.03)
 
 
-def test_unknown_noise_has_a_median_and_no_mean(frame):
-    law = bl.fit("log(w) ~ a", frame).predictive(frame[:2], original_scale=True)
-    assert np.isinf(law.mean).all()
-    assert "median" in str(law)
-    assert "mean" not in str(law)
-
-
 def test_other_transforms_are_refused(frame):
     with refused("cannot undo sqrt"):
         bl.fit("sqrt(w) ~ a", frame).predictive(frame, original_scale=True)

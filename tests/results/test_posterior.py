@@ -56,7 +56,7 @@ def test_contrasts_take_the_names_that_formulas_make(frame):
     close(fit.contrast("a + 2*a:b - log(w)").mean, [coef["a"] + 2 * coef["a:b"] - coef["log(w)"]])
 
 
-@pytest.mark.parametrize("text", ["x0 * x1", "1 / x0", "x7", "x0 +", "", "__import__('os')"])
+@pytest.mark.parametrize("text", ["x0 x1", "sin(x0)", "x7", "x0 +", "", "__import__('os')"])
 def test_bad_contrasts_are_refused(text):
     with refused():
         bl.fit(X, y).contrast(text)

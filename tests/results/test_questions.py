@@ -50,7 +50,7 @@ def test_contrasts_by_weights():
 @pytest.mark.parametrize(
     ("given", "message"),
     [([1, 2], "shape"), (None, "shape"), ({"w": 1}, "no coefficient 'w'"), ([0] * 4, "depend on"),
-     ([np.nan] * 4, "finite"), (["wt"], "numbers"), ("abs(wt)", "not linear"),
+     ([np.nan] * 4, "finite"), (["wt", 1], "is text"), ("wt(drat)", "Cannot read"),
      ("wt > 0 or wt < 1", "prob")],
 )  # fmt: skip
 def test_bad_contrasts(given, message):
@@ -88,7 +88,7 @@ def test_probabilities_of_several_quantities():
 
 
 @pytest.mark.parametrize(
-    "text", ["wt > 0 or drat", "1 < 2", "abs() > 1", "wt > 0 or", "wt*drat > 0"]
+    "text", ["wt > 0 or drat", "1 < 2", "abs() > 1", "wt > 0 or", "wt*drat", "wt*drat > 0 or qsec"]
 )
 def test_bad_events(text):
     with pytest.raises(bl.BayeslinError):

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from bayeslin._analysis.answers.effects import Effects
 from bayeslin._analysis.checks.checking import Check
 from bayeslin._analysis.comparison import Comparison
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.figures import probability
 from bayeslin._cli.printing import as_json
 from bayeslin._present.display import Summary
+from bayeslin._results.answers.effects import Effects
 
 
 def parse_at(given: list[str]) -> dict[str, list[str]]:
@@ -21,16 +22,28 @@ def parse_at(given: list[str]) -> dict[str, list[str]]:
     return at
 
 
-def render_effects(result: Effects, level: float, json: bool) -> str:
+def render_effects(result: Effects, level: float, simultaneous: bool, json: bool) -> str:
+    summary = result._summary(level, simultaneous)
     if not json:
-        return result._summary(level).text()
-    columns = result._columns(level)
-    columns = {"estimate": columns.pop("mean")} | columns  # as a coefficient's is named
+        return summary.text()
+    columns = result._columns(level, simultaneous)
+    columns = {
+        "estimate": columns.pop(next(iter(columns)))
+    } | columns  # as a coefficient's is named
     answers = [
         {"name": name, **{key: values[i] for key, values in columns.items()}}
         for i, name in enumerate(result.names)
     ]
-    return as_json(_described(result._summary(level)) | {"level": level, "answers": answers})
+    return as_json(_described(summary) | {"level": level, "answers": answers})
+
+
+def render_test(table: Any, json: bool) -> str:
+    (row,) = table.to_dict("records")
+    if json:
+        return as_json(row)
+    freedom = f"{row['df']} and {row['denominator_df']:.4g} degrees of freedom"
+    facts = {"Of": table.index[0], "F": f"{row['F']:.4g}, on {freedom}", "p": probability(row["p"])}
+    return Summary(f"{row['test']} test that all are zero", facts).text()
 
 
 def render_check(result: Check, json: bool) -> str:

@@ -247,7 +247,9 @@ def means(
     files: Files,
     of: options.Columns = None,
     at: options.At = None,
+    original_scale: options.Original = False,
     pairs: options.Pairs = False,
+    simultaneous: options.Together = False,
     counts: options.Counts = None,
     level: options.Level = 0.95,
     json: options.Json = False,
@@ -255,8 +257,10 @@ def means(
     """Print the average prediction, with a column set to each of its levels."""
     from bayeslin._cli.answering import parse_at, render_effects
 
-    result = bl.means(_load(model), files, of, parse_at(at or []), counts=counts)
-    print(render_effects(result.pairs() if pairs else result, level, json))
+    result = bl.means(
+        _load(model), files, of, parse_at(at or []), counts=counts, original_scale=original_scale
+    )
+    print(render_effects(result.pairs() if pairs else result, level, simultaneous, json))
 
 
 @app.command()
@@ -266,31 +270,49 @@ def effects(
     files: Files,
     of: options.Column,
     by: options.Segments = None,
+    at: options.At = None,
     relative: options.Relative = False,
+    original_scale: options.Original = False,
     pairs: options.Pairs = False,
+    simultaneous: options.Together = False,
     counts: options.Counts = None,
     level: options.Level = 0.95,
     json: options.Json = False,
 ) -> None:
     """Print a column's average slope, or each of its levels against the baseline."""
-    from bayeslin._cli.answering import render_effects
+    from bayeslin._cli.answering import parse_at, render_effects
 
-    result = bl.effects(_load(model), files, of, by, relative, counts=counts)
-    print(render_effects(result.pairs() if pairs else result, level, json))
+    result = bl.effects(
+        _load(model),
+        files,
+        of,
+        by,
+        relative,
+        at=parse_at(at or []),
+        counts=counts,
+        original_scale=original_scale,
+    )
+    print(render_effects(result.pairs() if pairs else result, level, simultaneous, json))
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # it may start with a minus
+# An expression may start with a minus, and then its letters must not be read as -h.
+@app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 def contrast(
     model: options.Model,
-    expression: options.Expression,
+    expression: options.Expressions,
+    test: options.Test = False,
+    simultaneous: options.Together = False,
     level: options.Level = 0.95,
     json: options.Json = False,
 ) -> None:
-    """Print a linear combination of a model's coefficients."""
-    from bayeslin._analysis.answers.questions import combination
-    from bayeslin._cli.answering import render_effects
+    """Print any arithmetic of a model's coefficients and sds, or test some contrasts."""
+    from bayeslin._cli.answering import render_effects, render_test
 
-    print(render_effects(combination(_load(model)._model, expression), level, json))
+    fit = _load(model)
+    if test:
+        print(render_test(fit.test(expression), json))
+    else:
+        print(render_effects(fit.contrast(expression), level, simultaneous, json))
 
 
 @app.command()

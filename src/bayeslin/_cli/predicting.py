@@ -17,10 +17,11 @@ from bayeslin._base.values import Array, tails
 from bayeslin._cli.writing import csv_header, csv_rows
 from bayeslin._data.files import Files
 from bayeslin._data.table import folded
+from bayeslin._design.logarithm import Logarithm
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.estimate import Estimate
-from bayeslin._results.original_scale import Logarithm
+from bayeslin._results.original_scale import OriginalScale, expected_values
 from bayeslin._results.posterior import Posterior
 from bayeslin._results.predictions import Predictions
 from bayeslin._results.targets import Gaps, Targets
@@ -42,6 +43,11 @@ def _columns(
         columns |= {
             f"{logarithm.column}_{name}": logarithm.undo(values) for name, values in logs.items()
         }
+        columns[f"{logarithm.column}_mean"] = (
+            targets.spread_out(expected_values(model._model, logarithm, targets))
+            if joint is None
+            else OriginalScale(predictive, logarithm, model._model).mean
+        )
     return columns
 
 

@@ -112,8 +112,8 @@ class SandwichErrors(Protocol):
     def doubts(self, x: Array | None = None) -> Doubts:
         """Of each x·θ, or each coefficient."""
 
-    def wald(self, x: Array) -> tuple[float, float]:
-        """F for x·θ = 0, and its denominator's df."""
+    def wald(self, x: Array, offsets: Array) -> tuple[float, float]:
+        """F for offsets + x·θ = 0, and its denominator's df."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from bayeslin._fit.refinement import polished
 from bayeslin._fit.refusals import check_combination, why_rows_are_needed
 from bayeslin._fit.solving import solved as solution_of
 from bayeslin._fit.statistics import SufficientStats
+from bayeslin._fit.unexplained import residual_shape
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._priors.shrink import Shrink
 from bayeslin._stats.factors import OutOfRange
@@ -46,6 +47,8 @@ def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     model = solver().remembering(data.weights)
     if read.samples and read.rows:
         model.alarms = _alarms(model, read.rows, read.samples)
+    if read.rows and not recipe.noise.is_plain:
+        model.residuals = residual_shape(model, read.rows)
     return model
 
 

@@ -14,6 +14,7 @@ from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.blocks import PriorBlocks
+from bayeslin._stats.shapes import ResidualShape
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Model(Generic[SolvedT]):
     sampling_weights: Array | None = None  # if they came as an array. They are not saved
     alarms: Sequence[Alarm] = ()
     mending: Mending | None = None
+    residuals: ResidualShape | None = None  # for means on the original scale
 
     def remembering(self, weights: Any) -> "Model[SolvedT]":
         """With the verb's `weights`, if averages over the fitted rows will need them."""

@@ -24,6 +24,7 @@ from bayeslin._fit.sourcing import source_of
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._fit.upgrading.gaussian import SavedGaussian
 from bayeslin._noise.parts import checked_noise
+from bayeslin._stats.shapes import N_BINS, ResidualShape
 
 
 def save_model(model: Model[Any], path: PathLike, origin: archive.Origin | None = None) -> None:
@@ -44,6 +45,8 @@ def model_contents(model: Model[Any]) -> tuple[dict[str, Any], dict[str, Array]]
     metadata["alarms"] = [vars(alarm) for alarm in model.alarms]
     metadata["mending"] = model.mending and vars(model.mending)
     arrays |= model.solved.to_arrays()
+    if model.residuals:
+        arrays["residual_shape"] = model.residuals.sums
     if model.cv:
         arrays |= model.cv._contents()
     return metadata, arrays
@@ -64,6 +67,8 @@ def restore_model(
     model = Model(recipe, stats, problem.priors, solved, CrossValidation._restore(arrays))
     model.alarms = [Alarm(**saved) for saved in metadata.get("alarms", ())]
     model.mending = Mending(**saved) if (saved := metadata.get("mending")) else None
+    if "residual_shape" in arrays:
+        model.residuals = ResidualShape(shaped(arrays["residual_shape"], 3, N_BINS))
     return model
 
 

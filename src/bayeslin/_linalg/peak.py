@@ -17,6 +17,8 @@ _LEAST_PACE = 0.1
 _MOST_STARTS = 4
 _SHORTEST_MOVE = 1e-7
 _GRADIENT_STEP = 1e-4
+_STALLED = 6  # steps that together gain less than the next figure, times the tolerance
+_STALLED_GAIN = 10
 _STALE = 1.0  # in sds: how far from where it was measured a curvature is still used
 
 
@@ -52,7 +54,7 @@ def find_peak(
     point, value = start, float(objective(start[None])[0])
     radius = _FIRST_RADIUS
     pace, last_step, last_gain = 1.0, np.zeros(d), 1.0
-    covariance = np.eye(d)
+    covariance, heights = np.eye(d), list[float]()
     for _ in range(_MOST_STEPS if d and math.isfinite(value) else 0):
         is_at_rest = True
         if hints.refresh:
@@ -64,6 +66,12 @@ def find_peak(
         values, vectors = np.linalg.eigh(curvature)
         covariance = vectors / np.maximum(np.abs(values), 1e-3) @ vectors.T
         step = covariance @ gradient
+        heights.append(value)
+        if hints.refresh and is_at_rest and len(heights) > _STALLED and values[0] > 0:
+            # Along a bent ridge the least curvature is measured too roughly for the steps to end.
+            gain = max(heights[-_STALLED:]) - heights[-_STALLED - 1]
+            if 2 * tolerance <= gradient @ step < 1 and abs(gain) < _STALLED_GAIN * tolerance:
+                return Peak(point, value, covariance, True)
         if gradient @ step < 2 * tolerance:
             if not is_at_rest:
                 continue

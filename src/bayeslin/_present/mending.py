@@ -23,7 +23,7 @@ def scatter_warnings(model: Model[Any]) -> list[str]:
         messages.append(
             f"The levels of {alarm.grouping} differ in more than this model allows, so the "
             f"interval for {alarm.coefficient} should be about {alarm.ratio:.1f} times as wide. "
-            f"{remedy}; or call bl.mend(fit, data) (--mend)."
+            f"{remedy}{'' if model.mending else '; or call bl.mend(fit, data) (--mend)'}."
         )
     return shortened(design, messages)
 

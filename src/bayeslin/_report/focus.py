@@ -10,25 +10,25 @@ from typing import Any
 import numpy as np
 
 from bayeslin import plot
-from bayeslin._analysis.answers.effects import Effects
 from bayeslin._analysis.answers.predictors import Predictors
 from bayeslin._analysis.answers.questions import (
     NoSlope,
     average_effects,
     average_predictions,
-    combination,
 )
 from bayeslin._analysis.answers.relative import NoRelativeEffect
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import columns_in
+from bayeslin._design.logarithm import Logarithm
 from bayeslin._design.terms.factor import slope_meaning
 from bayeslin._fit.naming import shown_names
 from bayeslin._report.figures import FULL_WIDTH, image
-from bayeslin._report.wording import LEVEL, readable
-from bayeslin._results.original_scale import Logarithm
+from bayeslin._report.units import LEVEL, readable, written_out
+from bayeslin._results.answers.effects import Effects
 from bayeslin.plot._coefficients import height_for
 from bayeslin.plot._columns import Fit, response_name
+from bayeslin.plot._effects import axis_to_draw_along
 from bayeslin.plot._sample import Sample
 from bayeslin.plot._section import as_given
 
@@ -61,18 +61,18 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     column = columns_in(smooths[name].node)[0] if name in smooths else name
     if column not in sample.columns and name in (*design.names, *shown_names(design)):
         return _coefficient(fit, name)
-    predictors = Predictors.given(model, [column])
+    predictors, is_logged = Predictors.given(model, [column]), Logarithm.of(design) is not None
     kind = predictors.requests(column)[0][1]
     if not predictors.levels(column) and kind != "label" and _may_turn(design, column):
         shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
         places = as_given(
             np.unique(np.quantile(sample.columns[column], shares, method="lower")), kind
         )
-        along = average_predictions(model, data, [], {column: places}, counts)
+        along = average_predictions(model, data, [], {column: places}, counts, is_logged)
         return Focus(column, [_extremes(fit, column, places, along)], [], True)
     ask = partial(average_effects, model, data, column, counts=counts)
     try:
-        overall = _overall(ask, Logarithm.of(design) is not None)
+        overall = _overall(ask, is_logged)
     except NoSlope:  # a step, such as I(day >= '2024-03-01')
         own = [term for term, names, _ in _uses(design) if set(names) == {column}]
         if len(own) != 1 or own[0] not in design.names:
@@ -86,8 +86,8 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
         sentences.append(
             f"That is an average: the model lets it differ by {other}, as shown below."
         )
-    if predictors.levels(column) and not is_relative:
-        results.append(average_predictions(model, data, [column], {}, counts))
+    if predictors.levels(column):
+        results.append(average_predictions(model, data, [column], {}, counts, is_logged))
     return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
 
 
@@ -100,7 +100,7 @@ def _overall(ask: Callable[[None, bool], Effects], is_logged: bool) -> Effects:
 
 
 def _coefficient(fit: Fit, name: str) -> Focus:
-    _, estimate, interval = _answer(combination(fit._model, f"`{name}`")).rows[0]
+    _, estimate, interval = _answer(fit.contrast(f"`{name}`")).rows[0]
     plausible = f", plausibly {interval}" * bool(interval)
     return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
 
@@ -169,18 +169,21 @@ def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
     if places.dtype.kind == "M":
         shown = list(np.datetime_as_string(places, "auto"))
     else:
-        shown = [f"{place:,.6g}".replace("-", "−") for place in places]
+        shown = [written_out(f"{place:,.6g}").replace("-", "−") for place in places]
     texts, order = _texts(along), np.argsort(along.mean)
     lowest, highest = (
         f"near {column} = {shown[i]}, at about {texts[i][0]}"
         + f" (plausibly {texts[i][1]})" * bool(texts[i][1])
         for i in order[[0, -1]]
     )
-    return f"On average, {response_name(fit)} is lowest {lowest}, and highest {highest}."
+    logarithm = Logarithm.of(fit._stats._design)
+    response = logarithm.column if logarithm else response_name(fit)
+    return f"On average, {response} is lowest {lowest}, and highest {highest}."
 
 
 def _answer(result: Effects) -> Answer:
     rows = [[name, *texts] for name, texts in zip(result.names, _texts(result), strict=True)]
-    size = FULL_WIDTH, height_for(min(len(rows), 60)) - 0.2
-    drawn = image(partial(plot.effects, result, level=LEVEL), size) if len(rows) > 1 else None
-    return Answer(result._title, rows, drawn if result._is_change else None)
+    size = FULL_WIDTH, 4.0 if axis_to_draw_along(result) else height_for(min(len(rows), 60)) - 0.2
+    is_drawn = len(rows) > 1 and result._is_change
+    drawn = image(partial(plot.effects, result, level=LEVEL), size) if is_drawn else None
+    return Answer(result._title, rows, drawn)

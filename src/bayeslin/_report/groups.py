@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+from matplotlib.axes import Axes
+
 from bayeslin import plot
 from bayeslin._base.errors import counted
 from bayeslin._design.designs import INTERCEPT
 from bayeslin._priors.groups import sd_name
 from bayeslin._report.figures import image
-from bayeslin._report.wording import LEVEL, readable
-from bayeslin.plot._columns import Fit, response_name
+from bayeslin._report.units import LEVEL, Units, readable
+from bayeslin.plot._canvas import literal
+from bayeslin.plot._columns import Fit
+from bayeslin.plot._forest import is_meta_analysis
 
 _MOST_FIGURES = 4
 
@@ -21,7 +26,7 @@ class GroupSection:
 
 
 def group_section(fit: Fit) -> GroupSection | None:
-    groups, stats, response = fit._model.priors.groups, fit._stats._groups, response_name(fit)
+    groups, stats, units = fit._model.priors.groups, fit._stats._groups, Units.of(fit)
     if stats is None:
         return None
     table, sentences, drawn = fit.group_table(LEVEL), [], []
@@ -36,21 +41,34 @@ def group_section(fit: Fit) -> GroupSection | None:
         slopes = [name for name in names if name != INTERCEPT]
         for name in names:
             row = table.loc[sd_name(name, group.name)]
-            size, what = row.iloc[0], response if name == INTERCEPT else f"the slope of {name}"
-            ends = [readable(row[end], size) for end in ("lower", "upper") if end in row]
+            size, what = row.iloc[0], units.name if name == INTERCEPT else f"the slope of {name}"
+            shown = units.spread if name == INTERCEPT else readable
+            ends = [
+                shown(row[end], size)
+                for end in ("lower", "upper")
+                if np.isfinite(row.get(end, np.nan))
+            ]
             plausible = ", plausibly {} to {}".format(*ends) if ends else ""
             where = f" where {' and '.join(slopes)} is 0" if slopes and name == INTERCEPT else ""
             sentences.append(
                 f"Between {levels}, {what}{where} differs with a standard deviation of "
-                f"{readable(size, size)}{plausible}."
+                f"{shown(size, size)}{plausible}."
             )
             drawn.append((group.name, name))
-    sentences.append(f"Beyond that, single rows scatter by {readable(fit.noise_sd, fit.noise_sd)}.")
-    figures = [
-        (
-            f"{name} by {grouping}",
-            image(partial(plot.group_effects, fit, grouping, name, level=LEVEL), (4.6, 5.0)),
-        )
-        for grouping, name in drawn[:_MOST_FIGURES]
-    ]
+    sentences.append(f"Beyond that, single rows scatter by {units.spread(fit.noise_sd)}.")
+    figures = [_figure(fit, units, grouping, name) for grouping, name in drawn[:_MOST_FIGURES]]
     return GroupSection(sentences, figures)
+
+
+def _figure(fit: Fit, units: Units, grouping: str, name: str) -> tuple[str, str]:
+    def retell(ax: Axes) -> None:
+        if name == INTERCEPT:
+            is_change = not is_meta_analysis(fit)
+            label = literal(units.name) + ", against an average level" * is_change
+            units.retell(ax.xaxis, is_change, label)
+        else:  # the caption names the slope
+            ax.set_xlabel("Slope, less the average")
+
+    draw = partial(plot.group_effects, fit, grouping, name, level=LEVEL)
+    what = units.name if name == INTERCEPT else f"The slope of {name}"
+    return f"{what} by {grouping}", image(draw, (4.6, 5.0), retell)

@@ -13,10 +13,12 @@ from bayeslin._base.figures import percent
 from bayeslin._base.formats import PAGE
 from bayeslin._report import figures, wording
 from bayeslin._report.assessment import assess
+from bayeslin._report.coefficients import coefficient_rows
 from bayeslin._report.focus import focus_on
 from bayeslin._report.groups import group_section
+from bayeslin._report.units import LEVEL, Units, written_out
 from bayeslin._results.posterior import Posterior
-from bayeslin.plot._columns import Fit, response_name
+from bayeslin.plot._columns import Fit
 from bayeslin.plot._sample import sample_rows
 
 
@@ -61,16 +63,20 @@ def report(
     )
     leading = {own.column for own in foci if own.is_number}
     checks, obstacle = assess(fit, data, y, counts, weights)
-    summary, rows = fit._summary(wording.LEVEL), wording.coefficient_rows(fit)
+    # The warnings and the mending have places of their own on the page.
+    summary, rows, units = fit._unannotated(LEVEL), coefficient_rows(fit), Units.of(fit)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters["written_out"] = written_out
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
-        response=response_name(fit),
+        response=units.name,
+        is_in_percent=units.rate is not None,
+        mending=fit._model.mending,
         summary=summary,
         is_posterior=isinstance(fit, Posterior),
-        level=percent(wording.LEVEL),
+        level=percent(LEVEL),
         headlines=wording.headlines(fit, rows, checks, [s for own in foci for s in own.sentences]),
         warnings=fit._warnings,
         rows=rows,
@@ -88,7 +94,7 @@ def report(
         cross_validation=figures.cross_validation(fit),
         checks=checks,
         obstacle=obstacle,
-        diagnostics=figures.diagnostics(checks.loo) if checks else None,
+        diagnostics=figures.diagnostics(checks.loo, units) if checks else None,
     )
     with replacing(path) as stream:
         stream.write(page.encode("utf-8", "replace"))

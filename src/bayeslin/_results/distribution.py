@@ -26,7 +26,7 @@ _PIECE_VALUES = 1 << 17  # rows × components at a time: this stays in the cache
 class Distribution(Shown):
     """The posterior of m quantities. Arguments broadcast against the m rows.
 
-    Made by a fit's `predictive`, and by `Posterior.contrast`.
+    Made by a fit's `predictive`. `Effects` is one too.
 
     >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
     >>> at_seven = bl.fit("y ~ x", rows).predictive({"x": [7]})
@@ -65,16 +65,13 @@ class Distribution(Shown):
 
         return np.concatenate(list(self._targets.numbered(lambda part: part.n).map(checked)))
 
+    def _of_parts(self, answer: Callable[[Targets], Array]) -> Array:
+        return self._over(lambda part, _: answer(part))
+
     def _evaluate(self, method: str, argument: Array) -> Array:
         """One of the `Marginals` methods, at every element of the broadcast argument."""
         m = len(self._centre)
-        try:
-            shape = np.broadcast_shapes(argument.shape, (m,))
-        except ValueError:
-            raise BayeslinError(
-                f"Pass one value, or one for each of the {m} rows, not an array of shape "
-                f"{argument.shape}."
-            ) from None
+        shape = broadcast_shape(argument, m)
         is_shared = argument.shape[-1:] in ((), (1,)) or m == 1
         table = argument.reshape(-1, 1 if is_shared else m)
 
@@ -142,7 +139,7 @@ class Distribution(Shown):
 
     def _values(self, y: ArrayLike) -> Array:
         values = floats(y, "y")
-        return values[:, 0] if values.shape == (len(self._centre), 1) else values  # y as a column
+        return values[:, 0] if values.shape == (len(self.mean), 1) else values  # y as a column
 
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Joint draws, shape (size, m): each uses one draw of the coefficients for all m."""
@@ -167,6 +164,16 @@ class Distribution(Shown):
         notes = [f"{m - _ROWS_SHOWN:,} more rows are not shown."] if m > _ROWS_SHOWN else []
         header = ["", "mean", "sd", "2.5%", "97.5%"]
         return Summary(f"Distribution of {counted(m, 'value')}", {}, header, rows, notes)
+
+
+def broadcast_shape(argument: Array, m: int) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(argument.shape, (m,))
+    except ValueError:
+        raise BayeslinError(
+            f"Pass one value, or one for each of the {m} rows, not an array of shape "
+            f"{argument.shape}."
+        ) from None
 
 
 def check_covariance_size(m: int) -> None:

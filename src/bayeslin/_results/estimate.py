@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.cross_validation import CrossValidation
 from bayeslin._fit.estimators import Solution
-from bayeslin._fit.pipeline import solve
-from bayeslin._fit.recipe import Model, Recipe
 from bayeslin._linalg.student import Df, t_cdf, t_quantile
 from bayeslin._present.display import Summary
 from bayeslin._present.notes import estimate_warnings
 from bayeslin._present.tables import estimate_summary
-from bayeslin._priors.flat import Flat
+from bayeslin._results.classical import joint_of
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.fitted import Fitted
+from bayeslin._results.original_scale import in_original_units
 from bayeslin._results.predictions import Predictions
+from bayeslin._results.tidy import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +68,9 @@ class Estimate(Fitted[Solution]):
         """The curve that chose the penalty. None if it was given, and after `update`."""
         return self._model.cv
 
-    def predictive(self, new: Any, plug_in: bool = False, *, weights: Any = None) -> Distribution:
+    def predictive(
+        self, new: Any, plug_in: bool = False, *, weights: Any = None, original_scale: bool = False
+    ) -> Distribution:
         """The distribution of the response at each row of `new`.
 
         From `mle` it is the classical one, whose intervals allow for the estimates' own errors.
@@ -76,12 +78,13 @@ class Estimate(Fitted[Solution]):
         Args:
             plug_in: Take the estimates for the truth: N(prediction, σ²), where σ is the noise sd
                 that was given, or else `noise_sd`. A penalised estimate has only this law.
-            weights: As in `Posterior.predictive`.
+            weights, original_scale: As in `Posterior.predictive`.
         """
         joint = self._plug_in() if plug_in else self._joint
         if joint is None:
             raise BayeslinError(self._why_no_law())
-        return Predictions.of(self._model, new, noise=True, weights=weights).distribution(joint)
+        result = Predictions.of(self._model, new, noise=True, weights=weights).distribution(joint)
+        return in_original_units(result, self._model) if original_scale else result
 
     @cached_property
     def _joint(self) -> JointPosterior | None:
@@ -114,13 +117,16 @@ class Estimate(Fitted[Solution]):
 
         From `mle`, lower, upper and the two-sided p follow.
         """
+        return self._tidy(level).frame()
+
+    def _tidy(self, level: float) -> Table:
         _, stderr, lower, upper = self._figures(level).T
-        frame = self._frame(estimate=self.coef, stderr=stderr)
+        columns = {"estimate": self.coef, "stderr": stderr} | self._sandwich_df
         if self.stderr is None:
-            return self._with_curves(frame)
+            return self._tabled(columns)
         with np.errstate(all="ignore"):  # an exact fit has no error
             p = 2 * t_cdf(self._df, -np.abs(self.coef / stderr))
-        return self._with_curves(frame.assign(lower=lower, upper=upper, p=p))
+        return self._tabled(columns | {"lower": lower, "upper": upper, "p": p})
 
     @property
     def _df(self) -> Df:
@@ -139,18 +145,3 @@ class Estimate(Fitted[Solution]):
 
     def _table(self, level: float) -> Summary:
         return estimate_summary(self._model, self._figures(level), level)
-
-
-def joint_of(model: Model[Any]) -> JointPosterior | None:
-    """The posterior, or the one that has an estimate's classical intervals. None if shrunk."""
-    solved = model.solved
-    if isinstance(solved, JointPosterior):
-        return solved
-    if solved.stderr is None:
-        return None
-    if solved.sandwich or (solved.nodes and solved.nodes.scales.size):
-        return cast(JointPosterior, solved.joint)
-    if np.isnan(solved.stderr).all():
-        return None
-    joint: JointPosterior = solve(Recipe("bayes", Flat(), model.recipe.noise), model.stats).solved
-    return joint

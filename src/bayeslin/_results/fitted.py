@@ -29,9 +29,13 @@ from bayeslin._present.display import Shown, Summary
 from bayeslin._present.mending import with_mending
 from bayeslin._present.smooths import curve_freedoms, outside_curves
 from bayeslin._present.tables import explained
+from bayeslin._results.answers.arithmetic import contrast
+from bayeslin._results.answers.effects import Effects
+from bayeslin._results.answers.hypotheses import joint_test
 from bayeslin._results.densities import Points
 from bayeslin._results.groups import group_effects, group_table, noise_table
 from bayeslin._results.predictions import Predictions
+from bayeslin._results.tidy import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,6 +110,25 @@ class Fitted(Shown, Generic[SolvedT]):
         if groups == "new" and not self._model.priors.absorbs:
             groups = "none"  # a fresh effect has mean 0, whatever its label
         return Predictions.of(self._model, new, groups=groups).means(self._model.solved)
+
+    def contrast(self, expression: Any) -> Effects:
+        """Any arithmetic of the coefficients, the groups' sds and the noise's parameters.
+
+        Args:
+            expression: Text such as `"a - 2*b"` or `"(0.3 - Intercept) / conc"`, or a list of such.
+                It may use `+ - * / **`, `abs`, `exp`, `log` and `sqrt`, with `noise_sd` and the
+                names in `group_table` and `noise_table`. Or weights of shape (k,) or (m, k); or a
+                dict, Series or frame of weights by name.
+        """
+        return contrast(self._model, expression)
+
+    def test(self, contrasts: Any) -> pd.DataFrame:
+        """Whether some linear contrasts are all zero: one row, with the columns of `anova`.
+
+        Args:
+            contrasts: A list such as `["a", "b - c", "d - 1"]`, or weights as for `contrast`.
+        """
+        return joint_test(self._model, contrasts)
 
     def group_table(self, level: float = 0.95) -> pd.DataFrame:
         """A frame of the groups' sds and correlations: mean, sd, median, lower and upper.
@@ -187,12 +210,15 @@ class Fitted(Shown, Generic[SolvedT]):
     @abstractmethod
     def _table(self, level: float) -> Summary: ...
 
-    def _summary(self, level: float = 0.95) -> Summary:
+    def _unannotated(self, level: float) -> Summary:
         table = self._table(level)
         facts = zip(table.facts, shortened(self._stats._design, table.facts.values()), strict=True)
+        return replace(table, facts=dict(facts))
+
+    def _summary(self, level: float = 0.95) -> Summary:
+        table = self._unannotated(level)
         warnings = (f"Warning: {text}" for text in self._warnings)
-        table = replace(table, facts=dict(facts), notes=[*warnings, *table.notes])
-        return with_mending(table, self._model.mending)
+        return with_mending(replace(table, notes=[*warnings, *table.notes]), self._model.mending)
 
     def _announced(self) -> Self:
         withheld = []
@@ -203,20 +229,24 @@ class Fitted(Shown, Generic[SolvedT]):
                 warn(message)
         return self
 
-    def _with_curves(self, frame: pd.DataFrame) -> pd.DataFrame:
+    @abstractmethod
+    def _tidy(self, level: float) -> Table:
+        """What `table` gives."""
+
+    def _tabled(self, columns: dict[str, Array]) -> Table:
         """Each curve has one row, with only its edf, in place of its columns."""
         if not (freedoms := curve_freedoms(self._model)):
-            return frame
-        others = frame.index[outside_curves(self._stats._design)]
-        frame = frame.reindex([*others, *freedoms])
-        return frame.assign(edf=[*[np.nan] * len(others), *freedoms.values()])
+            return Table("name", self.names, columns)
+        others = np.flatnonzero(outside_curves(self._stats._design))
+        blanks = np.full(len(freedoms), np.nan)
+        columns = {name: np.append(values[others], blanks) for name, values in columns.items()}
+        columns["edf"] = np.append(np.full(len(others), np.nan), list(freedoms.values()))
+        return Table("name", [*(self.names[i] for i in others), *freedoms], columns)
 
-    def _frame(self, **columns: Any) -> pd.DataFrame:
-        import pandas as pd
-
-        if sandwich := self._model.solved.sandwich:
-            columns["df"] = sandwich.coefficient_df
-        return pd.DataFrame(columns, index=pd.Index(self.names, name="name"))
+    @property
+    def _sandwich_df(self) -> dict[str, Array]:
+        sandwich = self._model.solved.sandwich
+        return {"df": sandwich.coefficient_df} if sandwich else {}
 
 
 def _plain(values: Array) -> Array | float:

@@ -57,6 +57,9 @@ class LazyDistribution(Distribution):
     def quantile(self, q: ArrayLike) -> Any:
         return self._at(Distribution.quantile, q)
 
+    def _of_parts(self, answer: Callable[[Targets], Array]) -> Any:
+        return self._ask(lambda local: local._of_parts(answer), ())
+
     def _cumulant(self, t: float) -> Any:
         return self._at(Distribution._cumulant, t)
 

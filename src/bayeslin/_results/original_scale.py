@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,73 +12,40 @@ from numpy.typing import ArrayLike
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.figures import figure
 from bayeslin._base.values import Array, Seed, floats
-from bayeslin._design.designs import Design, FormulaDesign
-from bayeslin._design.expressions import Apply, Column, Constant
+from bayeslin._design.logarithm import Logarithm
+from bayeslin._fit.recipe import Model
+from bayeslin._fit.unexplained import log_means
 from bayeslin._present.display import Summary
 from bayeslin._results.distribution import Distribution
-
-_RATES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
-
-
-@dataclass(frozen=True)
-class Logarithm:
-    """The response is log(column + shift)/rate."""
-
-    column: str
-    rate: float
-    shift: float
-
-    @staticmethod
-    def of(design: Design) -> Logarithm | None:
-        node = (
-            design.response.node if isinstance(design, FormulaDesign) and design.response else None
-        )
-        if not isinstance(node, Apply) or node.function not in _RATES:
-            return None
-        rate, shift = _RATES[node.function], float(node.function == "log1p")
-        match node.arguments[0]:
-            case Column(name):
-                return Logarithm(name, rate, shift)
-            case Apply("Add", (Column(name), Constant(value)) | (Constant(value), Column(name))):
-                return Logarithm(name, rate, shift + value)
-            case Apply("Sub", (Column(name), Constant(value))):
-                return Logarithm(name, rate, shift - value)
-        return None
-
-    @np.errstate(over="ignore")
-    def undo(self, values: Array) -> Array:
-        result: Array = (
-            np.expm1(self.rate * values) + (1 - self.shift)
-            if self.shift
-            else np.exp(self.rate * values)
-        )
-        return result
+from bayeslin._results.targets import Targets
 
 
 class OriginalScale(Distribution):
-    """Quantiles carry over exactly. The centre is the median, since the mean is seldom finite."""
+    """Quantiles carry over exactly. The exponential of a t has no mean and no sd.
 
-    def __init__(self, logs: Distribution, logarithm: Logarithm, is_light_tailed: bool) -> None:
-        self._logs, self._logarithm, self._is_light_tailed = logs, logarithm, is_light_tailed
+    But given the parameters, a row's expected value is finite. That is what adds up to totals, so
+    its posterior median is reported as the mean.
+    """
+
+    def __init__(self, logs: Distribution, logarithm: Logarithm, model: Model[Any]) -> None:
+        self._logs, self._logarithm, self._model = logs, logarithm, model
 
     def _moment(self, power: int) -> Array:
-        """Of column + shift. The exponential of a t, or of any law with unknown σ, has none."""
-        if not self._is_light_tailed:
-            return self._logs.mean + np.inf
+        """Of column + shift, where `has_moments`."""
         return np.exp(self._logs._cumulant(power * self._logarithm.rate))
 
     @cached_property
     def mean(self) -> Array:
-        """Infinite unless the noise sd is known. Use `median`."""
-        return self._moment(1) - self._logarithm.shift
+        if has_moments(self._model):
+            return self._moment(1) - self._logarithm.shift
+        return self._logs._of_parts(partial(expected_values, self._model, self._logarithm))
 
     @cached_property
     def sd(self) -> Array:
-        return (
-            np.sqrt(self._moment(2) - self._moment(1) ** 2)
-            if self._is_light_tailed
-            else self._moment(2)
-        )
+        if has_moments(self._model):
+            sd: Array = np.sqrt(self._moment(2) - self._moment(1) ** 2)
+            return sd
+        return self._logs.mean + np.inf
 
     @cached_property
     def cov(self) -> Array:
@@ -111,21 +78,26 @@ class OriginalScale(Distribution):
     def _summary(self) -> Summary:
         if not isinstance(self._logs.mean, np.ndarray):
             return self._logs._summary()
-        figures = np.column_stack([self.median, self.interval()])
+        figures = np.column_stack([self.mean, self.median, self.interval()])
         rows = [[str(i), *map(figure, values)] for i, values in enumerate(figures)][:20]
         more = [f"{len(figures) - 20:,} more rows are not shown."] * (len(figures) > 20)
         title = f"Distribution of {counted(len(figures), 'value')} of {self._logarithm.column}"
-        return Summary(title, {}, ["", "median", "2.5%", "97.5%"], rows, more)
+        return Summary(title, {}, ["", "mean", "median", "2.5%", "97.5%"], rows, more)
 
 
-def in_original_units(
-    predictive: Distribution, design: Design, is_noise_known: bool
-) -> Distribution:
-    if logarithm := Logarithm.of(design):
-        return OriginalScale(predictive, logarithm, is_noise_known)
-    if isinstance(design, FormulaDesign) and design.response and not design.response.is_bare:
-        raise BayeslinError(
-            f"original_scale cannot undo {design.response.name}. It undoes log, log2, log10 and "
-            "log1p of a column, or of a column plus a constant."
-        )
-    return predictive
+def has_moments(model: Model[Any]) -> bool:
+    """Whether predictions have normal tails, as they do if no scale is unknown."""
+    noise = model.recipe.noise
+    return noise.is_known and not (model.priors.pools or noise.sandwich)
+
+
+@np.errstate(over="ignore")
+def expected_values(model: Model[Any], logarithm: Logarithm, targets: Targets) -> Array:
+    """For the rows of the targets' query."""
+    logs = log_means(model, logarithm.rate, targets.query, targets.offset)
+    return np.asarray(np.exp(logs) - logarithm.shift)
+
+
+def in_original_units(predictive: Distribution, model: Model[Any]) -> Distribution:
+    logarithm = Logarithm.to_undo(model.stats._design)
+    return OriginalScale(predictive, logarithm, model) if logarithm else predictive

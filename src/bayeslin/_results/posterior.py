@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, Seed, frozen, generator, whole
 from bayeslin._engines.joint import JointPosterior
@@ -18,15 +17,14 @@ from bayeslin._noise.parts import NoiseParts
 from bayeslin._present.display import Summary
 from bayeslin._present.noise import discounted_rows
 from bayeslin._present.notes import posterior_warnings
-from bayeslin._present.sandwich import sandwich_warnings
 from bayeslin._present.tables import posterior_summary
-from bayeslin._results.contrasts import linear_forms
+from bayeslin._results.answers.arithmetic import probability
 from bayeslin._results.distribution import Distribution, standard_deviation
-from bayeslin._results.events import Event
 from bayeslin._results.fitted import Fitted
 from bayeslin._results.original_scale import in_original_units
 from bayeslin._results.predictions import Predictions
-from bayeslin._results.targets import Gaps, Targets
+from bayeslin._results.targets import Targets
+from bayeslin._results.tidy import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,10 +145,9 @@ class Posterior(Fitted[JointPosterior]):
             weights: A new row's noise variance is σ²/weight. A number, an array or a column name.
                 None is the fitted rows' average weight. Under `Sandwich` they play no part.
             original_scale: For a response such as `log(price)`, the distribution of `price`. Its
-                centre is `median`.
+                `mean` is the expected price, which adds up to totals, and lies above its `median`.
             groups: As in `predict`. A new level gets a fresh effect, which its rows share.
         """
-        design, joint = self._stats._design, self._joint
         predictions = Predictions.of(
             self._model,
             new,
@@ -159,43 +156,16 @@ class Posterior(Fitted[JointPosterior]):
             groups=groups,
             carries=bool(include_noise),
         )
-        result = predictions.distribution(joint)
-        is_known = self._noise.is_known
-        return in_original_units(result, design, is_known) if original_scale else result
-
-    def contrast(self, expression: Any) -> Distribution:
-        """The distribution of linear combinations of coefficients.
-
-        Args:
-            expression: Text such as `"a - 2*b"`; weights of shape (k,) or (m, k); or a dict, Series
-                or frame of weights by name.
-        """
-        return self._combinations(linear_forms(expression, self._stats._design))
+        result = predictions.distribution(self._joint)
+        return in_original_units(result, self._model) if original_scale else result
 
     def prob(self, comparison: str) -> float:
         """The posterior probability of `"a > b"`, `"-5 < a < 5"` or `"abs(a) > 1 or b > 0"`.
 
-        Exact if it concerns one linear quantity. Otherwise it is a share of joint draws, from a
-        fixed seed, and good to about 0.003.
+        Each side is as in `contrast`. The answer is exact if it concerns one linear quantity.
+        Otherwise it is a share of joint draws, from a fixed seed, and good to about 0.003.
         """
-        event = Event(comparison, self._stats._design)
-        return event.probability(self._combinations(event.quantities))
-
-    def _combinations(self, forms: Array) -> Distribution:
-        if not len(forms) or not forms[:, :-1].any(axis=1).all() or not np.isfinite(forms).all():
-            raise BayeslinError("The expression must be finite, and depend on a coefficient.")
-        coordinates, weights = self._joint.coordinates, forms[:, :-1]
-        x, offsets = map(np.array, zip(*map(coordinates.combination, weights), strict=True))
-        is_gap = weights[:, np.isnan(self.coef)].any(axis=1) & coordinates.undetermined(x)
-        kept, cause = (
-            np.flatnonzero(~is_gap),
-            "a dependent column, whose coefficient has no estimate",
-        )
-        gaps = Gaps(int(is_gap.sum()), frozenset([cause]))
-        targets = Targets(len(x), Query(x[kept]), (offsets + forms[:, -1])[kept], kept, gaps)
-        for message in sandwich_warnings(self._model, targets.query.x):
-            warn(message)
-        return Distribution(self._joint, Parts.of([targets]))
+        return probability(self._model, comparison)
 
     def sample(self, size: int, seed: Seed = None) -> Array:
         """Draws of the coefficients, shape (size, k)."""
@@ -230,6 +200,9 @@ class Posterior(Fitted[JointPosterior]):
         `Sandwich`, df. A smooth has one row in place of its columns, with only edf, its effective
         degrees of freedom.
         """
+        return self._tidy(level).frame()
+
+    def _tidy(self, level: float) -> Table:
         columns = dict(zip(["mean", "sd", "lower", "upper"], self._figures(level).T, strict=True))
         columns["prob_positive"] = self._positive
         if self.inclusion is not None:
@@ -237,7 +210,7 @@ class Posterior(Fitted[JointPosterior]):
         if found := self._joint.convergence:
             k = len(self.coef)
             columns |= {"r_hat": found.r_hat[:k], "ess": found.effective_size[:k]}
-        return self._with_curves(self._frame(**columns))
+        return self._tabled(columns | self._sandwich_df)
 
     @property
     def discounted(self) -> dict[int, float]:

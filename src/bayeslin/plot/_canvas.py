@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from bayeslin._base.errors import BayeslinError, given
+from bayeslin._base.values import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and one more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c")
@@ -55,6 +58,18 @@ def dots(n: int) -> dict[str, float]:
     """Smaller and fainter as they crowd."""
     size, alpha = (26, 0.9) if n <= 50 else (13, 0.6) if n <= 500 else (7, 0.4)
     return {"s": size, "alpha": alpha, "linewidths": 0}
+
+
+def sized_by(weights: Array, size: float) -> Array:
+    """Areas in proportion to the weights, about `size`, but none lost and none a blot."""
+    return np.asarray(size * np.clip(weights / weights.mean(), 0.15, 12))
+
+
+def date_ticks(ax: Axes, dates: Array) -> Array:
+    """Give the horizontal axis a calendar's ticks, and return the dates' positions on it."""
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=8))
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    return np.asarray(date2num(dates))
 
 
 def require(value: object, kind: Any, what: str) -> None:

@@ -7,9 +7,13 @@ from matplotlib.axes import Axes
 
 from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, tails, whole
-from bayeslin._present.meaning import MARK, entangled, marked_names
+from bayeslin._present.labels import LevelTerm, coefficient_labels, level_terms
+from bayeslin._present.meaning import MARK, entangled
+from bayeslin.plot._along import as_places, draw_against_baseline
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._columns import Fit, positions, response_name, strongest_slopes, typical_steps
+
+_FEWEST_LEVELS = 3
 
 
 def coefficients(
@@ -25,7 +29,8 @@ def coefficients(
 
     Args:
         fit: A `Posterior` or an `Estimate`. Under a penalty or a prior, an estimate has dots only.
-        names: The coefficients to show. By default, the slopes.
+        names: The coefficients to show, or a category that has some. By default, the slopes. The
+            numbered levels of one category, as in an event study, stand along their own axis.
         scaled: Multiply each slope by its column's sd, so that different units can be compared.
             Indicators of 0 and 1 are left as they are.
         most: Of more slopes than this, show those that are largest when scaled.
@@ -33,11 +38,14 @@ def coefficients(
     >>> rows = {"arm": list("aaabbbccc"), "y": [4, 5, 6, 8, 9, 7, 5, 7, 6]}
     >>> ax = bl.plot.coefficients(bl.fit("y ~ arm", rows))
     >>> [label.get_text() for label in ax.get_yticklabels()]
-    ['arm[T.b]', 'arm[T.c]']
+    ['arm = b', 'arm = c']
     """
     require(fit, Fit, "a Posterior or an Estimate")
     tails(level)
-    slopes, all_names = strongest_slopes(fit), marked_names(fit._stats, fit._solution[0])
+    slopes, is_entangled = strongest_slopes(fit), entangled(fit._stats, fit._solution[0])
+    term = _along_own_axis(fit, slopes.tolist() if names is None else positions(names, fit))
+    if term and not scaled:
+        return _draw_levels(fit, term, level, canvas(ax))
     if names is None:
         shown = sorted(slopes[: whole(most, "most", 1)]) or [0]
     else:
@@ -47,15 +55,39 @@ def coefficients(
 
     ax = canvas(ax, height_for(len(shown)))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    labels = [all_names[i] for i in shown]
+    words = coefficient_labels(fit._stats._design)
+    labels = [f"{words[i]} {MARK}" if is_entangled[i] else words[i] for i in shown]
     remarks = draw_intervals(ax, labels, outer[:, 0], outer[:, 2:], inner[:, 2:], level)
     if names is None and len(slopes) > len(shown):
         remarks.insert(0, f"the {len(shown)} strongest of {len(slopes):,} slopes")
-    if entangled(fit._stats, fit._solution[0])[shown].any():
+    terms = (t for t in level_terms(fit._stats._design) if t.baseline and t.levels.keys() & shown)
+    if against := ", ".join(dict.fromkeys(f"{term.column} = {term.baseline}" for term in terms)):
+        remarks.append(literal(f"against {against}", 48))
+    if is_entangled[shown].any():
         remarks.append(f"{MARK} includes a dependent column's effect")
-    note(ax, "; ".join(remarks))
+    note(ax, ("\n" if sum(map(len, remarks)) > 60 else "; ").join(remarks))
     change = f"Change in {literal(response_name(fit), 28)} for a typical step"
     ax.set_xlabel(change if scaled else "Coefficient")
+    return ax
+
+
+def _along_own_axis(fit: Fit, shown: list[int]) -> LevelTerm | None:
+    for term in level_terms(fit._stats._design):
+        is_numbered = as_places([*term.levels.values(), *filter(None, [term.baseline])]) is not None
+        if is_numbered and len(shown) >= _FEWEST_LEVELS and set(shown) == term.levels.keys():
+            return term
+    return None
+
+
+def _draw_levels(fit: Fit, term: LevelTerm, level: float, ax: Axes) -> Axes:
+    figures = fit._figures(level)[list(term.levels)][:, [0, 2, 3]]
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    draw_against_baseline(
+        ax, list(term.levels.values()), [""] * len(figures), figures, term.baseline
+    )
+    change = f"Change in {literal(response_name(fit), 28)}"
+    ax.set(xlabel=literal(term.column), ylabel=change if term.baseline else "Coefficient")
+    note(ax, f"{percent(level)} intervals" * bool(np.isfinite(figures[:, 1]).any()))
     return ax
 
 

@@ -8,6 +8,7 @@ from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._base.values import Array
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._fit.naming import shown_names
+from bayeslin._present.labels import level_terms
 from bayeslin._present.smooths import outside_curves
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
@@ -21,16 +22,21 @@ def response_name(fit: Fit) -> str:
 
 
 def positions(wanted: str | Sequence[str], fit: Fit) -> list[int]:
-    """Where the named coefficients are."""
+    """Where the named coefficients are. A category stands for all its own."""
     shown = shown_names(fit._stats._design)
     names = [*fit.names, *shown]
     wanted = [wanted] if isinstance(wanted, str) else list(wanted)
     if not wanted:
         raise BayeslinError("names is empty. Name a coefficient, or leave names out.")
+    by_column = {
+        term.column: list(term.levels) for term in reversed(level_terms(fit._stats._design))
+    }
+    found = []
     for name in wanted:
-        if name not in names:
+        if name not in names and name not in by_column:
             raise BayeslinError(f"There is no coefficient {name!r}. {suggestion(str(name), shown)}")
-    return [names.index(name) % len(shown) for name in wanted]
+        found += [names.index(name) % len(shown)] if name in names else by_column[name]
+    return found
 
 
 def typical_steps(fit: Fit) -> Array:
@@ -49,3 +55,22 @@ def strongest_slopes(fit: Fit) -> Array:
     effects = np.abs(fit.coef * typical_steps(fit))[first:]
     order = first + np.argsort(-effects, kind="stable")  # NaN goes last
     return order[outside_curves(fit._stats._design)[order]]
+
+
+def strongest_columns(fit: Fit) -> list[str]:
+    """The data's columns, by how much the terms that use each one vary over the rows."""
+    design, moments = fit._stats._design, fit._stats._moments
+    if not isinstance(design, FormulaDesign):
+        return [design.names[i] for i in strongest_slopes(fit)]
+    fed: dict[str, list[int]] = {}
+    for term, products in design.terms.items():
+        factors = [design.factors[text] for product in products for text, _ in product]
+        for name in {name: None for factor in factors for name, _ in design.needs(factor)}:
+            fed.setdefault(name, []).extend(design.term_columns[term])
+
+    def variation(name: str) -> float:
+        columns = np.array(fed[name], int)
+        at_rows = moments.factor[:, columns - design.intercept] @ np.nan_to_num(fit.coef[columns])
+        return float(np.linalg.norm(at_rows))
+
+    return sorted(fed, key=variation, reverse=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import date2num
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -15,7 +15,19 @@ from bayeslin._base.figures import percent
 from bayeslin._base.values import Array, Seed, tails, whole
 from bayeslin._data.batch import Kind
 from bayeslin._results.posterior import Posterior
-from bayeslin.plot._canvas import BLUE, INK, PALETTE, canvas, dots, legend, literal, note, require
+from bayeslin.plot._canvas import (
+    BLUE,
+    INK,
+    PALETTE,
+    canvas,
+    date_ticks,
+    dots,
+    legend,
+    literal,
+    note,
+    require,
+    sized_by,
+)
 from bayeslin.plot._columns import Fit, response_name
 from bayeslin.plot._section import Basis, Section, as_given, cut_section, read_sample
 
@@ -41,6 +53,7 @@ def curve(
 
     The other columns are held still, and each dot is moved to those values with its own residual.
     An `Estimate` has no bands. Group effects are taken out of the dots, and left out of the bands.
+    The axis says when the dots have been moved. They are sized by their weights and counts.
 
     Args:
         data, y, counts, weights: Rows, as for `update`. At most 2,000 are drawn, chosen at random.
@@ -163,7 +176,8 @@ def _scatter(
         place = _place(section, x, shift)
         if section.is_categorical:
             place += np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) * width
-        style = dots(len(section.sample.y))
+        style: dict[str, Any] = dots(len(section.sample.y))
+        style["s"] = sized_by(section.sample.shares, style["s"])[section.members(group)]
         ax.scatter(place, y, color=colour, zorder=3 if style["alpha"] > 0.8 else 0.9, **style)
 
 
@@ -176,10 +190,9 @@ def _labelled(ax: Axes, section: Section) -> Axes:
         ax.set_xticks(range(0, len(labels), every), labels[::every], **tilt)
         ax.set_xlim(-0.5, len(labels) - 0.5)
     elif kind == "date":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=8))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        date_ticks(ax, np.zeros(0, "datetime64[ms]"))
     ax.set_xlabel(literal(section.along))
-    ax.set_ylabel(literal(response_name(section.fit), 36))
+    ax.set_ylabel(literal(response_name(section.fit), 36) + section.adjustment)
     remarks = ["in an average group"] * bool(section.fit._model.priors.groups)
     if section.held:
         held = held_text(section)

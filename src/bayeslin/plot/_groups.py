@@ -10,6 +10,7 @@ from bayeslin._results.groups import find_grouping
 from bayeslin.plot._canvas import BLUE, GREY, SIZE, canvas, literal, note, require
 from bayeslin.plot._coefficients import height_for
 from bayeslin.plot._columns import Fit
+from bayeslin.plot._forest import draw_forest, is_meta_analysis
 
 _MOST_NAMED, _MOST_DRAWN = 30, 500
 
@@ -23,6 +24,9 @@ def group_effects(
     ax: Axes | None = None,
 ) -> Axes:
     """A dot for each level's effect, on its interval, from the lowest to the highest.
+
+    A meta-analysis, which is `y ~ (1 | study)` with a known noise, gets its forest plot: each study
+    as it was observed, the pooled effect, and the range for a new study's.
 
     Args:
         fit: A fit with group terms. Of more than 500 levels, those at evenly spaced ranks are
@@ -43,6 +47,8 @@ def group_effects(
     )
     if (term := term or terms[0]) not in terms:
         raise BayeslinError(f"{term!r} does not vary by {group.name}. {suggestion(term, terms)}")
+    if is_meta_analysis(fit):
+        return draw_forest(fit, level, ax)
     effects = effects[effects["term"] == term].sort_values("mean", kind="stable")
     size = len(effects)
     ranks = np.linspace(0, size - 1, min(size, _MOST_DRAWN)).round().astype(int)

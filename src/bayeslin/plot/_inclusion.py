@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import whole
-from bayeslin._fit.naming import shown_names
+from bayeslin._present.labels import coefficient_labels
 from bayeslin._results.posterior import Posterior
 from bayeslin.plot._canvas import BLUE, GREY, canvas, literal, note, require
 from bayeslin.plot._coefficients import height_for
@@ -32,7 +32,7 @@ def inclusion(fit: Posterior, *, most: int = 30, ax: Axes | None = None) -> Axes
     columns = fit._model.priors.blocks[0][1]
     columns = columns[~np.isnan(chances[columns])]
     shown = columns[np.argsort(-chances[columns], kind="stable")][: whole(most, "most", 1)]
-    names, rows = shown_names(fit._stats._design), np.arange(len(shown))
+    names, rows = coefficient_labels(fit._stats._design), np.arange(len(shown))
 
     ax = canvas(ax, height_for(len(shown)))
     ax.barh(rows, chances[shown], height=0.6, color=BLUE)

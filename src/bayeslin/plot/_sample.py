@@ -33,6 +33,7 @@ class Sample:
     columns: dict[str, Array]
     y: Array
     weights: Array
+    shares: Array  # each row's weight times its count
     n_read: int  # the complete rows that these were drawn from
 
 
@@ -63,7 +64,7 @@ def sample_rows(
         n_read, _, kept = _draw(kinds, blocks, 0)
     if not n_read:
         raise BayeslinError("The data have no complete rows. Pass the rows that were fitted.")
-    return Sample(dict(zip(kinds, kept[2:], strict=True)), kept[0], kept[1], n_read)
+    return Sample(dict(zip(kinds, kept[3:], strict=True)), kept[0], kept[1], kept[2], n_read)
 
 
 def _on_own_clocks(names: set[str], block: Block) -> Block:
@@ -106,9 +107,10 @@ def _least(keys: Array) -> Array:
 
 
 def _columns(block: Block, kinds: dict[str, Kind], rows: Array) -> list[Array]:
-    """y, the weights and each predictor, for some of the block's usable rows."""
+    """y, the weights, the shares and each predictor, for some of the block's usable rows."""
     weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-    result = [block.response[rows], weights]
+    shares = weights if block.counts is None else weights * block.counts[rows]
+    result = [block.response[rows], weights, shares]
     if block.batch is None:
         return [*result, *block.X[rows].T]
     read = rows if block.kept is None else block.kept[rows]

@@ -1,7 +1,7 @@
 """A section through a model: one column varies, and the others are held still."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,12 @@ class Section:
     def weight(self) -> float | None:
         """That of a typical row, which a band for new rows is drawn for."""
         return None if self.sample is None else float(np.median(self.sample.weights))
+
+    @property
+    def adjustment(self) -> str:
+        """What the vertical axis must add, if the dots are not the observed values."""
+        is_moved = self.sample is not None and bool(self.held or self.fit._model.priors.groups)
+        return "\n(dots adjusted for other terms)" if is_moved else ""
 
     def levels(self, name: str) -> list[Any]:
         """The values of a column, in the model's order where it has one."""
@@ -163,7 +169,7 @@ def cut_section(
         along = along or "x"
         kinds = {along: "number"}
         if sample is not None:
-            sample = Sample({along: sample.columns["x0"]}, sample.y, sample.weights, sample.n_read)
+            sample = replace(sample, columns={along: sample.columns["x0"]})
     if not isinstance(at, Mapping | None):
         raise BayeslinError(f"at must be a dict of values by column, not {type(at).__name__}.")
     at = at or {}

@@ -9,23 +9,32 @@ from scipy import sparse
 
 from bayeslin._analysis.answers.averages import Cell, Totals
 from bayeslin._analysis.answers.predictors import Predictors
-from bayeslin._analysis.answers.quantities import Linear
+from bayeslin._analysis.answers.settings import check_count
 from bayeslin._base.values import Array
 from bayeslin._design.designs import FormulaDesign
 from bayeslin._engines.query import GroupRows, Query
-from bayeslin._results.estimate import joint_of
+from bayeslin._results.answers.quantities import Linear
+from bayeslin._results.classical import joint_of
+
+_MOST_MOVES = 20_000_000  # answers × levels
+
+
+def cell_weights(totals: Totals, mixing: Any) -> Any:
+    """(answers, cells). `mixing` is (answers, questions), and repeats for each level of `by`."""
+    shares = np.array([sums[0] for sums in totals.sums.values()])
+    places = np.array([cell.by * mixing.shape[1] + cell.question for cell in totals.sums])
+    within = shares / np.bincount(places, shares)[places]
+    by_question = sparse.csr_array((within, (places, np.arange(len(places)))))
+    return sparse.kron(sparse.eye_array(len(totals.labels)), mixing, format="csr") @ by_question
 
 
 def assembled(
-    predictors: Predictors, totals: Totals, is_slope: Array, is_void: Array, mixing: Any
+    predictors: Predictors, totals: Totals, is_slope: Array, is_void: Array, weights: Any
 ) -> Linear:
-    """`mixing` is a sparse (answers, questions) matrix. Its rows repeat for each level of `by`.
-
-    `is_slope` and `is_void` say of each question whether it is a slope, and has no answer.
-    """
+    """`is_slope` and `is_void` say of each question whether it is a slope, and has no answer."""
     model, cells = predictors.model, list(totals.sums)
     sums = np.array(list(totals.sums.values()))
-    shares, averages = sums[:, 0], sums[:, 1:] / sums[:, :1]
+    averages = sums[:, 1:] / sums[:, :1]
     is_infinite = ~np.isfinite(averages).all(axis=1)
     averages[is_infinite] = 0
     questions = [cell.question for cell in cells]
@@ -37,11 +46,6 @@ def assembled(
     x = np.where(is_prediction[:, None], coordinates.rows(X), slopes)
     offsets = offsets + coordinates.centre[-1] * is_prediction
     offsets[is_infinite | is_void[questions]] = np.nan
-
-    places = np.array([cell.by * len(is_slope) + cell.question for cell in cells])
-    within = shares / np.bincount(places, shares)[places]
-    by_question = sparse.csr_array((within, (places, np.arange(len(cells)))))
-    weights = sparse.kron(sparse.eye_array(len(totals.labels)), mixing, format="csr") @ by_question
 
     groups = None
     if predictors.own or model.priors.absorbs:
@@ -114,6 +118,8 @@ def _with_other_absorbed(predictors: Predictors, answers: Linear) -> Linear:
         added_levels[ends[inner], outer] = ends[outer]
     rows.Z[-n_added:-1, own, 0] = 1
     are_moved = np.round(answers.weights @ answers.is_prediction)[:, None]
+    remedy = "Beside a second absorbed grouping, choose some of the levels with at=."
+    check_count(int(np.count_nonzero(are_moved)), remedy, max(_MOST_MOVES // len(sizes), 10))
     moves = sparse.csr_array(are_moved) @ sparse.csr_array([[*(-sizes / sizes.sum()), 1]])
     bends = None if answers.rows.bends is None else extended(answers.rows.bends, 0)
     return replace(

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayeslin._analysis.answers.predictors import Predictors
-from bayeslin._analysis.answers.settings import Setting, check_count
-from bayeslin._analysis.answers.slopes import Extent, Slopes, numbers_of
+from bayeslin._analysis.answers.settings import (
+    MOST_ANSWERS,
+    MOST_PASSES,
+    Setting,
+    check_count,
+    stacked,
+)
+from bayeslin._analysis.answers.slopes import Extent, Slopes, numbers_of, offset_of
+from bayeslin._analysis.answers.tilting import Tilt
 from bayeslin._base.errors import BayeslinError, holding_warnings, warn
 from bayeslin._base.parts import add_by_name, add_each
 from bayeslin._base.values import Array
@@ -30,11 +37,17 @@ from bayeslin._fit.recipe import Model
 from bayeslin._results.targets import Gaps
 from bayeslin._stats.moments import Moments
 
-Question: TypeAlias = Setting | Slopes
-
 BY = "series"  # the role that carries `by` beside each block
 _SAME = 1e-9  # of a column's size: two of its means differ only by rounding
+_MOST_SUMS = 50_000_000  # labels × columns
 _FEWER_LEVELS = "Give `by` a column with fewer levels."
+
+
+class Question(NamedTuple):
+    """Each row's prediction, or its slope, with some columns set."""
+
+    setting: Setting
+    slopes: Slopes | None = None
 
 
 class Cell(NamedTuple):
@@ -64,7 +77,7 @@ def rows_to_average(predictors: Predictors, data: Any, counts: Any, by: Any = No
     """Counts that are given here stand in for the fit's counts and sampling weights alike."""
     data = data if predictors.model.sampling_weights is None else rereadable(data)
     metadata = RowMetadata(counts=None if counts is False else counts, keys={BY: by})
-    rows = open_rows(predictors.design, data, metadata, fitting=False)
+    rows = open_rows(predictors.reading, data, metadata, fitting=False)
     if counts is not None:
         return rows
     roles = {role: name for role, name in rows.design.roles.items() if role == "counts"}
@@ -92,7 +105,7 @@ def _as_fitted(predictors: Predictors, data: Any, by: Any, roles: dict[str, str]
     metadata = RowMetadata(counts=roles.get("counts"), weights=weights, keys={BY: by})
     try:
         with holding_warnings():
-            rows = open_rows(predictors.design, data, metadata, fitting=False)
+            rows = open_rows(predictors.reading, data, metadata, fitting=False)
             total, sums = rows.blocks.map(_weighted_sums).reduce(add_each)
     except BayeslinError:  # there are more rows than weights, or fewer
         return None
@@ -126,13 +139,54 @@ def extent(rows: Rows, column: str) -> Extent:
 
 
 def totals(predictors: Predictors, rows: Rows, questions: Sequence[Question]) -> Totals:
-    moments = predictors.model.stats._moments
-    sum_block = partial(_totals, rows.design, moments, predictors.fitted_labels, questions)
+    levels = _levels_set(predictors, questions)
+    # Questions that differ only in the groups that they set have the same sums.
+    alike: dict[object, list[int]] = {}
+    for number, question in enumerate(questions):
+        alike.setdefault(_apart_from_groups(question) if number in levels else number, []).append(
+            number
+        )
+    check_count(len(alike), "Choose some of the levels with at=.", MOST_PASSES)
+    copies = {numbers[0]: numbers for numbers in alike.values()}
+    asked = {number: questions[number] for number in copies}
+    tilt = None
+    if predictors.logarithm and isinstance(predictors.reading, FormulaDesign):
+        tilt = Tilt(predictors.model, predictors.reading, predictors.logarithm)
+    moments, labels = predictors.model.stats._moments, predictors.fitted_labels
+    sum_block = partial(_totals, predictors.design, moments, labels, asked, tilt)
     found = rows.blocks.map(sum_block).reduce(add)
     if not found.sums:
         because = f", because of {'; '.join(sorted(found.gaps.causes))}" * bool(found.gaps.causes)
         raise BayeslinError(f"There are no rows to average over{because}.")
-    return found
+    check_count(len(found.labels) * len(questions), _FEWER_LEVELS, 2 * MOST_ANSWERS)
+    sums = {
+        Cell(cell.by, number, levels.get(number, cell.levels)): values
+        for cell, values in found.sums.items()
+        for number in copies[cell.question]
+    }
+    return replace(found, sums=sums)
+
+
+def _levels_set(predictors: Predictors, questions: Sequence[Question]) -> dict[int, Any]:
+    """By number, the levels of each question that sets all the groupings that count."""
+    groupings = predictors.design.groupings
+    requests = {request for grouping in groupings for request in grouping.requests()}
+    numbers = [i for i, (setting, _) in enumerate(questions) if requests <= setting.values.keys()]
+    if not requests or not numbers or predictors.logarithm:  # there, a level weighs the rows too
+        return {}
+    batch = stacked([questions[number].setting for number in numbers], requests)
+    groups = [joint_column(batch, grouping.requests()) for grouping in groupings]
+    cells, codes = _cells(0, np.zeros(batch.n, int), groups, predictors.fitted_labels)
+    return {number: cells[code].levels for number, code in zip(numbers, codes, strict=True)}
+
+
+def _apart_from_groups(question: Question) -> object:
+    values = (
+        (request, (value.codes if isinstance(value, Labels) else value).item())
+        for request, value in question.setting.values.items()
+        if request[1] != "group"
+    )
+    return question.slopes is None, *values
 
 
 def shares_of(block: Block) -> Array:
@@ -156,9 +210,7 @@ def _encoded(design: Design, batch: Batch) -> Array:
     """The slopes' columns, the offset, the columns that vary by each grouping, and unseen bends."""
     if not isinstance(design, FormulaDesign):
         return np.column_stack([design.matrix(batch), np.zeros(batch.n)])
-    # It is not checked here, since a slope may step beyond the end of its domain.
-    offsets = (factor.node.evaluate(design.scope(batch)) for factor in design.offsets.values())
-    offset = sum(offsets, np.zeros(batch.n))
+    offset = offset_of(design, batch)
     varying = [design.matrix(batch, grouping) for grouping in design.groupings]
     return np.column_stack([design.matrix(batch), offset, *varying, design.unseen_bends(batch)])
 
@@ -181,7 +233,8 @@ def _totals(
     design: Design,
     fitted: Moments,
     fitted_labels: list[Any],
-    questions: Sequence[Question],
+    questions: Mapping[int, Question],
+    tilt: Tilt | None,
     block: Block,
 ) -> Totals:
     """Each sum opens with that of the rows' shares."""
@@ -191,21 +244,25 @@ def _totals(
     labels, by = as_text([""]), np.zeros(batch.n, int)
     if isinstance(given := block.keys.get(BY), Labels):
         used, by = np.unique(given.codes, return_inverse=True)
-        check_count(len(used), _FEWER_LEVELS)
+        check_count(
+            len(used), _FEWER_LEVELS, min(MOST_ANSWERS, _MOST_SUMS // (1 + len(design.names)))
+        )
         labels = given.levels.take(used)
     shares = shares_of(block)
     sums: dict[Cell, Array] = {}
-    for number, question in enumerate(questions):
-        if isinstance(question, Slopes):
-            asked = batch
-            encoded = question.of(partial(_encoded, design), batch)
-            check_finite(np.where(np.isinf(encoded), 0, encoded), _encoded_names(design), batch)
-        else:
-            asked = question.applied(batch)
-            encoded = _encoded(design, asked)
-            check_finite(encoded, _encoded_names(design), batch)
-            X = encoded[:, : len(design.slopes)]
-            gaps += Gaps(far=far_columns(design, fitted, Block(batch.n, X, batch=asked), None))
+    for number, (setting, slopes) in questions.items():
+        asked = setting.applied(batch)
+        encoded = _encoded(design, asked)
+        check_finite(encoded, _encoded_names(design), batch)
+        X = encoded[:, : len(design.slopes)]
+        gaps += Gaps(far=far_columns(design, fitted, Block(batch.n, X, batch=asked), None))
+        changes = slopes.of(partial(_encoded, design), asked) if slopes else None
+        if changes is not None:
+            check_finite(np.where(np.isinf(changes), 0, changes), _encoded_names(design), batch)
+        if tilt:
+            encoded = tilt.weighted(asked, encoded, slopes, changes)
+        elif changes is not None:
+            encoded = changes
         groups = [joint_column(asked, grouping.requests()) for grouping in design.groupings]
         cells, codes = _cells(number, by, groups, fitted_labels)
         members = sparse.csr_array((shares, (codes, np.arange(batch.n))))

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeslin._analysis.answers.averages import batch_of, shares_of
 from bayeslin._analysis.answers.predictors import Predictors
-from bayeslin._analysis.answers.settings import Setting, settings_of
+from bayeslin._analysis.answers.settings import Setting, settings_of, stacked
 from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels, Request
@@ -58,9 +58,10 @@ def existing_combinations(
         moved = sum((settings[position] for settings, position in moves), Setting())
         by_leaders.setdefault(positions[: len(leaders)], []).append((count, moved))
     mixtures = []
-    for setting in grid:
-        key = tuple(int(_positions(setting.values, name, levels[name])[0]) for name in leaders)
-        existing = by_leaders.get(key, [])
+    columns = stacked(grid, grid[0].values).columns
+    keys = np.column_stack([_positions(columns, name, levels[name]) for name in leaders])
+    for setting, key in zip(grid, keys.tolist(), strict=True):
+        existing = by_leaders.get(tuple(key), [])
         total = sum(count for count, _ in existing)
         mixtures.append([(count / total, setting + moved) for count, moved in existing])
     return mixtures

@@ -15,8 +15,15 @@ from bayeslin._base.errors import BayeslinError, suggestion
 from bayeslin._data.batch import Request
 from bayeslin._data.group_labels import label_order
 from bayeslin._data.identity import parts_of
-from bayeslin._design.designs import Design, FormulaDesign, factors_in, without_spread
+from bayeslin._design.designs import (
+    Design,
+    FormulaDesign,
+    factors_in,
+    without_labels,
+    without_spread,
+)
 from bayeslin._design.expressions import Column, columns_in
+from bayeslin._design.logarithm import Logarithm
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.grouping import Grouping
 from bayeslin._fit.recipe import Model
@@ -26,6 +33,7 @@ from bayeslin._fit.recipe import Model
 class Predictors:
     model: Model[Any]
     own: tuple[int, ...] = ()  # the groupings whose levels' own effects count
+    logarithm: Logarithm | None = None  # of the response, if the answer is to undo it
 
     @staticmethod
     def given(model: Model[Any], columns: Collection[str]) -> Predictors:
@@ -70,6 +78,23 @@ class Predictors:
         factors = {text: design.factors[text] for text in factors_in(design.terms, groupings)}
         return replace(design, factors=factors | design.offsets, groupings=groupings)
 
+    @cached_property
+    def reading(self) -> Design:
+        """That in which the rows are read.
+
+        On the original scale, all that varies raises the mean. So a row then has its spread, its
+        own absorbed levels, and fresh effects of the other groupings.
+        """
+        whole = self.model.stats._design
+        if self.logarithm is None or not isinstance(whole, FormulaDesign):
+            return self.design
+        groupings = tuple(
+            replace(grouping, is_labelled=grouping.is_absorbed or k in self.own)
+            for k, grouping in enumerate(whole.groupings)
+        )
+        spread: Any = whole.spread and without_labels(whole.spread)
+        return replace(whole, groupings=groupings, spread=spread)
+
     @property
     def fitted_labels(self) -> list[Any]:
         """Of each grouping in `own`."""
@@ -77,7 +102,7 @@ class Predictors:
 
     def requests(self, column: str) -> list[Request]:
         """The ways in which this column is read."""
-        requests = self.design.requests()
+        requests = self.reading.requests()
         if found := [request for request in requests if request[0] == column]:
             return found
         whole = without_spread(self.model.stats._design)

@@ -17,7 +17,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bayeslin._analysis.answers.quantities import Drawn, Linear
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.parts import add_each
 from bayeslin._base.values import Array
@@ -35,13 +34,14 @@ from bayeslin._design.expressions import (
     columns_in,
     walk,
 )
+from bayeslin._design.logarithm import RATES
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.terms.scale import Center
+from bayeslin._results.answers.quantities import Drawn, Linear
 
 # What undoes one function: an operation of `_OPERATIONS`, and its constant.
 Step: TypeAlias = tuple[str, float]
 
-_RATES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _EXPONENTIALS = {"exp": 1.0, "exp2": math.log(2), "exp10": math.log(10)}
 _OPERATIONS: dict[str, Callable[[Array, float], Array]] = {
     "add": np.add,
@@ -76,7 +76,7 @@ class Response:
         while (peeled := _peeled(node, design.states)) is not None:
             node = peeled[0]
             steps += peeled[1]
-        if any(isinstance(part, Apply) and part.function in _RATES for part in walk(node)):
+        if any(isinstance(part, Apply) and part.function in RATES for part in walk(node)):
             raise NoRelativeEffect(
                 f"The logarithm in {design.response.name} cannot be undone, so there is no "
                 "relative effect. Make the whole response one logarithm, as in log(y / n)."
@@ -109,18 +109,20 @@ class Response:
     def relative(self, change: Linear, base: Linear) -> tuple[Drawn, Array]:
         """The relative effects, and whether each one's baseline could be zero or is unknown."""
         if (rate := self.log_rate) is not None:
-            growth = Drawn(np.expm1(rate * change.mean), np.expm1(rate * change.draws()))
-            return growth, np.zeros(len(change.mean), bool)
+            growth = np.expm1(rate * change.draws(change.parameters()))
+            return Drawn.about(np.expm1(rate * change.mean), growth), np.zeros(len(growth), bool)
 
         def ratio(changes: Array, bases: Array) -> Array:
             before = self.undo(bases)
             difference = self.undo(bases + changes) - before if self.steps else changes
             return np.asarray(difference / np.abs(before))
 
-        drawn_bases = base.draws()
+        parameters = change.parameters()
+        drawn_bases = base.draws(parameters)
         positive = np.heaviside(self.undo(drawn_bases), 0).mean(axis=1)
         is_doubtful = (np.abs(positive - 0.5) < 0.499) | np.isnan(base.mean)
-        return Drawn(ratio(change.mean, base.mean), ratio(change.draws(), drawn_bases)), is_doubtful
+        ratios = ratio(change.draws(parameters), drawn_bases)
+        return Drawn.about(ratio(change.mean, base.mean), ratios), is_doubtful
 
 
 def _peeled(node: Node, states: Mapping[str, Any]) -> tuple[Node, list[Step]] | None:
@@ -137,8 +139,8 @@ def _peeled(node: Node, states: Mapping[str, Any]) -> tuple[Node, list[Step]] | 
             return inner, [("power", 2)]
         case Apply("log1p", (inner,)):
             return inner, [("exp", 1), ("add", -1)]
-        case Apply(function, (inner,)) if function in _RATES:
-            return inner, [("exp", _RATES[function])]
+        case Apply(function, (inner,)) if function in RATES:
+            return inner, [("exp", RATES[function])]
         case Apply(function, (inner,)) if function in _EXPONENTIALS:
             return inner, [("log", _EXPONENTIALS[function])]
         case Apply("Sub", (Apply("log" | "log2" | "log10" as log, top), Apply(other, bottom))) if (
@@ -199,7 +201,7 @@ def _spelt(node: Node, is_inner: bool = False) -> str:
 def _padded(response: Node) -> Iterator[Node]:
     """Whatever a constant keeps clear of zero inside a logarithm, such as the y of log(y + 1)."""
     for logarithm in walk(response):
-        if isinstance(logarithm, Apply) and logarithm.function in _RATES:
+        if isinstance(logarithm, Apply) and logarithm.function in RATES:
             for part in walk(logarithm):
                 match part:
                     case Apply("log1p", (inner,)):

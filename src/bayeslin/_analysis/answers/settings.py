@@ -3,7 +3,7 @@
 import itertools
 import math
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +16,8 @@ from bayeslin._data.batching import read_batch
 from bayeslin._data.group_labels import level_positions
 from bayeslin._data.readers.frames import Frame
 
-MOST_ANSWERS = 1000
+MOST_ANSWERS = 100_000
+MOST_PASSES = 1000  # over each block of rows
 ZERO_AND_ONE = ["0", "1"]
 
 
@@ -27,10 +28,12 @@ class Setting:
     name: str = ""
     values: dict[Request, Any] = field(default_factory=dict)  # columns of one row
     utc_offsets: dict[str, float] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # each column's value, as it is shown
 
     def __add__(self, other: "Setting") -> "Setting":
         name = ", ".join(filter(None, [self.name, other.name]))
-        return Setting(name, self.values | other.values, self.utc_offsets | other.utc_offsets)
+        offsets = self.utc_offsets | other.utc_offsets
+        return Setting(name, self.values | other.values, offsets, self.texts | other.texts)
 
     @property
     def columns(self) -> set[str]:
@@ -64,14 +67,27 @@ def settings_of(
                 raise BayeslinError(
                     f"{column!r} has no level {level!r}. {suggestion(level, levels)}"
                 )
-    texts = (f"{value:.10g}" if isinstance(value, float) else str(value) for value in values)
-    names = (f"{column}={text}" if is_named else text for text in texts)
     dates = [name for name, kind in requests if kind == "date"]
-    rows = (read.take(np.array([i])) for i in range(len(values)))
-    return [
-        Setting(name, row.columns, {d: float(np.sum(row.utc_offsets(d))) for d in dates})
-        for name, row in zip(names, rows, strict=True)
-    ]
+    found = []
+    for i, value in enumerate(values):
+        text = f"{value:.10g}" if isinstance(value, float) else str(value)
+        row = read.take(np.array([i]))
+        offsets = {name: float(np.sum(row.utc_offsets(name))) for name in dates}
+        name = f"{column}={text}" if is_named else text
+        found.append(Setting(name, row.columns, offsets, {column: text}))
+    return found
+
+
+def stacked(settings: Sequence[Setting], requests: Iterable[Request]) -> Batch:
+    """A row for each setting. The values of a column must have been read together."""
+    columns: dict[Request, Any] = {}
+    for request in requests:
+        values = [setting.values[request] for setting in settings]
+        if isinstance(values[0], Labels):
+            columns[request] = replace(values[0], codes=np.concatenate([v.codes for v in values]))
+        else:
+            columns[request] = np.concatenate(values)
+    return Batch(len(settings), columns, "setting {}".format)
 
 
 def grid(
@@ -98,6 +114,6 @@ def grid(
     return [sum(combination, Setting()) for combination in itertools.product(*axes)]
 
 
-def check_count(count: int, remedy: str) -> None:
-    if count > MOST_ANSWERS:
-        raise BayeslinError(f"That would give over {MOST_ANSWERS:,} answers. {remedy}")
+def check_count(count: int, remedy: str, most: int = MOST_ANSWERS) -> None:
+    if count > most:
+        raise BayeslinError(f"That would give over {most:,} answers. {remedy}")

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Batch, Request
+from bayeslin._design.designs import Design, FormulaDesign
+from bayeslin._design.expressions import Apply, Node, columns_in
+from bayeslin._design.logarithm import RATES
 
 Encoder = Callable[[Batch], Array]
 
@@ -40,10 +44,15 @@ class Slopes:
 
     column: str
     span: Extent
+    unit: Encoder | None = None  # a function of the column, such as its log, to measure it by
 
     @np.errstate(all="ignore")
     def of(self, encode: Encoder, batch: Batch) -> Array:
         """(rows, columns). A slope is infinite if it keeps growing as its step narrows."""
+        slopes = self._in_column(encode, batch)
+        return slopes / self._in_column(self.unit, batch) if self.unit else slopes
+
+    def _in_column(self, encode: Encoder, batch: Batch) -> Array:
         x = numbers_of(batch, self.column)
         width = self.span.high - self.span.low or abs(self.span.high) or 1
         reach = np.abs(x) + (self.span.low <= 0) * 1e-3 * width  # so that log(x) stays clear of 0
@@ -105,3 +114,27 @@ def _is_number(request: Request, column: str) -> bool:
 
 def numbers_of(batch: Batch, column: str) -> Array:
     return np.asarray(next(v for r, v in batch.columns.items() if _is_number(r, column)))
+
+
+def offset_of(design: FormulaDesign, batch: Batch) -> Array:
+    """It is not checked, since a slope may step beyond the end of its domain."""
+    offsets = (factor.node.evaluate(design.scope(batch)) for factor in design.offsets.values())
+    return sum(offsets, np.zeros(batch.n))
+
+
+def logged_column(design: Design, asked: str) -> tuple[str, Encoder | None]:
+    """The column that is asked about; and its logarithm, if that factor was named instead.
+
+    The slope of a logged response in such a factor is an elasticity.
+    """
+    if not isinstance(design, FormulaDesign) or asked in dict(design.requests()):
+        return asked, None
+    for factor in design.factors.values():
+        is_logarithm = isinstance(factor.node, Apply) and factor.node.function in RATES
+        if is_logarithm and factor.name.replace(" ", "") == asked.replace(" ", ""):
+            return columns_in(factor.node)[0], partial(_values_of, design, factor.node)
+    return asked, None
+
+
+def _values_of(design: FormulaDesign, node: Node, batch: Batch) -> Array:
+    return np.asarray(node.evaluate(design.scope(batch))[:, None])

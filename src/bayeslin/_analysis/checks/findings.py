@@ -35,6 +35,7 @@ _ALLOWED_FOR = "The coefficients' intervals allow for this, but those for single
 _CHANCE = 0.01
 _LEAST_EXCESS = 1.33  # of the variance over the known noise's, where I² is 25%
 _LEAST_GAP = 0.6  # between two shares of misses, over the share that there should be
+_NEXT_TO_NONE = 0.01  # rows
 _ROW_NUMBERS = "rownames", "index"
 _ENOUGH_ROWS = 30  # for each coefficient, for it to be nearly Gaussian whatever the errors are
 
@@ -245,14 +246,15 @@ class Findings:
             return []
         seen, expected = shape.beyond[:, i], shape.n * TAIL_PROBABILITIES[i]
         usual = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+        usual = usual if expected >= _NEXT_TO_NONE else "none"
         wildest = self.tally.wildest[: max(round(seen.sum()), 1)]
         which = "the worst of them" if seen.sum() > len(wildest) else "them"
         is_lopsided = bool(seen.max() > 5 * seen.min())
         discounting = Change(has_tails=True)
         finding = Finding(
             Fault.SHAPE,
-            f"Heavy tails or outliers: {counted(seen.sum(), 'row')} outside the "
-            f"{100 - 100 * TAIL_PROBABILITIES[i]:.10g}% interval, where {usual} would be expected. "
+            f"Heavy tails or outliers: {counted(seen.sum(), 'row')} further out than one in "
+            f"{1 / TAIL_PROBABILITIES[i]:,.0f} should be, where {usual} would be expected. "
             + "Uneven spread can cause this, so mend that first. "
             * is_uneven
             + f"Check {which} for errors; counting from 1, "

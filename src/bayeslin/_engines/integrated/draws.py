@@ -18,6 +18,8 @@ from bayeslin._engines.noise.correlation import Reached
 from bayeslin._engines.query import Draws, Query
 
 _DRAWN_VALUES = 1 << 22
+_KEPT = 0.8  # the correlation of a blurred draw with its node
+_LEAST_BLURRED = 10  # draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +38,35 @@ class NodeDraws(Draws):
     @property
     def others(self) -> dict[str, Array]:
         marginal, named = self.nodes.marginal, self.nodes.scales.named(self.nodes.points)
+        at_nodes = np.array([values[self.node] for values, _ in named.values()])
+        is_integrated = isinstance(marginal, MarginalScales) and self.nodes.scales.size
+        relative = self._between_nodes(at_nodes) if is_integrated else at_nodes
         drawn = {
-            name: in_units(values[self.node], unit, self.noise_sd)
-            for name, (values, unit) in named.items()
+            name: in_units(values, unit, self.noise_sd)
+            for values, (name, (_, unit)) in zip(relative, named.items(), strict=True)
         }
-        if not isinstance(marginal, MarginalScales) or not self.nodes.scales.size:
+        if not is_integrated:
             return drawn
+        assert isinstance(marginal, MarginalScales)
         for name in drawn:
             if name != NOISE_SD or self.nodes.scales.has_sd:
                 drawn[name] = marginal.smoothed(name, drawn[name], self._generator(name))
         return drawn
+
+    def _between_nodes(self, values: Array) -> Array:
+        """(parameters, draws), moved off the few nodes with their covariances kept (West 1993).
+
+        Otherwise σ alone would order the draws of a node, and tie each sd to it too closely. What
+        goes with σ is left as it is. The rest is shrunk, and blurred by as much as that took away.
+        """
+        if values.shape[1] < _LEAST_BLURRED:
+            return values
+        given = np.column_stack([np.ones(len(self.noise_sd)), self.noise_sd / self.noise_sd.max()])
+        rest = values - np.linalg.lstsq(given, values.T, rcond=1e-9)[0].T @ given.T
+        rest[np.ptp(values, axis=1) == 0] = 0
+        root = np.asarray(np.linalg.qr(rest.T, mode="r")).T / np.sqrt(values.shape[1])
+        blur = root @ self._generator("blur").standard_normal((root.shape[1], values.shape[1]))
+        return np.asarray(values + (_KEPT - 1) * rest + np.sqrt(1 - _KEPT**2) * blur)
 
     def _generator(self, *key: object) -> np.random.Generator:
         digest = hashlib.blake2b("\0".join(map(str, key)).encode(), digest_size=16).digest()

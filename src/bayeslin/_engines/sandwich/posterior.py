@@ -121,11 +121,11 @@ class SandwichPosterior(JointPosterior):
         is_narrow = self.errors.is_hc1_too_narrow(c) & ~is_missing
         return Doubts(df, is_alone, is_missing & ~is_alone, is_narrow)
 
-    def wald(self, x: Array) -> tuple[float, float]:
-        """F for x·θ = 0 and its denominator's df. x·root is orthonormal."""
+    def wald(self, x: Array, offsets: Array) -> tuple[float, float]:
+        """F for offsets + x·θ = 0 and its denominator's df. x·root is orthonormal."""
         if not self.plain.sd:
             return np.nan, np.nan
-        return self.errors.wald(x @ self.plain.root, x @ self.theta / self.plain.sd)
+        return self.errors.wald(x @ self.plain.root, (offsets + x @ self.theta) / self.plain.sd)
 
     def _parts(self, query: Query, with_df: bool = True) -> _Parts:
         """Without df, the parts are variances. With them, they are squared scales."""

@@ -17,9 +17,11 @@ from bayeslin._data.source import rereadable
 from bayeslin._fit.saving import model_contents
 from bayeslin._fit.several.columns import is_matrix, named_columns
 from bayeslin._fit.several.sharing import each
+from bayeslin._fit.unexplained import noise_sd_of
 from bayeslin._present.display import Shown, Summary
 from bayeslin._results.estimate import Estimate
 from bayeslin._results.posterior import Posterior
+from bayeslin._results.tidy import by_response
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,9 +81,7 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """Every fit's table in one frame, indexed by response and name."""
-        import pandas as pd
-
-        return pd.concat({name: fit.table(level) for name, fit in self.items()}, names=["response"])
+        return by_response({name: fit._tidy(level) for name, fit in self.items()})
 
     def predict(self, new: Any, *, groups: str = "known") -> Array:
         """Shape (m, r): a column from each fit's `predict`."""
@@ -135,7 +135,7 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
             header=["", *list(self)[:_MOST_SHOWN]],
             rows=[[name, *(f"{value:.4g}" for value in row)] for name, row in columns],
             last_rows=[
-                ["Noise sd", *(f"{_noise_sd(fit):.4g}" for fit in shown)],
+                ["Noise sd", *(f"{noise_sd_of(fit._model):.4g}" for fit in shown)],
                 ["R²", *(f"{fit.r2:.3f}" for fit in shown)],
                 ["Rows", *(f"{fit.n:,.10g}" for fit in shown)],
             ],
@@ -145,9 +145,3 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
                 f"For error bars and the rest, take one response: fits[{next(iter(self))!r}].",
             ],
         )
-
-
-def _noise_sd(fit: Estimate | Posterior) -> float:
-    """The one that its intervals rest on."""
-    known = fit._model.recipe.noise.sd
-    return known if isinstance(known, float) else fit.noise_sd

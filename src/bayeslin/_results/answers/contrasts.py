@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,36 @@ from bayeslin._design.designs import Design
 from bayeslin._fit.naming import shown_names
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_WORD = r"(?:and|or)\b|abs(?=\s*\()"
+_WORD = r"(?:and|or)\b|(?:abs|exp|log|sqrt)(?=\s*\()"
+_SIGN = r"[<>]=?|\*\*|[-+*/^()]"
+SCALE = "s"  # begins the alias of a parameter that is not a coefficient
 
 
-def linear_form(text: str, design: Design) -> Array:
-    """The weight of each coefficient, and then a constant."""
-    tree = parse(text, design)
-    if isinstance(tree, ast.Compare | ast.BoolOp):
+class NotLinear(BayeslinError):
+    """An expression is more than a weighted sum of coefficients."""
+
+
+def texts_of(given: Any) -> list[str] | None:
+    """The expressions, unless weights were given."""
+    if isinstance(given, str):
+        return [given]
+    is_text = isinstance(given, list | tuple) and any(isinstance(text, str) for text in given)
+    return list(given) if is_text else None
+
+
+def parse_quantity(text: str, design: Design, scales: Sequence[str] = ()) -> ast.expr:
+    tree = parse(text, design, scales)
+    if any(isinstance(node, ast.Compare | ast.BoolOp) for node in ast.walk(tree)):
         raise BayeslinError(f"{text!r} is a comparison. Use prob() for its probability.")
-    return form_of(tree, len(design.names), text)
+    return tree
 
 
-def linear_forms(contrast: Any, design: Design) -> Array:
-    """One row for each contrast, from text or from weights."""
-    if isinstance(contrast, str):
-        return linear_form(contrast, design)[None]
-    return np.pad(_weights(contrast, design), ((0, 0), (0, 1)))
+def linear_forms(contrast: Any, design: Design, scales: Sequence[str] = ()) -> Array:
+    """One row for each contrast: the weight of each coefficient, and then a constant."""
+    if (texts := texts_of(contrast)) is None:
+        return np.pad(_weights(contrast, design), ((0, 0), (0, 1)))
+    k = len(design.names)
+    return np.array([form_of(parse_quantity(text, design, scales), k, text) for text in texts])
 
 
 def _weights(given: Any, design: Design) -> Array:
@@ -63,34 +77,39 @@ def _pattern(name: str) -> str:
     return rf"`{re.escape(name)}`|{re.escape(head)}{loose}(?![\w.\[:])"
 
 
-def parse(text: str, design: Design) -> ast.expr:
+def parse(text: str, design: Design, scales: Sequence[str] = ()) -> ast.expr:
+    """A name becomes an alias with its position, among the coefficients or among `scales`."""
     if not isinstance(text, str) or len(text) > limits.FORMULA_CHARACTERS:
         raise BayeslinError("A contrast is text such as 'a - 2*b'.")
     shown = shown_names(design)
     names = design.names if tuple(shown) == design.names else (*design.names, *shown)
+    aliases = {f"w{i}": name for i, name in enumerate(names)}
+    aliases |= {f"{SCALE}{i}": name for i, name in enumerate(scales)}
     squeezed = text.replace(" ", "")
-    present = [i for i, name in enumerate(names) if name.replace(" ", "") in squeezed]
-    present.sort(key=lambda i: -len(names[i]))
-    named = "".join(f"(?P<w{i}>{_pattern(names[i])})|" for i in present)
-    token, position, words = (
-        re.compile(rf"\s*(?:{named}{_NUMBER}|{_WORD}|[<>]=?|[-+*/()]|$)"),
-        0,
-        [],
-    )
+    present = [alias for alias, name in aliases.items() if name.replace(" ", "") in squeezed]
+    present.sort(key=lambda alias: -len(aliases[alias]))
+    named = "".join(f"(?P<{alias}>{_pattern(aliases[alias])})|" for alias in present)
+    token = re.compile(rf"\s*(?:{named}{_NUMBER}|{_WORD}|{_SIGN}|$)")
+    position, words = 0, list[str]()
     while position < len(text):
         if not (found := token.match(text, position)):
-            unknown = re.split(r"\s[-+*/<>]|[<>]|\s(?:and|or)\b", text[position:].strip())[
-                0
-            ].strip()
+            # The name may be of a function of a column, such as log(x), which the model lacks.
+            start = text.rfind(words[-2], 0, position) if _ends_in_call(words) else position
+            unknown = re.split(r"\s[-+*/<>]|[<>]|\s(?:and|or)\b", text[start:].strip())[0].strip()
             raise BayeslinError(
-                f"There is no coefficient {unknown!r}. {suggestion(unknown, shown)}"
+                f"There is no coefficient {unknown!r}. {suggestion(unknown, [*shown, *scales])}"
             )
-        words.append(found.lastgroup or found[0].strip())
+        word = found.lastgroup or found[0].strip()
+        words.append(f"{word}." if word.isdecimal() else word.replace("^", "**"))
         position = found.end()
     try:
         return ast.parse(" ".join(words), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError):
         raise BayeslinError(f"Cannot read {text!r}. Write it like 'a - 2*b'.") from None
+
+
+def _ends_in_call(words: list[str]) -> bool:
+    return words[-1:] == ["("] and words[-2:-1] in (["exp"], ["log"], ["sqrt"])
 
 
 def form_of(
@@ -101,13 +120,13 @@ def form_of(
     while pending:
         node, weight = pending.pop()
         match node:
-            case ast.Name(id=alias):
+            case ast.Name(id=alias) if alias[0] == "w":
                 form[int(alias[1:]) % k] += weight  # the shown names follow the full ones
-            case ast.Constant(value=int() | float() as value):
+            case ast.Constant(value=float() as value):
                 form[k] += weight * value
             case ast.Call(ast.Name(id="abs"), [inner], []) if signs:
                 pending.append((inner, weight * signs[node]))
-            case ast.UnaryOp(op, operand):
+            case ast.UnaryOp(ast.UAdd() | ast.USub() as op, operand):
                 pending.append((operand, -weight if isinstance(op, ast.USub) else weight))
             case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
                 pending += [
@@ -122,8 +141,8 @@ def form_of(
             ):
                 pending.append((left, weight / by))
             case _:
-                raise BayeslinError(
-                    f"{text!r} is not linear in the coefficients. Use sample() for that."
+                raise NotLinear(
+                    f"{text!r} is not linear in the coefficients. Use contrast() for its interval."
                 )
     return form
 

@@ -1,8 +1,8 @@
-"""Text such as "-5 < a < 5 or abs(b) > 1" → its probability."""
+"""Linear comparisons, such as "-5 < a < 5 or abs(b) > 1" → their probability."""
 
 import ast
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design
-from bayeslin._results.contrasts import form_of, parse
+from bayeslin._results.answers.contrasts import form_of, parse
 from bayeslin._results.distribution import Distribution
 
 _DRAWS, _LEAST_DRAWS = 100_000, 10_000
@@ -20,13 +20,25 @@ _MOST_ABS = 6  # in one comparison: each doubles its cases
 _Test = Callable[[Array], Array]  # values of the quantities, (size, m) → whether it holds
 
 
+def require_comparison(tree: ast.expr, text: str) -> ast.expr:
+    if isinstance(tree, ast.BoolOp):
+        for part in tree.values:
+            require_comparison(part, text)
+    elif not isinstance(tree, ast.Compare):
+        raise BayeslinError(
+            "prob() takes comparisons with > or <, such as 'a > b' or '-5 < a < 5 or b > 0', not "
+            f"{text!r}."
+        )
+    return tree
+
+
 class Event:
     """A logical function of whether each of some linear quantities lies above some cuts."""
 
-    def __init__(self, text: str, design: Design) -> None:
+    def __init__(self, text: str, design: Design, scales: Sequence[str]) -> None:
         self._text, self._k, self._cuts = text, len(design.names), [-np.inf, np.inf]
         self._found: list[Array] = []
-        self._holds = self._test(parse(text, design))
+        self._holds = self._test(require_comparison(parse(text, design, scales), text))
 
     @property
     def quantities(self) -> Array:
@@ -51,9 +63,7 @@ class Event:
             case ast.BoolOp(word, parts):
                 how = np.all if isinstance(word, ast.And) else np.any
                 return partial(_combined, how, [self._test(part) for part in parts])
-            case ast.Compare(first, signs, others) if all(
-                isinstance(sign, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for sign in signs
-            ):
+            case ast.Compare(first, signs, others):
                 pairs = zip(signs, itertools.pairwise([first, *others]), strict=True)
                 tests = [
                     self._less(
@@ -63,10 +73,7 @@ class Event:
                     for sign, pair in pairs
                 ]
                 return partial(_combined, np.all, tests)
-        raise BayeslinError(
-            "prob() takes comparisons with > or <, such as 'a > b' or '-5 < a < 5 or b > 0', not "
-            f"{self._text!r}."
-        )
+        raise AssertionError(tree)
 
     def _less(self, smaller: ast.expr, larger: ast.expr, is_strict: bool) -> _Test:
         """Given the sign of what each abs() holds, the comparison is linear."""

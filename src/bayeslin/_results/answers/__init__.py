@@ -1,0 +1,1 @@
+"""Means, effects, contrasts and tests: functions of the posterior, with one core and one result."""
