@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin._base.parts import Parts
-from bayeslin._base.values import Array, Seed, frozen, generator, whole
+from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
 from bayeslin._engines.joint import JointPosterior
-from bayeslin._engines.query import Query
+from bayeslin._engines.query import Marginals, Query
 from bayeslin._engines.sampled.arviz_adapter import posterior_data
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._present.display import Summary
@@ -78,11 +78,23 @@ class Posterior(Fitted[JointPosterior]):
         return Distribution(self._joint, Parts.of(self._coefficient_targets(), is_light=True))
 
     @cached_property
+    def _few(self) -> tuple[Query, Array] | None:
+        """Few coefficients are quickest to ask about in one query, with an offset for each."""
+        if len(self.coef) > _FEW:
+            return None
+        x, offset = self._unit_rows(len(self.coef))
+        return Query(x), offset + 0 * self.coef
+
+    @cached_property
+    def _few_marginals(self) -> Marginals:
+        assert self._few is not None
+        return self._joint.marginals(self._few[0])
+
+    @cached_property
     def sd(self) -> Array:
         """The posterior standard deviation, shape (k,). Under `Sandwich`, its standard error."""
-        if len(self.coef) <= _FEW:  # one query is quicker than two
-            variance = self._joint.variance(Query(self._unit_rows(len(self.coef))[0]))
-            return frozen(np.where(np.isnan(self.coef), np.nan, np.sqrt(variance)))
+        if self._few:
+            return frozen(np.sqrt(self._joint.variance(self._few[0])) + 0 * self.coef)
         parts = [
             t.spread_out(standard_deviation(self._joint, t.query))
             for t in self._coefficient_targets()
@@ -98,7 +110,10 @@ class Posterior(Fitted[JointPosterior]):
 
     def interval(self, level: float = 0.95) -> Array:
         """The central credible interval of each coefficient, shape (k, 2)."""
-        return self._coefficients.interval(level)
+        if not self._few:
+            return self._coefficients.interval(level)
+        ends = [self._few_marginals.quantile(np.asarray(q)) for q in tails(level)]
+        return np.asarray(self._few[1] + ends).T
 
     @property
     def noise_sd(self) -> float:
@@ -222,7 +237,9 @@ class Posterior(Fitted[JointPosterior]):
 
     @property
     def _positive(self) -> Array:
-        return 1 - self._coefficients.cdf(0)
+        return 1 - (
+            self._few_marginals.cdf(-self._few[1]) if self._few else self._coefficients.cdf(0)
+        )
 
     @cached_property
     def _warnings(self) -> list[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import linalg, special
+from scipy.linalg import lapack
 
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.values import Array
@@ -75,10 +76,13 @@ class Method:
 
     def whitened(self, x: Array, values: Array) -> Array | None:
         """Each row of `values` less its regression on those before it, as the contrasts x vary."""
-        triangle = np.asarray(np.linalg.qr(self.root(x).T, mode="r"))
-        if len(triangle) < len(x) or not np.all(np.abs(triangle.diagonal()) > 0):
+        root = self.root(x)
+        if root.shape[1] < len(x):
             return None
-        return np.asarray(linalg.solve_triangular(triangle, values, trans="T"))
+        triangle = lapack.dgeqrf(root.T)[0][: len(x)]  # what lies below its diagonal is not read
+        if not (np.abs(triangle.diagonal()) > 0).all():
+            return None
+        return np.asarray(lapack.dtrtrs(triangle, values, trans=1)[0])
 
 
 def joint_test(model: Model[Any], given: Any) -> pd.DataFrame:
