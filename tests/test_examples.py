@@ -72,10 +72,10 @@ def price_elasticities(fit, by_state, **_):
     close(by_state.mean, fit.coef[1] + departures, 1e-6)
 
 
-def calibration(fit, table, **_):
+def calibration(fit, table, wells, **_):
     at_dose = fit.predict({"conc": table["median"][:2].to_numpy()}, groups="none")
     close(at_dose, [0.2, 0.05], 0.005)
-    assert "11 rows" in str(fit)
+    assert f"{(wells.density < 0.05).sum()} rows at or below" in str(fit)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)

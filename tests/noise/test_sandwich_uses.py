@@ -158,3 +158,15 @@ def test_a_penalty_does_not_go_with_clusters(tmp_path, capsys):
     path = str(saved_as(tmp_path / "rows.csv", DATA))
     assert main(["fit", "y ~ x", path, "--cluster", "g", "--method", "ridge"]) == 2
     assert "--cluster is for --method" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("size", [bl.StudentT(2), bl.Gaussian("~ (1 | g)")], ids=repr)
+def test_a_new_groups_effect_does_not_take_the_noises_tails(size):
+    rng, g = np.random.default_rng(0), np.arange(600) // 6
+    noise = rng.standard_t(2, 600) * np.exp(rng.normal(0, 0.6, 100))[g] / 10
+    rows = {"g": g, "y": 3 * rng.normal(size=100)[g] + noise}
+    widths = [
+        np.ptp(bl.fit("y ~ (1 | g)", rows, noise=noise).predictive({"g": [-1]}).interval())
+        for noise in (size, [size, bl.Sandwich("g")])
+    ]
+    assert widths[1] == pytest.approx(widths[0], rel=0.03)

@@ -237,9 +237,10 @@ def test_compare_and_check():
     assert best.findings == []
     assert best.coverage == pytest.approx(0.9, abs=0.03)
     wild = data.assign(y=data.y + 40 * (data.index < 4))
-    assert "noise=" not in bl.check(bl.fit(FORMULAS[0], wild), wild).findings[0]
+    assert "StudentT" in " ".join(bl.check(bl.fit(FORMULAS[0], wild), wild).findings)
     bent = data.assign(y=data.y + data.z**2)
-    assert "along z" in bl.check(bl.fit("y ~ x + z + (x | g) + (1 | h)", bent), bent).findings[0]
+    findings = bl.check(bl.fit("y ~ x + z + (x | g) + (1 | h)", bent), bent).findings
+    assert "misses a bend along z" in " ".join(findings)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_only_the_formula_shows_the_levels(frame, tmp_path):
     assert page.count("levels=") == page.count("y ~ a + C(g, levels=")
     axes = [Figure().add_subplot() for _ in range(3)]
     bl.plot.coefficients(fit, ["C(g)[T.blue]", fit.names[2]], ax=axes[0])
-    assert [t.get_text() for t in axes[0].get_yticklabels()] == ["C(g)[T.blue]", "C(g)[T.green]"]
+    assert [t.get_text() for t in axes[0].get_yticklabels()] == ["g = blue", "g = green"]
     bl.plot.path(bl.ridge_path(formula, frame), ax=axes[1])
     assert set(axes[1].get_legend_handles_labels()[1]) == {"a", "C(g)[T.blue]", "C(g)[T.green]"}
     bl.plot.contours(fit, names=["a", fit.names[2]], ax=axes[2])

@@ -134,6 +134,9 @@ class SandwichPosterior(JointPosterior):
         if query.noise is not None:
             squares, rest_df, inflation = self.plain.noise(query)
             rest = rest + (squares if with_df else squares * inflation)
+            # The levels' effects are normal, so they thin the noise's tails as they take over.
+            thinning = np.divide(rest, squares, out=np.ones(len(rest)), where=squares > 0)
+            rest_df = np.minimum(rest_df * thinning, self.plain.dof)
         variance, df = self.errors.measured(c), self.errors.least_df(c)
         # Beside a new row's noise, the exact law of its mean seldom changes the interval.
         matters = self.errors.may_exceed(c, _NEGLIGIBLE_IF_DEAR * rest)
