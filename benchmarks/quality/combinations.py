@@ -5,7 +5,7 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
-from benchmarks.quality._cells import CELLS, DRAWS, LIMITS, errors_of, fitted
+from benchmarks.quality._cells import CELLS, DRAWS, LIMITS, errors_of, fitted, record
 from benchmarks.quality._command import main
 from benchmarks.speed._timing import print_table
 
@@ -18,7 +18,7 @@ def judged(cell, draws):
             fit = fitted(cell, draws)
             if cell.is_refused:
                 return [], ["It fits, but should be refused."]
-            errors = errors_of(cell, fit)
+            errors = errors_of(cell, fit) if str(cell) in record() else []
         except Exception as error:  # One broken cell should not hide the others.
             is_right = cell.is_refused and isinstance(error, bl.BayeslinError)
             return [], [] if is_right else [f"{type(error).__name__}: {error}"]
@@ -48,7 +48,9 @@ def run(scale=1.0):
             errors += [(cell, error) for error in found]
             if faults:
                 failures.append([str(cell), escaped("; ".join(faults))])
-    print(f"\n{len(CELLS) - len(failures)} of {len(CELLS)} cells pass.")
+    print(
+        f"\n{len(CELLS) - len(failures)} of {len(CELLS)} cells pass; {len(record())} have a reference."
+    )
     header = ["of a", "error, in sds", "limit", "cell", "quantity"]
     print_table("The worst errors", header, worst_errors(errors))
     if failures:

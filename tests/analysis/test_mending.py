@@ -221,3 +221,18 @@ def test_bad_input():
         bl.mend(bl.mle("y ~ x", FIRMS), FIRMS)
     with refused("rows"):
         bl.mend(plain, FIRMS[:300])
+
+
+def test_a_series_with_a_missed_bend_still_gets_its_correlation():
+    t = np.arange(100)
+    rows = {"year": 1900 + t, "y": np.abs(t - 30) / 15 + np.random.default_rng(0).normal(size=100)}
+    fit = bl.fit("y ~ year", rows)
+    assert bl.check(fit, rows).findings[0].startswith("Curvature")
+    assert "AR1" in bl.mend(fit, rows).steps[0]
+
+
+def test_small_groups_of_one_noise_are_not_called_uneven():
+    g = np.repeat(np.arange(2000), 3)
+    rng = np.random.default_rng(0)
+    rows = {"g": g, "y": 3 * rng.normal(size=2000)[g] + rng.normal(size=len(g))}
+    assert bl.mend(bl.fit("y ~ (1 | g)", rows), rows).steps == []

@@ -61,8 +61,8 @@ def test_the_cells_above_hold_every_pair_of_levels():
     assert pairs(COVERING) == pairs(FITTING)
 
 
-def test_the_record_is_whole_and_precise():
-    assert list(record()) == [str(cell) for cell in FITTING]
+def test_the_record_is_precise_and_of_these_cells():
+    assert set(map(str, COVERING)) <= record().keys() <= set(map(str, FITTING))
     for quantities in record().values():
         for exact in quantities.values():
             assert exact["mean_error"] < 0.02

@@ -13,6 +13,7 @@ from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
+from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.query import HeldOut, Query
 from bayeslin._engines.sampled.posterior import MOST_PARETO_SHAPE
 from bayeslin._fit.queries import JUMP, query_of
@@ -20,6 +21,7 @@ from bayeslin._linalg.system import residual_squares
 from bayeslin._results.posterior import Posterior
 
 _PIECE_VALUES = 1 << 17
+_MANY_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ class Scored:
 class Scorer:
     title = "Leave-one-out"
 
-    def __init__(self, fit: Posterior, verb: str) -> None:
+    def __init__(self, fit: Posterior, verb: str, is_rough: bool = False) -> None:
+        """With `is_rough`, many rows are scored at one node, which is enough to judge them by."""
         if not isinstance(fit, Posterior):
             raise BayeslinError(f"{verb} needs a posterior from fit(), not {given(fit)}.")
         self.fit, self.joint = fit, fit._joint
@@ -55,7 +58,10 @@ class Scorer:
             raise BayeslinError(
                 "The model fits the rows exactly, so there is no noise to score them by."
             )
-        self._leave_out = self.joint.leave_one_out(fit._stats._moments, fit._model.priors)
+        moments, self._scoring = fit._stats._moments, self.joint
+        if is_rough and moments.rows > _MANY_ROWS and isinstance(self.joint, NodePosterior):
+            self._scoring = self.joint.at_one_node()
+        self._leave_out = self._scoring.leave_one_out(moments, fit._model.priors)
 
     def rows(
         self, data: Any, y: Any, counts: Any, weights: Any, *, with_candidates: bool = False
@@ -93,7 +99,7 @@ class Scorer:
         )
 
     def _scores(self, block: Block, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
-        size = _PIECE_VALUES // max(self.joint.size, len(self.joint.theta) // 4)
+        size = _PIECE_VALUES // max(self._scoring.size, len(self.joint.theta) // 4)
         found = (self._leave_out(held[rows], with_cdf) for rows in spans(len(held.y), size))
         pieces, unreliable = zip(*found, strict=True)
         return [np.concatenate(values) for values in zip(*pieces, strict=True)], sum(unreliable)

@@ -40,8 +40,23 @@ def corrected(problem: Problem) -> SandwichPosterior:
         passes = Passes(blocks, sandwich._names, (), fit.of_white_rows(), stats._moments)
     else:
         levels = stats._groups.labels if stats._groups else ()
-        passes = Passes(rows.blocks, sandwich._names, levels, fit, stats._moments)
+        passes = Passes(
+            rows.blocks, sandwich._names, levels, fit, stats._moments, _known_nested(problem)
+        )
     return SandwichPosterior(fit, replace(passes.errors(sandwich.kind), prior=fit.prior))
+
+
+def _known_nested(problem: Problem) -> dict[int, list[int]]:
+    """Where the statistics tell which groupings lie in the clusters, that spares a pass."""
+    sandwich, groups = problem.recipe.noise.sandwich, problem.stats._groups
+    if sandwich is None or groups is None:
+        return {}
+    names = [group.name for group in problem.priors.groups]
+    outer = {i: names.index(name) for i, name in enumerate(sandwich._names) if name in names}
+    return {
+        i: [j for j in range(len(names)) if j == k or groups.moments.is_nested(j, k)]
+        for i, k in outer.items()
+    }
 
 
 def restored_sandwich(problem: Problem, arrays: Mapping[str, Array]) -> SandwichPosterior:

@@ -15,8 +15,9 @@ import numpy as np
 from bayeslin._base.compiled import compiled
 from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array
-from bayeslin._data.batch import Batch, Labels
+from bayeslin._data.batch import Batch, Labels, Request
 from bayeslin._data.candidates import scattered
+from bayeslin._data.group_labels import union
 from bayeslin._design.blocks import Block, encode
 from bayeslin._design.rows import Rows
 
@@ -63,7 +64,8 @@ class GroupSample:
         return total
 
     def rows(self, design: Any) -> Rows:
-        blocks = Parts.of(self.batches, is_light=True).map(partial(encode, design, True))
+        """In one block, so that its labels are looked up among all the fitted ones only once."""
+        blocks = Parts.of([_joined(self.batches)], is_light=True).map(partial(encode, design, True))
         return Rows(design, blocks).with_spread(design, fitting=True)
 
 
@@ -82,6 +84,20 @@ def _taken(batch: Batch, rows: Array) -> Batch:
             column = replace(column, codes=codes, levels=column.levels.take(used))
         columns[request] = column
     return Batch(len(rows), columns, str, zones=batch.zones)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    columns: dict[Request, Any] = {}
+    for request, first in batches[0].columns.items():
+        parts = [batch.columns[request] for batch in batches]
+        if not isinstance(first, Labels):
+            columns[request] = np.concatenate(parts)
+            continue
+        levels, places = union([part.levels for part in parts])
+        codes = [where[part.codes] for where, part in zip(places, parts, strict=True)]
+        levels = levels.to_pylist() if isinstance(first.levels, list) else levels
+        columns[request] = replace(first, codes=np.concatenate(codes), levels=levels)
+    return Batch(sum(batch.n for batch in batches), columns, str, zones=batches[0].zones)
 
 
 def _hashes(levels: Any) -> Array:

@@ -44,15 +44,14 @@ def _alarm(model: Model[Any], grouping: int, sample: GroupSample, n_tests: int) 
         from bayeslin._fit.past import with_past
 
         rows = with_past(model, rows)
-    fit, parts = AtNode.of_node(model.solved, None), []
-    for block in rows.blocks:
-        weights = np.ones(len(block.y)) if block.weights is None else block.weights
-        query = query_of(model, block, 1 / weights)
-        assert query.groups is not None
-        e, u = fit.white_rows(query, block.y - model.solved.coordinates.centre[-1])[0]
-        root = np.sqrt(1.0 if block.counts is None else block.counts)
-        parts.append((query.groups.levels[:, grouping], np.clip(e, -_CLIP, _CLIP), (u.T * root).T))
-    levels, e, u = map(np.concatenate, zip(*parts, strict=True))
+    fit, (block,) = AtNode.of_node(model.solved, None), rows.blocks
+    weights = np.ones(len(block.y)) if block.weights is None else block.weights
+    query = query_of(model, block, 1 / weights)
+    assert query.groups is not None
+    e, u = fit.white_rows(query, block.y - model.solved.coordinates.centre[-1])[0]
+    e = np.clip(e, -_CLIP, _CLIP)
+    u = u if block.counts is None else u * np.sqrt(block.counts)[:, None]
+    levels = query.groups.levels[:, grouping]
     codes = np.unique(levels, return_inverse=True)[1]
     if codes.max() + 1 < _LEAST_GROUPS:
         return None

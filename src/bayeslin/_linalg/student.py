@@ -11,6 +11,7 @@ from bayeslin._base.values import Array
 Df = float | Array
 
 _LEAST_CDF = 1e-290
+_MANY_DF = 1e5
 
 
 def _is_normal(df: Df) -> bool:
@@ -18,7 +19,14 @@ def _is_normal(df: Df) -> bool:
 
 
 def t_cdf(df: Df, z: Array) -> Array:
-    return np.asarray(special.ndtr(z) if _is_normal(df) else special.stdtr(df, z))
+    if _is_normal(df):
+        return np.asarray(special.ndtr(z))
+    if np.ndim(df) or not df > _MANY_DF:
+        return np.asarray(special.stdtr(df, z))
+    # Wallace's (1959) transformation, which is far quicker, and here errs by under 1e-10 of z.
+    with np.errstate(over="ignore"):
+        size = np.sqrt(df * np.log1p(z * z / df)) * (1 - 1 / (4 * df))
+    return np.asarray(special.ndtr(np.copysign(size, z)))
 
 
 def t_log_cdf(df: Df, z: Array) -> Array:

@@ -120,7 +120,7 @@ def check(
     []
     """
     tails(level)
-    scorer = Scorer(fit, "check")
+    scorer = Scorer(fit, "check", is_rough=True)
     return Check(scorer, scorer.rows(data, y, counts, weights, with_candidates=True), level)
 
 

@@ -89,7 +89,7 @@ class Dependence:
         for order, series in self._evidence.orders:
             if order.by in self._evidence.predictors and order.by not in labels:
                 continue
-            if self._bent and not order.by and _is_only_a_bend(series):
+            if self._bent and not (order.by or order.time) and _is_only_a_bend(series):
                 continue
             gain = series.fitted(self._remedies.has_means(order.by))[3]
             accounts.append(_Account(gain, labels.get(order.by or ""), (order, series)))
@@ -112,13 +112,15 @@ class Dependence:
                 advised = advised or found
         return minor + advised
 
-    def _worst(self, widening: Widening, ratios: Array, counts_mean: bool) -> tuple[str, float]:
+    def _worst(
+        self, widening: Widening, ratios: Array, counts_mean: bool, is_reported: bool = True
+    ) -> tuple[str, float]:
         """The worst-hit slope, or else the mean; and how many times as wide it should be."""
         fit = self._scorer.fit
         named = {fit.names[j]: r for j, r in zip(widening.positions, ratios, strict=True)}
         mean = named.pop(fit.names[0], 0) * counts_mean if self._rows.design.intercept else 0
         name = max(named, key=lambda name: named[name], default="")
-        if (ratio := named.get(name, 0)) >= LEAST_RATIO:
+        if (ratio := named.get(name, 0)) >= LEAST_RATIO and is_reported:
             self.inflation = min(max(self.inflation, ratio**2), _MOST_INFLATION)
         return (name, ratio) if ratio >= min(LEAST_RATIO, mean) and name else (_MEAN, mean)
 
@@ -152,7 +154,12 @@ class Dependence:
 
     def _of_order(self, widening: Widening, order: Order, series: Series) -> list[Finding]:
         has_means = self._remedies.has_means(order.by)
-        name, ratio = self._worst(widening, widening.of_order(order, series, has_means), True)
+        # A faint drift, or one that a missed bend explains, is worth mending but not reporting.
+        is_doubtful = not order.by and (
+            not is_serial(series) or (bool(self._bent) and _is_only_a_bend(series))
+        )
+        ratios = widening.of_order(order, series, has_means)
+        name, ratio = self._worst(widening, ratios, True, not is_doubtful)
         self._drifts[order.by] = order.time, ratio
         is_unsorted = not self._rows.is_in_memory and (series.steps(series.rows) < 0).any()
         along = f"along {order.time}" if order.time else "along the rows' order"
@@ -165,7 +172,7 @@ class Dependence:
             self._remedies.for_order(order.time, order.by, series.codes[-1] + 1),
             "No noise model allows for this beside the rest. A term for the trend may take it up.",
             f"For AR1, first sort the rows by {order.time}." if is_unsorted else "",
-            is_minor=ratio < LEAST_RATIO,
+            is_minor=ratio < LEAST_RATIO or is_doubtful,
         )
         return [finding]
 

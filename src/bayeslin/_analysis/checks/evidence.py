@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import special
 from bayeslin._analysis.checks.clusters import Levels
 from bayeslin._analysis.checks.gathering import Gathered
 from bayeslin._analysis.checks.places import neighbours_correlation
-from bayeslin._analysis.checks.samples import LevelSums, Stretch
+from bayeslin._analysis.checks.samples import Stretch
 from bayeslin._analysis.checks.seasons import Season
 from bayeslin._analysis.checks.serial import Series
 from bayeslin._analysis.checks.slopes import Slopes
@@ -20,7 +20,9 @@ from bayeslin._analysis.checks.suspects import Label, Order
 from bayeslin._base.values import Array
 
 _CHANCE = 0.01  # for each kind of finding
+_CHANCE_IN_TIME = 0.05
 _LEAST_RHO = 0.15
+_LEAST_SLACK = 0.2
 _SORTED = 0.9  # steps one way less steps the other, as a share of all
 _MOSTLY_ALONE = 0.5  # of a number's values have one row, so it is a measurement and no code
 _BARS, _THINS_OUT = 7, 6
@@ -63,7 +65,7 @@ class Evidence:
             labels,
             orders,
             _slopes(found, false, {*labels, *found.sizes}),
-            _noisy(found.sizes),
+            _noisy(found),
             _leftover(found.series),
             _season(found),
             _places(found.places),
@@ -149,19 +151,33 @@ def _slopes(found: Gathered, false: set[str], known: set[str]) -> dict[str, Slop
     return dict(sorted(clear, key=lambda pair: pair[1].scatter))
 
 
-def _noisy(sizes: dict[str, LevelSums]) -> dict[str, float]:
-    """Levene's test: an analysis of variance of the errors' sizes."""
-    found = {}
+def _noisy(gathered: Gathered) -> dict[str, float]:
+    """Levene's test: an analysis of variance of the errors' sizes.
+
+    A level's own effects tie its errors to each other, and so their sizes too. With leverage h,
+    that multiplies the variance between levels by about 1/(1 − h), against that within them.
+    """
+    found, sizes = {}, gathered.sizes
     for name, sums in sizes.items():
         levels = Levels.of(sums, has_cells=False)
-        if levels.is_testable and levels.chance(False) < _CHANCE / len(sizes):
+        if not levels.is_testable:
+            continue
+        leverage = (1 + len(gathered.varying.get(name, ()))) / levels.n.mean()
+        levels = replace(levels, within=levels.within / max(1 - leverage, _LEAST_SLACK))
+        if levels.chance(False) < _CHANCE / len(sizes):
             found[name] = float(levels.shared**0.5 / np.average(levels.mean, weights=levels.n))
     return {name: sd for name, sd in found.items() if sd >= _LEAST_LOG_SD}
 
 
 def _orders(found: Gathered, false: set[str]) -> list[tuple[Order, Series]]:
     tests = [test for test in _series(found) if test[0].by not in false]
-    return [(order, series) for order, series in tests if is_serial(series, len(tests))]
+    return [test for test in tests if is_serial(test[1], len(tests)) or _may_drift(*test)]
+
+
+def _may_drift(order: Order, series: Series) -> bool:
+    """One row at each time is seldom independent, and a short series shows that only faintly."""
+    is_one_series = order.time is not None and order.by is None
+    return is_one_series and series.chance() < _CHANCE_IN_TIME and series.rho >= _LEAST_RHO
 
 
 def _series(found: Gathered) -> Iterator[tuple[Order, Series]]:

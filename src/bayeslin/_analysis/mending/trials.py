@@ -56,7 +56,7 @@ class Table:
         return scorer.rows(self.data, self.y, self.counts, self.weights, with_candidates=True)
 
     def findings(self, fit: Posterior) -> Findings:
-        scorer = Scorer(fit, "mend")
+        scorer = Scorer(fit, "mend", is_rough=True)
         with holding_warnings():
             found = Findings.of(scorer, self.rows(scorer), LEVEL)
         scorer.verify(found.tally.audit)

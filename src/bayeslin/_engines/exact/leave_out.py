@@ -94,9 +94,9 @@ class _Removal:
         ratio, squares, variance = (
             weights @ v for v in (nodes.ratio, nodes.squares, nodes.prior * nodes.ratio)
         )
-        withheld = np.sqrt(
-            weights @ (nodes.ratio[:, None] / (nodes.ratio[:, None] + spectrum.s**2)) ** 2
-        )
+        by_node = nodes.ratio[:, None] / (nodes.ratio[:, None] + spectrum.s**2)
+        # How far each node's share of what the prior withholds lies from the average node's.
+        withheld = np.sqrt(weights @ (by_node - ratio / (ratio + spectrum.s**2)) ** 2)
         slack, mass = self.slack.min(), self.held.mass.max()
         size = 1 + np.abs(self.residual).max() * math.sqrt(mass / variance) / slack
         moved = np.linalg.norm(withheld * spectrum.b) * math.sqrt((1 - slack) / variance)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from operator import add
 from typing import Any
@@ -42,6 +42,8 @@ class Passes:
     levels: Sequence[Any]  # the labels of each absorbed grouping
     plain: LeastSquares
     moments: Moments
+    # For each clustering that is itself an absorbed grouping, the groupings that lie within it.
+    known_nested: Mapping[int, list[int]] = field(default_factory=dict)
 
     def errors(self, kind: str | None) -> Errors:
         if kind != "HC1" and len(self.names) < 2:
@@ -68,6 +70,8 @@ class Passes:
         )
 
     def _nested(self, clustering: int) -> list[int]:
+        if clustering in self.known_nested:
+            return self.known_nested[clustering]
         return self._census.nested[clustering] if self.names and self.levels else []
 
     def _check_clusters(self, clustering: int, labels: Any) -> None:
