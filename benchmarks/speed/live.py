@@ -3,9 +3,10 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import bayeslin as bl
-from benchmarks.speed._timing import in_turns, print_table, regression
+from benchmarks.speed._timing import duration, in_turns, print_table, regression, verdict
 
 STEPS = 500
 
@@ -36,7 +37,22 @@ def their_step(model, x, y):
     return model
 
 
+def beside_curves():
+    """An update with 48 rows, and their intervals."""
+    rng = np.random.default_rng(0)
+    t, hour, x = rng.uniform(0, [30, 24, 1], (10_048, 3)).T
+    y = np.sin(t / 5) + np.sin(hour * np.pi / 12) + x + rng.normal(size=len(t))
+    rows = pd.DataFrame({"t": t, "hour": hour, "x": x, "y": y})
+    old, new = rows[:-48], rows[-48:]
+    fits = [bl.fit(f"y ~ {terms} + x", old) for terms in ("t + hour", "s(t) + s(hour, period=24)")]
+    calls = (lambda fit=fit: fit.update(new).predictive(new).interval() for fit in fits)
+    plain, curved = in_turns(*calls, rounds=3)
+    return [duration(plain), duration(curved), f"{curved / plain:.0f}×", verdict(curved / plain, 8)]
+
+
 def run(scale):
+    header = ["with lines", "with two curves", "ratio", "target"]
+    print_table("Update and predict 48 rows", header, [beside_curves()])
     X, y = regression(STEPS, 20)
     try:
         from bayesianbandits import NormalRegressor
