@@ -48,9 +48,8 @@ def run(scale=1.0):
             errors += [(cell, error) for error in found]
             if faults:
                 failures.append([str(cell), escaped("; ".join(faults))])
-    print(
-        f"\n{len(CELLS) - len(failures)} of {len(CELLS)} cells pass; {len(record())} have a reference."
-    )
+    print(f"\n{len(CELLS) - len(failures)} of {len(CELLS)} cells pass.")
+    print(f"{len(record())} have a reference. The rest must fit, or be refused.")
     header = ["of a", "error, in sds", "limit", "cell", "quantity"]
     print_table("The worst errors", header, worst_errors(errors))
     if failures:

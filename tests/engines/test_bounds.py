@@ -11,7 +11,7 @@ from scipy import optimize, special, stats
 import bayeslin as bl
 from bayeslin._cli.settings import parse_priors
 from bayeslin._linalg.truncation import truncated
-from bayeslin._report.wording import coefficient_rows
+from bayeslin._report.coefficients import coefficient_rows
 from tests.support import may_warn, refused, warns
 
 POSITIVE = bl.Flat(lower=0)
