@@ -28,6 +28,7 @@ _MOSTLY_ALONE = 0.5  # of a number's values have one row, so it is a measurement
 _BARS, _THINS_OUT = 7, 6
 _FEW_LEVELS = 5
 _FADES = 1.08  # errors a few rows apart differ this many times more than neighbours, in squares
+_FADES_IF_SORTED = 1.4  # the same, where the response rises or falls along the rows
 _LEAST_LOG_SD = 0.2  # the sd of the levels' log noise sds
 _LAGS = 12
 
@@ -209,7 +210,9 @@ def _is_in_time_order(stretch: Stretch, series: Series) -> bool:
     if abs(one_way("y")) > _SORTED > abs(one_way("fitted")):
         return False
     near, *farther = (1 - series.lagged(lag)[0] for lag in range(1, 5))
-    return bool(np.mean(farther) > _FADES * near)
+    y = stretch.columns["y"][series.rows]
+    is_nearly_sorted = np.ptp(y) > 0 and abs(np.corrcoef(y, np.arange(len(y)))[0, 1]) > _SORTED
+    return bool(np.mean(farther) > (_FADES_IF_SORTED if is_nearly_sorted else _FADES) * near)
 
 
 def _leftover(stretch: Stretch | None) -> Leftover | None:
