@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -137,7 +138,10 @@ def fitted(cell, draws=DRAWS):
     formula = f"y ~ {' + '.join(SLOPES)} {TERMS[cell.terms]}".strip()
     options = {"draws": draws} if cell.prior in SAMPLED_PRIORS else {}
     prior = PRIORS[cell.prior]
-    return bl.fit(formula, rows_of(cell), prior=prior, noise=NOISES[cell.noise], **options)
+    with warnings.catch_warnings():
+        # So few knots keep the dense reference affordable, and it has the same ones.
+        warnings.filterwarnings("ignore", r"s\(w, v, k=\d+\) uses nearly all its knots")
+        return bl.fit(formula, rows_of(cell), prior=prior, noise=NOISES[cell.noise], **options)
 
 
 @cache

@@ -58,9 +58,13 @@ class Chains(Cubature):
         return self.points, self.weights, value
 
     def thinned(self, most: int, wanted: Callable[[Cubature], Array]) -> tuple[Array, Array]:
-        """Evenly spaced pairs. Matching some moments in so many dimensions would spoil the rest."""
-        n_pairs = len(self.z) // 2
-        pairs = np.linspace(0, n_pairs - 1, min(most // 2, n_pairs)).round().astype(int)
+        """Pairs that are evenly spaced in the order of the first thing `wanted`, to keep its mean.
+
+        Matching more moments in so many dimensions would spoil the rest.
+        """
+        order = np.argsort(wanted(self)[:, 0].reshape(-1, 2).mean(axis=1))
+        n_kept = min(most // 2, len(order))
+        pairs = order[((np.arange(n_kept) + 0.5) * len(order) / n_kept).astype(int)]
         kept = (2 * pairs[:, None] + [0, 1]).ravel()
         return kept, np.full(len(kept), 1 / len(kept))
 

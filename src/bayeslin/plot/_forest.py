@@ -42,7 +42,8 @@ def draw_forest(fit: Fit, level: float, ax: Axes | None) -> Axes:
     ax.axvline(centre, color=GREY, linewidth=0.8, linestyle="--")
     ax.hlines(rows, (observed - reach)[order], (observed + reach)[order], color=INK, linewidth=1)
     sizes = sized_by(shares, 40)[order]
-    ax.scatter(observed[order], rows, sizes, INK, "s", label="observed, sized by weight", zorder=3)
+    label = "observed, sized by weight"
+    ax.scatter(observed[order], rows, s=sizes, c=INK, marker="s", label=label, zorder=3)
     shrunk = _means(fit, order).mean
     ax.plot(shrunk, rows + 0.3, "^", color=BLUE, markersize=4, label="given the other studies")
     corners = [lower, centre, upper, centre], m + 0.5 + np.array([0, 0.35, 0, -0.35])

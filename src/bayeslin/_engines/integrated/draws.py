@@ -18,7 +18,8 @@ from bayeslin._engines.noise.correlation import Reached
 from bayeslin._engines.query import Draws, Query
 
 _DRAWN_VALUES = 1 << 22
-_KEPT = 0.8  # the correlation of a blurred draw with its node
+# The correlation of a blurred draw with its node. Less would loosen its tie to the coefficients.
+_KEPT = 0.95
 _LEAST_BLURRED = 10  # draws
 
 
