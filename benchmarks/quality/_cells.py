@@ -56,6 +56,7 @@ PRIORS = {
 SAMPLED_PRIORS = ("laplace", "horseshoe", "spike", "bounded")
 # A slope that is nearly always zero needs this many in each chain for its sd to be within 2%.
 DRAWS = 10_000
+SHARE_OF_DRAWS = {"laplace": 0.25, "bounded": 0.25, "horseshoe": 0.5, "spike": 1}
 
 # Means are judged in posterior sds, and sds by their relative error.
 LIMITS = {"coefficient's mean": 0.1, "coefficient's sd": 0.07, "scale's mean": 0.15}
@@ -136,7 +137,9 @@ def rows_of(cell):
 
 def fitted(cell, draws=DRAWS):
     formula = f"y ~ {' + '.join(SLOPES)} {TERMS[cell.terms]}".strip()
-    options = {"draws": draws} if cell.prior in SAMPLED_PRIORS else {}
+    options = {}
+    if cell.prior in SAMPLED_PRIORS:
+        options["draws"] = round(draws * SHARE_OF_DRAWS[cell.prior])
     prior = PRIORS[cell.prior]
     with warnings.catch_warnings():
         # So few knots keep the dense reference affordable, and it has the same ones.

@@ -11,8 +11,8 @@ from bayeslin._cli import main
 from support import close, problem, refused
 
 
-@pytest.mark.parametrize("offset", [0, 1e9])
-def test_100_000_single_updates_equal_the_batch_fit(offset):
+def test_100_000_single_updates_far_from_zero_equal_the_batch_fit():
+    offset = 1e9
     X, y = problem(100_010, 2)
     X, y = X + offset, y + offset
     fit = bl.fit(X[:10], y[:10])

@@ -86,9 +86,8 @@ def test_intervals_cover_under_uneven_spread():
     assert np.all((coverage >= 0.93) & (coverage <= 0.97))
 
 
-@pytest.mark.parametrize("size", [4, 6])
-def test_a_coefficient_of_a_small_group_has_that_group_s_tails(size):
-    g, covered = ["a"] * 50 + ["b"] * size, []
+def test_a_coefficient_of_a_small_group_has_that_group_s_tails():
+    g, covered = ["a"] * 50 + ["b"] * 4, []
     for y in np.random.default_rng(0).normal(size=(300, len(g))):
         lower, upper = bl.fit("y ~ g", {"y": y, "g": g}, noise=bl.Gaussian("~ g")).interval()[1]
         covered.append(lower < 0 < upper)

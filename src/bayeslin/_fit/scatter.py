@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from bayeslin._base.values import Array
-from bayeslin._design.formula.editing import slope_terms, written
+from bayeslin._design.editing import slope_terms, written
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.sandwich.at_node import AtNode
 from bayeslin._fit.group_sample import GroupSample

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from bayeslin._design.formula.editing import intercept_term
+from bayeslin._design.editing import intercept_term
 from bayeslin._fit.naming import shortened
 from bayeslin._fit.recipe import Mending, Model
 from bayeslin._present.display import Summary

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._design.formula.editing import spelt_out, with_term
+from bayeslin._design.editing import spelt_out, with_term
 from bayeslin._fit.recipe import Model
 from bayeslin._noise.base import Serial, Size
 from bayeslin._noise.censored import Censored

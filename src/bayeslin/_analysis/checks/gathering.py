@@ -16,7 +16,7 @@ from bayeslin._base.parts import add_by_name
 from bayeslin._base.values import Array
 from bayeslin._data.candidates import scattered
 from bayeslin._design.blocks import Block
-from bayeslin._design.formula.editing import written
+from bayeslin._design.editing import written
 from bayeslin._results.posterior import Posterior
 
 

@@ -10,8 +10,8 @@ from bayeslin._analysis.checks.changes import Change
 from bayeslin._base import limits
 from bayeslin._base.errors import backticked
 from bayeslin._design.designs import FormulaDesign
+from bayeslin._design.editing import intercept_term, written
 from bayeslin._design.expressions import Apply, Date, Learnt, columns_in, walk
-from bayeslin._design.formula.editing import intercept_term, written
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
 from bayeslin._design.terms.grouping import Grouping

@@ -11,7 +11,7 @@ from bayeslin._analysis.checks.samples import LevelSums
 from bayeslin._base.values import Array
 from bayeslin._design.blocks import Block
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._design.formula.editing import slope_terms
+from bayeslin._design.editing import slope_terms
 from bayeslin._results.posterior import Posterior
 
 _MOST_COLUMNS, _MOST_FOR_A_TERM = 8, 2
