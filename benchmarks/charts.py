@@ -47,12 +47,11 @@ def coverage():
 
 
 def speed():
-    rows = [row for row in table("benchmarks.md") if row[4]]
+    rows = table("benchmarks.md")
     ax = axes([f"{row[0]}  /  {row[2]}" for row in rows], 8.5, 0.24)
     for y, row in enumerate(rows):
         ratio, side = row[4].split()
         sign, colour = {"faster": (1, BLUE), "slower": (-1, ORANGE)}[side]
-        colour = GREY if row[2].startswith("Only") else colour
         lead = float(ratio.removesuffix("×")) ** sign
         ax.barh(y, lead - 1, 0.6, 1, color=colour)
         note(ax, ratio, (lead, y), sign, colour)
