@@ -39,7 +39,7 @@ def coverage():
             low, high = map(float, span.removesuffix("%").split("–"))
             ax.barh(at, high - low, 0.26, low, color=colour)
         note(ax, peer, (low, at), -1, GREY)
-    note(ax, "bayeslin", (96, -0.15), 1, BLUE)
+    note(ax, "bayeslin", (97.5, -0.15), 1, BLUE)
     ax.axvline(95, color="black", linewidth=0.8)
     ax.set_xticks(ticks := [30, 50, 70, 85, 95], [f"{tick}%" for tick in ticks])
     ax.set(xlim=(20, 100), xlabel="How often 95% intervals hold the truth, over the cases tried")
