@@ -40,15 +40,14 @@ class NodeDraws(Draws):
     def others(self) -> dict[str, Array]:
         marginal, named = self.nodes.marginal, self.nodes.scales.named(self.nodes.points)
         at_nodes = np.array([values[self.node] for values, _ in named.values()])
-        is_integrated = isinstance(marginal, MarginalScales) and self.nodes.scales.size
-        relative = self._between_nodes(at_nodes) if is_integrated else at_nodes
-        drawn = {
-            name: in_units(values, unit, self.noise_sd)
-            for values, (name, (_, unit)) in zip(relative, named.items(), strict=True)
-        }
-        if not is_integrated:
-            return drawn
-        assert isinstance(marginal, MarginalScales)
+
+        def by_name(relative: Array) -> dict[str, Array]:
+            pairs = zip(named.items(), relative, strict=True)
+            return {name: in_units(row, unit, self.noise_sd) for (name, (_, unit)), row in pairs}
+
+        if not isinstance(marginal, MarginalScales) or not self.nodes.scales.size:
+            return by_name(at_nodes)
+        drawn = by_name(self._between_nodes(at_nodes))
         for name in drawn:
             if name != NOISE_SD or self.nodes.scales.has_sd:
                 drawn[name] = marginal.smoothed(name, drawn[name], self._generator(name))
