@@ -35,7 +35,8 @@ _DRAWS = 100_000
 _MOST_UNDEFINED = 1e-3  # of the draws. So few cannot move an interval
 _ONE_SD = [0.158655, 0.841345]  # the probabilities below ±1 sd of a normal
 _WILD = 4  # draws whose sd is this many times a normal's of the same middle have no sd
-_DEPENDENT = "it uses a dependent column, whose coefficient has no estimate"
+DEPENDENT = "it uses a dependent column, whose coefficient has no estimate"
+_NO_COEFFICIENT = "The expression must be finite, and depend on a coefficient."
 _FUNCTIONS: dict[str, Any] = {"abs": np.abs, "exp": np.exp, "log": np.log, "sqrt": np.sqrt}
 _OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
@@ -66,7 +67,7 @@ def contrast(model: Model[Any], given: Any) -> Effects:
         return Effects(texts, drawn.summarised(), model, "Contrast", {})._announced(drawn.cause)
     names = texts or [str(i) for i in range(len(forms))]
     result = Effects(names, combinations(model, forms), model, "Contrast", {})
-    return result._announced(_DEPENDENT, "this contrast")
+    return result._announced(DEPENDENT, "this contrast")
 
 
 def probability(model: Model[Any], text: str) -> float:
@@ -78,13 +79,13 @@ def probability(model: Model[Any], text: str) -> float:
     law = Effects(
         [text] * len(event.quantities), combinations(model, event.quantities), model, "", {}
     )
-    return event.probability(law._announced(_DEPENDENT, "this contrast"))
+    return event.probability(law._announced(DEPENDENT, "this contrast"))
 
 
 def checked_forms(model: Model[Any], forms: Array) -> tuple[Array, Array]:
     """x and offsets, for which each form is offset + x·θ. An offset is NaN if it has no value."""
     if not len(forms) or not forms[:, :-1].any(axis=1).all() or not np.isfinite(forms).all():
-        raise BayeslinError("The expression must be finite, and depend on a coefficient.")
+        raise BayeslinError(_NO_COEFFICIENT)
     coordinates, weights = model.solved.coordinates, forms[:, :-1]
     x, offsets = map(np.array, zip(*map(coordinates.combination, weights), strict=True))
     if coordinates.dropped is not None:
@@ -106,7 +107,7 @@ class _Arithmetic:
         self._forms: list[Array] = []
         self._scales: set[int] = set()
         self._has_pole = False  # it divides by a coefficient, or takes the exponential of one
-        self.cause = _DEPENDENT  # of any NaN
+        self.cause = DEPENDENT  # of any NaN
         try:
             self._functions = [self._compiled(*pair) for pair in zip(trees, texts, strict=True)]
         except RecursionError:
@@ -114,7 +115,7 @@ class _Arithmetic:
                 "The expression is nested too deeply. Write a shorter one."
             ) from None
         if not self._forms and not self._scales:
-            raise BayeslinError("The expression must be finite, and depend on a coefficient.")
+            raise BayeslinError(_NO_COEFFICIENT)
         # With scales alone, any coefficient will do to draw them beside.
         self._parts = combinations(model, np.array(self._forms or np.eye(1, self._k + 1)))
 

@@ -21,7 +21,7 @@ from bayeslin._fit.correcting import uncorrected
 from bayeslin._fit.recipe import Model, Problem, Recipe
 from bayeslin._linalg.mixture import Mixture
 from bayeslin._linalg.student import matching_t
-from bayeslin._results.answers.arithmetic import checked_forms
+from bayeslin._results.answers.arithmetic import DEPENDENT, checked_forms
 from bayeslin._results.answers.contrasts import linear_forms, texts_of
 from bayeslin._results.answers.scales import scale_names
 
@@ -93,8 +93,8 @@ def joint_test(model: Model[Any], given: Any) -> pd.DataFrame:
     names = texts_of(given) or [str(i) for i in range(len(x))]
     if np.isnan(offsets).any():
         raise BayeslinError(
-            f"There is no test of {listing(np.array(names)[np.isnan(offsets)])}: it uses a "
-            "dependent column, whose coefficient has no estimate. Leave it out."
+            f"There is no test of {listing(np.array(names)[np.isnan(offsets)])}: {DEPENDENT}. "
+            "Leave it out."
         )
     kept = _independent(method.root(x), offsets + x @ model.solved.theta)
     x, offsets, name = x[kept], offsets[kept], ", ".join(names)
