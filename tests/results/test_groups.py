@@ -38,7 +38,7 @@ def fitted(formula, **options):
 
 def same(fit, expected, tolerance=1e-7, shift=0, data=DATA):
     close(fit.coef - shift * np.equal(fit.names, "Intercept"), expected.coef, tolerance)
-    close(fit.cov, expected.cov, tolerance)
+    same_covariance(fit.cov, expected.cov, tolerance)
     close(fit.noise_sd, expected.noise_sd, tolerance)
     # Quantiles come from a subset of the nodes, and rounding may change which.
     close(fit.group_table(), expected.group_table(), 1e-5)

@@ -7,13 +7,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_THREADED_COLUMNS = 2_000
 
 _local = threading.local()
 _lock = threading.RLock()  # the garbage collector may end a hold while another is being taken
@@ -48,6 +50,11 @@ def serial_blas() -> Iterator[None]:
             limiter = _holders.pop()
             if not _holders:
                 limiter.restore_original_limits()
+
+
+def blas_for(columns: int) -> AbstractContextManager[None]:
+    """For small factors, waking BLAS's threads costs more than they save, and they then spin."""
+    return serial_blas() if columns < _THREADED_COLUMNS else nullcontext()
 
 
 def _become_worker(is_over: threading.Event) -> None:

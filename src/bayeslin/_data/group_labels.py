@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Labels
 from bayeslin._data.identity import JOINT, as_text, identities, joined, parts_of, plainly, twins
+from bayeslin._data.numbering import numbered
 from bayeslin._data.table import MISSING_LABELS
 
 
@@ -22,10 +23,10 @@ def combined(parts: Sequence[Labels]) -> Labels:
         size = max(len(part.levels), 1)
         is_missing = (total.codes < 0) | (part.codes < 0)
         cells = pa.array(total.codes.astype(np.int64) * size + part.codes, mask=is_missing)
-        encoded = cells.dictionary_encode()
-        outer, inner = np.divmod(encoded.dictionary.to_numpy(), size)
+        codes, distinct = numbered(cells)
+        outer, inner = np.divmod(distinct.to_numpy(), size)
         levels = joined([total.levels.take(outer), part.levels.take(inner)])
-        total = Labels(encoded.indices.fill_null(-1).to_numpy().astype(np.int64), levels)
+        total = Labels(codes.astype(np.int64), levels)
     return total
 
 
@@ -40,9 +41,8 @@ def union(sets: Sequence[Any]) -> tuple[Any, list[Array]]:
     Labels with one identity become one level, under its first spelling. But if a single set holds
     two spellings, such as 07 and 7, the data tell them apart, and so none are merged.
     """
-    encoded = pa.concat_arrays(_alike(sets)).dictionary_encode()
-    levels = encoded.dictionary
-    places = np.split(encoded.indices.to_numpy(), np.cumsum([len(one) for one in sets])[:-1])
+    codes, levels = numbered(pa.concat_arrays(_alike(sets)))
+    places = np.split(codes, np.cumsum([len(one) for one in sets])[:-1])
     if levels.type == pa.int64() or len(levels) == max(map(len, sets)):
         return levels, places
     meanings = identities(levels)

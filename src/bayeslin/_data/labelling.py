@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from bayeslin._base.errors import warn
 from bayeslin._data.batch import Labels, UnreadableCell, label
 from bayeslin._data.identity import as_text, plainly, short_time
+from bayeslin._data.numbering import numbered
 from bayeslin._data.parsing.kinds import is_text, tidy
 from bayeslin._data.table import USUAL_MISSING, Table, missing_option
 from bayeslin._data.typed import is_period, periods, python_values
@@ -50,9 +51,7 @@ def read_grouping(values: Any, table: Table, position: int, kept: Collection[str
         with suppress(pa.ArrowInvalid):  # a gap turns whole numbers into floats
             values = values.cast(pa.int64())
     if values.type == pa.int64() and not table.missing:
-        encoded = values.dictionary_encode()
-        markers = frozenset([""] if values.null_count else [])
-        return Labels(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary, markers=markers)
+        return Labels(*numbered(values), markers=frozenset([""] if values.null_count else []))
     labels = _read(values, _Speller(table, position, kept, keeps_midnight=False))
     if _are_integers(labels.levels[:1]) and _are_integers(labels.levels):
         return replace(labels, levels=labels.levels.cast(pa.int64()))

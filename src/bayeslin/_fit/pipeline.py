@@ -1,13 +1,14 @@
 """Every fit: open the data once, learn the design, reduce, and solve."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.reuse import reused
+from bayeslin._base.threads import blas_for
 from bayeslin._design.rows import Rows
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._fit.binding import bind
@@ -44,12 +45,20 @@ _MOST_CORRECTIONS = 3  # of the degrees of freedom after a discount. One is near
 def fit_model(recipe: Recipe, data: Data) -> Model[Any]:
     read = gather(data, recipe.noise, with_samples=recipe.method in ("bayes", "mle"))
     (solver,) = solvers(recipe, [(read.stats, read.rows)], read.folds, data.folds)
-    model = solver().remembering(data.weights)
-    if read.samples and read.rows:
-        model.alarms = _alarms(model, read.rows, read.samples)
+    with _threads(read.stats):
+        model = solver().remembering(data.weights)
+        if read.samples and read.rows:
+            model.alarms = _alarms(model, read.rows, read.samples)
     if read.rows and not recipe.noise.is_plain:
         model.residuals = residual_shape(model, read.rows)
     return model
+
+
+def _threads(stats: SufficientStats) -> AbstractContextManager[None]:
+    """A grouped solve is mostly loops over levels, which BLAS's idle threads would slow."""
+    if stats._groups is None:
+        return nullcontext()
+    return blas_for(max(len(stats._design.names), stats._groups.moments.n_lesser_effects))
 
 
 def rough(recipe: Recipe, priors: PriorBlocks) -> Recipe:

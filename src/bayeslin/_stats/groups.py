@@ -19,8 +19,8 @@ from bayeslin._base import limits
 from bayeslin._base.errors import BayeslinError
 from bayeslin._base.threads import ordered_map, spans
 from bayeslin._base.values import Array
+from bayeslin._stats.factors import factor_of
 from bayeslin._stats.moments import LEAST_SHARE, column_squares, compressed, recombined
-from bayeslin._stats.summarise import summarise
 
 _FADED = 1e-30  # of all the weight; far less would underflow
 
@@ -91,8 +91,8 @@ class LevelMoments:
         rests = (
             rows[: rotate_in(triangles, codes.astype(np.int64), rows), q:] for codes, rows in pieces
         )
-        for moments in ordered_map(lambda rest: summarise(rest[:, :-1], rest[:, -1]), rests):
-            within = compressed(np.vstack([within, moments.root(centred=False)]))
+        for factor in ordered_map(factor_of, rests):
+            within = compressed(np.vstack([within, factor]))
         return LevelMoments(origin, triangles, within)
 
     def widened(self, places: Array) -> LevelMoments:
@@ -200,6 +200,12 @@ class GroupMoments:
         """The numbers that it holds."""
         own = sum(level.triangles.size for level in self.levels)
         return own + sum(links.blocks.size + len(links.blocks) for links in self.links.values())
+
+    @property
+    def n_lesser_effects(self) -> int:
+        """Those of all but the largest grouping."""
+        counts = [len(level.triangles) * level.q for level in self.levels]
+        return sum(counts) - max(counts)
 
     def is_nested(self, inner: int, outer: int) -> bool:
         """Whether each level of one grouping lies in a single level of the other."""

@@ -1,14 +1,14 @@
 """Integrate over a model's scales."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.progress import progress
-from bayeslin._base.threads import serial_blas
+from bayeslin._base.threads import blas_for
 from bayeslin._base.values import Array
 from bayeslin._engines.integrated.density import ScaleDensity, scales_of
 from bayeslin._engines.integrated.drift import with_drift
@@ -22,7 +22,6 @@ from bayeslin._engines.sources.base import PlainRows, Source
 from bayeslin._engines.sources.rows import RowSource
 from bayeslin._linalg.gaussian import GaussianPrior
 
-_THREADED = 2_000  # columns; for smaller factors, waking BLAS's threads costs more than they save
 _NODE_VALUES = 1 << 26  # for the effects, over all the nodes that are kept
 _ROW_WORK = 1 << 18  # without groups, each predicted row costs at most this many multiplications
 _MOST_NODES, _MOST_OF_A_CORRELATION = 96, 128
@@ -38,8 +37,7 @@ def searching(
     """The density of a model's scales, once it is known that the rows can show them."""
     grouped = source.plain.grouped
     size = max(grouped.layout.n_crossed if grouped else 0, source.plain.priors.k)
-    threads = serial_blas() if size < _THREADED else nullcontext()
-    with progress("Learning the scales", None) as report, threads:
+    with progress("Learning the scales", None) as report, blas_for(size):
         density = ScaleDensity(source, scales_of(source, stand_in, is_free), report)
         _check(density)
         try:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from bayeslin._engines.levels import kernel
 from bayeslin._engines.levels.products import Products, first_shape
 
 _STRIP = 256  # rows or columns of a dense matrix at a time, so that no second one is made
+_KEPT_CROSSED = 2_000  # effects, whose dense matrix takes 32 MB
 _WORTH_THREADS = 200_000  # values
 _REDUNDANT = 1e-10  # of an absorbed level's weight, left once the others are taken out
 
@@ -35,6 +36,17 @@ class _Stage:
     S: Array  # ZᵀZ of the remaining effects
     B: Array  # their ZᵀC
     gram: Array
+    half_log: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Elimination:
+    """Of the nested levels. The fields are those of `kernel.eliminate_levels`."""
+
+    F: Array
+    V: Array
+    B: Array
+    S: Array
     half_log: float
 
 
@@ -93,6 +105,7 @@ class Effects:
         self.layout = layout = products.layout
         self.is_absorbed = np.array(is_absorbed)
         self._stages: list[_Stage] = []
+        self._kept: dict[bytes, _Elimination] = {}
         self.is_live = np.ones(layout.n_effects, bool)
         self._is_flat = self.is_absorbed.copy()
         for k in [k for k in layout.nested if self.is_absorbed[k]][1:]:
@@ -109,7 +122,7 @@ class Effects:
         """The same effects in other rows. Whitening cannot change which levels repeat others."""
         effects = copy.copy(self)
         vars(effects).pop("_by_weight", None)
-        effects.products, effects._stages = products, []
+        effects.products, effects._stages, effects._kept = products, [], {}
         return effects
 
     def _hold_redundant(self) -> None:
@@ -122,21 +135,22 @@ class Effects:
         ]
         if intercepts:
             flat = np.concatenate(intercepts) - layout.n_nested
-            self._stages = [self._nested_stage(*self._with_flat(self.nothing, True))]
+            roots, penalties = self._with_flat(self.nothing, True)
+            if layout.n_crossed <= _KEPT_CROSSED:
+                # Unless something is pooled, the solve, the effects and their covariance all
+                # need this same elimination.
+                self._kept[_key(roots, penalties)] = self._eliminated(roots, penalties)
+            self._stages = [self._nested_stage(roots, penalties)]
             scale = layout.crossed_part.diagonal()[flat] ** -0.5
             S = self._stages[0].S[np.ix_(flat, flat)]
             S *= scale
             S *= scale[:, None]
             _, order, rank, _ = lapack.dpstrf(S.T, _REDUNDANT, overwrite_a=True)
-            rank = (
-                rank
-                if self._stages[0].S.diagonal()[flat] @ scale**2 > _REDUNDANT * len(flat)
-                else 0
-            )
-            self.is_live[layout.n_nested + flat[order[rank:] - 1]], self.rank = (
-                False,
-                self.rank + rank,
-            )
+            mean_share_left = self._stages[0].S.diagonal()[flat] @ scale**2 / len(flat)
+            if mean_share_left <= _REDUNDANT:  # LAPACK takes its first pivot, however small
+                rank = 0
+            self.is_live[layout.n_nested + flat[order[rank:] - 1]] = False
+            self.rank += rank
 
     def _with_flat(self, roots: Array, absorbs: bool) -> tuple[Array, Array]:
         roots, penalties = roots.copy(), np.ones(roots.shape[:2])
@@ -214,23 +228,28 @@ class Effects:
     def forget(self) -> None:
         self._stages = []
 
-    def _eliminated(
-        self, roots: Array, penalties: Array
-    ) -> tuple[Array, Array, Array, Array, float]:
+    def _eliminated(self, roots: Array, penalties: Array) -> _Elimination:
+        """The caller may overwrite its S."""
+        if kept := self._kept.get(_key(roots, penalties)):
+            return replace(kept, S=kept.S.copy())
         layout = self.layout.nested_part[0]
         F, V, B = (array.copy() for array in (*self.products.nested, self.products.with_columns))
         S = self.products.crossed.toarray()
-        return F, V, B, S, kernel.eliminate_levels(layout, roots, penalties, F, V, B, S)
+        half_log = kernel.eliminate_levels(layout, roots, penalties, F, V, B, S)
+        return _Elimination(F, V, B, S, half_log)
 
     def _nested_stage(self, roots: Array, penalties: Array) -> _Stage:
         layout = self.layout
         absorbs = not penalties[layout.nested[:1], 0].all()
         (gram,), (half_log,) = self.first_grams(roots[None], absorbs)
-        _, _, B, S, later_log = self._eliminated(roots, penalties)
-        parents = B[math.prod(first_shape(layout)) : layout.n_nested]
-        key = _key(roots[layout.nested], penalties[layout.nested])
+        left = self._eliminated(roots, penalties)
+        parents = left.B[math.prod(first_shape(layout)) : layout.n_nested]
         return _Stage(
-            key, S, B[layout.n_nested :], gram - parents.T @ parents, half_log + later_log
+            _key(roots[layout.nested], penalties[layout.nested]),
+            left.S,
+            left.B[layout.n_nested :],
+            gram - parents.T @ parents,
+            half_log + left.half_log,
         )
 
     def _load(self, ks: Sequence[int], roots: Array, matrix: Array, back: bool = False) -> Array:
@@ -282,8 +301,8 @@ class Effects:
     def conditional(self, roots: Array, columns: Array, held: Array | None = None) -> Conditional:
         """The regression is for the columns C·columns, with any redundant levels `held` there."""
         layout, (roots, penalties) = self.layout, self._with_flat(roots, True)
-        F, V, B, S, _ = self._eliminated(roots, penalties)
-        B = B @ columns
+        left = self._eliminated(roots, penalties)
+        F, V, B, S = left.F, left.V, left.B @ columns, left.S
         regression = np.zeros(B.shape) if held is None else held * ~self.is_live[:, None]
         if ks := layout.crossed:
             crossed = regression[layout.n_nested :]
@@ -309,7 +328,7 @@ class Effects:
         """Λ(ΛᵀSΛ + diag(penalty))⁻¹Λᵀ, worked out within one matrix."""
         if not (ks := self.layout.crossed):
             return np.zeros((0, 0))
-        L = self._factor(ks, roots, penalties, self._eliminated(roots, penalties)[3])
+        L = self._factor(ks, roots, penalties, self._eliminated(roots, penalties).S)
         inverse: Array = lapack.dpotri(L, lower=True, overwrite_c=True)[0].T
         for strip in spans(len(inverse), _STRIP):  # only the upper triangle was written
             inverse[strip, : strip.start] = inverse[: strip.start, strip].T

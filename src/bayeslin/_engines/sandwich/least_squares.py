@@ -32,8 +32,8 @@ class Whitener:
     def __call__(self, X: Array, y: Array, levels: Sequence[Array]) -> Array:
         white: Array = self.coordinates.rows(X) @ self.matrix
         white[:, 0] += y - self.coordinates.centre[-1]
-        for table, own in zip(self.tables, levels, strict=True):
-            white += table[own]
+        for table, positions in zip(self.tables, levels, strict=True):
+            white += table.take(positions, axis=0)
         white[:, 0] /= self.sd or math.inf  # an exact fit leaves only rounding
         return white
 
