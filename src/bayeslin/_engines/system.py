@@ -94,11 +94,14 @@ class ScaledSystem:
             precisions = prior.precisions(taus)
             penalty[:, prior.columns] = np.sqrt(precisions)
             half_log_X -= np.log(precisions).sum(axis=1) / 2
-        factor, root = _factored(rows, penalty[:, used]), np.zeros((J, k, len(used) - 1))
+        factor = _factored(rows, penalty[:, used])
         pivots = factor.diagonal(axis1=1, axis2=2)
         is_lost = ~np.isfinite(pivots).all(axis=1) | ~pivots[:, :-1].all(axis=1)
         factor[is_lost] = np.eye(len(used))
-        root[:, self.estimated] = _inverses(factor[:, :-1, :-1])
+        root = inverses = _inverses(factor[:, :-1, :-1])
+        if len(self.estimated) < k:
+            root = np.zeros((J, k, len(self.estimated)))
+            root[:, self.estimated] = inverses
         theta = np.einsum("jab,jb->ja", root, factor[:, :-1, -1])
         freedom = (
             np.isin(np.arange(k), used) - np.einsum("jab,jab->ja", root, root) * penalty[:, :k] ** 2
@@ -133,4 +136,7 @@ def _factored(rows: Array, diagonals: Array) -> Array:
 def _inverses(triangles: Array) -> Array:
     if triangles.shape[1] <= _BATCHED:
         return np.linalg.inv(triangles)
-    return np.array([lapack.dtrtri(triangle)[0] for triangle in triangles])
+    inverses = triangles.copy()
+    for triangle in inverses:  # LAPACK works by column, so only the transpose needs no copy
+        triangle[:] = lapack.dtrtri(triangle.T, lower=True, overwrite_c=True)[0].T
+    return inverses

@@ -29,6 +29,10 @@ Integrand: TypeAlias = Callable[[Array], tuple[Array, Array]]
 _DEPTH = 20.0  # how far the log density must have fallen at the end of an axis
 _STRETCH = 2.0  # z = stretch·sinh(t/stretch), for evenly spaced t
 _ALWAYS_AFFORDED = 400
+# A trapezoid rule's step is halved until every other node alone gives its integral to within this.
+# The error of all the nodes is about the square of that. Nobody asks for quantiles of smoothness,
+# so curves need less: the second figure leaves their coefficients right to 0.002 sd.
+_ALTERNATION, _ALTERNATION_OF_CURVES = 1e-4, 0.03
 _FINE_POINTS = 1 << 16
 _LEAST_POWER, _MOST_POWER = 9, 14  # of 2, for the number of Sobol points
 _ENOUGH_POINTS = 300  # effective ones
@@ -209,6 +213,7 @@ def cubature(
         is_open &= reach < 200
         reach[is_open] *= 1.6
     ends = _STRETCH * np.arcsinh(reach.reshape(2, d).T / _STRETCH)
+    tolerance = _ALTERNATION_OF_CURVES if is_separable else _ALTERNATION
     while True:
         found = product(
             [_trapezoid(ends[i], step) if is_wide[i] else _hermite(int(sizes[i])) for i in range(d)]
@@ -221,7 +226,7 @@ def cubature(
             ends += 1.5 * is_cut
             continue
         is_dear = len(found.z) * 2 ** is_wide[:d].sum() > affordable
-        if is_dear or _alternation(grid, is_wide[:d]) < 1e-4:
+        if is_dear or _alternation(grid, is_wide[:d]) < tolerance:
             return found
         step /= 2
 
