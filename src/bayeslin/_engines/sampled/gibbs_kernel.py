@@ -20,6 +20,7 @@ SHRINK, HORSESHOE, LASSO, NOISE, NORMAL, LAPLACE = range(6)
 KNOWN, JEFFREYS, UNIFORM, HALF_NORMAL, HALF_CAUCHY = range(5)
 
 _CHOLESKY_LIMIT = 1e9  # the condition number up to which cross-products are accurate enough
+_VECTORISE = {"reassoc", "contract"}
 
 
 @compiled
@@ -87,31 +88,88 @@ def _draw_cauchy_square(rng: Generator, current: float, count: float, squares: f
     )
 
 
-@compiled(fastmath={"reassoc", "contract"})
-def solve_triangle(L: Array, x: Array, forward: bool) -> None:
-    """In place: L⁻¹x, or L⁻ᵀx."""
-    n = len(x)
-    for step in range(n):
-        i = step if forward else n - 1 - step
-        row = L[i]
-        if forward:
-            total = 0.0
-            for j in range(i):
-                total += row[j] * x[j]
-            x[i] = (x[i] - total) / row[i]
-        else:
-            x[i] /= row[i]
-            for j in range(i):
-                x[j] -= row[j] * x[i]
+@compiled(fastmath=_VECTORISE)
+def solve_lower(L: Array, x: Array) -> None:
+    """x ← L⁻¹x."""
+    for i in range(len(x)):
+        total = 0.0
+        for j in range(i):
+            total += L[i, j] * x[j]
+        x[i] = (x[i] - total) / L[i, i]
+
+
+@compiled(fastmath=_VECTORISE)
+def solve_upper(L: Array, x: Array) -> None:
+    """x ← L⁻ᵀx."""
+    for i in range(len(x) - 1, -1, -1):
+        x[i] /= L[i, i]
+        for j in range(i):
+            x[j] -= L[i, j] * x[i]
+
+
+@compiled(fastmath=_VECTORISE)
+def _misfit(A: Array, b: Array, root: Array, t: Array) -> Array:
+    """b − A·diag(root)·t. Numba's own products of vectors take seconds to compile."""
+    misfit = np.empty(len(b))
+    for i in range(len(b)):
+        total = 0.0
+        for j in range(len(t)):
+            total += A[i, j] * root[j] * t[j]
+        misfit[i] = b[i] - total
+    return misfit
+
+
+@compiled(fastmath=_VECTORISE)
+def _pull(A: Array, root: Array, values: Array) -> Array:
+    """diag(root)·Aᵀ·values."""
+    pull = np.empty(len(root))
+    for j in range(len(root)):
+        pull[j] = 0.0
+    for i in range(len(values)):
+        for j in range(len(root)):
+            pull[j] += values[i] * A[i, j] * root[j]
+    return pull
+
+
+@compiled(fastmath=_VECTORISE)
+def _squares(values: Array) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * values[i]
+    return total
 
 
 @compiled
+def _factor_by_rotations(A: Array, root: Array, is_tall: bool) -> Array:
+    """As `_factor`, but with no cross-products: the rows of B, or of Bᵀ, are rotated into I."""
+    rank, d = A.shape
+    size, n_rows = (d, rank) if is_tall else (rank, d)
+    L, row = np.empty((size, size)), np.empty(size)
+    for a in range(size):
+        for c in range(size):
+            L[a, c] = a == c
+    for i in range(n_rows):
+        for a in range(size):
+            row[a] = A[i, a] * root[a] if is_tall else A[a, i] * root[i]
+        for a in range(size):
+            length = math.sqrt(L[a, a] ** 2 + row[a] ** 2)
+            cos, sin = L[a, a] / length, row[a] / length
+            kept, rest = L[a, a:], row[a:]
+            for c in range(len(rest)):
+                kept[c], rest[c] = cos * kept[c] + sin * rest[c], cos * rest[c] - sin * kept[c]
+    for a in range(size):  # the rows of Lᵀ were built, since those are contiguous
+        for c in range(a):
+            L[a, c], L[c, a] = L[c, a], 0.0
+    return L
+
+
+@compiled(inline="always")
 def _factor(A: Array, gram: Array, condition: float, root: Array) -> Array:
     """Lower L with LLᵀ = I + BᵀB, for B = A·diag(root). With no `gram`, LLᵀ = I + BBᵀ."""
     rank, d = A.shape
     size = d if len(gram) else rank
+    M = np.empty((size, size))
     if len(gram):
-        M = np.empty((d, d))
         for i in range(d):
             for j in range(d):
                 M[i, j] = root[i] * gram[i, j] * root[j]
@@ -120,23 +178,14 @@ def _factor(A: Array, gram: Array, condition: float, root: Array) -> Array:
         for i in range(rank):
             for j in range(d):
                 B[i, j] = A[i, j] * root[j]
-        M = B @ B.T
+        np.dot(B, B.T, M)
     largest = 0.0
     for i in range(size):
         M[i, i] += 1
         largest = max(largest, M[i, i])
-    if min(largest, condition) < _CHOLESKY_LIMIT:
-        return np.ascontiguousarray(np.linalg.cholesky(M))
-    stack = np.zeros((rank + d, size))
-    for i in range(rank):
-        for j in range(d):
-            if len(gram):
-                stack[i, j] = A[i, j] * root[j]
-            else:
-                stack[j, i] = A[i, j] * root[j]
-    for i in range(size):
-        stack[rank + d - size + i, i] = 1
-    return np.ascontiguousarray(np.linalg.qr(stack)[1].T)
+    if min(largest, condition) >= _CHOLESKY_LIMIT:
+        return _factor_by_rotations(A, root, len(gram) > 0)
+    return np.ascontiguousarray(np.linalg.cholesky(M))
 
 
 @compiled
@@ -145,41 +194,41 @@ def _marginal(
 ) -> tuple[Array, float, float]:
     """L, log |L|, and Q: the least value of ‖b − Bt‖² + ‖t‖²."""
     L = _factor(A, gram, condition, root)
-    t = root * (b @ A) if len(gram) else b.copy()
-    solve_triangle(L, t, True)
+    t = _pull(A, root, b) if len(gram) else b.copy()
+    solve_lower(L, t)
     Q = 0.0
     if len(gram):
-        solve_triangle(L, t, False)
-        residual = b - A @ (root * t)
-        Q = residual @ residual
+        solve_upper(L, t)
+        Q = _squares(_misfit(A, b, root, t))
     log_determinant = 0.0
     for i in range(len(L)):
         log_determinant += math.log(abs(L[i, i]))
-    return L, log_determinant, Q + t @ t
+    return L, log_determinant, Q + _squares(t)
 
 
 @compiled
 def _draw_block(
     rng: Generator, A: Array, b: Array, L: Array, is_tall: bool, root: Array, sd: float
 ) -> Array:
-    """u given the scales. For wide data, by Bhattacharya, Chakraborty and Mallick (2016)."""
+    """u/√g given the scales. For wide data, by Bhattacharya, Chakraborty and Mallick (2016)."""
     noise = np.empty(len(root))
     for j in range(len(root)):
         noise[j] = sd * rng.standard_normal()
     if is_tall:
-        t = root * (b @ A)
-        solve_triangle(L, t, True)
-        t = t + noise
-        solve_triangle(L, t, False)
+        t = _pull(A, root, b)
+        solve_lower(L, t)
     else:
-        t = b - A @ (root * noise)
-        for i in range(len(t)):
-            t[i] -= sd * rng.standard_normal()
-        solve_triangle(L, t, True)
-        solve_triangle(L, t, False)
-        t = noise + root * (t @ A)
-    u: Array = root * t
-    return u
+        misfit = _misfit(A, b, root, noise)
+        for i in range(len(misfit)):
+            misfit[i] -= sd * rng.standard_normal()
+        solve_lower(L, misfit)
+        solve_upper(L, misfit)
+        t = _pull(A, root, misfit)
+    for j in range(len(t)):
+        t[j] += noise[j]
+    if is_tall:
+        solve_upper(L, t)
+    return t
 
 
 @compiled
@@ -275,14 +324,16 @@ def advance(
                 scales[kind], scales[NOISE] = moved[kind], moved[NOISE]
         if is_free and not has_stated:
             scales[NOISE] = draw_noise(rng, scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
-        u = _draw_block(rng, A, b, L, len(gram) > 0, root, scales[NOISE])
+        standard = _draw_block(rng, A, b, L, len(gram) > 0, root, scales[NOISE])
+        u = out[row, :d]
+        for j in range(d):
+            u[j] = root[j] * standard[j]
         if is_free and has_stated:
-            residual = b - A @ u
-            Q, count = rss + residual @ residual, dof
+            Q, count = rss + _squares(_misfit(A, b, root, standard)), dof
             for j in range(d):
                 if kinds[j] < NOISE:
-                    Q, count = Q + (u[j] / root[j]) ** 2, count + 1
+                    Q, count = Q + standard[j] ** 2, count + 1
             scales[NOISE] = draw_noise(rng, scales[NOISE], count, Q, noise_kind, noise_scale)
         _update_scales(rng, u, kinds, sizes, local, scales, shape, rate)
-        for j in range(d + len(scales)):
-            out[row, j] = u[j] if j < d else scales[j - d]
+        for j in range(len(scales)):
+            out[row, d + j] = scales[j]

@@ -13,7 +13,13 @@ from numpy.random import Generator
 
 from bayeslin._base.compiled import compiled
 from bayeslin._base.values import Array
-from bayeslin._engines.sampled.gibbs_kernel import JEFFREYS, KNOWN, draw_noise, solve_triangle
+from bayeslin._engines.sampled.gibbs_kernel import (
+    JEFFREYS,
+    KNOWN,
+    draw_noise,
+    solve_lower,
+    solve_upper,
+)
 
 SWEEPS = 4  # for each draw; a sweep moves τ and σ once, and then the subset many times
 MOST_TAU = 1e7  # an exact fit would take it to infinity
@@ -43,7 +49,7 @@ def _complete(
     L: Array, t: Array, row: Array, square: float, product: float, ridge: float
 ) -> tuple[float, float]:
     """Turn a column's cross-products into its row of L; return its diagonal, and its part of t."""
-    solve_triangle(L, row, True)
+    solve_lower(L, row)
     pivot = math.sqrt(max(square - _dot(row, row), 1e-14 * square) + ridge)
     return pivot, (product - _dot(row, t)) / pivot
 
@@ -57,7 +63,7 @@ def _factor(target: Target, chosen: Array, gram: Array, tau: float, L: Array, t:
             L[i, c] = gram[i, c]
         L[i, i], t[i] = _complete(L, t, L[i, :i], target.squares[j], target.products[j], ridge)
     u, residual = t[:k].copy(), target.z.copy()
-    solve_triangle(L, u, False)
+    solve_upper(L, u)
     for i, j in enumerate(chosen):
         column, weight = target.A[j], u[i]
         for c in range(len(residual)):
@@ -172,5 +178,5 @@ def advance(
     u = t[:k].copy()
     for i in range(k):
         u[i] += sd * rng.standard_normal()
-    solve_triangle(L, u, False)
+    solve_upper(L, u)
     return (members[:k].copy(), tau, sd), u
