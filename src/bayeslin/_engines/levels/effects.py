@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -136,9 +136,9 @@ class Effects:
         if intercepts:
             flat = np.concatenate(intercepts) - layout.n_nested
             roots, penalties = self._with_flat(self.nothing, True)
-            if layout.n_crossed <= _KEPT_CROSSED:
-                # Unless something is pooled, the solve, the effects and their covariance all
-                # need this same elimination.
+            if layout.n_crossed <= _KEPT_CROSSED and self.is_absorbed.all() and layout.width == 1:
+                # Nothing is pooled, so the solve, the effects and their covariance all need this
+                # same elimination.
                 self._kept[_key(roots, penalties)] = self._eliminated(roots, penalties)
             self._stages = [self._nested_stage(roots, penalties)]
             scale = layout.crossed_part.diagonal()[flat] ** -0.5
@@ -229,14 +229,17 @@ class Effects:
         self._stages = []
 
     def _eliminated(self, roots: Array, penalties: Array) -> _Elimination:
-        """The caller may overwrite its S."""
         if kept := self._kept.get(_key(roots, penalties)):
-            return replace(kept, S=kept.S.copy())
+            return kept
         layout = self.layout.nested_part[0]
         F, V, B = (array.copy() for array in (*self.products.nested, self.products.with_columns))
         S = self.products.crossed.toarray()
         half_log = kernel.eliminate_levels(layout, roots, penalties, F, V, B, S)
         return _Elimination(F, V, B, S, half_log)
+
+    def _to_overwrite(self, S: Array) -> Array:
+        """A dense matrix is copied only if it is kept."""
+        return S.copy() if self._kept else S
 
     def _nested_stage(self, roots: Array, penalties: Array) -> _Stage:
         layout = self.layout
@@ -307,7 +310,7 @@ class Effects:
         if ks := layout.crossed:
             crossed = regression[layout.n_nested :]
             right = self._load(ks, roots, B[layout.n_nested :] - S @ crossed)
-            L = self._factor(ks, roots, penalties, S)
+            L = self._factor(ks, roots, penalties, self._to_overwrite(S))
             crossed += self._load(ks, roots, lapack.dpotrs(L, right, lower=True)[0], back=True)
         kernel.back_substitute(layout.nested_part[0], F, V, B, regression)
         find_crossed = partial(self._crossed_covariance, roots, penalties)
@@ -328,7 +331,8 @@ class Effects:
         """Λ(ΛᵀSΛ + diag(penalty))⁻¹Λᵀ, worked out within one matrix."""
         if not (ks := self.layout.crossed):
             return np.zeros((0, 0))
-        L = self._factor(ks, roots, penalties, self._eliminated(roots, penalties).S)
+        S = self._to_overwrite(self._eliminated(roots, penalties).S)
+        L = self._factor(ks, roots, penalties, S)
         inverse: Array = lapack.dpotri(L, lower=True, overwrite_c=True)[0].T
         for strip in spans(len(inverse), _STRIP):  # only the upper triangle was written
             inverse[strip, : strip.start] = inverse[: strip.start, strip].T
