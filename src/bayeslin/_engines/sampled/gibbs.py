@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslin._base.errors import BayeslinError
-from bayeslin._base.threads import ordered_map, serial_blas, spans
+from bayeslin._base.threads import serial_blas, spans
 from bayeslin._base.values import Array
 from bayeslin._engines.sampled import gibbs_kernel as kernel
 from bayeslin._engines.sampled.bounded import BoundedStep, gathered
@@ -90,7 +90,8 @@ class Gibbs:
         rounds += [(slice(warm_up + r.start, warm_up + r.stop), 0.0) for r in spans(draws, most)]
         with serial_blas():  # also for one chain, so that a seed gives the same draws on any cores
             for rows, adaptation in rounds:
-                list(ordered_map(partial(_Chain.advance, rows=rows, adaptation=adaptation), chains))
+                advance = partial(_Chain.advance, rows=rows, adaptation=adaptation)
+                reduction.advance_each(advance, chains)
                 report((rows.stop - rows.start) / (warm_up + draws))
         u, scales = np.hsplit(np.vstack([chain.out[warm_up:] for chain in chains]), [d])
         others = {"noise_sd": scales[:, kernel.NOISE].copy()}
@@ -152,6 +153,8 @@ class _Chain:
         self.bounded = BoundedStep(reduction.block, rng) if reduction.block else None
         noise, first = reduction.noise_at(self._node), data[self._node]
         self._sizes = np.bincount(gibbs.kinds, minlength=kernel.LAPLACE + 1).astype(float)
+        self._learning = np.flatnonzero(self._sizes[: kernel.NOISE]).tolist()  # the kinds with a τ
+        self._columns = np.arange(len(gibbs.kinds))
         self._priors = gibbs.kinds, self._sizes, gibbs.shape, gibbs.rate, *noise_code(noise)
         scales = np.exp(rng.normal(size=kernel.NOISE + 1))
         scales[kernel.LASSO] *= math.sqrt(gibbs.rate / gibbs.shape)
@@ -198,14 +201,14 @@ class _Chain:
         sd = scales[kernel.NOISE]
         log_priors: Any = 0.0
         if reduction.sds is not None:
-            for kind in np.flatnonzero(self._sizes[: kernel.NOISE]):
+            for kind in self._learning:
                 log_tau = np.log(scales[kind] * sd / reduction.sds)
                 if kind == kernel.LASSO:
                     log_priors -= 2 * gibbs.shape * log_tau + gibbs.rate * np.exp(-2 * log_tau)
                 else:
                     log_priors += log_half_cauchy(log_tau)
         w = gibbs.prior.mean + gibbs.prior.times_root(u, transposed=True)
-        self._node = reduction.next_node(self._rng, w, slice(None), sd, log_priors, self.bounded)
+        self._node = reduction.next_node(self._rng, w, self._columns, sd, log_priors, self.bounded)
         if reduction.sds is not None:
             scales[: kernel.NOISE] *= sd / reduction.sds[self._node]
             scales[kernel.NOISE] = reduction.sds[self._node]

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from bayeslin._base.threads import ordered_map
 from bayeslin._base.values import Array
 from bayeslin._engines.bounded import BoundedBlock
 from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.integrated.reduced import reduced_at
 from bayeslin._engines.sampled.bounded import BoundedStep, truncated_at
+from bayeslin._engines.sampled.node_kernel import residual_squares
 from bayeslin._engines.sources.base import Source
 from bayeslin._linalg.elimination import Elimination, eliminate, eliminate_again, without_ridge
 from bayeslin._linalg.gaussian import GaussianPrior
 from bayeslin._linalg.spectrum import Spectrum, decompose
 from bayeslin._priors.noise_sd import NoiseSd
 from bayeslin._stats.moments import compressed, upper
+
+C = TypeVar("C")
+
+_NO_VALUES = np.zeros(0)
+_WORTH_THREADS = 30  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +102,7 @@ class Reduction:
         self,
         rng: np.random.Generator,
         w: Array,
-        columns: Array | slice,
+        columns: Array,
         sd: float,
         log_priors: Array | float,
         bounded: BoundedStep | None,
@@ -105,14 +112,26 @@ class Reduction:
         Where σ moves with the node, each τ moves against it, so that the coefficients' prior stays
         as it is. `log_priors` is then that of those τ at each node.
         """
-        p = len(self.prior.columns)
-        residuals = np.tensordot(w, self._rests[:p][columns], 1) - self._rests[-1]
-        if bounded:
-            residuals += np.tensordot(bounded.w, self._rests[p:-1], 1)
+        squares = residual_squares(self._rests, columns, w, bounded.w if bounded else _NO_VALUES)
         sds = sd if self.sds is None else self.sds
-        misfits = np.einsum("ij,ij->i", residuals, residuals) / sds**2 + 2 * self.dof * np.log(sds)
-        logs = self.log_weights + log_priors - misfits / 2
-        return int(np.argmax(logs + rng.gumbel(size=len(logs))))
+        logs = self._log_odds + log_priors - squares / (2 * sds**2)
+        return int((logs + rng.gumbel(size=len(logs))).argmax())
+
+    @cached_property
+    def _log_odds(self) -> Array:
+        """The part of each node's log probability that no draw changes."""
+        if self.sds is None:
+            return self.log_weights
+        return np.asarray(self.log_weights - self.dof * np.log(self.sds))
+
+    def advance_each(self, advance: Callable[[C], None], chains: Sequence[C]) -> None:
+        """A chain that moves among nodes or within bounds comes back to Python at every draw.
+
+        Unless each draw is long, threads would then only take turns, at a cost.
+        """
+        is_stepped = len(self.flats) > 1 or self.block is not None
+        is_light = is_stepped and len(self.columns) < _WORTH_THREADS
+        list((map if is_light else ordered_map)(advance, chains))
 
 
 def _columns(prior: GaussianPrior, block: BoundedBlock | None) -> Array:

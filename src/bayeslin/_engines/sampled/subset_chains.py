@@ -93,7 +93,9 @@ class Chain:
         return np.minimum(total, 1)
 
 
-def run_chains(chains: list[Chain], draws: int, report: Callable[[float], None]) -> Array:
+def run_chains(
+    reduction: Reduction, chains: list[Chain], draws: int, report: Callable[[float], None]
+) -> Array:
     """Leave `draws` in each chain, and return its inclusion probabilities, (chains, columns)."""
     (d, height), stage = chains[0].target.A.shape, warm_up_for(draws) // _STAGES
     promise = np.zeros(d)
@@ -110,6 +112,6 @@ def run_chains(chains: list[Chain], draws: int, report: Callable[[float], None])
             flops = SWEEPS * moves * size * (height + size + 100)
             for rows in spans(length, int(_ROUND_FLOPS / flops)):
                 count = rows.stop - rows.start
-                list(ordered_map(partial(Chain.run, proposal=proposal, count=count), chains))
+                reduction.advance_each(partial(Chain.run, proposal=proposal, count=count), chains)
                 report(count / (stage * _STAGES + draws))
     return np.array([chain.visits for chain in chains]) / (draws * SWEEPS * moves)

@@ -66,7 +66,7 @@ class Subsets:
         root = self.prior.root
         targets = [self._target(reduction, node) for node in range(len(reduction.flats))]
         chains = [Chain(reduction, targets, root, rng) for rng in streams]
-        inclusion = run_chains(chains, draws, report)
+        inclusion = run_chains(reduction, chains, draws, report)
         every = (draw for chain in chains for draw in chain.draws)
         subsets, taus, sds, us, nodes = zip(*every, strict=True)
         if not isinstance(reduction.noise, float) and np.median(taus) > MOST_TAU / 2:
