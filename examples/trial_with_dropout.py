@@ -1,7 +1,8 @@
 """Does a computer therapy relieve depression? Half of the 100 patients left before month 8.
 
 Each visit has its own noise, and each pair of visits its own correlation. So a patient's early
-scores speak for the ones that are missing. The data are Beat the Blues (Proudfoot and others 2003).
+scores speak for the ones that are missing. The data are Beat the Blues (Proudfoot and others 2003),
+in which BtheB is the therapy and TAU is treatment as usual. A lower score is better.
 
 Run with a path to save the figure there; without one, it is shown.
 """
@@ -27,6 +28,7 @@ gains = bl.effects(fit, visits, "treatment", at={"month": [2, 4, 6, 8]})
 
 table = gains.table(simultaneous=True).drop(columns="prob_positive")
 table["P(2 points better)"] = gains.prob(below=-2)
+print("The therapy's score less the usual treatment's, with simultaneous 95% intervals")
 print(table.round(2))
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from bayeslin._engines.integrated import regions
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -20,6 +22,16 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would search all that the tests import
+
+
+@pytest.fixture
+def _few_nodes(monkeypatch):
+    monkeypatch.setattr(regions, "_A_MOMENT", regions._A_MOMENT / 40)
+
+
+@pytest.fixture
+def _undrawn(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 @pytest.fixture

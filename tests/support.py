@@ -26,6 +26,11 @@ SIX = {
 may_warn = pytest.mark.filterwarnings("ignore::bayeslin.BayeslinWarning")
 # For tests that leave out slopes which their rows have. Any other warning is still an error.
 omits_slopes = pytest.mark.filterwarnings("ignore:The levels of .* differ in more than this model")
+# For tests that two routes give one answer, however finely the scales are integrated. Small
+# tables then get the quicker rules that large ones do.
+few_nodes = pytest.mark.usefixtures("_few_nodes")
+# For tests that make a report, but do not look at its figures. Those are built, and not rendered.
+undrawn = pytest.mark.usefixtures("_undrawn")
 
 
 def refused(pattern=None):

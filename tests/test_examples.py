@@ -10,6 +10,8 @@ import pytest
 import bayeslin as bl
 from support import ROOT, close, same_posterior
 
+SHOWN = "trial_with_dropout", "meta_analysis"  # the manual has what these print
+
 
 def mle_ridge_lasso(errors, **_):
     assert max(errors["Lasso"], errors["Ridge"]) < errors["Least squares"]
@@ -79,7 +81,7 @@ def calibration(fit, table, wells, **_):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_example(script, tmp_path, monkeypatch):
+def test_example(script, tmp_path, monkeypatch, capsys):
     plt.switch_backend("agg")
     monkeypatch.setattr(sys, "argv", [str(script), str(tmp_path / "figure.png")])
     variables = runpy.run_path(str(script), run_name="__main__")
@@ -87,3 +89,6 @@ def test_example(script, tmp_path, monkeypatch):
     assert plt.imread(tmp_path / "figure.png").std() > 0
     if claim := globals().get(script.stem):
         claim(**variables)
+    if script.stem in SHOWN:
+        page = (ROOT / "docs" / "examples.md").read_text("utf-8")
+        assert f"```text\n{capsys.readouterr().out}```" in page

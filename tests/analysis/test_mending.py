@@ -12,7 +12,7 @@ import bayeslin as bl
 from bayeslin._analysis.mending import mender, trials
 from bayeslin._cli import main
 from benchmarks.quality.checking import growth, independent, lognormal, panel, series
-from support import close, may_warn, refused
+from support import close, few_nodes, may_warn, refused
 
 
 def rng(seed=0):
@@ -125,6 +125,7 @@ def test_pooling_that_would_move_a_slope_gives_way_to_a_sandwich():
     assert "goes with the groups' levels" in text(better)
 
 
+@few_nodes
 @pytest.mark.parametrize(
     "options",
     [

@@ -14,7 +14,7 @@ import statsmodels.formula.api as smf
 import bayeslin as bl
 import oracles
 from bayeslin._cli import main
-from support import PENGUINS, close, with_ones
+from support import PENGUINS, close, undrawn, with_ones
 
 FORMULA = "y ~ a + b"
 
@@ -260,6 +260,7 @@ def test_check_and_compare_as_json(run, frame):
     close(ranked["models"][0]["elpd"], bl.loo(bl.fit(FORMULA, frame), frame).elpd)
 
 
+@undrawn
 def test_the_report_takes_a_focus(run):
     run("report", "model.npz", "data.csv", "-o", "page.html", "--focus", "b")
     assert "What difference does b make?" in Path("page.html").read_text(encoding="utf-8")

@@ -15,7 +15,7 @@ import pytest
 import bayeslin as bl
 from bayeslin._base import atomic
 from bayeslin._cli import main
-from support import refused, same_posterior, warns
+from support import refused, same_posterior, undrawn, warns
 
 FORMULA = "y ~ a + b"
 UPDATE = ["update", "m.npz", "d.csv", "-o", "m.npz"]
@@ -212,6 +212,7 @@ def test_a_file_of_another_kind_is_not_overwritten(command, name, frame, capsys)
     assert contents() == before
 
 
+@undrawn
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_name_that_promises_nothing_is_written_again_and_again(command, capsys):
     assert [main([*COMMANDS[command], "out.v2"]) for _ in range(2)] == [0, 0]

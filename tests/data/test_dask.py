@@ -19,7 +19,7 @@ from bayeslin._cli import main
 from bayeslin._data.partitions import Partitions
 from bayeslin._data.readers import delimited
 from bayeslin.plot._sample import sample_rows
-from support import close, grouped, may_warn, problem, refused, same_posterior, warns
+from support import close, few_nodes, grouped, may_warn, problem, refused, same_posterior, warns
 
 FORMULA = "y ~ poly(a, 2) + scale(b) + g * h"
 VERBS = [
@@ -213,6 +213,7 @@ def test_a_report_brings_back_only_the_rows_that_it_draws(monkeypatch, tmp_path)
     assert len(set(positions % 40_000)) > 1900  # each partition draws for itself
 
 
+@few_nodes
 @pytest.mark.xdist_group("cluster")
 @pytest.mark.parametrize("formula", ["y ~ x + (1 + x || g)", "y ~ x + (1 | top/kind) | h"])
 def test_groups_on_a_cluster(cluster, formula, tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from support import close, grouped, warns
+from support import close, few_nodes, grouped, warns
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +130,7 @@ def test_merged_statistics_are_measured_from_the_baseline(events):
     close(bl.mle(merged).coef, from_period_zero(events))
 
 
+@few_nodes
 @pytest.mark.parametrize("coding", ["g", "C(g, Sum)", "C(g, Helmert)"])
 @pytest.mark.parametrize(
     ("verb", "right", "options"),

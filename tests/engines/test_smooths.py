@@ -16,7 +16,7 @@ import bayeslin as bl
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import open_rows
 from dense_ar1 import Dense, T
-from support import close, refused, saved_as, seeds, warns, with_ones
+from support import close, few_nodes, refused, saved_as, seeds, warns, with_ones
 
 
 def curved(n=60, seed=0):
@@ -186,6 +186,7 @@ def test_many_distinct_values_are_summarised_alike_in_any_order():
     assert np.abs(columns(fit, table).mean(axis=0)).max() < 1e-5
 
 
+@few_nodes
 @pytest.mark.parametrize(
     ("more", "options"),
     [

@@ -15,7 +15,7 @@ from scipy import linalg, special
 import bayeslin as bl
 from bayeslin._cli import main
 from exact_model.terms import b_splines
-from support import close, may_warn, refused, saved_as, warns
+from support import close, few_nodes, may_warn, refused, saved_as, warns
 
 SMALL = "y ~ z + s(a, b, k=5)"
 NEW = pd.DataFrame({"a": [0.2, 0.5, 0.9], "b": [0.7, 0.4, 0.3], "z": 0.5, "g": "q"})
@@ -204,6 +204,7 @@ def test_an_update_reaches_new_ground_and_is_saved(tmp_path):
         updated.update(table.assign(a=1e4 * table.a))
 
 
+@few_nodes
 def test_counts_dask_and_the_command_line_give_the_same_fit(tmp_path, capsys):
     table = hilly(80)
     counts = np.resize([1, 2, 1], 80)

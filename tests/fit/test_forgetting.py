@@ -7,7 +7,7 @@ from scipy import sparse
 
 import bayeslin as bl
 from bayeslin.sklearn import BayesianRegressor
-from support import close, may_warn, problem, same_posterior, with_ones
+from support import close, few_nodes, may_warn, problem, same_posterior, with_ones
 
 
 def faded_in_steps(verb, formula, data, **options):
@@ -141,6 +141,7 @@ def test_partial_fit_forgets_as_update_does(prior):
     close(stream.posterior_.noise_sd, fit.noise_sd, 0.02)
 
 
+@few_nodes
 @may_warn
 def test_a_group_s_slope_stays_bounded_once_its_column_stops_varying():
     rng, g = np.random.default_rng(0), np.arange(40) % 10

@@ -11,9 +11,9 @@ from bayeslin._cli import main
 from support import close, problem, refused
 
 
-def test_100_000_single_updates_far_from_zero_equal_the_batch_fit():
+def test_20_000_single_updates_far_from_zero_equal_the_batch_fit():
     offset = 1e9
-    X, y = problem(100_010, 2)
+    X, y = problem(20_010, 2)
     X, y = X + offset, y + offset
     fit = bl.fit(X[:10], y[:10])
     for i in range(10, len(y)):

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import bayeslin as bl
-from bayeslin._base import threads
+from bayeslin._base import limits, threads
 from bayeslin._engines.sparse import penalised
 from bayeslin._fit import cross_validation
 from bayeslin._stats.sparse import SparseMoments
@@ -80,7 +80,8 @@ def test_a_missing_value_is_located():
 def test_tall_rows_are_never_dense_as_a_whole(question, monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: 1)  # each thread holds one dense piece
     QUESTIONS[question](*sparse_problem(60, 3, 0.5))  # imports and compiling do not count
-    X, y = sparse_problem(300_000, 100, 0.01)
+    monkeypatch.setattr(limits, "SHELF_BYTES", limits.SHELF_BYTES // 2)
+    X, y = sparse_problem(150_000, 100, 0.01)
     tracemalloc.start()
     try:
         QUESTIONS[question](X, y)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayeslin as bl
 from bayeslin._cli import main
-from support import close, grouped, may_warn, panel, problem, warns
+from support import close, few_nodes, grouped, may_warn, panel, problem, warns
 
 DATA = grouped()
 MODELS = {
@@ -34,6 +34,7 @@ BCG = {
 }  # fmt: skip
 
 
+@few_nodes
 @may_warn
 @pytest.mark.parametrize("name", MODELS)
 def test_scaling_all_weights_changes_no_prediction(name):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import bayeslin as bl
 from bayeslin._base import limits
 from bayeslin._cli import main
-from support import close, panel, refused, saved_as, seeds, warns
+from support import close, few_nodes, panel, refused, saved_as, seeds, warns
 
 SERIAL = bl.AR1("t", "g")
 FORMULAS = "y ~ x", "y ~ x | g", "y ~ x + (1 | g)"
@@ -26,6 +26,7 @@ def same(fit, expected, new=LATER, other=None, tol=1e-6):
     close(fit.predictive(new).interval(), ahead.interval(), tol)
 
 
+@few_nodes
 @settings(max_examples=8)
 @given(seeds, st.sampled_from(FORMULAS[:2]), st.integers(4, 25))
 def test_order_and_updates_do_not_matter(seed, formula, cut):
@@ -37,6 +38,7 @@ def test_order_and_updates_do_not_matter(seed, formula, cut):
     same(first.update(table[~is_old][::-1]), whole)
 
 
+@few_nodes
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_files_dask_and_saved_models(formula, tmp_path):
     table = panel(spread=1).sort_values("t", kind="stable", ignore_index=True)
@@ -88,6 +90,7 @@ CALENDARS = {
 }
 
 
+@few_nodes
 @pytest.mark.parametrize("step", CALENDARS)
 def test_the_unit_of_time_does_not_matter(step):
     table, times = panel(rho=-0.5), CALENDARS[step]

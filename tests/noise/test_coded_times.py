@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayeslin as bl
-from support import close, refused, saved_as, warns
+from support import close, few_nodes, refused, saved_as, warns
 
 N = 70
 NOISE = bl.AR1("t")
@@ -63,6 +63,7 @@ CODES = {
 }
 
 
+@few_nodes
 @pytest.mark.parametrize("codes", CODES.values(), ids=CODES)
 def test_a_coded_time_leaves_no_false_gap(codes):
     coded = PLAIN.assign(t=np.asarray(codes))

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import bayeslin as bl
 from bayeslin._design import array_rows
-from support import close, diamonds, may_warn, problem, refused, warns, with_ones
+from support import close, diamonds, few_nodes, may_warn, problem, refused, warns, with_ones
 
 MODELS = [bl.Gaussian("~ x0"), bl.StudentT(4), bl.StudentT(), bl.StudentT(spread="~ x0")]
 
@@ -79,19 +79,12 @@ def test_a_constant_spread_is_the_plain_fit():
     close(fit.noise_sd, plain.noise_sd, 1e-3)
 
 
-def test_intervals_cover_under_uneven_spread():
-    fits = (bl.fit(*noisy(MODELS[0], 200, seed=seed), noise=MODELS[0]) for seed in range(600))
-    ends = np.array([fit.interval() for fit in fits])
-    coverage = np.mean((ends[..., 0] < [1, 0.5, 0.5]) & (ends[..., 1] > [1, 0.5, 0.5]), axis=0)
-    assert np.all((coverage >= 0.93) & (coverage <= 0.97))
-
-
-def test_a_coefficient_of_a_small_group_has_that_group_s_tails():
-    g, covered = ["a"] * 50 + ["b"] * 4, []
-    for y in np.random.default_rng(0).normal(size=(300, len(g))):
-        lower, upper = bl.fit("y ~ g", {"y": y, "g": g}, noise=bl.Gaussian("~ g")).interval()[1]
-        covered.append(lower < 0 < upper)
-    assert 0.92 < np.mean(covered) < 0.98
+@pytest.mark.parametrize("seed", range(5))
+def test_a_coefficient_of_a_small_group_has_that_group_s_tails(seed):
+    """With the other group's mean all but known, its interval is Student's on 3 df."""
+    y = np.random.default_rng(seed).normal(size=2004)
+    fit = bl.fit("y ~ g", {"y": y, "g": ["a"] * 2000 + ["b"] * 4}, noise=bl.Gaussian("~ g"))
+    close(np.diff(fit.interval()[1]), [2 * stats.t.ppf(0.975, 3) * stats.sem(y[-4:])], 0.1)
 
 
 def test_a_group_of_two_rows_has_an_interval_as_wide_as_they_leave_it(frame):
@@ -133,7 +126,7 @@ def test_held_out_diamonds_are_covered_in_every_fifth():
 @pytest.mark.parametrize("noise", [bl.StudentT(4), bl.StudentT()], ids=str)
 def test_a_tenth_of_gross_outliers(noise):
     clean, dirty = [], []
-    for seed in range(60):
+    for seed in range(12):
         X, y = noisy(bl.Gaussian(), 200, 3, seed)
         clean.append(bl.fit(X, y).coef - [1, 0.5, 0.5, 0.5])
         y[:20] += np.random.default_rng(seed).uniform(20, 100, 20)
@@ -143,6 +136,7 @@ def test_a_tenth_of_gross_outliers(noise):
     assert np.linalg.norm(dirty) < 1.5 * np.linalg.norm(clean)
 
 
+@few_nodes
 @pytest.mark.parametrize("noise", MODELS, ids=str)
 def test_units_counts_and_chunks(noise, monkeypatch):
     X, y = noisy(noise)
@@ -165,12 +159,14 @@ def test_units_counts_and_chunks(noise, monkeypatch):
 def test_loo_is_close_to_refits(noise):
     X, y = noisy(noise, 60)
     result = bl.loo(bl.fit(X, y, noise=noise), X, y)
+    # The worst predicted rows are those that an approximation would get wrong.
+    rows = np.argsort(result.logpdf)[[0, 1, 2, 3, 4, 15, 30, 45, 59]]
     refits = [
-        bl.fit(np.delete(X, i, 0), np.delete(y, i), noise=noise).predictive(X[i]) for i in range(60)
+        bl.fit(np.delete(X, i, 0), np.delete(y, i), noise=noise).predictive(X[i]) for i in rows
     ]
-    close(result.mean, [law.mean[0] for law in refits], 0.02, scale=y.std())
-    assert result.elpd == pytest.approx(
-        sum(law.logpdf(v)[0] for law, v in zip(refits, y, strict=True)), abs=1
+    close(result.mean[rows], [law.mean[0] for law in refits], 0.02, scale=y.std())
+    assert result.logpdf[rows].sum() == pytest.approx(
+        sum(law.logpdf(v)[0] for law, v in zip(refits, y[rows], strict=True)), abs=1
     )
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bayeslin as bl
 from bayeslin._cli import main
-from support import close, grouped, may_warn, omits_slopes, refused, saved_as, warns
+from support import close, grouped, may_warn, omits_slopes, refused, saved_as, undrawn, warns
 
 DATA, BY_G = grouped(), bl.Sandwich("g")
 
@@ -100,6 +100,7 @@ def test_refusals(call, cause):
         call()
 
 
+@undrawn
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | h"])
 def test_single_rows_are_the_plain_models(formula, tmp_path):
     data = DATA.assign(g=DATA.g.mask(DATA.index < 3))

@@ -11,7 +11,7 @@ import bayeslin as bl
 from bayeslin._cli import main
 from bayeslin._engines.noise.histories import VisitFilter, order_of
 from benchmarks.quality.visits import covariance, trial
-from support import close, may_warn, refused, same_covariance
+from support import close, few_nodes, may_warn, refused, same_covariance, undrawn
 
 NOISE = bl.Unstructured("visit", by="patient")
 FORMULA = "y ~ baseline + treated * week"
@@ -182,6 +182,7 @@ def test_loo_is_a_refit_without_a_last_visit(fit):
         bl.loo(fit, swapped)
 
 
+@few_nodes
 def test_a_visits_unit_does_not_matter(fit):
     formula, scale = "y ~ 0 + visit", np.array([1, 1e4, 1e-3])
     usual = bl.fit(formula, ROWS, noise=NOISE)
@@ -250,6 +251,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     close(pd.read_csv("out.csv")["prediction"], estimate.predict(MISSED), 1e-6)
 
 
+@undrawn
 def test_the_other_verbs_take_it(fit, tmp_path):
     assert "unstructured noise across visit" in str(fit)
     assert "Serial" not in str(bl.check(fit, ROWS))

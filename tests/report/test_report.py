@@ -11,7 +11,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayeslin as bl
-from support import PENGUINS, SIX, grouped, may_warn, omits_slopes, problem, refused
+from support import PENGUINS, ROOT, SIX, grouped, may_warn, omits_slopes, problem, refused, undrawn
 
 
 class Page(HTMLParser):
@@ -77,6 +77,7 @@ def test_a_column_that_enters_twice_is_not_read_alone(write, frame):
     assert "increase of 1 in a" not in page.text
 
 
+@undrawn
 def test_hundreds_of_array_columns(write):
     X = np.random.default_rng(0).normal(size=(400, 200))
     y = 5 * X[:, 123] + np.sin(np.arange(400))
@@ -174,6 +175,7 @@ def test_pyplot_and_its_settings_are_left_alone(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@undrawn
 @omits_slopes
 def test_a_grouped_fit_has_a_section_on_its_groups(write):
     data = grouped().assign(g=lambda rows: "<b>" + rows.g.astype(str))
@@ -218,6 +220,7 @@ def test_a_focus_may_be_a_step(write):
     assert re.search(r"The coefficient of I\(day .* is about 3(\.0*)?, plausibly", page.text)
 
 
+@undrawn
 def test_a_smooth_is_a_curve_and_not_its_columns(write):
     x = np.linspace(0, 6, 121)
     rows = {"x": x, "y": np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 121)}
@@ -229,3 +232,29 @@ def test_a_smooth_is_a_curve_and_not_its_columns(write):
         assert "s(x)[" not in page.text
     place, height = re.search(r"highest near x = ([\d.]+), at about ([\d.]+)", page.text).groups()
     assert (float(place), float(height)) == pytest.approx((np.pi / 2, 1), rel=0.06)
+
+
+VISITS = ROOT / "examples" / "data" / "visits.csv"
+
+
+@undrawn
+def test_a_focus_that_interacts_with_a_number_is_shown_at_some_of_its_values(write):
+    fit = bl.fit("pressure ~ week * arm", VISITS)
+    text = write(fit, VISITS, focus="arm").text
+    assert "That is an average: the model lets it differ by week, as shown below." in text
+    for week in 0, 12:
+        assert f"week={week} {fit.coef[2] + week * fit.coef[3]:.1f} " in text
+
+
+@undrawn
+def test_a_focus_may_be_a_term_with_one_coefficient(write):
+    text = write(bl.fit("pressure ~ week * arm", VISITS), VISITS, focus="week:arm").text
+    assert "The coefficient of week:arm[T.placebo] is about 0.49" in text
+
+
+@undrawn
+def test_a_series_is_said_to_be_predicted_from_its_past(write):
+    fit = bl.fit("pressure ~ week * arm", VISITS, noise=bl.AR1("week", by="patient"))
+    text = write(fit, VISITS).text
+    assert "Each row was predicted from the earlier rows of its series" in text
+    assert "For the next row of a series, the model typically misses" in text

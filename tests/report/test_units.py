@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import bayeslin as bl
 from bayeslin._report.units import Units
-from support import ROOT, may_warn
+from support import ROOT, may_warn, undrawn
 
 
 def text_of(fit, data, path, **options):
@@ -37,6 +37,7 @@ def test_house_prices(tmp_path):
     assert "for each 10% more Year_Built" in text
 
 
+@undrawn
 def test_what_mend_did_is_shown_once(tmp_path):
     data = pd.read_csv(ROOT / "examples" / "data" / "visits.csv")
     fit = bl.mend(bl.fit("pressure ~ week * arm", data), data)

@@ -14,9 +14,9 @@ import bayeslin as bl
 from bayeslin._cli import main
 from bayeslin._data.readers import frames
 from bayeslin._fit import group_statistics
-from support import close, grouped, omits_slopes, refused, same_covariance, seeds, warns
+from support import close, few_nodes, grouped, omits_slopes, refused, same_covariance, seeds, warns
 
-pytestmark = omits_slopes
+pytestmark = [omits_slopes, few_nodes]
 
 DATA = grouped()
 FORMULAS = [
@@ -356,3 +356,12 @@ def test_by_needs_a_label_for_every_row():
     for by, reason in ("q", "labels are missing"), (["g", "h"], "one column"):
         with refused(reason):
             bl.loo(fit, DATA.assign(q=DATA.h.where(DATA.index > 3)), by=by)
+
+
+@pytest.mark.parametrize("groups", ["known", "new"])
+def test_a_missing_grouping_is_explained(groups):
+    fit = fitted("y ~ x + (1 | g)")
+    with refused("no column 'g'.*any label that was not fitted.*groups='none'"):
+        fit.predictive({"x": [1]}, groups=groups)
+    with refused("no column 'x' in the data. The choices are 'g'.$"):
+        fit.predictive({"g": [1]}, groups=groups)

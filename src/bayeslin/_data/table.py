@@ -20,6 +20,14 @@ LONE_POINT = "."  # how Stata and SAS write a missing value
 MISSING_LABELS = frozenset([*USUAL_MISSING, LONE_POINT])
 
 
+class MissingColumn(BayeslinError):
+    """The caller may know why the column was wanted, and how to do without it."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
+
+
 @dataclass(frozen=True)
 class Piece:
     """Columns as they are stored, by position: NumPy numbers, or Arrow arrays of any type."""
@@ -141,7 +149,7 @@ class Table(ABC):
     def position(self, name: str) -> int:
         if not (found := self.find(name)):
             hint = suggestion(name, filter(None, self.names))
-            raise BayeslinError(f"There is no column {name!r} in {self.label}. {hint}")
+            raise MissingColumn(f"There is no column {name!r} in {self.label}. {hint}", name)
         if len(found) > 1:
             raise BayeslinError(
                 f"There are two columns named {name!r} in {self.label}. Rename one."

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslin._base.errors import BayeslinError
+from bayeslin._base.errors import BayeslinError, warn
 from bayeslin._base.values import Array
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import Apply, Column, Constant
@@ -48,6 +48,12 @@ class Logarithm:
             raise BayeslinError(
                 f"original_scale cannot undo {response.name}. It undoes log, log2, log10 and "
                 "log1p of a column, or of a column plus a constant."
+            )
+        if logarithm is None:
+            warn(
+                "original_scale changes nothing here, since the model's response is not written "
+                "as a logarithm. If its column holds logarithms, fit the original one, as in "
+                "log(y) ~ x."
             )
         return logarithm
 

@@ -139,9 +139,7 @@ def dependence(model: Model[Any]) -> str:
         for name, size in zip(noise.sandwich._names, sizes, strict=True)
     )
     assumed = f"dependence only within {' or '.join(clusters)} ({kind})"
-    if serial or model.priors.pools:
-        return f"{assumed}. The estimates are most precise under {modelled}"
-    return assumed
+    return f"{assumed}. The estimates also allow for {modelled}" if serial else assumed
 
 
 def _serial(serial: Serial, model: Model[Any]) -> str:

@@ -18,6 +18,7 @@ from bayeslin._analysis.answers.questions import (
 )
 from bayeslin._analysis.answers.relative import NoRelativeEffect
 from bayeslin._base.values import Array
+from bayeslin._data.batch import Kind
 from bayeslin._design.designs import Design, FormulaDesign
 from bayeslin._design.expressions import columns_in
 from bayeslin._design.logarithm import Logarithm
@@ -33,6 +34,7 @@ from bayeslin.plot._sample import Sample
 from bayeslin.plot._section import as_given
 
 _MOST_SENTENCES, _MOST_SEGMENTS, _PLACES = 4, 12, 41
+_LOW_MIDDLE_AND_HIGH = 0.05, 0.5, 0.95  # shares of the rows
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Focus:
 
 
 def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Focus:
-    """`name` is a column; or else a smooth, or one coefficient."""
+    """`name` is a column; or else a smooth, one coefficient, or a term that has just one."""
     model, design = fit._model, fit._stats._design
     smooths = {
         text: c.smooth
@@ -61,13 +63,13 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     column = columns_in(smooths[name].node)[0] if name in smooths else name
     if column not in sample.columns and name in (*design.names, *shown_names(design)):
         return _coefficient(fit, name)
+    if column not in sample.columns and len(of_term := _coefficients_of(design, name)) == 1:
+        return _coefficient(fit, of_term[0])
     predictors, is_logged = Predictors.given(model, [column]), Logarithm.of(design) is not None
     kind = predictors.requests(column)[0][1]
     if not predictors.levels(column) and kind != "label" and _may_turn(design, column):
         shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
-        places = as_given(
-            np.unique(np.quantile(sample.columns[column], shares, method="lower")), kind
-        )
+        places = _places(sample, column, kind, shares)
         along = average_predictions(model, data, [], {column: places}, counts, is_logged)
         return Focus(column, [_extremes(fit, column, places, along)], [], True)
     ask = partial(average_effects, model, data, column, counts=counts)
@@ -82,7 +84,13 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     is_relative = overall._is_relative
     sentences = _sentences(fit, column, kind, overall)
     for other in _partners(predictors, column):
-        results.append(ask(other, is_relative))
+        if 1 < len(predictors.levels(other)) <= _MOST_SEGMENTS:
+            results.append(ask(other, is_relative))
+        elif at := _low_middle_and_high(predictors, other, sample):
+            results.append(ask(None, is_relative, at=at))
+        else:
+            sentences.append(f"That is an average: the model lets it differ by {other}.")
+            continue
         sentences.append(
             f"That is an average: the model lets it differ by {other}, as shown below."
         )
@@ -105,6 +113,10 @@ def _coefficient(fit: Fit, name: str) -> Focus:
     return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
 
 
+def _coefficients_of(design: Design, term: str) -> list[str]:
+    return [design.names[j] for j in design.term_columns.get(term, ())]
+
+
 def _uses(design: Design) -> Iterator[tuple[str, list[str], int]]:
     """Each term, its columns, and its number of coefficients."""
     if isinstance(design, FormulaDesign):
@@ -123,10 +135,23 @@ def _may_turn(design: Design, column: str) -> bool:
 
 
 def _partners(predictors: Predictors, column: str) -> list[str]:
-    """The categories that it interacts with."""
+    """The columns that it interacts with."""
     uses = _uses(predictors.design)
     others = dict.fromkeys(n for _, names, _ in uses if column in names for n in names)
-    return [n for n in others if n != column and 1 < len(predictors.levels(n)) <= _MOST_SEGMENTS]
+    return [other for other in others if other != column]
+
+
+def _low_middle_and_high(predictors: Predictors, column: str, sample: Sample) -> dict[str, Array]:
+    """As `at=` takes them. A category has none."""
+    kind = predictors.requests(column)[0][1]
+    if predictors.levels(column) or kind == "label":
+        return {}
+    return {column: _places(sample, column, kind, np.array(_LOW_MIDDLE_AND_HIGH))}
+
+
+def _places(sample: Sample, column: str, kind: Kind, shares: Array) -> Array:
+    """Values that the column has, at these shares of its rows."""
+    return as_given(np.unique(np.quantile(sample.columns[column], shares, method="lower")), kind)
 
 
 def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]:

@@ -89,6 +89,7 @@ def report(
         smooths=figures.smooths(fit),
         sample=sample,
         groups=group_section(fit),
+        is_serial=fit._stats._series is not None,
         is_weighted=(sample.weights != 1).any()
         and not fit._model.recipe.noise.takes_sampling_weights,
         cross_validation=figures.cross_validation(fit),

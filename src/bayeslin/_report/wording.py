@@ -121,7 +121,8 @@ def _accuracy(fit: Fit, checks: Assessment | None) -> str:
             "among its own rows. It may do worse on new ones."
         )
     miss = units.spread(checks.loo.rmse)
-    text = f"For a row it has not seen, the model typically misses {response} by about {miss}."
+    rows = "the next row of a series" if fit._stats._series else "a row it has not seen"
+    text = f"For {rows}, the model typically misses {response} by about {miss}."
     if design.slopes and moments.weight == moments.n > 1:
         # The same leave-one-out error, for a model that is only a mean.
         plain = float(moments.scales(True)[-1]) * moments.n / (moments.n - 1)

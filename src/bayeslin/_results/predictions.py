@@ -14,7 +14,8 @@ from bayeslin._base.parts import Parts
 from bayeslin._base.values import Array, positive
 from bayeslin._data.arrays import is_dask
 from bayeslin._data.partitions import Partitioned
-from bayeslin._design.designs import without_labels, without_spread
+from bayeslin._data.table import MissingColumn
+from bayeslin._design.designs import Design, without_labels, without_spread
 from bayeslin._design.row_metadata import RowMetadata
 from bayeslin._design.rows import Rows, open_rows
 from bayeslin._engines.joint import JointPosterior, Solved
@@ -58,7 +59,10 @@ class Predictions:
         metadata = RowMetadata(weights=weights, keys=keys if series else None)
         if noise and not series and "visit" in keys:  # whose sd the noise still has
             metadata.seek("visit", keys["visit"])
-        rows = open_rows(design, new, metadata, fitting=False, everything=everything)
+        try:
+            rows = open_rows(design, new, metadata, fitting=False, everything=everything)
+        except MissingColumn as error:
+            raise _with_remedy(error, design) from None
         rows = rows.with_default_weight(weight) if noise or series else rows
         if series and not model.recipe.noise.has_visits:
             from bayeslin._fit.series.order import continuing  # which needs Numba
@@ -81,6 +85,18 @@ class Predictions:
         if self.is_lazy and isinstance(self.targets, Partitioned):
             return LazyDistribution(joint, self.targets)
         return Distribution(joint, self.targets)
+
+
+def _with_remedy(error: MissingColumn, design: Design) -> BayeslinError:
+    """Users may never have written the grouping: `mend` adds some."""
+    for grouping in design.groupings:
+        if error.column in grouping.columns and not grouping.is_absorbed:
+            return BayeslinError(
+                f"{error} The model has an effect for each {grouping.name}. To predict a new one, "
+                'give it any label that was not fitted, such as "new". For an average one, '
+                "whose range is narrower, pass groups='none' (--groups none)."
+            )
+    return error
 
 
 def _sparse_means(X: Any, solved: Solved) -> Array | None:

@@ -45,7 +45,7 @@ def draw_forest(fit: Fit, level: float, ax: Axes | None) -> Axes:
     label = "observed, sized by weight"
     ax.scatter(observed[order], rows, s=sizes, c=INK, marker="s", label=label, zorder=3)
     shrunk = _means(fit, order).mean
-    ax.plot(shrunk, rows + 0.3, "^", color=BLUE, markersize=4, label="given the other studies")
+    ax.plot(shrunk, rows + 0.3, "^", color=BLUE, markersize=4, label="pooled with the others")
     corners = [lower, centre, upper, centre], m + 0.5 + np.array([0, 0.35, 0, -0.35])
     ax.fill(*corners, color=BLUE, gid="pooled")
     ax.hlines(
