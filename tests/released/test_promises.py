@@ -118,8 +118,9 @@ def doubt(question, answers):
 @each_file
 def test_a_saved_file_gives_the_same_answers(path, tmp_path):
     corrected = corrections.on_loading(path)
-    same_answers(path, bl.load(path), 1e-8, corrected)
-    bl.load(path).save(tmp_path / "again.npz")
+    loaded = bl.load(path)
+    loaded.save(tmp_path / "again.npz")
+    same_answers(path, loaded, 1e-8, corrected)
     same_answers(path, bl.load(tmp_path / "again.npz"), 1e-8, corrected)
 
 

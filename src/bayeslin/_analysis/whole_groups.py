@@ -26,8 +26,8 @@ from bayeslin._engines.query import HeldOut
 from bayeslin._fit.folds import splits
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.pipeline import solve
-from bayeslin._fit.reading import merge_grouped, statistics_as_read, summarise_grouped
 from bayeslin._fit.recipe import Model
+from bayeslin._fit.reducing import merge_grouped, statistics_as_read, summarise_grouped
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._results.distribution import Distribution
 from bayeslin._results.posterior import Posterior

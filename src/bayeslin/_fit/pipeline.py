@@ -11,6 +11,7 @@ from bayeslin._base.reuse import reused
 from bayeslin._base.threads import blas_for
 from bayeslin._design.rows import Rows
 from bayeslin._engines.integrated.posterior import NodePosterior
+from bayeslin._fit.adding import added_rows, checked_discount
 from bayeslin._fit.binding import bind
 from bayeslin._fit.cross_validation import CrossValidation, cross_validate
 from bayeslin._fit.default_prior import needs_shrinking
@@ -19,15 +20,9 @@ from bayeslin._fit.forgetting import followed_by, with_regained_freedom, with_sp
 from bayeslin._fit.growing import can_grow, check_knots_suffice, is_better, with_more_knots
 from bayeslin._fit.margins import without_spanned_margins
 from bayeslin._fit.penalising import cross_validated, penalised_columns, penalty_problem
-from bayeslin._fit.reading import (
-    Data,
-    added_rows,
-    checked_discount,
-    explain_range,
-    gather,
-    statistics_of,
-)
+from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Alarm, Model, Problem, Recipe
+from bayeslin._fit.reducing import explain_range, statistics_of
 from bayeslin._fit.refinement import polished
 from bayeslin._fit.refusals import check_combination, why_rows_are_needed
 from bayeslin._fit.solving import solved as solution_of

@@ -17,9 +17,9 @@ from bayeslin._base.archive import Origin
 from bayeslin._base.atomic import PathLike
 from bayeslin._base.errors import warn
 from bayeslin._base.values import Array
+from bayeslin._fit.adding import is_batch
 from bayeslin._fit.naming import shortened
 from bayeslin._fit.pipeline import update_model
-from bayeslin._fit.reading import is_batch
 from bayeslin._fit.recipe import Model, SolvedT
 from bayeslin._fit.saving import save_model
 from bayeslin._fit.statistics import SufficientStats

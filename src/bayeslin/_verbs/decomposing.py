@@ -10,9 +10,10 @@ from bayeslin._analysis.bias_variance_ridge import RidgeGrid
 from bayeslin._analysis.decomposition import BiasVariance
 from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.values import Array, positive
+from bayeslin._fit.adding import statistics_like
 from bayeslin._fit.binding import bind
 from bayeslin._fit.penalising import penalty_problem
-from bayeslin._fit.reading import Data, gather, statistics_like
+from bayeslin._fit.reading import Data, gather
 from bayeslin._fit.recipe import Problem, Recipe
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._priors.shrink import Shrink

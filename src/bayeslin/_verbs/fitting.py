@@ -12,9 +12,10 @@ from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array, Seed, unprefixed
 from bayeslin._design.designs import without_spread
 from bayeslin._engines.joint import Sampling
+from bayeslin._fit.adding import statistics_like
 from bayeslin._fit.binding import PriorSpec, checked_prior
 from bayeslin._fit.pipeline import statistics
-from bayeslin._fit.reading import Data, statistics_like
+from bayeslin._fit.reading import Data
 from bayeslin._fit.recipe import Recipe
 from bayeslin._fit.saving import restore_model
 from bayeslin._fit.statistics import SufficientStats

@@ -16,8 +16,8 @@ from bayeslin._base.values import Array
 from bayeslin._data.readers.frames import is_frame
 from bayeslin._design.designs import Design
 from bayeslin._design.rows import NamedMatrix
+from bayeslin._fit.adding import checked_discount
 from bayeslin._fit.forgetting import followed_by
-from bayeslin._fit.reading import checked_discount
 from bayeslin._fit.several.columns import named_columns
 from bayeslin._fit.several.sharing import each
 from bayeslin._results.distribution import Distribution

@@ -17,7 +17,7 @@ from bayeslin._design.expressions import Column
 from bayeslin._design.rows import Rows
 from bayeslin._fit.group_statistics import GroupStats
 from bayeslin._fit.pipeline import solve
-from bayeslin._fit.reading import merge_grouped, summarise_grouped
+from bayeslin._fit.reducing import merge_grouped, summarise_grouped
 from bayeslin._fit.statistics import SufficientStats
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._priors.shrink import Shrink

@@ -17,6 +17,7 @@ from bayeslin._base.values import Array
 from bayeslin._engines.query import Query
 from bayeslin._fit.recipe import Model
 from bayeslin._results.answers.contrasts import (
+    COEFFICIENT,
     SCALE,
     NotLinear,
     form_of,
@@ -205,4 +206,4 @@ def _compared(holds: Any, gap: Array) -> Array:
 
 
 def _has_coefficient(tree: ast.expr) -> bool:
-    return any(isinstance(node, ast.Name) and node.id[0] == "w" for node in ast.walk(tree))
+    return any(isinstance(node, ast.Name) and node.id[0] == COEFFICIENT for node in ast.walk(tree))

@@ -16,7 +16,7 @@ from bayeslin._fit.naming import shown_names
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WORD = r"(?:and|or)\b|(?:abs|exp|log|sqrt)(?=\s*\()"
 _SIGN = r"[<>]=?|\*\*|[-+*/^()]"
-SCALE = "s"  # begins the alias of a parameter that is not a coefficient
+COEFFICIENT, SCALE = "w", "s"  # these begin the aliases of coefficients, and of other parameters
 
 
 class NotLinear(BayeslinError):
@@ -83,7 +83,7 @@ def parse(text: str, design: Design, scales: Sequence[str] = ()) -> ast.expr:
         raise BayeslinError("A contrast is text such as 'a - 2*b'.")
     shown = shown_names(design)
     names = design.names if tuple(shown) == design.names else (*design.names, *shown)
-    aliases = {f"w{i}": name for i, name in enumerate(names)}
+    aliases = {f"{COEFFICIENT}{i}": name for i, name in enumerate(names)}
     aliases |= {f"{SCALE}{i}": name for i, name in enumerate(scales)}
     squeezed = text.replace(" ", "")
     present = [alias for alias, name in aliases.items() if name.replace(" ", "") in squeezed]
@@ -120,7 +120,7 @@ def form_of(
     while pending:
         node, weight = pending.pop()
         match node:
-            case ast.Name(id=alias) if alias[0] == "w":
+            case ast.Name(id=alias) if alias[0] == COEFFICIENT:
                 form[int(alias[1:]) % k] += weight  # the shown names follow the full ones
             case ast.Constant(value=float() as value):
                 form[k] += weight * value
