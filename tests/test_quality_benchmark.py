@@ -63,3 +63,9 @@ def test_a_smooths_band_covers_and_a_line_stays_nearly_straight():
 
     assert 0.92 < ours(*simulated("sine", 25))[1] < 0.995
     assert ours(*simulated("line", 25))[2] < 2
+
+
+def test_a_slope_is_covered_under_uneven_spread():
+    from benchmarks.quality.noise import covers, uneven_spread
+
+    assert 0.9 < np.mean([covers(uneven_spread, seed) for seed in range(100)]) < 1

@@ -6,6 +6,7 @@ from scipy import special, stats
 from sklearn.datasets import load_diabetes
 
 import bayeslin as bl
+from bayeslin._engines.sampled import gibbs_kernel
 from support import close, may_warn, problem, refused, with_ones
 
 
@@ -167,3 +168,12 @@ def test_an_exact_fit_is_its_limit():
         fit = bl.fit(X, 1 + X @ [2, 3], prior=bl.Horseshoe())
     close(fit.coef, [1, 2, 3])
     assert fit.noise_sd == 0
+
+
+@pytest.mark.parametrize("shape", [(9, 4), (4, 9)])
+def test_rotations_give_the_factor_that_cross_products_would(shape):
+    rng, is_tall = np.random.default_rng(0), shape[0] > shape[1]
+    A, root = rng.normal(size=shape), rng.uniform(0.1, 10, shape[1])
+    B = A * root if is_tall else (A * root).T
+    expected = np.linalg.cholesky(np.eye(4) + B.T @ B)
+    close(gibbs_kernel._factor_by_rotations(A, root, is_tall), expected)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from matplotlib.figure import Figure
 
 import bayeslin as bl
 from support import PENGUINS, ROOT, SIX, grouped, may_warn, omits_slopes, problem, refused, undrawn
@@ -258,3 +259,26 @@ def test_a_series_is_said_to_be_predicted_from_its_past(write):
     text = write(fit, VISITS).text
     assert "Each row was predicted from the earlier rows of its series" in text
     assert "For the next row of a series, the model typically misses" in text
+
+
+@undrawn
+def test_a_focus_claims_only_the_interactions_that_there_are(write, frame):
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(60), "D")
+    rows = frame.assign(rare=1.0 * (np.arange(60) < 2), total=frame.b + frame.w, day=day)
+
+    def text(terms):
+        return write(bl.mle(f"y ~ {terms}", rows), rows, focus="b").text
+
+    assert "lets it differ" not in text("I(a + b)")
+    assert "lets it differ by total. " in text("log(total - b)")
+    assert re.search(r"rare=0 .* rare=1 ", text("b * rare"))
+    assert "day=2024-01-03 " in text("b * day")
+    assert f"a={frame.a.quantile(0.5, 'lower'):.6g} " in text("a * b")
+
+
+@undrawn
+def test_a_curve_along_the_visits_is_drawn_at_those_that_were_fitted(write):
+    fit = bl.fit("pressure ~ week * arm", VISITS, noise=bl.Unstructured("week", by="patient"))
+    line = bl.plot.curve(fit, VISITS, along="week", ax=Figure().subplots()).lines[0]
+    assert list(line.get_xdata()) == sorted(pd.read_csv(VISITS).week.unique())
+    assert "What does the model predict?" in write(fit, VISITS).text

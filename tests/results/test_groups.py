@@ -365,3 +365,5 @@ def test_a_missing_grouping_is_explained(groups):
         fit.predictive({"x": [1]}, groups=groups)
     with refused("no column 'x' in the data. The choices are 'g'.$"):
         fit.predictive({"g": [1]}, groups=groups)
+    with refused("no column 'h' in the data. The choices are 'g'.$"):
+        fitted("y ~ h + (1 | h) + (1 | g)").predictive({"g": [1]}, groups=groups)

@@ -31,7 +31,7 @@ _STRETCH = 2.0  # z = stretch·sinh(t/stretch), for evenly spaced t
 _ALWAYS_AFFORDED = 400
 # A trapezoid rule's step is halved until every other node alone gives its integral to within this.
 # The error of all the nodes is about the square of that. Nobody asks for quantiles of smoothness,
-# so curves need less: the second figure leaves their coefficients right to 0.002 sd.
+# so curves need less. The second figure leaves errors under 0.004 sd, and thinning adds more.
 _ALTERNATION, _ALTERNATION_OF_CURVES = 1e-4, 0.03
 _FINE_POINTS = 1 << 16
 _LEAST_POWER, _MOST_POWER = 9, 14  # of 2, for the number of Sobol points

@@ -17,6 +17,7 @@ from bayeslin._analysis.answers.questions import (
     average_predictions,
 )
 from bayeslin._analysis.answers.relative import NoRelativeEffect
+from bayeslin._base.errors import BayeslinError
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind
 from bayeslin._design.designs import Design, FormulaDesign
@@ -35,6 +36,7 @@ from bayeslin.plot._section import as_given
 
 _MOST_SENTENCES, _MOST_SEGMENTS, _PLACES = 4, 12, 41
 _LOW_MIDDLE_AND_HIGH = 0.05, 0.5, 0.95  # shares of the rows
+_SAME_DIGITS = 6  # slopes come from differences, so later digits are rounding
 
 
 @dataclass(frozen=True)
@@ -84,16 +86,12 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     is_relative = overall._is_relative
     sentences = _sentences(fit, column, kind, overall)
     for other in _partners(predictors, column):
-        if 1 < len(predictors.levels(other)) <= _MOST_SEGMENTS:
-            results.append(ask(other, is_relative))
-        elif at := _low_middle_and_high(predictors, other, sample):
-            results.append(ask(None, is_relative, at=at))
-        else:
-            sentences.append(f"That is an average: the model lets it differ by {other}.")
-            continue
-        sentences.append(
-            f"That is an average: the model lets it differ by {other}, as shown below."
-        )
+        differs = f"That is an average: the model lets it differ by {other}"
+        if (split := _split_by(ask, is_relative, predictors, other, sample)) is None:
+            sentences.append(f"{differs}.")
+        elif _varies(split, len(overall.names)):
+            results.append(split)
+            sentences.append(f"{differs}, as shown below.")
     if predictors.levels(column):
         results.append(average_predictions(model, data, [column], {}, counts, is_logged))
     return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
@@ -141,12 +139,32 @@ def _partners(predictors: Predictors, column: str) -> list[str]:
     return [other for other in others if other != column]
 
 
-def _low_middle_and_high(predictors: Predictors, column: str, sample: Sample) -> dict[str, Array]:
-    """As `at=` takes them. A category has none."""
+def _split_by(
+    ask: Callable[..., Effects],
+    is_relative: bool,
+    predictors: Predictors,
+    column: str,
+    sample: Sample,
+) -> Effects | None:
+    """The effect at each level of another column, or at a low, a middle and a high value of it."""
     kind = predictors.requests(column)[0][1]
-    if predictors.levels(column) or kind == "label":
-        return {}
-    return {column: _places(sample, column, kind, np.array(_LOW_MIDDLE_AND_HIGH))}
+    if (levels := predictors.levels(column)) or kind == "label":
+        return ask(column, is_relative) if 1 < len(levels) <= _MOST_SEGMENTS else None
+    places = _places(sample, column, kind, np.array(_LOW_MIDDLE_AND_HIGH))
+    if len(places) < 2:  # nearly every row has one value
+        places = _places(sample, column, kind, np.array([0, 1]))
+    if kind == "number":
+        places = np.array([float(f"{place:.6g}") for place in places])
+    try:
+        return ask(None, is_relative, at={column: places})
+    except BayeslinError:  # a term such as log(a - b) is undefined for some rows at those values
+        return None
+
+
+def _varies(split: Effects, n_effects: int) -> bool:
+    """Two columns may share a term, as in I(a + b), and yet not interact."""
+    distinct = np.unique(np.round(split.mean / (np.abs(split.mean).max() or 1), _SAME_DIGITS))
+    return bool(len(distinct) > n_effects or np.isnan(distinct).any())
 
 
 def _places(sample: Sample, column: str, kind: Kind, shares: Array) -> Array:

@@ -89,6 +89,8 @@ class Predictions:
 
 def _with_remedy(error: MissingColumn, design: Design) -> BayeslinError:
     """Users may never have written the grouping: `mend` adds some."""
+    if any(error.column == name for name, _ in without_labels(design).requests()):
+        return error
     for grouping in design.groupings:
         if error.column in grouping.columns and not grouping.is_absorbed:
             return BayeslinError(

@@ -81,7 +81,9 @@ class Section:
         if members.any() and np.ptp(values[members]):
             values = values[members]
         distinct = np.unique(values)
-        if len(distinct) <= 2 or (self.along, "label") in self.fit._stats._design.requests():
+        is_label = (self.along, "label") in self.fit._stats._design.requests()
+        is_visit = self.along == self.fit._model.recipe.noise.keys.get("visit")
+        if len(distinct) <= 2 or is_label or is_visit:
             return distinct  # the model knows nothing between these
         return np.linspace(distinct[0], distinct[-1], _GRID_POINTS)
 

@@ -70,12 +70,18 @@ def settings_of(
     dates = [name for name, kind in requests if kind == "date"]
     found = []
     for i, value in enumerate(values):
-        text = f"{value:.10g}" if isinstance(value, float) else str(value)
+        text = _shown(value)
         row = read.take(np.array([i]))
         offsets = {name: float(np.sum(row.utc_offsets(name))) for name in dates}
         name = f"{column}={text}" if is_named else text
         found.append(Setting(name, row.columns, offsets, {column: text}))
     return found
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto"))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def stacked(settings: Sequence[Setting], requests: Iterable[Request]) -> Batch:
