@@ -20,43 +20,54 @@ _MOST_REFINEMENTS = 100
 _VECTORISE = {"reassoc", "contract"}
 
 
+# The loops below count with unsigned integers. Those need no test for a negative index, so they are
+# vectorised, with no slice to make for each row.
+_ONE = np.uint64(1)
+
+
 @compiled(fastmath=_VECTORISE)
-def _subtract(target: Array, multiple: float, source: Array) -> None:
-    for i in range(len(target)):
-        target[i] -= multiple * source[i]
+def _subtract_row(target: Array, multiple: float, matrix: Array, row: int) -> None:
+    for j in range(len(target)):
+        target[j] -= multiple * matrix[row, j]
 
 
-@compiled
+@compiled(fastmath=_VECTORISE)
 def _solve_lower(factor: Array, size: int, values: Array) -> None:
     """values ← R⁻ᵀ·values."""
-    for i in range(size):
-        values[i] /= factor[i, i]
-        _subtract(values[i + 1 : size], values[i], factor[i, i + 1 : size])
+    end = np.uint64(size)
+    for i in range(end):
+        values[i] = known = values[i] / factor[i, i]
+        for j in range(i + _ONE, end):
+            values[j] -= known * factor[i, j]
 
 
 @compiled(fastmath=_VECTORISE)
 def _solve_upper(factor: Array, size: int, values: Array) -> None:
     """values ← R⁻¹·values."""
-    for i in range(size - 1, -1, -1):
-        row, known, total = factor[i, i + 1 : size], values[i + 1 : size], 0.0
-        for j in range(len(row)):
-            total += row[j] * known[j]
+    end = np.uint64(size)
+    for done in range(end):
+        i = end - _ONE - done
+        total = 0.0
+        for j in range(i + _ONE, end):
+            total += factor[i, j] * values[j]
         values[i] = (values[i] - total) / factor[i, i]
 
 
 @compiled
 def _remove(factor: Array, size: int, position: int) -> None:
     """Delete a column of R, and restore the triangle by Givens rotations."""
+    last = np.uint64(size - 1)
     for i in range(size):
-        row = factor[i, max(position, i - 1) : size]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
-    for i in range(position, size - 1):
-        upper, lower = factor[i, i : size - 1], factor[i + 1, i : size - 1]
-        length = math.hypot(upper[0], lower[0])
-        cos, sin = upper[0] / length, lower[0] / length
-        for j in range(len(upper)):
-            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+        for j in range(np.uint64(position if i <= position else i - 1), last):
+            factor[i, j] = factor[i, j + _ONE]
+    for i in range(np.uint64(position), last):
+        below = i + _ONE
+        length = math.hypot(factor[i, i], factor[below, i])
+        cos, sin = factor[i, i] / length, factor[below, i] / length
+        for j in range(i, last):
+            upper, lower = factor[i, j], factor[below, j]
+            factor[i, j] = cos * upper + sin * lower
+            factor[below, j] = cos * lower - sin * upper
 
 
 @compiled
@@ -125,7 +136,7 @@ def _sweep(
         factor[size, size], support[size] = math.sqrt(max(pivot, DAMPING)), j
         size += 1
         u[j] = math.copysign(excess / curvature, correlation[j])
-        _subtract(correlation, u[j], gram[j])
+        _subtract_row(correlation, u[j], gram, j)
     return size
 
 
@@ -161,7 +172,7 @@ def descend(
                 for j in range(m):
                     correlation[j] = products[j]
                 for i in range(size):
-                    _subtract(correlation, u[support[i]], gram[support[i]])
+                    _subtract_row(correlation, u[support[i]], gram, support[i])
                 is_stale = False
             allowed, worst = tolerance, 0.0
             for i in range(size):
