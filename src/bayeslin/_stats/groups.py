@@ -114,10 +114,9 @@ class LevelMoments:
         )
 
     def moved(self, origin: Array, levels: slice = slice(None)) -> Array:
-        """A copy of some triangles, about another origin. Only a first row holds a mean."""
-        triangles = self.triangles[levels].copy()
-        triangles[:, 0] += triangles[:, 0, :1] * (self.origin - origin)
-        return triangles
+        """The rows of some triangles, about another origin."""
+        rows = self.triangles[levels].reshape(-1, len(origin))
+        return np.asarray(rows @ shift_matrix(self.origin, origin))
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,7 +242,7 @@ def merge_groups(
 
     def piece(k: int, i: int, span: slice) -> tuple[Array, Array]:
         level = parts[i].levels[k]
-        rows = level.moved(lead.levels[k].origin, span).reshape(-1, len(level.origin))
+        rows = level.moved(lead.levels[k].origin, span)
         return np.repeat(codes[k][i][span], level.q), rows
 
     def pieces(k: int) -> Iterator[tuple[Array, Array]]:

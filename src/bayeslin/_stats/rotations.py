@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bayeslin._base.compiled import compiled
 from bayeslin._base.values import Array
 
@@ -13,23 +15,27 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
     What is left of [x y] lies within the levels. Those rows that are not zero are moved to the top
     of `rows`, and their number is returned. Columns beyond the triangles' are only moved.
     """
-    filled = 0
-    for i in range(len(codes)):
-        is_spent = False
-        for a in range(triangles.shape[1]):
-            # Loops from 0 over views need no test for negative indices, so they are vectorised.
-            kept, row = triangles[codes[i], a, a:], rows[i, a:]
-            top, own = kept[0], row[0]
-            if own == 0:
+    # Unsigned indices need no test for negative ones, so their loops are vectorised.
+    q, width = np.uint64(triangles.shape[1]), np.uint64(triangles.shape[2])
+    filled = np.uint64(0)
+    for i in range(np.uint64(len(codes))):
+        level, is_spent = np.uint64(codes[i]), False
+        for a in range(q):
+            top, value = triangles[level, a, a], rows[i, a]
+            if value == 0:
                 continue
-            length = math.sqrt(top * top + own * own)
-            cos, sin, is_spent = top / length, own / length, top == 0
-            for j in range(len(kept)):
-                top, own = kept[j], row[j]
-                kept[j], row[j] = cos * top + sin * own, cos * own - sin * top
+            length = math.sqrt(top * top + value * value)
+            cos, sin, is_spent = top / length, value / length, top == 0
+            for j in range(a, width):
+                top, value = triangles[level, a, j], rows[i, j]
+                triangles[level, a, j] = cos * top + sin * value
+                rows[i, j] = cos * value - sin * top
             if is_spent:
                 break
-        for j in range(rows.shape[1]):
-            rows[filled, j] = rows[i, j]
-        filled += not is_spent
-    return filled
+        if is_spent:
+            continue
+        if filled < i:
+            for j in range(rows.shape[1]):
+                rows[filled, j] = rows[i, j]
+        filled += np.uint64(1)
+    return int(filled)

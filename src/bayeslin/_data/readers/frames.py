@@ -18,6 +18,7 @@ from bayeslin._data.checks.totals import MOST_ROWS, WORDS, check_totals
 from bayeslin._data.table import Piece, Table
 
 _CHUNK_ROWS = 65_536
+_LONG, _NARROW = 12, 16  # chunks, and columns
 _LAST_ROWS = 5  # of a pandas frame, which are searched for a total
 _STREAMED: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -206,7 +207,9 @@ class Frame(Table):
     def chunks(self, positions: Collection[int]) -> Iterable[slice]:
         for position in positions:  # now, so that the threads that load chunks do not each convert
             self._column(position)
-        return spans(self.n, _CHUNK_ROWS)
+        # Each chunk's levels must be merged with the others', so long narrow tables take more rows.
+        is_long = self.n >= _LONG * _CHUNK_ROWS and len(positions) <= _NARROW
+        return spans(self.n, 2 * _CHUNK_ROWS if is_long else _CHUNK_ROWS)
 
     def load(
         self, chunk: slice, positions: Collection[int], numeric: Collection[int] = ()

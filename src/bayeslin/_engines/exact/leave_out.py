@@ -45,11 +45,13 @@ class _Removal:
         self.joint, self.held = joint, held
         spectrum, along = joint.scales.spectrum, held.query.times(joint.basis)
         flat = along.shape[1] - len(spectrum.s)
-        self.unit = along[:, flat:] / spectrum.s
+        self.unit = along[:, flat:]
+        self.unit /= spectrum.s
+        self.unit_squares = np.square(self.unit)
         self.flat_slack = 1 - held.mass * column_squares(along[:, :flat].T)
         self.slack, self.residual = self.flat_slack, held.y - held.query.times(joint.theta)
         if len(spectrum.s):
-            self.slack = self.slack - held.mass * column_squares(self.unit.T)
+            self.slack = self.slack - held.mass * (self.unit_squares @ np.ones(len(spectrum.s)))
             self.residual += self.unit @ (spectrum.s * joint.mean_shift - spectrum.b)
             is_fitted = np.abs(self.slack) < LEVERAGE_ONE
             self.slack[is_fitted] = self.residual[is_fitted | (spectrum.rss == 0)] = 0
@@ -60,8 +62,8 @@ class _Removal:
         slack, residual = self.slack[:, None], self.residual[:, None]
         if len(spectrum.s):
             withheld = nodes.ratio / (nodes.ratio + spectrum.s[:, None] ** 2)
-            slack = np.maximum(slack + mass * (self.unit**2 @ withheld), 1e-300)
-            residual = residual + (self.unit * spectrum.b) @ withheld
+            slack = np.maximum(slack + mass * (self.unit_squares @ withheld), 1e-300)
+            residual = residual + self.unit @ (spectrum.b[:, None] * withheld)
         share = 1.0 if held.share is None else held.share[:, None]
         error, noise = residual / slack, nodes.prior * nodes.ratio
         squares = nodes.squares - mass * residual * error

@@ -226,7 +226,8 @@ class Effects:
         return stages[-1]
 
     def forget(self) -> None:
-        self._stages = []
+        if not self._kept:  # or else the first stage, which is the largest, would stay anyway
+            self._stages = []
 
     def _eliminated(self, roots: Array, penalties: Array) -> _Elimination:
         if kept := self._kept.get(_key(roots, penalties)):

@@ -15,6 +15,7 @@ from bayeslin._base.compiled import compiled
 from bayeslin._base.values import Array
 
 Layout: TypeAlias = tuple[Array, Array, Array, Array, Array]
+_Index: TypeAlias = int | np.int64  # a plain 0 would be compiled as a type of its own
 
 _FAST = {"reassoc", "contract"}
 _BUFFER_LEVELS = 256
@@ -66,13 +67,22 @@ def whitened_grams(R: Array, B: Array, roots: Array, skip: int) -> tuple[Array, 
 
 
 @compiled(fastmath=_FAST)
-def _whiten(F: Array, i: int, q: int, values: Array) -> None:
-    """values[q : 2q] ← F[i]·values[:q]."""
-    for a in range(q):
-        total = 0.0
-        for c in range(q):
-            total += F[i, a, c] * values[c]
-        values[q + a] = total
+def _whiten(
+    F: Array, i: int, q: int, values: Array, top: _Index, begin: _Index, end: int, work: Array
+) -> None:
+    """In place, multiply by F[i] the q rows from `top`, in the columns from `begin` to `end`."""
+    if q == 1:  # as it usually is
+        for c in range(begin, end):
+            values[top, c] *= F[i, 0, 0]
+        return
+    for c in range(begin, end):
+        for b in range(q):
+            work[b] = values[top + b, c]
+        for a in range(q):
+            total = 0.0
+            for b in range(q):
+                total += F[i, a, b] * work[b]
+            values[top + a, c] = total
 
 
 @compiled(fastmath=_FAST)
@@ -86,7 +96,7 @@ def eliminate_levels(
     """
     kind, start, owner, first_link, linked = layout
     n_nested, Q, r, half_log = start[-1], A.shape[1], B.shape[1], 0.0
-    L, loaded, work = np.empty((Q, Q)), np.empty((Q, Q)), np.empty(2 * Q)
+    L, loaded, work = np.empty((Q, Q)), np.empty((Q, Q)), np.empty(Q)
     for i in range(len(kind)):
         k = kind[i]
         first = start[i]
@@ -113,28 +123,18 @@ def eliminate_levels(
                 A[i, a, c] = total / L[a, a]
             if k != kind[0]:
                 half_log += math.log(L[a, a])
-        for c in range(r):
-            for a in range(q):
-                work[a] = B[first + a, c]
-            _whiten(A, i, q, work)
-            for a in range(q):
-                B[first + a, c] = work[q + a]
         begin, end = first_link[i], first_link[i + 1]
-        for e in range(begin, end):
-            for a in range(q):
-                work[a] = V[a, e]
-            _whiten(A, i, q, work)
-            for a in range(q):
-                V[a, e] = work[q + a]
+        _whiten(A, i, q, B, first, np.int64(0), r, work)
+        _whiten(A, i, q, V, np.int64(0), begin, end, work)
         for a in range(q):
             for e in range(begin, end):
                 effect, value = linked[e], V[a, e]
                 for c in range(r):
                     B[effect, c] -= value * B[first + a, c]
                 if effect >= n_nested:
-                    row = S[effect - n_nested]
+                    row = np.uint64(effect - n_nested)  # unsigned, it needs no test for being < 0
                     for f in range(np.uint64(e), np.uint64(end)):
-                        row[np.uint64(linked[f] - n_nested)] -= value * V[a, f]
+                        S[row, np.uint64(linked[f] - n_nested)] -= value * V[a, f]
                     continue
                 parent = owner[effect]
                 place, later = (

@@ -51,6 +51,7 @@ class Absorbed(AtNode):
             plain,
             level_weights=[level.weights for level in self.groups.levels],
             level_variances=partial(_variances, given, layout.base),
+            n_within=1 + self.rank,
         )
         if nested is None or not (width := self.n_columns(nested) - self.rank - bool(nested)):
             return replace(plain, tables=tables)

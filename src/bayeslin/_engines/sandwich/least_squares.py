@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayeslin._base.threads import spans
 from bayeslin._base.values import Array
 from bayeslin._engines.exact.solve import check_rows, solve_by_spectrum
 from bayeslin._engines.joint import JointPosterior
@@ -15,6 +16,8 @@ from bayeslin._engines.query import Draws, Query
 from bayeslin._linalg.system import Coordinates
 from bayeslin._priors.blocks import PriorBlocks
 from bayeslin._stats.moments import Moments
+
+_PIECE_VALUES, _LEAST_ROWS = 1 << 17, 1024  # such pieces stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +31,15 @@ class Whitener:
     level_weights: Sequence[Array] = ()  # and each level's total weight
     # From the levels of some rows, the variance over σ² of the sum of their fitted effects.
     level_variances: Callable[[Sequence[Array]], Array] | None = None
+    n_within: int = 0  # so many of [e u], from the first, have had every level taken out
 
     def __call__(self, X: Array, y: Array, levels: Sequence[Array]) -> Array:
-        white: Array = self.coordinates.rows(X) @ self.matrix
-        white[:, 0] += y - self.coordinates.centre[-1]
-        for table, positions in zip(self.tables, levels, strict=True):
-            white += table.take(positions, axis=0)
+        white = np.empty((len(y), self.matrix.shape[1]))
+        for span in spans(len(y), max(_PIECE_VALUES // white.shape[1], _LEAST_ROWS)):
+            piece = np.matmul(self.coordinates.rows(X[span]), self.matrix, out=white[span])
+            piece[:, 0] += y[span] - self.coordinates.centre[-1]
+            for table, positions in zip(self.tables, levels, strict=True):
+                piece += table.take(positions[span], axis=0)
         white[:, 0] /= self.sd or math.inf  # an exact fit leaves only rounding
         return white
 

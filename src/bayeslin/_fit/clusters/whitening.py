@@ -82,6 +82,8 @@ class WhiteRows:
         exact = np.zeros(0, int)
         if whiten.level_variances:
             exact = np.flatnonzero(np.abs(white[:, 0]) < _NO_RESIDUAL)
+            # Among many rows, some residual is that small by chance, but its columns are not.
+            exact = exact[(np.abs(white[exact, : whiten.n_within]) < _NO_RESIDUAL).all(axis=1)]
             close = labelled[exact]
             if len(exact):
                 exact = exact[close.copy_mass * whiten.level_variances(close.levels) > _EXACT]
