@@ -11,11 +11,17 @@ from benchmarks.speed._timing import duration, print_table, verdict
 
 DATA = Path(__file__).resolve().parents[2] / "examples" / "data" / "visits.csv"
 FORMULA = "pressure ~ week * arm"
+TRIES = 3
 FITS = {
     "Plain": [FORMULA],
     "Groups": [f"{FORMULA} + (1 | patient)"],
+    "A curve": ["pressure ~ s(week) + arm"],
+    "Clusters": [FORMULA, "--cluster", "patient"],
+    "AR1": [FORMULA, "--noise", "ar1", "--time", "week", "--by", "patient"],
+    "Heavy tails": [FORMULA, "--noise", "student-t"],
     "Lasso": [FORMULA, "--method", "lasso"],
     "Horseshoe": [FORMULA, "--prior", "horseshoe"],
+    "Spike and slab": [FORMULA, "--prior", "spike-and-slab"],
 }
 
 
@@ -30,7 +36,8 @@ def first_and_later(formula, *options):
 
 
 def row(name):
-    first, later = first_and_later(*FITS[name])
+    tries = [first_and_later(*FITS[name]) for _ in range(TRIES)]
+    first, later = map(min, zip(*map(list, tries), strict=True))
     ratio = first / later
     return [name, duration(first), duration(later), f"{ratio:.1f}×", verdict(ratio, 3)]
 

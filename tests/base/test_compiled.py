@@ -1,10 +1,15 @@
 """Compilation is announced, paid once, and possible where nothing can be written."""
 
+import contextlib
+import gc
 import os
 import subprocess
 import sys
 
+import numba
 import pytest
+
+import bayeslin._base.compiled  # noqa: F401  (which listens to the compiler)
 
 KERNEL = """
 from bayeslin._base.compiled import compiled
@@ -77,3 +82,11 @@ def test_a_change_in_another_file_is_compiled(factor, offset, tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     assert answer(2, 1) == 21
     assert answer(factor, offset) == 10 * factor + offset
+
+
+def test_garbage_is_collected_again_after_compiling_even_if_that_fails():
+    for function in (lambda x: x + 1), (lambda x: x.missing):
+        function.__module__ = "bayeslin.kernel"
+        with contextlib.suppress(numba.TypingError):
+            numba.njit(function)(1)
+        assert gc.isenabled()

@@ -1,6 +1,7 @@
 """Numba kernels that are compiled once, with a word to the user, and then kept on disk."""
 
 import functools
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -22,7 +23,7 @@ def compiled(function: F | None = None, **options: Any) -> F | Callable[[F], F]:
     """`numba.njit`, without the GIL. Numba caches beside the source, or in the user's home."""
     if function is None:
         return functools.partial(compiled, **options)
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     # Numba names the cache after the function, and discards it only if the function's own file
     # changes. So whatever else is compiled into it must be part of that name.
     name = function.__qualname__
@@ -56,8 +57,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if not self.is_given and module.startswith("bayeslin."):
+        if not self.is_given and _is_ours(started):
             self.is_given = True
             when = (
                 "once per install"
@@ -72,4 +72,25 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _Uncollected(event.Listener):  # type: ignore[misc]
+    """The compiler makes millions of objects. Searching them for garbage is a tenth of its time."""
+
+    _paused_for = None
+
+    def on_start(self, started: Any) -> None:
+        if gc.isenabled() and _is_ours(started):
+            self._paused_for = started.data
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if ended.data is self._paused_for:
+            self._paused_for = None
+            gc.enable()
+
+
+def _is_ours(compilation: Any) -> bool:
+    return bool(compilation.data["dispatcher"].py_func.__module__.startswith("bayeslin."))
+
+
 event.register("numba:compile", _Notice())
+event.register("numba:compile", _Uncollected())

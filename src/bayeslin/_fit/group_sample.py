@@ -108,14 +108,14 @@ def _hashes(levels: Any) -> Array:
     text = levels.cast(pa.large_string())
     _, offsets, letters = text.buffers()
     starts = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
-    return scattered(_folded(starts, np.frombuffer(letters or b"", np.uint8)))
+    numbers = np.zeros(len(text), np.int64)
+    _fold(starts, np.frombuffer(letters or b"", np.uint8), numbers)
+    return scattered(numbers)
 
 
 @compiled
-def _folded(starts: Array, letters: Array) -> Array:
-    """Each text as a number. A library's hash of every level would cost a tenth of the fit."""
-    numbers = np.zeros(len(starts) - 1, np.int64)
+def _fold(starts: Array, letters: Array, numbers: Array) -> None:
+    """Make each text a number. A library's hash of every level would cost a tenth of the fit."""
     for i in range(len(numbers)):
         for j in range(starts[i], starts[i + 1]):
             numbers[i] = numbers[i] * 1_000_003 + letters[j]
-    return numbers

@@ -9,7 +9,7 @@ from bayeslin._base.values import Array
 
 
 @compiled(fastmath={"contract"})
-def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
+def rotate_in(triangles: Array, codes: Array, rows: Array) -> np.int64:
     """Givens rotations of each row [z x y] into the (q, q + m) triangle of its level, in place.
 
     What is left of [x y] lies within the levels. Those rows that are not zero are moved to the top
@@ -38,4 +38,4 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> int:
             for j in range(rows.shape[1]):
                 rows[filled, j] = rows[i, j]
         filled += np.uint64(1)
-    return int(filled)
+    return np.int64(filled)

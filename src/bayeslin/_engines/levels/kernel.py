@@ -18,6 +18,7 @@ Layout: TypeAlias = tuple[Array, Array, Array, Array, Array]
 _Index: TypeAlias = int | np.int64  # a plain 0 would be compiled as a type of its own
 
 _FAST = {"reassoc", "contract"}
+_IN_ORDER = {"contract"}  # for sums so short that vectorising them would only slow the compiler
 _BUFFER_LEVELS = 256
 
 
@@ -66,7 +67,7 @@ def whitened_grams(R: Array, B: Array, roots: Array, skip: int) -> tuple[Array, 
     return grams, half_logs
 
 
-@compiled(fastmath=_FAST)
+@compiled(fastmath=_IN_ORDER)
 def _whiten(
     F: Array, i: int, q: int, values: Array, top: _Index, begin: _Index, end: int, work: Array
 ) -> None:
@@ -85,7 +86,7 @@ def _whiten(
             values[top + a, c] = total
 
 
-@compiled(fastmath=_FAST)
+@compiled(fastmath=_IN_ORDER)
 def eliminate_levels(
     layout: Layout, roots: Array, penalties: Array, A: Array, V: Array, B: Array, S: Array
 ) -> float:
@@ -161,7 +162,7 @@ def _find(ordered: Array, value: int) -> int:
     return low
 
 
-@compiled(fastmath=_FAST)
+@compiled(fastmath=_IN_ORDER)
 def back_substitute(layout: Layout, F: Array, V: Array, right: Array, solution: Array) -> None:
     """From the last level to the first, add Fᵀ(right − V·solution) to its rows of `solution`."""
     _, start, _, first_link, linked = layout
