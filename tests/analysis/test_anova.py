@@ -141,3 +141,16 @@ def test_what_has_no_errors_is_refused():
         bl.anova(bl.ridge("mpg ~ wt", CARS, penalty=1))
     with pytest.raises(bl.BayeslinError, match="not DataFrame"):
         bl.anova(CARS)
+
+
+@omits_slopes
+@pytest.mark.parametrize("groups", ["", "+ (1 | g)"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_bound_that_never_binds_leaves_the_denominators_df(groups, seed):
+    rng, g = np.random.default_rng(0), np.arange(100) // 10
+    rows = {"g": g, "between": rng.normal(size=10)[g], "within": rng.normal(size=100)}
+    rows["y"] = rows["between"] + rng.normal(size=10)[g] + rng.normal(size=100)
+    formula = f"y ~ between + within {groups}"
+    exact = bl.anova(bl.fit(formula, rows))
+    sampled = bl.anova(bl.fit(formula, rows, prior=bl.Flat(lower=-1e4), seed=seed))
+    assert_allclose(sampled["denominator_df"], exact["denominator_df"], rtol=0.15)

@@ -45,12 +45,19 @@ def t_quantile(df: Df, q: float | Array) -> Array:
     return np.asarray(special.ndtri(q) if _is_normal(df) else special.stdtrit(df, q))
 
 
-def matching_t(quantile: Callable[[float], Array]) -> tuple[Array, Array, Array]:
-    """The centre, scale and df of the t whose central 50% and 95% are as wide as these laws'."""
-    inner, outer = ((quantile(q) - quantile(1 - q)) / 2 for q in (0.75, 0.975))
-    grid = np.linspace(1e-9, 1, 1001)  # of 1/df
-    ratios = t_quantile(1 / grid, 0.975) / t_quantile(1 / grid, 0.75)
-    df = 1 / np.interp(outer / inner, ratios, grid)
+def matching_t(
+    quantile: Callable[[float], Array], df: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """The centre, scale and df of the t whose central 95% is as wide as these laws'.
+
+    Unless the df are given, its central 50% is too.
+    """
+    outer = (quantile(0.975) - quantile(0.025)) / 2
+    if df is None:
+        inner = (quantile(0.75) - quantile(0.25)) / 2
+        grid = np.linspace(1e-9, 1, 1001)  # of 1/df
+        ratios = t_quantile(1 / grid, 0.975) / t_quantile(1 / grid, 0.75)
+        df = 1 / np.interp(outer / inner, ratios, grid)
     return quantile(0.5), outer / t_quantile(df, 0.975), np.where(df > 1e6, np.inf, df)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from bayeslin._base.errors import import_extra
 from bayeslin._base.progress import progress
 from bayeslin._base.values import Array, prefixed, shaped, unprefixed
-from bayeslin._engines.integrated.density import scales_of
+from bayeslin._engines.integrated.density import ScaleDensity, scales_of
 from bayeslin._engines.integrated.draws import NodeDraws
 from bayeslin._engines.integrated.leave_out import approximately, cavities
 from bayeslin._engines.integrated.linear import Prepared, mean_of
@@ -155,6 +155,28 @@ class SampledPosterior(JointPosterior):
 
     def covariance_root(self, x: Array) -> Array:
         return self._deviations(Query(x)) / math.sqrt(self.size - 1)
+
+    def degrees_of_freedom(self, x: Array) -> Array:
+        """Of the Student-t that the doubt about σ and the groups' sds would give each x·θ.
+
+        The draws' own tails are too few to show it: they cannot tell 30 from infinity. A t is a
+        normal whose log sd has a variance of about 1 / 2(df − 1).
+        """
+        log_sds = np.tile(np.log(self._sds / self._sds[0]), (len(x), 1))
+        if self._mixing and self.groups:
+            by_node = np.linalg.norm(x @ self._stand_in_roots, axis=2).T
+            log_sds += np.log(by_node)[:, self._mixing.node]
+        with np.errstate(divide="ignore"):  # known scales leave it normal
+            return np.asarray(1 + 1 / (2 * log_sds.var(axis=1)))
+
+    @cached_property
+    def _stand_in_roots(self) -> Array:
+        """At each node, a factor of θ's covariance over σ², with the sampled priors held."""
+        assert self.nodes is not None
+        density = ScaleDensity(self.nodes.source, self.nodes.scales)
+        roots = density.given(self.nodes.points).root
+        density.forget()
+        return roots
 
     def _shared(self, query: Query) -> Array:
         deviations = self._by_draw(query)[0]

@@ -16,6 +16,7 @@ from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.values import Array
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._engines.query import Query
+from bayeslin._engines.sampled.posterior import SampledPosterior
 from bayeslin._engines.sandwich.least_squares import LeastSquares
 from bayeslin._fit.correcting import uncorrected
 from bayeslin._fit.recipe import Model, Problem, Recipe
@@ -176,8 +177,8 @@ def _wald(joint: JointPosterior, is_pooled: bool, hypothesis: Hypothesis) -> tup
         # A curve's mean shrinks with its scale. That spread is no noise, and would hide real bends.
         # Beside a few groups, the test needs the tails of their scale, so it keeps them all.
         return float(np.mean(law.centre**2 / (law.square @ law.weights))), float(np.mean(law.df))
-    median, scale, df = matching_t(lambda q: law.quantile(np.asarray(q)))
-    inverse = float(np.mean(1 / df))
-    return float(
-        np.mean(((median + hypothesis.offsets) / scale) ** 2)
-    ), 1 / inverse if inverse else math.inf
+    df = joint.degrees_of_freedom(hypothesis.x) if isinstance(joint, SampledPosterior) else None
+    median, scale, df = matching_t(lambda q: law.quantile(np.asarray(q)), df)
+    F = float(np.mean(((median + hypothesis.offsets) / scale) ** 2))
+    inverse_df = float(np.mean(1 / df))
+    return F, 1 / inverse_df if inverse_df else math.inf
