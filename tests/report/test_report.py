@@ -12,7 +12,18 @@ import statsmodels.formula.api as smf
 from matplotlib.figure import Figure
 
 import bayeslin as bl
-from support import PENGUINS, ROOT, SIX, grouped, may_warn, omits_slopes, problem, refused, undrawn
+from support import (
+    PENGUINS,
+    ROOT,
+    SIX,
+    close,
+    grouped,
+    may_warn,
+    omits_slopes,
+    problem,
+    refused,
+    undrawn,
+)
 
 
 class Page(HTMLParser):
@@ -282,3 +293,40 @@ def test_a_curve_along_the_visits_is_drawn_at_those_that_were_fitted(write):
     line = bl.plot.curve(fit, VISITS, along="week", ax=Figure().subplots()).lines[0]
     assert list(line.get_xdata()) == sorted(pd.read_csv(VISITS).week.unique())
     assert "What does the model predict?" in write(fit, VISITS).text
+
+
+@undrawn
+@pytest.mark.parametrize("first", [20240101, 20240141, 51.50731])
+def test_a_focus_is_split_within_a_column_that_is_far_from_zero(write, first):
+    rng, step = np.random.default_rng(0), 1 if first > 100 else 1e-6
+    x, day = rng.normal(size=400), np.arange(400) % 28
+    rows = {"x": x, "day": first + step * day, "y": x * (day - 14) + rng.normal(0, 0.01, 400)}
+    text = write(bl.fit("y ~ x * day", rows), rows, focus="x").text
+    shown = re.findall(r"day=([\d.]+) (−?[\d.]+) ", text)
+    places, slopes = np.array([[float(v.replace("−", "-")) for v in row] for row in shown]).T
+    close((places - first) / step, [1, 13, 26], 1e-6)
+    close(slopes, [-13, -1, 12], 0.01)
+
+
+@undrawn
+def test_a_focus_shows_an_interaction_that_acts_on_few_rows(write):
+    rng, z = np.random.default_rng(0), np.arange(200.0)
+    x, w = rng.normal(size=(2, 200))
+    rows = {"x": x, "z": z, "w": w, "y": x * np.where(z > 193, -3, 5) + rng.normal(0, 0.01, 200)}
+    text = write(bl.fit("y ~ x * I(z > 193) + x * w", rows), rows, focus="x").text
+    assert "lets it differ by z and w, as shown below" in text
+    assert float(re.search(r"z=199 −([\d.]+) ", text)[1]) == pytest.approx(3, abs=0.02)
+
+
+@may_warn
+@undrawn
+def test_pooled_slopes_are_shown_beside_several_absorbed_groupings(write):
+    rows = grouped()
+    fit = bl.mle("y ~ x + (0 + x | g) | g + h", rows, reml=True)
+    dummies = bl.mle("y ~ x + C(h) + (0 + x | g) | g", rows, reml=True).group_effects("g")
+    slopes = fit.group_effects("g")
+    assert set(slopes.term) == {"x"}
+    close(slopes[["mean", "sd"]], dummies[dummies.term == "x"][["mean", "sd"]], 1e-4)
+    assert "The slope of x by g, from the lowest to the highest" in write(fit, rows).figures
+    with refused("only the sums"):
+        fit.group_effects("h")

@@ -2,6 +2,9 @@
 
 import math
 
+_LEAST_DIGITS, _MOST_DIGITS = 6, 15
+_DIGITS_OF_A_SPAN = 3
+
 
 def figure(value: float, precision: float | None = None) -> str:
     """To three digits of `precision`, an sd, since further digits mean nothing; else to four."""
@@ -14,6 +17,19 @@ def figure(value: float, precision: float | None = None) -> str:
         digits = math.floor(math.log10(abs(value))) + decimals if value else 0
         return f"{value:.{max(digits, 1)}e}"
     return f"{round(value, max(decimals, 0)) + 0.0:.{max(decimals, 0)}f}"
+
+
+def digits_for(value: float, span: float = 0.0) -> int:
+    """The significant digits for one of a column's values, which lie within `span` of each other.
+
+    A few would not do for a column far from zero, such as a coordinate or the date 20240131.
+    """
+    if not (value and math.isfinite(value)):
+        return _LEAST_DIGITS
+    needed = whole_digits = math.floor(math.log10(abs(value))) + 1
+    if span:
+        needed = max(needed, whole_digits - math.floor(math.log10(span)) - 1 + _DIGITS_OF_A_SPAN)
+    return min(max(needed, _LEAST_DIGITS), _MOST_DIGITS)
 
 
 def probability(value: float) -> str:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from bayeslin._analysis.answers.questions import (
 )
 from bayeslin._analysis.answers.relative import NoRelativeEffect
 from bayeslin._base.errors import BayeslinError
+from bayeslin._base.figures import digits_for
 from bayeslin._base.values import Array
 from bayeslin._data.batch import Kind
 from bayeslin._design.designs import Design, FormulaDesign
@@ -36,6 +37,7 @@ from bayeslin.plot._section import as_given
 
 _MOST_SENTENCES, _MOST_SEGMENTS, _PLACES = 4, 12, 41
 _LOW_MIDDLE_AND_HIGH = 0.05, 0.5, 0.95  # shares of the rows
+_EXTREMES = 0, 1
 _SAME_DIGITS = 6  # slopes come from differences, so later digits are rounding
 
 
@@ -85,13 +87,19 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     results = [overall]
     is_relative = overall._is_relative
     sentences = _sentences(fit, column, kind, overall)
+    splits: dict[str, Effects | None] = {}
     for other in _partners(predictors, column):
-        differs = f"That is an average: the model lets it differ by {other}"
-        if (split := _split_by(ask, is_relative, predictors, other, sample)) is None:
-            sentences.append(f"{differs}.")
-        elif _varies(split, len(overall.names)):
-            results.append(split)
-            sentences.append(f"{differs}, as shown below.")
+        for split in _splits(ask, is_relative, predictors, other, sample):
+            if split is None or _varies(split, overall):
+                splits[other] = split
+                break
+    shown = [split for split in splits.values() if split is not None]
+    results += shown
+    if splits:
+        ending = ", as shown below." if len(shown) == len(splits) else "."
+        sentences.append(
+            f"That is an average: the model lets it differ by {' and '.join(splits)}{ending}"
+        )
     if predictors.levels(column):
         results.append(average_predictions(model, data, [column], {}, counts, is_logged))
     return Focus(column, sentences, [_answer(result) for result in results], not overall._levels)
@@ -139,32 +147,37 @@ def _partners(predictors: Predictors, column: str) -> list[str]:
     return [other for other in others if other != column]
 
 
-def _split_by(
+def _splits(
     ask: Callable[..., Effects],
     is_relative: bool,
     predictors: Predictors,
     column: str,
     sample: Sample,
-) -> Effects | None:
-    """The effect at each level of another column, or at a low, a middle and a high value of it."""
+) -> Iterator[Effects | None]:
+    """The effect at each level of another column, or at some of its values. None if not found.
+
+    The extremes follow the usual values, since an interaction may act on only a few rows.
+    """
     kind = predictors.requests(column)[0][1]
     if (levels := predictors.levels(column)) or kind == "label":
-        return ask(column, is_relative) if 1 < len(levels) <= _MOST_SEGMENTS else None
-    places = _places(sample, column, kind, np.array(_LOW_MIDDLE_AND_HIGH))
-    if len(places) < 2:  # nearly every row has one value
-        places = _places(sample, column, kind, np.array([0, 1]))
-    if kind == "number":
-        places = np.array([float(f"{place:.6g}") for place in places])
-    try:
-        return ask(None, is_relative, at={column: places})
-    except BayeslinError:  # a term such as log(a - b) is undefined for some rows at those values
-        return None
+        yield ask(column, is_relative) if 1 < len(levels) <= _MOST_SEGMENTS else None
+        return
+    for shares in _LOW_MIDDLE_AND_HIGH, _EXTREMES:
+        places = _places(sample, column, kind, np.array(shares))
+        if kind == "number":
+            places = np.array([float(f"{v:.{digits_for(v, np.ptp(places))}g}") for v in places])
+        try:
+            split = ask(None, is_relative, at={column: places})
+        except BayeslinError:  # a term such as log(a - b) is undefined for some rows there
+            yield None
+        else:
+            yield replace(split, _title=f"{split._title}, by {column}")
 
 
-def _varies(split: Effects, n_effects: int) -> bool:
+def _varies(split: Effects, overall: Effects) -> bool:
     """Two columns may share a term, as in I(a + b), and yet not interact."""
     distinct = np.unique(np.round(split.mean / (np.abs(split.mean).max() or 1), _SAME_DIGITS))
-    return bool(len(distinct) > n_effects or np.isnan(distinct).any())
+    return bool(len(distinct) > len(overall.names) or np.isnan(distinct).any())
 
 
 def _places(sample: Sample, column: str, kind: Kind, shares: Array) -> Array:
@@ -212,7 +225,8 @@ def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
     if places.dtype.kind == "M":
         shown = list(np.datetime_as_string(places, "auto"))
     else:
-        shown = [written_out(f"{place:,.6g}").replace("-", "−") for place in places]
+        numbers = (f"{place:,.{digits_for(place, np.ptp(places))}g}" for place in places)
+        shown = [written_out(text).replace("-", "−") for text in numbers]
     texts, order = _texts(along), np.argsort(along.mean)
     lowest, highest = (
         f"near {column} = {shown[i]}, at about {texts[i][0]}"

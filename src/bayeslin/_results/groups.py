@@ -73,13 +73,13 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
     terms = {
         c: n for term in groups[k].terms for c, n in zip(term.columns, term.names, strict=True)
     }
-    if groups[k].is_absorbed:
-        if sum(group.is_absorbed for group in groups) > 1:
-            raise BayeslinError(
-                "With several absorbed groupings, the data fix only the sums of their effects. "
-                "Use predict() for those."
-            )
+    if groups[k].is_absorbed and sum(group.is_absorbed for group in groups) == 1:
         terms[0] = INTERCEPT
+    if not terms:
+        raise BayeslinError(
+            "With several absorbed groupings, the data fix only the sums of their effects. "
+            "Use predict() for those."
+        )
     assert model.stats._groups is not None
     labels, columns = model.stats._groups.labels[k], sorted(terms)
     order, figures = label_order(labels), []

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayeslin._base.errors import BayeslinError, counted
-from bayeslin._base.figures import percent
+from bayeslin._base.figures import digits_for, percent
 from bayeslin._base.values import Array, Seed, tails, whole
 from bayeslin._data.batch import Kind
 from bayeslin._results.posterior import Posterior
@@ -212,4 +212,4 @@ def held_text(section: Section) -> str:
 def value_text(value: Any, kind: Kind) -> str:
     if kind == "date":
         return str(np.datetime_as_string(as_given(value, kind), unit="auto"))
-    return f"{value:.6g}" if kind == "number" else str(as_given(value, kind))
+    return f"{value:.{digits_for(value)}g}" if kind == "number" else str(as_given(value, kind))
