@@ -12,7 +12,7 @@ import bayeslin as bl
 from bayeslin._analysis.mending import mender, trials
 from bayeslin._cli import main
 from benchmarks.quality.checking import growth, independent, lognormal, panel, series
-from support import close, few_nodes, may_warn, refused
+from support import PENGUINS, close, few_nodes, may_warn, refused, warns
 
 
 def rng(seed=0):
@@ -111,6 +111,14 @@ def test_what_would_change_the_question_stays_advice(formula, data, advice):
     assert advice not in better._model.mending.call
 
 
+def test_it_warns_of_rows_that_still_err_together():
+    plain = bl.fit("body_mass_g ~ flipper_length_mm", PENGUINS)
+    with warns("could not put this right.*same species.*times as wide"):
+        better = bl.mend(plain, PENGUINS)
+    assert "model of the noise is wrong" not in text(better)  # no sandwich guards against this
+    assert "Add + C(species)" in text(better)
+
+
 def test_pooling_that_would_move_a_slope_gives_way_to_a_sandwich():
     draw, firm = rng(), np.repeat(np.arange(60), 8)
     level = draw.normal(size=60)[firm]
@@ -194,7 +202,8 @@ def test_a_step_that_fails_is_named_and_the_fit_is_no_less(monkeypatch):
 
     plain = bl.fit("y ~ x", FIRMS)
     monkeypatch.setattr(trials.Table, "fitted", fails)
-    better = bl.mend(plain, FIRMS)
+    with warns("could not put this right"):
+        better = bl.mend(plain, FIRMS)
     assert better.steps == []
     assert "Passed over (1 | firm)" in text(better)
     assert "It has no peak." in text(better)

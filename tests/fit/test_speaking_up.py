@@ -68,3 +68,9 @@ def test_a_sound_model_seldom_warns():
         for seed in range(70):
             bl.mle(FORMULA, growth(np.random.default_rng(seed), 20, 6))
     assert len(caught) <= 2
+
+
+@pytest.mark.parametrize("bar", ["|", " || "])
+def test_the_term_that_it_names_keeps_the_users_bar(bar):
+    message = alarm(bl.fit, f"y ~ t * treated + (1{bar}child)", ROWS)[1]
+    assert f"(1 + t {bar.strip()} child)" in message

@@ -267,3 +267,11 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     for command, expected in commands.items():
         assert main(command.split()) == 0
         assert expected in capsys.readouterr().out
+
+
+def test_a_prediction_has_the_chance_of_a_range():
+    rows = {"x": [1, 2, 3, 4, 5, 6], "y": [3.1, 4.9, 7.2, 8.8, 11.3, 12.9]}
+    at_seven = bl.fit("y ~ x", rows).predictive({"x": [7, 8]})
+    low, high = at_seven.interval(0.6).T
+    assert_allclose(at_seven.prob(above=low, below=high), 0.6)
+    assert_allclose(at_seven.prob(above=high), 0.2)

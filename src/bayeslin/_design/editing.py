@@ -27,8 +27,8 @@ def with_term(text: str, term: str) -> str:
     return f"{text[:end].rstrip()} + {term} {text[end:]}".rstrip()
 
 
-def intercept_term(text: str, grouping: str) -> tuple[str, str] | None:
-    """The group term that gives this grouping alone its intercept: up to its bar, and the rest."""
+def with_slope(text: str, grouping: str, slope: str) -> tuple[str, str] | None:
+    """The group term that gives this grouping alone its intercept; and that with a slope added."""
     for start, bar in _bars(text):
         rest = text[bar : text.find(")", bar) + 1]
         names = "".join(rest.strip("|)").split()).replace("`", "")
@@ -36,7 +36,9 @@ def intercept_term(text: str, grouping: str) -> tuple[str, str] | None:
             continue
         words = "".join(text[start + 1 : bar].split())
         if not (words.startswith(("0", "-1")) or words.endswith(("+0", "-1"))):
-            return text[start:bar], rest
+            bars = "||" if rest.startswith("||") else "|"
+            varying = text[start:bar]
+            return varying + rest, f"{varying.rstrip()} + {slope} {bars} {rest.lstrip('| ')}"
     return None
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from bayeslin._design.editing import intercept_term
+from bayeslin._design.editing import with_slope
 from bayeslin._fit.naming import shortened
 from bayeslin._fit.recipe import Mending, Model
 from bayeslin._present.display import Summary
@@ -17,8 +17,8 @@ def scatter_warnings(model: Model[Any]) -> list[str]:
         remedy = f"Add Sandwich({grouping.name!r}) to the noise"
         if alarm.slope:
             term = f"(0 + {alarm.slope} | {grouping.written})"
-            if present := intercept_term(design.formula, grouping.name):
-                term = f"{present[0].rstrip()} + {alarm.slope} {present[1]}"
+            if edit := with_slope(design.formula, grouping.name, alarm.slope):
+                term = edit[1]
             remedy = f"Let the slope of {alarm.slope} vary, as in {term}"
         messages.append(
             f"The levels of {alarm.grouping} differ in more than this model allows, so the "

@@ -133,6 +133,20 @@ class Distribution(Shown):
         """The probability of a value at or below `y`."""
         return self._evaluate("cdf", self._values(y))
 
+    def prob(self, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Array:
+        """The probability that each quantity is above one value, below another, or between them.
+
+        A relative effect is a fraction, so 5% is 0.05.
+        """
+        if above is None and below is None:
+            raise BayeslinError("Give a threshold, as in prob(above=0) or prob(above=-1, below=1).")
+        is_range = above is not None and below is not None
+        if is_range and np.any(floats(above, "above") > floats(below, "below")):
+            raise BayeslinError("above must be less than below, for a range between them.")
+        # A value that equals a threshold, as a spike at zero may, is on neither side of it.
+        under = 1 if below is None else self.cdf(np.nextafter(floats(below, "below"), -np.inf))
+        return np.asarray(np.maximum(under - (0 if above is None else self.cdf(above)), 0))
+
     def logpdf(self, y: ArrayLike) -> Array:
         """The log density at `y`."""
         return self._evaluate("logpdf", self._values(y))

@@ -10,7 +10,7 @@ from bayeslin._analysis.checks.changes import Change
 from bayeslin._base import limits
 from bayeslin._base.errors import backticked
 from bayeslin._design.designs import FormulaDesign
-from bayeslin._design.editing import intercept_term, written
+from bayeslin._design.editing import with_slope, written
 from bayeslin._design.expressions import Apply, Date, Learnt, columns_in, walk
 from bayeslin._design.terms.category import Category
 from bayeslin._design.terms.factor import Factor
@@ -121,9 +121,7 @@ class Remedies:
         grouping = next(known, None) or Grouping((name,))
         if slope is None:
             return Change(term=f"(1 | {grouping.written})", pools=grouping.name)
-        if present := intercept_term(design.formula, grouping.name):
-            varying, rest = present
-            edit = varying + rest, f"{varying.rstrip()} + {slope} {rest}"
+        if edit := with_slope(design.formula, grouping.name, slope):
             return Change(edit=edit, pools=grouping.name)
         term = f"({int(not self.has_means(name) and not self.is_grouping(name))} + {slope}"
         return Change(term=f"{term} | {grouping.written})", pools=grouping.name)

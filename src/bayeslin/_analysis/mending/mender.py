@@ -16,7 +16,7 @@ from bayeslin._analysis.checks.finding import Fault, Finding
 from bayeslin._analysis.checks.remedies import A_SAMPLE, LEAST_CLUSTERS
 from bayeslin._analysis.mending.moves import Move, how_far, loses_intervals, move_beyond_chance
 from bayeslin._analysis.mending.trials import MOST_ROWS, Table
-from bayeslin._base.errors import BayeslinError, holding_warnings, listing
+from bayeslin._base.errors import BayeslinError, holding_warnings, listing, warn
 from bayeslin._base.progress import progress
 from bayeslin._engines.joint import Sampling
 from bayeslin._fit.naming import shortened
@@ -31,6 +31,9 @@ _MOST_STEPS = {
     Fault.SPREAD: 3,
     Fault.SHAPE: 1,
 }
+_WHY_CLUSTERED = "the intervals should hold even if this model of the noise is wrong"
+_WHY_UNCLUSTERED = "the intervals should hold even if some rows are noisier than others"
+_NARROWING = Fault.GROUPS, Fault.SLOPES, Fault.CORRELATION  # these leave intervals too narrow
 _WHY_IT_MOVES = {
     Fault.GROUPS: "Its column goes with the groups' levels, so its slope is one thing within "
     "groups and another between them",
@@ -179,7 +182,7 @@ class _Mender:
         if not is_wanted or self._outline.noise.sandwich or self._given._model.priors.is_sampled:
             return
         if sandwich := self._sandwich(self._fit, self._outline):
-            reason = "the intervals should hold even if this model of the noise is wrong"
+            reason = _WHY_CLUSTERED if sandwich._names else _WHY_UNCLUSTERED
             self._takes(None, Change(sandwich=sandwich), self._why_a_sandwich or reason)
 
     def finished(self) -> Posterior:
@@ -191,16 +194,25 @@ class _Mender:
                 break
             except BayeslinError as error:
                 self._passed_over.append(f"Passed over {self._steps.pop().change.brief}. {error}")
-        try:
-            with holding_warnings():
-                wrong, notes = self._table.findings(self._fit).sentences()
-        except BayeslinError as error:
-            wrong, notes = [f"The result could not be checked. {error}"], []
-        sentences = [step.sentence for step in self._steps], self._passed_over, wrong + notes
+        wrong = self._still_wrong()
+        sentences = [step.sentence for step in self._steps], self._passed_over, wrong
         steps, passed_over, wrong = (shortened(fit._stats._design, some) for some in sentences)
         moved = how_far(self._given, fit) if steps else ""
         mending = Mending(steps, passed_over, moved, wrong, _call(fit, self._outline, self._whole))
         return Posterior(replace(fit._model, mending=mending))
+
+    def _still_wrong(self) -> list[str]:
+        """A fault that narrows the intervals is also warned of, as not everyone prints the fit."""
+        try:
+            with holding_warnings():
+                findings = self._table.findings(self._fit)
+                wrong, notes = findings.sentences()
+                left = [f for f in findings.of_noise() if f.fault in _NARROWING and not f.is_minor]
+        except BayeslinError as error:
+            return [f"The result could not be checked. {error}"]
+        for text in shortened(self._fit._stats._design, [finding.text for finding in left]):
+            warn(f"mend could not put this right. {text} Print the fit for what to do.")
+        return wrong + notes
 
     def _in_full(self, step: _Step) -> Posterior:
         recipe = self._given._model.recipe

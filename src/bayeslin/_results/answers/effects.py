@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from bayeslin._base.errors import BayeslinError, listing, warn
 from bayeslin._base.figures import figure, percent, probability
-from bayeslin._base.values import Array, Seed, floats, frozen, generator, tails, whole
+from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
 from bayeslin._engines.joint import JointPosterior
 from bayeslin._fit.recipe import Model
 from bayeslin._present.display import Summary
@@ -30,7 +29,7 @@ MOST_COMPARED = 1000  # answers whose covariance is worked with
 class Effects(Distribution):
     """m named answers, with their joint posterior. From `means`, `effects` or a fit's `contrast`.
 
-    It is a `Distribution`, and so has `median`, `cov`, `quantile`, `cdf` and `logpdf` too.
+    It is a `Distribution`, and so has `median`, `cov`, `quantile`, `cdf`, `prob` and `logpdf` too.
 
     Attributes:
         names: What each answer is of.
@@ -99,20 +98,6 @@ class Effects(Distribution):
         if not np.isfinite(correlations := family.correlations()).all():
             return independent_level(level, len(varying))
         return level_of_each(correlations, df, level)
-
-    def prob(self, above: ArrayLike | None = None, below: ArrayLike | None = None) -> Array:
-        """The probability that each answer is above one value, below another, or between them.
-
-        A relative effect is a fraction, so 5% is 0.05.
-        """
-        if above is None and below is None:
-            raise BayeslinError("Give a threshold, as in prob(above=0) or prob(above=-1, below=1).")
-        is_range = above is not None and below is not None
-        if is_range and np.any(floats(above, "above") > floats(below, "below")):
-            raise BayeslinError("above must be less than below, for a range between them.")
-        # A value that equals a threshold, as a spike at zero may, is on neither side of it.
-        under = 1 if below is None else self.cdf(np.nextafter(floats(below, "below"), -np.inf))
-        return np.asarray(np.maximum(under - (0 if above is None else self.cdf(above)), 0))
 
     def sample(  # type: ignore[override]
         self, n: int | None = None, rng: Seed = None, *, size: int | None = None, seed: Seed = None
