@@ -34,7 +34,8 @@ class _Term:
 
 
 def anova_table(model: Model[Any]) -> Table:
-    terms, method = list(_terms(model)), Method.of(model)
+    terms = list(_terms(model))
+    method = Method.of(model)
     if len(terms) > limits.TESTED_TERMS:
         raise BayeslinError(
             f"anova tests at most {limits.TESTED_TERMS:,} terms, and there are {len(terms):,}. "
@@ -47,7 +48,8 @@ def anova_table(model: Model[Any]) -> Table:
     is_signed = np.array([is_ruled_out(model, term.columns) for term in terms], bool)
     for row, term, is_skipped in zip(rows, terms, is_signed, strict=True):
         given, added = _contrasts(model, term, scales, method)
-        row[0], x = len(added), np.vstack([given, added])
+        row[0] = len(added)
+        x = np.vstack([given, added])
         if len(added) and not is_skipped and (white := method.whitened(x, x)) is not None:
             x = white[len(given) :]
             row[1:] = method.test(
@@ -61,12 +63,14 @@ def anova_table(model: Model[Any]) -> Table:
 
 def _terms(model: Model[Any]) -> Iterator[_Term]:
     """A smooth has a row for each curve, and neither contains a term nor lies in one."""
-    design, nothing = model.stats._design, np.zeros(0, int)
+    design = model.stats._design
+    nothing = np.zeros(0, int)
     if not isinstance(design, FormulaDesign):
         for j, name in enumerate(design.slopes, design.intercept):
             yield _Term(name, np.array([j]), nothing)
         return
-    smooths, columns = {curve.smooth.text for curve in design.curves}, design.term_columns
+    smooths = {curve.smooth.text for curve in design.curves}
+    columns = design.term_columns
     factors = {term: {f for p in own for f, _ in p} for term, own in design.terms.items()}
     factors = {term: own for term, own in factors.items() if own and not own & smooths}
     interactions = {term: own for term, own in factors.items() if len(own) > 1}
@@ -81,7 +85,8 @@ def _contrasts(
     model: Model[Any], term: _Term, scales: Array, method: Method
 ) -> tuple[Array, Array]:
     """Bases of the contrasts on the containing terms, and of those that the term adds."""
-    k, null_space = len(scales), model.solved.coordinates.null_space
+    k = len(scales)
+    null_space = model.solved.coordinates.null_space
     barred = np.zeros((0, k))
     if null_space is not None:
         barred = (null_space * scales[:, None] / scales[model.solved.coordinates.dropped]).T

@@ -52,18 +52,22 @@ def simulate_bias_variance(
     >>> round(result.bias2, 1), round(result.variance, 1)
     (1.4, 0.4)
     """
-    noise_sd, n = positive(noise, "The noise sd", or_zero=True), whole(n, "n", 1)
-    repeats, rng = whole(repeats, "repeats", _LEAST_REPEATS), generator(seed)
+    noise_sd = positive(noise, "The noise sd", or_zero=True)
+    n = whole(n, "n", 1)
+    repeats = whole(repeats, "repeats", _LEAST_REPEATS)
+    rng = generator(seed)
     for function, name, call in (draw_inputs, "draw_inputs", "(n, rng)"), (truth, "truth", "(X)"):
         if not callable(function):
             raise BayeslinError(
                 f"{name} must be a function, called as {name}{call}, not {type(function).__name__}."
             )
-    train, is_drawn = trainer(learner, rng), X_test is None
+    train = trainer(learner, rng)
+    is_drawn = X_test is None
     if is_drawn:
         X_test = draw_inputs(_TEST_INPUTS, rng)
     m = count_rows(X_test, "draw_inputs(n, rng)" if is_drawn else "X_test")
-    truth_test, errors = finite_vector(truth(X_test), "truth(X)", m), np.empty((repeats, m))
+    truth_test = finite_vector(truth(X_test), "truth(X)", m)
+    errors = np.empty((repeats, m))
     for repeat in range(repeats):
         X = draw_inputs(n, rng)
         if (drawn := count_rows(X, "draw_inputs(n, rng)")) != n:
@@ -80,7 +84,8 @@ def simulate_bias_variance(
         "Training sets": f"{repeats:,} simulated, of {counted(n, 'row')}",
         "Averaged over": counted(m, "test input"),
     }
-    total, title = bias2 + variance + noise_sd**2, "Bias and variance, by simulation"
+    total = bias2 + variance + noise_sd**2
+    title = "Bias and variance, by simulation"
     return BiasVariance(bias2, variance, noise_sd**2, total, None, title, facts, (), stderr, fits)
 
 
@@ -110,19 +115,22 @@ def bootstrap_bias_variance(
     (1.6, 0.2)
     """
     noise_sd = None if noise is None else positive(noise, "The noise sd", or_zero=True)
-    repeats, rng = whole(repeats, "repeats", _LEAST_REPEATS), generator(seed)
+    repeats = whole(repeats, "repeats", _LEAST_REPEATS)
+    rng = generator(seed)
     n, m = count_rows(X, "X"), count_rows(X_test, "X_test")
     y, y_test = finite_vector(y, "y", n), finite_vector(y_test, "y_test", m)
     is_named = hasattr(X, "iloc") and hasattr(X, "columns") and hasattr(X_test, "columns")
     if is_named and set(X.columns) == set(X_test.columns):
         X_test = X_test[list(X.columns)]
-    train, errors = trainer(learner, rng), np.empty((repeats, m))
+    train = trainer(learner, rng)
+    errors = np.empty((repeats, m))
     for repeat in range(repeats):
         rows = rng.integers(n, size=n)
         errors[repeat] = predictions(train(take_rows(X, rows), y[rows]), X_test, m) - y_test
     fits = _kept(errors, y_test, X_test, is_noisy=True)
     bias2, variance, stderr = _split(errors, is_sample=m > 1)
-    total, noise_variance = bias2 + variance, math.nan
+    total = bias2 + variance
+    noise_variance = math.nan
     notes = [
         "Resamples scatter about the fit to these training rows, so that fit's own error, about "
         "as large as the variance, is counted in bias²."
@@ -143,7 +151,8 @@ def bootstrap_bias_variance(
 
 
 def _kept(errors: Array, truth: Array, X_test: Any, *, is_noisy: bool) -> Fits:
-    some, mean = errors[:_FITS_KEPT] + truth, errors.mean(axis=0) + truth
+    some = errors[:_FITS_KEPT] + truth
+    mean = errors.mean(axis=0) + truth
     return Fits(some, mean, truth, is_noisy, *only_column(X_test))
 
 

@@ -33,7 +33,8 @@ class RidgeGrid:
     def exact(self, noise_sd: float, test: Moments | None) -> BiasVariance:
         """The response of the problem, and of `test`, is the noiseless truth."""
         spectrum, n = self.problem.spectrum, self.problem.moments.n
-        facts, notes = {"Training rows": f"{n:,.0f}, held fixed"}, []
+        facts = {"Training rows": f"{n:,.0f}, held fixed"}
+        notes = []
         if test is None:
             bias2 = (spectrum.rss + self._lost() ** 2 @ spectrum.b**2) / n
             unit_variance = self._training_variance()
@@ -106,7 +107,8 @@ class RidgeGrid:
         def shaped(values: Array) -> Array | float:
             return float(values[0]) if self.is_scalar else frozen(values)
 
-        variance, noise = noise_variance * unit_variance, np.full(len(bias2), noise_variance)
+        variance = noise_variance * unit_variance
+        noise = np.full(len(bias2), noise_variance)
         b, v, e, total, penalties = map(
             shaped, (bias2, variance, noise, bias2 + variance + noise, self.penalties)
         )

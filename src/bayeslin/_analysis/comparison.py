@@ -134,7 +134,8 @@ def _evidence(fits: Sequence[Posterior], same_weights: bool) -> tuple[Array, lis
 
 
 def compare_models(scorers: Mapping[str, Scorer], rows: Mapping[str, Rows]) -> Comparison:
-    names, count = list(scorers), len(scorers)
+    names = list(scorers)
+    count = len(scorers)
     n_unreliable: dict[str, int] = {}
 
     def stream(name: str) -> Generator[Array]:

@@ -78,7 +78,8 @@ class BiasVariance(Shown):
         if self.penalties is not None:
             index = pd.Index(np.atleast_1d(self.penalties), name="penalty")
             return pd.DataFrame({term: getattr(self, term) for term in _LABELS}, index=index)
-        terms, stderr = self._known_terms(), self._stderr or {}
+        terms = self._known_terms()
+        stderr = self._stderr or {}
         return pd.DataFrame(
             [(getattr(self, term), stderr.get(term)) for term in terms],
             index=pd.Index([self.labels[term] for term in terms], name="term"),
@@ -102,7 +103,9 @@ class BiasVariance(Shown):
             return Summary(self._title, self._facts, ["", "estimate", "stderr"], rows, notes)
         columns: list[Any] = [self.penalties, *(getattr(self, term) for term in _LABELS)]
         values = np.column_stack(columns)
-        m, best, facts = len(values), int(np.argmin(self.total)), dict(self._facts)
+        m = len(values)
+        best = int(np.argmin(self.total))
+        facts = dict(self._facts)
         if m > 1:
             facts["Least total"] = f"{figure(values[best, -1])}, at penalty {values[best, 0]:.6g}"
         shown = np.union1d(np.linspace(0, m - 1, min(m, _ROWS_SHOWN)).round().astype(int), [best])

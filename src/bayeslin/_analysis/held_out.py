@@ -78,7 +78,8 @@ class Scorer:
         return with_past(self.fit._model, rows)
 
     def score(self, with_cdf: bool, block: Block) -> Scored:
-        coordinates, m = self.joint.coordinates, len(block.X)
+        coordinates = self.joint.coordinates
+        m = len(block.X)
         counts, weights = (
             np.ones(m) if v is None else v.astype(float) for v in (block.counts, block.weights)
         )
@@ -88,7 +89,8 @@ class Scorer:
         (residual, logpdf, *cdf), n_unreliable = self._scores(block, held, with_cdf)
         if cdf and query.sides is not None:
             cdf = [_drawn_beyond_limits(cdf[0], query.sides, held.y)]
-        mass, misfit = counts * weights, held.y - held.query.times(self.joint.theta)
+        mass = counts * weights
+        misfit = held.y - held.query.times(self.joint.theta)
         effects = 0 * mass
         if query.groups:
             effects = self.joint.mean(replace(query, series=None)) - query.times(self.joint.theta)

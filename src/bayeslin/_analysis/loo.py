@@ -70,7 +70,9 @@ class LeaveOneOut(Shown):
         self._rows = Remembered(rows.blocks, memories)
         self.n_undefined, self._n_unreliable = scorer.verify(audit)
         check_some_defined(score.n)
-        self.elpd, self.se, self.rmse = score.sum, score.stderr, math.sqrt(squares.mean)
+        self.elpd = score.sum
+        self.se = score.stderr
+        self.rmse = math.sqrt(squares.mean)
         if len(by_group):  # a group's rows err together
             self.se = Total.of(by_group, np.ones(len(by_group))).stderr
         self._n = score.n

@@ -37,7 +37,8 @@ def paper_table(fits: Mapping[str, Fitted[Any]]) -> pd.DataFrame:
 
 
 def _coefficients(fit: Fitted[Any]) -> dict[str, str]:
-    design, cells = fit._stats._design, {}
+    design = fit._stats._design
+    cells = {}
     own = shown_names(design), fit._figures(0.95), entangled(fit._stats, fit._solution[0])
     for name, (centre, sd, lower, upper), is_marked in itertools.compress(
         zip(*own, strict=True), outside_curves(design)
@@ -57,12 +58,16 @@ def _scales(fit: Fitted[Any]) -> dict[str, str]:
 
 
 def _facts(fit: Fitted[Any]) -> dict[str, str]:
-    model, design, printed = fit._model, fit._stats._design, fit._summary().facts
+    model = fit._model
+    design = fit._stats._design
+    printed = fit._summary().facts
     response = design.response if isinstance(design, FormulaDesign) else None
     offsets = design.offsets if isinstance(design, FormulaDesign) else {}
-    r2, priors = share_text(fit.r2), model.priors
+    r2 = share_text(fit.r2)
+    priors = model.priors
     kind = " within" if priors.absorbs else " without group effects" * bool(priors.groups)
-    is_bayesian, is_marked = model.recipe.method == "bayes", entangled(fit._stats, fit._solution[0])
+    is_bayesian = model.recipe.method == "bayes"
+    is_marked = entangled(fit._stats, fit._solution[0])
     error = "posterior sd" if is_bayesian and not model.solved.sandwich else "standard error"
     facts = {
         "Response": response.name if response else "",

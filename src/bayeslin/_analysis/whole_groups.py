@@ -41,7 +41,8 @@ class GroupScorer(Scorer):
     def __init__(self, fit: Posterior, by: Any, data: Any, metadata: RowMetadata) -> None:
         """`metadata` has `by` as its folds, unless `by` is one of the model's groupings."""
         super().__init__(fit, "loo")
-        model, self._grouping = fit._model, grouping_position(fit._stats._design, by)
+        model = fit._model
+        self._grouping = grouping_position(fit._stats._design, by)
         noise = fit._noise.without_sandwich  # which says nothing of a single row
         model = replace(model, recipe=replace(model.recipe, noise=noise))
         self.is_serial = False  # no row is predicted from its past
@@ -55,7 +56,8 @@ class GroupScorer(Scorer):
         self._labels = labels.take(label_order(labels))
         if self._grouping is None and isinstance(by, str):
             check_labels(by, self._labels)
-        size, name = len(self._labels), f" of {by}" if isinstance(by, str) else ""
+        size = len(self._labels)
+        name = f" of {by}" if isinstance(by, str) else ""
         if size < 2:
             raise BayeslinError(
                 f"by= needs at least 2 groups, and there is {counted(size, 'level')}{name}."
@@ -127,7 +129,8 @@ class GroupScorer(Scorer):
     def _scores(self, block: Block, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
         scores = np.full((2 + with_cdf, len(block.y)), np.nan)
         for fold, rows in self._members(block):
-            own, refit = replace(block.take(rows), n=len(rows), kept=None), self._refits[fold]
+            own = replace(block.take(rows), n=len(rows), kept=None)
+            refit = self._refits[fold]
             if self.fit._noise.takes_sampling_weights:
                 own = replace(own, weights=np.full(len(rows), refit.stats._moments.mean_weight))
             targets = replace(targets_of(refit, True, "known", False, own), gaps=Gaps())

@@ -83,7 +83,8 @@ def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array], 
         raise BayeslinError(f"There is no file {name}.")
     try:
         with open(name, "rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays, contents = dict(archive), _checksums(file)
+            arrays = dict(archive)
+            contents = _checksums(file)
         metadata = json.loads(arrays.pop("metadata").tobytes())
         if metadata["version"] > VERSION:
             raise BayeslinError(

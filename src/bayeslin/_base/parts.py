@@ -88,9 +88,11 @@ def merge_as_tree(merge: Callable[[T, T], T], items: Iterable[T]) -> T:
     """Merge neighbours of equal depth, so that rounding grows with the logarithm of the count."""
     stack: list[tuple[int, T]] = []
     for item in items:
-        depth, merged = 0, item
+        depth = 0
+        merged = item
         while stack and stack[-1][0] == depth:
-            depth, merged = depth + 1, merge(stack.pop()[1], merged)
+            depth = depth + 1
+            merged = merge(stack.pop()[1], merged)
         stack.append((depth, merged))
     merged = stack.pop()[1]
     while stack:

@@ -35,7 +35,8 @@ class _Board:
         with self._lock:
             self.display.remove_task(task)
             if not self.display.tasks:
-                display, self.display = self.display, None
+                display = self.display
+                self.display = None
                 display.stop()
 
 
@@ -45,7 +46,8 @@ _board = _Board()
 @contextmanager
 def progress(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each further amount done."""
-    began, done = time.monotonic(), 0.0
+    began = time.monotonic()
+    done = 0.0
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     task: int | None = None
 

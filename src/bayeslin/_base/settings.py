@@ -53,7 +53,8 @@ class Setting:
 
     def _keep(self, name: str, ndim: int = 1, *, above_zero: bool = False) -> None:
         """Check a numeric argument, and keep a private copy."""
-        value, what = getattr(self, name), f"{type(self).__name__}'s {name}"
+        value = getattr(self, name)
+        what = f"{type(self).__name__}'s {name}"
         array = floats(value, what).copy()
         if array.ndim > ndim or not array.size or not np.isfinite(array).all():
             shape = "a matrix of them" if ndim == 2 else "one for each coefficient"

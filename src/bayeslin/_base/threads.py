@@ -58,7 +58,8 @@ def blas_for(columns: int) -> AbstractContextManager[None]:
 
 
 def _become_worker(is_over: threading.Event) -> None:
-    _local.is_worker, _local.is_over = True, is_over
+    _local.is_worker = True
+    _local.is_over = is_over
 
 
 def stop_if_unwanted() -> None:
@@ -70,7 +71,8 @@ def stop_if_unwanted() -> None:
 @contextmanager
 def as_worker() -> Iterator[None]:
     """Start no threads, for code that someone else's pool is running."""
-    was_worker, _local.is_worker = getattr(_local, "is_worker", False), True
+    was_worker = getattr(_local, "is_worker", False)
+    _local.is_worker = True
     try:
         with serial_blas():
             yield

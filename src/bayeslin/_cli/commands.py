@@ -212,8 +212,10 @@ def compare(
     from bayeslin._noise.parts import checked_noise
 
     _check_one_response(*formula)
-    priors, noise_model = parse_priors(prior or []), parse_noise(noise, spread, cluster, time, by)
-    fits, used = {}, {"*"}
+    priors = parse_priors(prior or [])
+    noise_model = parse_noise(noise, spread, cluster, time, by)
+    fits = {}
+    used = {"*"}
     for text in formula:
         rows: dict[str, Any] = {"model": text, "data": files, "counts": counts, "weights": weights}
         own = {}

@@ -30,12 +30,14 @@ from bayeslin._results.targets import Gaps, Targets
 def _columns(
     model: Estimate | Posterior, joint: JointPosterior | None, level: float, targets: Targets
 ) -> dict[str, Array]:
-    logarithm, mean = Logarithm.of(model._stats._design), targets.mean(model._model.solved)
+    logarithm = Logarithm.of(model._stats._design)
+    mean = targets.mean(model._model.solved)
     sd = lower = upper = np.full(targets.n, np.nan)
     median = mean
     if joint is not None:  # the gaps are reported once, for all the rows
         predictive = Distribution(joint, Parts.of([replace(targets, gaps=Gaps())]))
-        sd, (lower, upper) = predictive.sd, predictive.interval(level).T
+        sd = predictive.sd
+        lower, upper = predictive.interval(level).T
         median = predictive.median if logarithm else mean
     columns = {"prediction": mean, "sd": sd, "lower": lower, "upper": upper}
     if logarithm:
@@ -78,14 +80,13 @@ def write_predictions(
         model._model, files, noise=True, weights=weights, groups=groups, everything=True
     )
     assert predictions.rows.source is not None
-    names, columns = (
-        predictions.rows.source.tables[0].names,
-        partial(_columns, model, model._joint, level),
-    )
+    names = predictions.rows.source.tables[0].names
+    columns = partial(_columns, model, model._joint, level)
     is_parquet = suffix in (".parquet", ".pq")
 
     def extended(targets: Targets) -> tuple[Any, bytes, Gaps]:
-        table, gaps = _aligned(targets.original, names), targets.gaps
+        table = _aligned(targets.original, names)
+        gaps = targets.gaps
         for name, values in columns(targets).items():
             while name in table.column_names:
                 name += "_"
@@ -103,7 +104,8 @@ def write_predictions(
 
 
 def _write(parts: Any, file: BinaryIO, is_parquet: bool) -> Gaps:
-    total, writer = Gaps(), None
+    total = Gaps()
+    writer = None
     try:
         for number, (table, text, gaps) in enumerate(parts):
             total += gaps

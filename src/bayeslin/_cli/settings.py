@@ -77,7 +77,9 @@ def parse_noise(
 ) -> list[Any] | None:
     """The other options fill in their parts, or stand for them."""
     parts = checked_noise([_noise(text) for text in texts or []])
-    size, correlation, sandwich = parts.size, parts.correlation, parts.sandwich
+    size = parts.size
+    correlation = parts.correlation
+    sandwich = parts.sandwich
     if time is not None or by is not None:
         correlation = replace(correlation or AR1(), time=time, by=by)
     if cluster:

@@ -84,7 +84,9 @@ class UnreadableCell(Exception):
 
     def __init__(self, row: int, value: object, problem: str) -> None:
         super().__init__(row, value, problem)
-        self.row, self.value, self.problem = row, value, problem
+        self.row = row
+        self.value = value
+        self.problem = problem
 
 
 class UnreadableValue(BayeslinError):

@@ -77,7 +77,8 @@ def _read(table: Table, piece: Piece, position: int, kind: Kind) -> Candidate | 
         seconds = _numeric(np.round(days * 86_400), "date")
         return seconds and Candidate(seconds.keys, days, "date")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
-    levels, codes = encoded.dictionary, encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    levels = encoded.dictionary
+    codes = encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
     if is_text(levels):
         levels = tidy(levels, table.missing_words if table.is_text or table.missing else ("",))
     for numeric in pa.int64(), pa.float64():

@@ -25,7 +25,8 @@ class Dropped:
     @staticmethod
     def of(n: int, batch: Batch, wanted: Any = True) -> Dropped:
         """`wanted` is false for rows that count for nothing anyway."""
-        columns, markers = {}, set()
+        columns = {}
+        markers = set()
         for (name, _), column in batch.columns.items():
             is_gap = column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
             is_role = name.startswith("\0")  # counts and the like, which repeat a named column

@@ -123,7 +123,8 @@ class Partitions:
                 "Start one with 'dask scheduler', and workers with 'dask worker ADDRESS'."
             ) from None
         with client, client.as_current(), progress("Working on the cluster", None) as advance:
-            futures, idle = client.compute(list(tasks)), 0
+            futures = client.compute(list(tasks))
+            idle = 0
             while idle < _IDLE_SECONDS:
                 with suppress(TimeoutError):
                     distributed.wait(futures, timeout=1)

@@ -48,7 +48,8 @@ def partition_blocks(fitting: bool, X: Any, metadata: RowMetadata) -> Parts[Bloc
 def _block(whole: Block, fitting: bool, span: slice) -> Block:
     """Some rows as dense float64, less those that are missing or count for nothing."""
     X = whole.X[span].toarray() if is_sparse(whole.X) else whole.X[span]
-    X, n = X.astype(float, copy=False), span.stop - span.start
+    X = X.astype(float, copy=False)
+    n = span.stop - span.start
     y, counts, weights, folds = (
         None if v is None else v[span] for v in (whole.y, whole.counts, whole.weights, whole.folds)
     )

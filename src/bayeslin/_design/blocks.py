@@ -98,7 +98,8 @@ def role_key(role: str) -> Request:
 def usable_rows(batch: Batch) -> tuple[Array | None, list[str], int]:
     """The rows that are complete and count for something (None: all); the columns with gaps;
     and the number of rows with gaps. Infinity and negative weights are errors."""
-    complete, gaps = None, []
+    complete = None
+    gaps = []
     for (key, _), column in batch.columns.items():
         present = column.codes >= 0 if isinstance(column, Labels) else np.isfinite(column)
         if not present.all():
@@ -132,7 +133,8 @@ def encode(design: Design, fitting: bool, batch: Batch) -> Block:
         )
     causes = {f"a missing value in {name!r}" for name in gaps}
     rows = batch if kept is None else batch.take(kept)
-    y, offset = rows.columns.get(role_key("y")), None
+    y = rows.columns.get(role_key("y"))
+    offset = None
     if isinstance(design, FormulaDesign):
         for factor in design.categories:
             known = factor.codes(design.scope(rows)) >= 0
@@ -167,7 +169,8 @@ def _with_sides_of_response(design: FormulaDesign, rows: Batch, y: Array) -> Bat
     assert design.response is not None
     if isinstance(design.response.node, Column):
         return rows
-    request, sides = next(design.needs(design.response)), rows.columns[role_key(SIDES)]
+    request = next(design.needs(design.response))
+    sides = rows.columns[role_key(SIDES)]
     limits = rows.columns[request]
     within = limits - sides * _NUDGE * np.where(limits == 0, 1, np.abs(limits))
     nudged = replace(rows, columns=rows.columns | {request: within})

@@ -160,7 +160,8 @@ class FormulaDesign:
         """For each side of an open smooth, the further ramps these rows need above and below."""
         needed = {}
         for side in (side for smooth in self.open_smooths for side in smooth.sides):
-            x, state = side.argument.evaluate(self.scope(batch)), self.states[side.text]
+            x = side.argument.evaluate(self.scope(batch))
+            state = self.states[side.text]
             needed[side.text] = np.maximum(ramps_needed(x, state) - state["ramps"], 0)
         return needed
 
@@ -216,7 +217,8 @@ class FormulaDesign:
 
     def matrix(self, batch: Batch, grouping: Grouping | None = None) -> Array:
         """The slopes' columns, or a grouping's, for complete rows that hold known levels."""
-        scope, filled = self.scope(batch), 0
+        scope = self.scope(batch)
+        filled = 0
         products = grouping.products if grouping else itertools.chain(*self.terms.values())
         transposed = np.empty((len(self.varying(products) if grouping else self.slopes), batch.n))
         for product in products:

@@ -62,7 +62,8 @@ def with_ramps_of(design: Design, other: Design) -> Design:
 
 
 def _reach_of_rows(design: FormulaDesign, block: Block) -> _Reach:
-    batch, states = block.usable_batch(), design.states
+    batch = block.usable_batch()
+    states = design.states
     assert batch is not None
     lacking = design.beyond_knots(batch)
     surfaces = [smooth for smooth in design.open_smooths if isinstance(smooth, Surface)]
@@ -73,7 +74,8 @@ def _reach_of_rows(design: FormulaDesign, block: Block) -> _Reach:
 
 
 def _extended(design: FormulaDesign, reach: _Reach) -> FormulaDesign:
-    states, changed = design.states, {}
+    states = design.states
+    changed = {}
     for smooth in design.open_smooths:
         _check_columns(smooth, states, reach.ramps)
     for text, counts in reach.ramps.items():

@@ -30,7 +30,8 @@ class Logarithm:
         )
         if not isinstance(node, Apply) or node.function not in RATES:
             return None
-        rate, shift = RATES[node.function], float(node.function == "log1p")
+        rate = RATES[node.function]
+        shift = float(node.function == "log1p")
         match node.arguments[0]:
             case Column(name):
                 return Logarithm(name, rate, shift)
@@ -43,7 +44,8 @@ class Logarithm:
     @staticmethod
     def to_undo(design: Design) -> Logarithm | None:
         """For `original_scale`. None if the response is in its own units already."""
-        logarithm, response = Logarithm.of(design), getattr(design, "response", None)
+        logarithm = Logarithm.of(design)
+        response = getattr(design, "response", None)
         if logarithm is None and response and not response.is_bare:
             raise BayeslinError(
                 f"original_scale cannot undo {response.name}. It undoes log, log2, log10 and "

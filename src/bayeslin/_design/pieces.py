@@ -9,7 +9,8 @@ from bayeslin._base.values import Array
 @compiled(fastmath={"contract"})
 def evaluate_pieces(x: Array, breaks: Array, starts: Array, pieces: Array) -> Array:
     """(columns, rows). `pieces[j, i]` multiply the powers of x − starts[i], up to breaks[i]."""
-    found, gap = np.zeros(len(x), np.uint32), np.empty(len(x))
+    found = np.zeros(len(x), np.uint32)
+    gap = np.empty(len(x))
     for limit in breaks:  # with so few, counting beats a search
         for i in range(len(x)):
             found[i] += x[i] >= limit
@@ -17,8 +18,10 @@ def evaluate_pieces(x: Array, breaks: Array, starts: Array, pieces: Array) -> Ar
         gap[i] = x[i] - starts[found[i]]
     values = np.empty((len(pieces), len(x)))
     for j in range(len(pieces)):
-        c, own = pieces[j], values[j]
+        c = pieces[j]
+        own = values[j]
         for i in range(len(x)):
-            k, t = found[i], gap[i]
+            k = found[i]
+            t = gap[i]
             own[i] = c[k, 0] + t * (c[k, 1] + t * (c[k, 2] + t * c[k, 3]))
     return values

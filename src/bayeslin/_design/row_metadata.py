@@ -201,7 +201,8 @@ class RowMetadata:
 
     def _matched(self, batches: Parts[Batch]) -> Iterator[tuple[int, Batch]]:
         """Number the batches, and stop short of any that the arrays do not reach."""
-        shortest, n = min(map(len, self.arrays.values())), 0
+        shortest = min(map(len, self.arrays.values()))
+        n = 0
         for batch in batches:
             if n + batch.n <= shortest:
                 yield n, batch

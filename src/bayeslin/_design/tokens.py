@@ -26,13 +26,15 @@ def tokens(text: str) -> Iterator[tuple[str, str, int]]:
     while (start := _SPACES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         if not (found := _TOKEN.match(text, start)) or not (kind := found.lastgroup):
             raise Unreadable(f"A {text[start]} is opened and not closed")
-        word, end = found[kind], found.end()
+        word = found[kind]
+        end = found.end()
         if kind == "python":
             end = _closed(text, start)
             word = text[start + 1 : end - 1]
         while text[end : end + 1] in ("(", "[") and found.lastgroup == "name":
             end = _closed(text, end)
-            kind, word = "python", text[start:end]
+            kind = "python"
+            word = text[start:end]
         yield _KINDS.get(kind, kind), "".join(word.split()) if kind == "operator" else word, start
 
 

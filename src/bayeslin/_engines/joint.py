@@ -198,7 +198,8 @@ class JointPosterior(Solved, ABC):
         """A factor of the covariance of the quantities x·θ, less any part that is infinite."""
 
     def covariance(self, query: Query) -> Array:
-        covariance, variance = self._shared(query), self.variance(query)
+        covariance = self._shared(query)
+        variance = self.variance(query)
         np.fill_diagonal(covariance, variance)
         covariance[np.isinf(variance)] = covariance[:, np.isinf(variance)] = np.inf
         return covariance

@@ -204,7 +204,8 @@ class Forecast:
 
     def scores(self, with_cdf: bool) -> list[Array]:
         """The mean residual, the log density at y, and, if asked for, the cdf at y."""
-        logs, averaged = self.log_densities, [self.residual]
+        logs = self.log_densities
+        averaged = [self.residual]
         if with_cdf:
             averaged.append(t_cdf(self.df, self.residual / np.sqrt(self.square)))
         if self.log_weights is None:

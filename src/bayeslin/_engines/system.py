@@ -48,7 +48,9 @@ class ScaledSystem:
 
         `stand_in` is in units of σ, and takes the place of the priors of its columns.
         """
-        self.moments, self.priors, self.stand_in = moments, priors, stand_in
+        self.moments = moments
+        self.priors = priors
+        self.stand_in = stand_in
         stated = [replace(part, root=part.root * prior._sd) for prior, part in priors.stated()]
         learnt = [part for _, part in priors.learnt(moments)]
         if stand_in:
@@ -80,7 +82,9 @@ class ScaledSystem:
 
         σ matters only beside a prior in natural units. `shrinkage` has the learnt priors' τ.
         """
-        J, k, used = len(whitened), self.priors.k, np.append(self.estimated, self.priors.k)
+        J = len(whitened)
+        k = self.priors.k
+        used = np.append(self.estimated, self.priors.k)
         rows = whitened if len(used) > k else whitened[:, :, used]
         penalty, half_log_X = np.zeros((J, k + 1)), np.zeros(J)
         if (stand_in := self.stand_in) is not None:

@@ -58,7 +58,8 @@ def entries(prior: PriorSpec) -> list[tuple[Key, Prior]]:
 def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
     """A coefficient's own entry comes before its term's, and its term's before `"*"`."""
     k = len(design.names)
-    groups, bends = _bind_groups(prior, design), _bends(design)
+    groups = _bind_groups(prior, design)
+    bends = _bends(design)
     if prior is None:
         return PriorBlocks(k, design.intercept, groups=groups, bends=bends)
     positions = under_both_names(design, {name: [i] for i, name in enumerate(design.names)})
@@ -90,7 +91,8 @@ def bind(prior: PriorSpec, design: Design) -> PriorBlocks:
             else:
                 blocks.append((value, columns))
     bound = tuple((value, np.array(columns)) for value, columns in blocks)
-    levels, bounds = terms_with_levels(design), Bounds.of(covered, design.names)
+    levels = terms_with_levels(design)
+    bounds = Bounds.of(covered, design.names)
     return PriorBlocks(k, design.intercept, bound, levels, groups, bends, bounds)
 
 
@@ -122,7 +124,8 @@ def _shared_by(curves: list[Curve]) -> ScaledPrior:
 def terms_with_levels(design: Design) -> tuple[Levels, ...]:
     if not isinstance(design, FormulaDesign):
         return ()
-    categories, found = {factor.text for factor in design.categories}, []
+    categories = {factor.text for factor in design.categories}
+    found = []
     for term, products in design.terms.items():
         factors = {text for product in products for text, _ in product}
         if factors & categories:
@@ -136,13 +139,12 @@ def _bind_groups(prior: PriorSpec, design: Any) -> tuple[GroupPrior, ...]:
     left = {str(key).replace(" ", ""): (key, p) for key, p in given if isinstance(p, ScalePrior)}
     groups = []
     for grouping in design.groupings:
-        terms, column = [], itertools.count(1)
+        terms = []
+        column = itertools.count(1)
         for term in grouping.terms:
             slopes = design.varying(term.products)
-            names, columns = (
-                (*[INTERCEPT] * term.intercept, *slopes),
-                (*[0] * term.intercept, *(next(column) for _ in slopes)),
-            )
+            names = (*[INTERCEPT] * term.intercept, *slopes)
+            columns = (*[0] * term.intercept, *(next(column) for _ in slopes))
             keys = (sd_name(name, grouping.name).replace(" ", "") for name in names)
             terms.append(
                 Varying(columns, names, tuple(left.pop(key, (None, None))[1] for key in keys))

@@ -20,7 +20,8 @@ from bayeslin._linalg.system import System
 
 def mode_within_bounds(problem: Problem) -> Solution | None:
     """The scales are held at their peak. None if no bounded column has an estimate."""
-    source, priors = source_of(problem), problem.priors
+    source = source_of(problem)
+    priors = problem.priors
     if problem.is_plain and source.noise.sd is None:  # only flat priors come here, so any σ will do
         source = Source(source.plain, replace(source.noise, sd=1.0))
     joint = at_peak(source)

@@ -122,7 +122,8 @@ def _of_category(factor: Category, levels: list[str], source: Source) -> Iterato
     from bayeslin._data.checks import levels as checks
     from bayeslin._data.checks.totals import check_totals, is_total
 
-    name, term = factor.node.name, backticked(factor.node.name)
+    name = factor.node.name
+    term = backticked(factor.node.name)
     found = checks.quantities(levels) if factor.is_bare else []
     if found and _type_is_ordered(name, source) is None:
         yield (

@@ -30,7 +30,9 @@ from bayeslin._noise.sandwich import ROLES
 
 
 def corrected(problem: Problem) -> SandwichPosterior:
-    stats, sandwich, rows = problem.stats, problem.recipe.noise.sandwich, problem.rows
+    stats = problem.stats
+    sandwich = problem.recipe.noise.sandwich
+    rows = problem.rows
     assert sandwich is not None
     assert rows is not None
     fit = uncorrected(problem)
@@ -71,10 +73,13 @@ def _is_whitened(problem: Problem) -> bool:
 
 def uncorrected(problem: Problem, saved: Mapping[str, Array] | None = None) -> LeastSquares:
     """The fit that is linear in the response, given its scales."""
-    moments, priors, noise = problem.stats._moments, problem.priors, problem.recipe.noise
+    moments = problem.stats._moments
+    priors = problem.priors
+    noise = problem.recipe.noise
     if problem.is_plain and priors.proper is None and noise.sd is None:
         return LeastSquares.of(moments, priors)
-    source, joint = source_of(problem), None
+    source = source_of(problem)
+    joint = None
     has_scales = _is_whitened(problem) or priors.proper is not None
     if problem.recipe.method == "mle" and has_scales:
         joint = restored_peak(saved, source) if saved else maximise(source, problem.recipe.reml)
@@ -127,7 +132,9 @@ def _white_block(model: Model[Any], fit: AtNode, inflation: float, block: Block)
 def _effect_blocks(model: Model[Any], fit: AtNode, homes: list[list[Homes]]) -> list[Block]:
     from bayeslin._data.group_labels import union
 
-    layout, (e, u), blocks = fit.joint.nodes.grouped.layout, fit.white_levels(), []
+    layout = fit.joint.nodes.grouped.layout
+    e, u = fit.white_levels()
+    blocks = []
     for k, group in enumerate(model.priors.groups):
         if not group.terms:
             continue
@@ -150,7 +157,8 @@ def _homes(model: Model[Any], rows: Rows) -> list[list[Homes]]:
     whole = {k: group.name for k, group in enumerate(groups) if group.terms}
     if noise.correlation:
         whole[len(groups)] = noise.correlation.by or ""
-    names, width = noise.sandwich._names, len(groups) + bool(noise.correlation)
+    names = noise.sandwich._names
+    width = len(groups) + bool(noise.correlation)
     if not names or not width:
         for name in whole.values():
             raise _cut_across("Without cluster=, each row is its own cluster, which cuts", name)

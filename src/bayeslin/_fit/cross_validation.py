@@ -93,7 +93,8 @@ def cross_validate(
 ) -> list[CrossValidation]:
     """Each response's problem has all the rows. The folds have a column for each response."""
     with reusing():
-        grids, rows = [problem.default_penalties() for problem in problems], []
+        grids = [problem.default_penalties() for problem in problems]
+        rows = []
     with progress("Cross-validating", len(folds)) as advance:
         for row in ordered_map(partial(_held_out_errors, problems, grids), splits(folds)):
             rows.append(row)

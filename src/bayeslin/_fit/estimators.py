@@ -110,7 +110,9 @@ def _known_sd(problem: Problem) -> float:
 
 
 def gaussian_mode(problem: Problem) -> Solution:
-    moments, priors, noise_sd = problem.stats._moments, problem.priors, _known_sd(problem)
+    moments = problem.stats._moments
+    priors = problem.priors
+    noise_sd = _known_sd(problem)
     joint = solve_exact(moments, priors, noise_sd)
     design_rows = System.of(moments, priors.intercept, priors.has_flat_intercept).matrix[:, :-1]
     hat_trace = float(joint.variance(Query(design_rows)).sum()) / noise_sd**2
@@ -138,12 +140,16 @@ def least_squares(problem: Problem) -> Solution:
     require_rows(stats)
     check_rows(stats._moments, problem.priors, 1.0)
     joint = solve_by_spectrum(stats._moments, problem.priors, 1.0)
-    coordinates, theta, rss = joint.coordinates, joint.theta, joint.scales.spectrum.rss
-    dof, coef = joint.scales.dof, coordinates.natural(theta)
+    coordinates = joint.coordinates
+    theta = joint.theta
+    rss = joint.scales.spectrum.rss
+    dof = joint.scales.dof
+    coef = coordinates.natural(theta)
     check_degrees_of_freedom(stats._moments, joint.basis.shape[1])
     if rows is not None and is_worthwhile(stats._moments, joint):
         refined, theta, refined_rss = refine(rows, joint)
-        coef, rss = np.where(np.isnan(coef), np.nan, refined), refined_rss if rss else 0.0
+        coef = np.where(np.isnan(coef), np.nan, refined)
+        rss = refined_rss if rss else 0.0
     loadings = coordinates.loadings(joint.basis)
     noise_sd = noise_estimate(rss, dof)
     known = problem.recipe.noise.sd
@@ -158,7 +164,8 @@ def maximum_likelihood(problem: Problem) -> Solution:
 
 
 def peak_estimate(joint: PeakPosterior) -> Solution:
-    coordinates, coef = joint.coordinates, joint.coordinates.natural(joint.theta)
+    coordinates = joint.coordinates
+    coef = joint.coordinates.natural(joint.theta)
     stderr = joint.noise_sd * np.linalg.norm(coordinates.loadings(joint.given.root[0]), axis=0)
     x = np.array([coordinates.combination(weights)[0] for weights in np.eye(len(coef))])
     dof = np.ravel(joint.marginals(Query(x.reshape(len(coef), len(coef)))).df)
@@ -168,7 +175,9 @@ def peak_estimate(joint: PeakPosterior) -> Solution:
 
 
 def sandwich_estimate(joint: SandwichPosterior) -> Solution:
-    coordinates, theta, df = joint.coordinates, joint.theta, joint.coefficient_df
+    coordinates = joint.coordinates
+    theta = joint.theta
+    df = joint.coefficient_df
     coef = coordinates.natural(theta)
     return JointSolution(
         coordinates, theta, coef, joint.plain.row_sd, df, joint.stderr, at_peak=joint

@@ -76,7 +76,8 @@ def _pieces(block: Block) -> list[tuple[Any, Array]]:
     assert block.folds is not None
     if not len(block.folds):
         return [(0, np.zeros(0, int))]
-    labels, width = block.folds, block.X.shape[1] + 1
+    labels = block.folds
+    width = block.X.shape[1] + 1
     if labels.dtype.kind == "i":  # these count from 0, and narrow integers get a radix sort
         labels = labels.astype(np.min_scalar_type(labels.max()))
     order = np.argsort(labels, kind="stable")

@@ -34,7 +34,8 @@ class GroupSample:
 
     @staticmethod
     def of_block(block: Block, grouping: int) -> GroupSample:
-        labels, batch = block.groups[grouping][0], block.batch
+        labels = block.groups[grouping][0]
+        batch = block.batch
         assert labels is not None
         assert batch is not None
         hashes = _hashes(labels.levels)
@@ -42,7 +43,8 @@ class GroupSample:
         rows = np.flatnonzero((hashes <= _least(hashes, _MOST_LEVELS))[labels.codes])
         draws = scattered(rows + block.y[:1].view(np.int64).sum())
         thinning = min(_least(draws, _MOST_ROWS), 1.0)
-        rows, draws = rows[draws <= thinning], draws[draws <= thinning]
+        rows = rows[draws <= thinning]
+        draws = draws[draws <= thinning]
         taken = _taken(batch, rows if block.kept is None else block.kept[rows])
         return GroupSample([taken], [hashes[labels.codes[rows]]], [draws], thinning)
 

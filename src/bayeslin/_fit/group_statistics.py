@@ -94,7 +94,10 @@ class GroupStats:
     def from_arrays(arrays: Mapping[str, Array], design: FormulaDesign) -> GroupStats:
         from bayeslin._data.group_labels import labels_from_array
 
-        labels, levels, links, m = [], [], {}, len(design.slopes) + 1
+        labels = []
+        levels = []
+        links = {}
+        m = len(design.slopes) + 1
         for k, grouping in enumerate(design.groupings):
             labels.append(labels_from_array(arrays[f"group{k}_labels"]))
             q = 1 + len(design.varying(grouping.products))
@@ -111,7 +114,8 @@ class GroupStats:
                 arrays[f"links{a}{b}_{n}"] for n in ("first", "second", "blocks")
             )
             # Compiled loops check no bounds, so a damaged code must fail here.
-            first, second = np.arange(len(labels[a]))[first], np.arange(len(labels[b]))[second]
+            first = np.arange(len(labels[a]))[first]
+            second = np.arange(len(labels[b]))[second]
             blocks = shaped(blocks, len(first), levels[a].q, levels[b].q)
             links[a, b] = Links.summed(first, second, blocks)
         return GroupStats(tuple(labels), GroupMoments(tuple(levels), links))

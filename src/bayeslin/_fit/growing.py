@@ -49,7 +49,8 @@ def with_more_knots(model: Model[Any], rows: Rows) -> FormulaDesign | None:
     if not isinstance(design, FormulaDesign) or not (smooths := _growing(design)):
         return None
     most_columns = _MOST_COLUMNS["several" if model.priors.n_smoothnesses > 1 else "one curve"]
-    found, grown = misfits(model, rows, smooths), design
+    found = misfits(model, rows, smooths)
+    grown = design
     for smooth in smooths:
         n_levels = sum(curve.smooth == smooth for curve in design.curves)
         room = (most_columns - len(grown.names)) // n_levels

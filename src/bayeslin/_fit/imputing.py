@@ -20,7 +20,8 @@ def imputed(model: Model[Any], block: Block, residuals: Array) -> Array:
     if (sides := block.keys.get(SIDES)) is None:
         return residuals
     noise = np.ones(len(sides)) if block.weights is None else 1 / block.weights
-    query, nodes = query_of(model, block, noise), model.solved.nodes
+    query = query_of(model, block, noise)
+    nodes = model.solved.nodes
     sds = model.solved.noise_sd * np.sqrt(NoiseLaw.of(nodes, query).whitened)
     pulls = sites_of(nodes, 0, query, residuals[:, None] / sds, np.zeros(1)).pull
     return np.where(sides == 0, residuals, (sds * pulls)[:, 0])

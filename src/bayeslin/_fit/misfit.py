@@ -122,7 +122,8 @@ def misfits(model: Model[Any], rows: Rows, smooths: list[Smooth]) -> dict[Side, 
 
 def _sums(model: Model[Any], smooths: list[Smooth], block: Block) -> tuple[Any, ...]:
     """The rows, their residuals' squares, and for each side the arrays of `Misfit`."""
-    design, batch = model.stats._design, block.usable_batch()
+    design = model.stats._design
+    batch = block.usable_batch()
     assert isinstance(design, FormulaDesign)
     assert batch is not None
     counts = np.ones(batch.n) if block.counts is None else block.counts

@@ -36,7 +36,8 @@ def _scan(model: Model[Any], rows: Rows) -> Iterator[Block]:
     assert isinstance(series, SeriesStats)
     assert isinstance(correlation, Markov)
     n_loads = nodes.grouped.layout.n_loads if nodes.groups else 0
-    n_series, width = len(series.ends.series) + 1, n_loads + model.priors.k + 1
+    n_series = len(series.ends.series) + 1
+    width = n_loads + model.priors.k + 1
     kalman = Filter(correlation, nodes.usual[nodes.noise.of_correlation], n_series, width)
     last_responses = np.zeros(n_series)
     for stretch in series.stretches(rows):

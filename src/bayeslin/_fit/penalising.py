@@ -70,7 +70,8 @@ def _penalty(problem: Problem, joint: NodePosterior) -> GaussianPrior:
 
 def penalised_solution(problem: Problem) -> Solution:
     stats, recipe = problem.stats, problem.recipe
-    penalty, found = recipe.penalty or 0.0, penalty_problem(problem)
+    penalty = recipe.penalty or 0.0
+    found = penalty_problem(problem)
     if problem.is_plain and not recipe.l1_ratio and not stats._moments.is_sparse:
         # A ridge penalty is a Gaussian prior with σ = 1, which one update can solve quickly.
         sd = 1 / (found.scales * math.sqrt(penalty))
@@ -94,7 +95,8 @@ def posterior_mode(problem: Problem) -> Solution:
 
 def held_at(joint: NodePosterior, theta: Array) -> JointSolution:
     """The groups' effects and the forecasts are then those that go with this θ."""
-    coordinates, sd = joint.coordinates, float(joint.sds[0])
+    coordinates = joint.coordinates
+    sd = float(joint.sds[0])
     coef = coordinates.natural(theta)
     return JointSolution(coordinates, theta, coef, sd, math.nan, at_peak=joint.held_at(theta))
 
@@ -112,9 +114,11 @@ def cross_validated(problem: Problem, asked: object) -> CrossValidation:
     check_fold_sizes(sizes.astype(int).tolist(), asked)
     source = row_source(with_stand_in(problem), partial(_fold_of, np.array(labels)))
     joint = at_peak(source)
-    penalty, l1_ratio = _penalty(problem, joint), problem.recipe.l1_ratio
+    penalty = _penalty(problem, joint)
+    l1_ratio = problem.recipe.l1_ratio
     whole = ReducedPenalised.of(joint, penalty, l1_ratio)
-    penalties, errors = whole.default_penalties(), []
+    penalties = whole.default_penalties()
+    errors = []
     with progress("Cross-validating", len(labels)) as advance:
         for fold, (size, weight) in enumerate(zip(sizes, weights, strict=True)):
             others = source.at(joint.nodes.usual, left_out=fold)

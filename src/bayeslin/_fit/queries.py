@@ -48,7 +48,8 @@ def plain_query(
         from bayeslin._data.group_labels import positions_among
 
         noise_levels = positions_among(labels, stats._spread.labels)
-    x, sides = coordinates.rows(block.X), block.keys.get(SIDES)
+    x = coordinates.rows(block.X)
+    sides = block.keys.get(SIDES)
     return Query(x, None, block.Z, groups, noise_levels=noise_levels, sides=sides)
 
 

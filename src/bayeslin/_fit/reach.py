@@ -44,7 +44,8 @@ class _Watched:
 
     def farthest(self) -> int | None:
         """The row, if there are enough far values to report."""
-        reach, size = _SDS * self.sd, np.abs(self.values)
+        reach = _SDS * self.sd
+        size = np.abs(self.values)
         if isinstance(self.node, Apply) and (base := _LOG_BASES.get(self.node.function)):
             reach = min(reach, max(math.log(100, base), 5 * self.sd))  # a unit is a fixed step
         if self.sd**2 >= 0.999 * self.mean * (1 - self.mean) > 0:  # it may mark a rare level
@@ -71,7 +72,8 @@ def far_columns(
         return {}
     # Uneven weights narrow the sd, by about the root of their mean over their geometric mean.
     scale = math.exp(-moments.log_weight / moments.n) / moments.n
-    mean, squares = moments.origin[:-1], column_squares(moments.factor)[:-1]
+    mean = moments.origin[:-1]
+    squares = column_squares(moments.factor)[:-1]
     new = _squares(block.X - mean if centred is None else centred)[-width:]
     least = (_CLEAR_OF_ZERO - 0.1) ** 2 * max(1, _SHARE * m)  # what either kind of fault brings
     watched = list(_of_curves(design, block)) if isinstance(design, FormulaDesign) else []
@@ -129,7 +131,8 @@ def _bases(factor: Factor) -> list[Learnt]:
 def _of_curves(design: FormulaDesign, block: Block) -> Iterator[_Watched]:
     for factor in design.factors.values():
         for node in _bases(factor):
-            batch, fitted = block.usable_batch(), _extent(node, design.states[node.text])
+            batch = block.usable_batch()
+            fitted = _extent(node, design.states[node.text])
             if batch and fitted:
                 values = node.argument.evaluate(design.scope(batch))
                 yield _Watched(factor.name, values, *fitted[:2], node.argument, fitted[2])
@@ -153,7 +156,9 @@ def _extent(node: Learnt, state: Any) -> tuple[float, float, float] | None:
 
 def _example(design: Design, block: Block, watched: _Watched, row: int) -> tuple[str, str]:
     """As the user wrote it, if it comes from one column."""
-    name, value, batch = watched.name, watched.values[row], block.usable_batch()
+    name = watched.name
+    value = watched.values[row]
+    batch = block.usable_batch()
     names = set(columns_in(watched.node)) if watched.node else ()
     if isinstance(design, FormulaDesign) and batch and len(names) == 1:
         (name,) = names

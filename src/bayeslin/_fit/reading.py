@@ -93,7 +93,8 @@ def _settled_rows(
 ) -> tuple[Rows, T]:
     """Kinds are judged from the first rows; and again from all, if later rows contradict them."""
     metadata.check_order(given.data)
-    formula, data = Formula(given.model, beside=given.beside), rereadable(given.data)
+    formula = Formula(given.model, beside=given.beside)
+    data = rereadable(given.data)
     with suppress(UnreadableValue):
         rows, result = formula_rows(formula, data, metadata, reduce, spread)
         if not has_hasty_kinds(rows):

@@ -42,7 +42,8 @@ def polished(
     A posterior is computed from statistics alone, so this is how refinement reaches it, and
     survives saving. Only small, ill-conditioned tables are read again. `joint` has flat priors.
     """
-    moments, k = stats._moments, len(stats.names)
+    moments = stats._moments
+    k = len(stats.names)
     if not (stats._design.intercept and moments.rows > k and _is_cheap(moments)):
         return None
 

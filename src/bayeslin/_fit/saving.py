@@ -74,7 +74,9 @@ def restore_model(
 
 def _restored_solution(tag: str, problem: Problem, arrays: Mapping[str, Array]) -> Any:
     """The tags are those of `Solved.saved_as`."""
-    recipe, stats, priors = problem.recipe, problem.stats, problem.priors
+    recipe = problem.recipe
+    stats = problem.stats
+    priors = problem.priors
     match tag:
         case "statistics":
             return solution_of(problem)

@@ -37,14 +37,16 @@ def alarms(model: Model[Any], joint: NodePosterior, samples: dict[int, GroupSamp
 
 def _alarm(model: Model[Any], grouping: int, sample: GroupSample, n_tests: int) -> Alarm | None:
     design: Any = model.stats._design
-    series, rows = model.stats._series, sample.rows(design)
+    series = model.stats._series
+    rows = sample.rows(design)
     if series:
         if sample.thinning < 1 or grouping in series.moving:  # a row needs the one before it
             return None
         from bayeslin._fit.past import with_past
 
         rows = with_past(model, rows)
-    fit, (block,) = AtNode.of_node(model.solved, None), rows.blocks
+    fit = AtNode.of_node(model.solved, None)
+    (block,) = rows.blocks
     weights = np.ones(len(block.y)) if block.weights is None else block.weights
     query = query_of(model, block, 1 / weights)
     assert query.groups is not None
@@ -84,6 +86,7 @@ def _scatter(codes: Array, u: Array, e: Array) -> tuple[Array, Array]:
     sums, variances = np.zeros((2, codes.max() + 1, u.shape[1]))
     for j, column in enumerate(u.T):
         sums[:, j], variances[:, j] = np.bincount(codes, column * e), np.bincount(codes, column**2)
-    expected, seen = variances.sum(axis=0) + 1e-300, (sums**2).sum(axis=0)
+    expected = variances.sum(axis=0) + 1e-300
+    seen = (sums**2).sum(axis=0)
     df = expected**2 / ((variances**2).sum(axis=0) + 1e-300)  # Satterthwaite's
     return seen - expected, np.nan_to_num(special.chdtrc(df, df * seen / expected), nan=1.0)

@@ -31,7 +31,8 @@ def source_of(problem: Problem) -> Source:
     stats, noise = problem.stats, problem.recipe.noise
     if problem.rows is not None and why_rows_are_needed(noise.without_sandwich, stats):
         return row_source(problem)
-    plain, model = plain_rows(stats, problem.priors, noise.sd), _noise_model(noise, stats)
+    plain = plain_rows(stats, problem.priors, noise.sd)
+    model = _noise_model(noise, stats)
     if stats._series is None or why_rows_are_needed(noise.without_sandwich, stats):
         return Source(plain, model)
     from bayeslin._engines.sources.by_gap import ByGap  # which needs Numba
@@ -88,7 +89,8 @@ def _noise_model(noise: NoiseParts, stats: SufficientStats) -> NoiseModel:
 def _fitted_rows(
     stats: SufficientStats, plain: PlainRows, rows: Rows, fold_of: Callable[[Block], Array] | None
 ) -> Iterator[FittedRows]:
-    coordinates, n_read = plain.system.coordinates, 0
+    coordinates = plain.system.coordinates
+    n_read = 0
 
     def of_block(block: Block) -> FittedRows:
         nonlocal n_read

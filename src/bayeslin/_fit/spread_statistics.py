@@ -49,7 +49,8 @@ class SpreadStats:
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array], design: FormulaDesign, n: float) -> SpreadStats:
-        width, labels = len(design.slopes) + 1, None
+        width = len(design.slopes) + 1
+        labels = None
         centre = shaped(arrays["spread_centre"], width)
         factor = shaped(arrays["spread_factor"], -1, width)
         if design.groupings:

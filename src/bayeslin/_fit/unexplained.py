@@ -70,7 +70,8 @@ class Unexplained:
 
 def log_means(model: Model[Any], rate: float, query: Query, offset: float | Array) -> Array:
     """The posterior median of log E exp(rate·y), for each row."""
-    left, scale = Unexplained.of(model, query), rate * noise_sd_of(model)
+    left = Unexplained.of(model, query)
+    scale = rate * noise_sd_of(model)
     logs: Array = rate * (offset + model.solved.mean(query))
     if model.residuals is None or query.noise is None:
         return np.asarray(logs + scale**2 * left.typical(left.noise + left.fresh) / 2)
@@ -89,11 +90,13 @@ def residual_shape(model: Model[Any], rows: Rows) -> ResidualShape | None:
 
 
 def _block_shape(model: Model[Any], block: Block) -> ResidualShape:
-    solved, ones = model.solved, np.ones(len(block.y))
+    solved = model.solved
+    ones = np.ones(len(block.y))
     shares = ones if block.counts is None else block.counts
     weights = ones if block.weights is None else block.weights
     if model.recipe.noise.takes_sampling_weights:
-        shares, weights = shares * weights, ones
+        shares = shares * weights
+        weights = ones
     query = plain_query(model.stats, model.priors, solved.coordinates, block)
     query = replace(query, noise=1 / weights)
     left = Unexplained.of(model, query)

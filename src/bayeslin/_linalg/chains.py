@@ -119,8 +119,10 @@ class _Walkers:
         momenta = np.stack([normals, -normals], axis=1).reshape(self.z.shape)
         energies = (momenta**2).sum(axis=1) / 2 - self.logs
         angle = np.pi / 2 / n_steps
-        cos, sin = math.cos(angle), math.sin(angle)
-        away, gradients = self.z - self._centre, self._gradients
+        cos = math.cos(angle)
+        sin = math.sin(angle)
+        away = self.z - self._centre
+        gradients = self._gradients
         for _ in range(n_steps):
             momenta += angle / 2 * (gradients + away)
             away, momenta = cos * away + sin * momenta, cos * momenta - sin * away

@@ -99,11 +99,14 @@ class Cubature:
             return self.points[nearest], weights / weights.sum(), value[nearest]
         from scipy.interpolate import CubicSpline
 
-        shape, count = [*map(len, self.axes)], int(_FINE_POINTS ** (1 / len(self.axes))) + 4
+        shape = [*map(len, self.axes)]
+        count = int(_FINE_POINTS ** (1 / len(self.axes))) + 4
         # Few nodes say how the density departs from a Gaussian. Many say what it is.
         is_few = np.array(shape) <= 5
         logs = np.maximum(self.logs, self.logs.max() - 3 * _DEPTH) + self.z**2 @ is_few / 2
-        grid, axes, nearest_on_axis = np.column_stack([logs, value]).reshape(*shape, 2), [], []
+        grid = np.column_stack([logs, value]).reshape(*shape, 2)
+        axes = []
+        nearest_on_axis = []
         for i, axis in enumerate(self.axes):
             t = np.arcsinh(axis / _STRETCH)
             mass = np.moveaxis(self.weights.reshape(shape), i, 0).reshape(len(t), -1).sum(axis=1)
@@ -117,7 +120,8 @@ class Cubature:
             grid = CubicSpline(axis if is_few[i] else t, grid, i)(axes[i] if is_few[i] else fine)
             grid[..., 0] = np.minimum(grid[..., 0], ceiling)
             nearest_on_axis.append(np.searchsorted((t[1:] + t[:-1]) / 2, fine))
-        z, (logs, value) = _product(axes), grid.reshape(-1, 2).T
+        z = _product(axes)
+        logs, value = grid.reshape(-1, 2).T
         logs = logs - z**2 @ is_few / 2 + np.log(np.hypot(z, _STRETCH)).sum(axis=1)
         nearest = np.ravel_multi_index(tuple(_product(nearest_on_axis).T), shape)
         weights = np.exp(logs - logs.max()) * (self.weights[nearest] > 0)
@@ -129,7 +133,8 @@ class Cubature:
         They keep the means of what is `wanted`, and of as many polynomials in the scales as fit.
         """
         live = np.flatnonzero(self.weights > 1e-16)
-        weights, d = self.weights[live], self.z.shape[1]
+        weights = self.weights[live]
+        d = self.z.shape[1]
         if len(live) <= most:
             return live, weights / weights.sum()
         from scipy.optimize import nnls
@@ -206,8 +211,10 @@ def cubature(
             return found
         df = _HEAVY_DF if departure.max() > 1.5 else _LIGHT_DF
         return _by_importance(rule, d, affordable, df, n_dear)
-    frame, is_wide = replace(frame, is_wide=departure >= five), np.tile(departure >= five, 2)
-    reach, is_open = np.full(2 * d, 7.0), is_wide.copy()
+    frame = replace(frame, is_wide=departure >= five)
+    is_wide = np.tile(departure >= five, 2)
+    reach = np.full(2 * d, 7.0)
+    is_open = is_wide.copy()
     while is_open.any():
         is_open[is_open] = falls(both_ways[is_open] * reach[is_open, None]) < _DEPTH
         is_open &= reach < 200
@@ -260,7 +267,8 @@ def _by_importance(
 
     power = int(np.clip(math.log2(affordable) + 1.5, _LEAST_POWER, _MOST_POWER))
     first_powers = [power - 2, power - 2, power] if df < _LIGHT_DF else [power]
-    centre, shape = np.zeros(d), np.eye(d)
+    centre = np.zeros(d)
+    shape = np.eye(d)
     proposals, batches = [], []
     for turn, size in enumerate(first_powers + [power - 2] * _MOST_PATCHES):
         z = centre + _student_points(d, size, df, n_dear, turn) @ np.linalg.cholesky(shape).T

@@ -75,7 +75,9 @@ def safe_inverse(triangle: Array, tolerance: Array) -> Array | None:
 
 def eliminate(system: System, proper: Array | None = None) -> Elimination:
     """`proper` are the columns that are not flat."""
-    matrix, tolerance, coordinates = system.matrix, system.tolerance, system.coordinates
+    matrix = system.matrix
+    tolerance = system.tolerance
+    coordinates = system.coordinates
     k = matrix.shape[1] - 1
     others: Array | slice = slice(k, None) if proper is None else np.append(proper, k)
     kept = np.arange(k) if proper is None else np.delete(np.arange(k), proper)
@@ -93,7 +95,8 @@ def eliminate(system: System, proper: Array | None = None) -> Elimination:
         rest = matrix[:, others] - basis.T @ top
         if len(kept) < f:
             coordinates = _with_dropped(system, kept, np.setdiff1d(flat, kept), inverse @ basis)
-    tolerances, max_rank = (tolerance[others], tolerance[kept]), system.max_rank - len(kept)
+    tolerances = (tolerance[others], tolerance[kept])
+    max_rank = system.max_rank - len(kept)
     return Elimination(kept, inverse, inverse @ top, rest, *tolerances, max_rank, coordinates)
 
 
@@ -132,16 +135,20 @@ def orthogonalise(system: System, columns: Array) -> tuple[Array, Array, Array]:
     """Gram–Schmidt in order: the columns kept, an orthonormal basis as rows, and R⁻¹."""
     most = min(len(columns), len(system.matrix), system.max_rank)
     basis, inverse = np.zeros((most, len(system.matrix))), np.zeros((most, most))
-    kept, r = np.zeros(most, int), 0
+    kept = np.zeros(most, int)
+    r = 0
     for j in columns:
         if r == most:
             break
-        residual, known = system.matrix[:, j], np.zeros(r)
+        residual = system.matrix[:, j]
+        known = np.zeros(r)
         for _ in range(2):
             part = basis[:r] @ residual
-            residual, known = residual - part @ basis[:r], known + part
+            residual = residual - part @ basis[:r]
+            known = known + part
         relation = np.append(-inverse[:r, :r] @ known, 1)
-        kept[r], length = j, np.linalg.norm(residual)
+        kept[r] = j
+        length = np.linalg.norm(residual)
         if length > np.linalg.norm(relation * system.tolerance[kept[: r + 1]]):
             basis[r], inverse[: r + 1, r] = residual / length, relation / length
             r += 1
@@ -155,10 +162,8 @@ def _with_dropped(system: System, kept: Array, dropped: Array, solver: Array) ->
             "of. Remove them, or use a penalty or a Normal prior."
         )
     null_space = np.zeros((system.matrix.shape[1] - 1, len(dropped)))
-    null_space[kept], null_space[dropped, np.arange(len(dropped))] = (
-        -solver @ system.matrix[:, dropped],
-        1,
-    )
+    null_space[kept] = -solver @ system.matrix[:, dropped]
+    null_space[dropped, np.arange(len(dropped))] = 1
     # One row's rounding, with room for rows far larger than the usual.
     null_tolerance = (
         100 * system.tolerance[:-1] @ np.abs(null_space) / math.sqrt(system.weight or 1)

@@ -26,7 +26,8 @@ def independent_level(level: float, m: int) -> float:
 
 def level_of_each(correlations: Array, df: float, level: float) -> float:
     """The level that each interval needs, for all to hold with probability `level`."""
-    m, df = len(correlations), min(df, _NORMAL_DF)
+    m = len(correlations)
+    df = min(df, _NORMAL_DF)
     values, vectors = np.linalg.eigh(correlations)
     is_kept = values > _ROUNDING * values[-1]
     root = vectors[:, is_kept] * np.sqrt(values[is_kept])

@@ -44,7 +44,8 @@ class GaussianPrior:
     def as_rows(self, k: int) -> Array:
         """Observations [x y] with unit noise that say what the prior says."""
         rows = np.zeros((len(self.columns), k + 1))
-        rows[np.arange(len(rows)), self.columns], rows[:, k] = 1, self.mean
+        rows[np.arange(len(rows)), self.columns] = 1
+        rows[:, k] = self.mean
         if self.root.ndim == 1:
             return rows / self.root[:, None]
         return cast(Array, solve_triangular(self.root, rows, lower=True))

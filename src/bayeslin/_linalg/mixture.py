@@ -80,7 +80,8 @@ class Mixture:
         With δ a component's shift and ε the relative change in its squared scale, a Taylor
         expansion of the cdf leaves (Eδ³/6 + Eδε/2)(z² − 1) and terms in Eε², Eδ⁴ and Eδ²/df.
         """
-        df, average = float(np.min(self.df, initial=np.inf)), self.weights
+        df = float(np.min(self.df, initial=np.inf))
+        average = self.weights
         shift2, usual = self.shift * self.shift, self.square @ average
         between = shift2 @ average
         total = usual + between * max(0.0, 1 - 2 / df)
@@ -101,28 +102,35 @@ class Mixture:
 
         own = slice(None) if len(rows) == len(offset) else rows
         q = np.broadcast_to(q, len(offset))[own]
-        sign, near = np.where(q > 0.5, -1.0, 1.0), self.tolerance ** (1 / 3)
+        sign = np.where(q > 0.5, -1.0, 1.0)
+        near = self.tolerance ** (1 / 3)
         shift, square = (np.ascontiguousarray(values[own]) for values in (self.shift, self.square))
-        x, tail, table = offset[own] * sign, np.minimum(q, 1 - q), cdf_table(self.df)
+        x = offset[own] * sign
+        tail = np.minimum(q, 1 - q)
+        table = cdf_table(self.df)
         is_left = halley(x, sign, tail, shift, square, self.weights, table, near)
         offset[own] = x * sign
         return rows[is_left]
 
     def _solve(self, rows: Array, q: Array, start: Array) -> Array:
         """Halley's method inside a bracket. The upper tail is mirrored, to keep its precision."""
-        sign, tail = np.where(q > 0.5, -1.0, 1.0), np.minimum(q, 1 - q)
-        shift, scale = self.shift[rows] * np.reshape(sign, (-1, 1)), self._scale[rows] + 1e-300
+        sign = np.where(q > 0.5, -1.0, 1.0)
+        tail = np.minimum(q, 1 - q)
+        shift = self.shift[rows] * np.reshape(sign, (-1, 1))
+        scale = self._scale[rows] + 1e-300
         df = self.df[rows] if isinstance(self.df, np.ndarray) else self.df
         low, high = (
             pick(shift + scale * t_quantile(float(pick(df)), np.reshape(tail, (-1, 1))), axis=1)
             for pick in (np.min, np.max)
         )
-        x, tail = np.clip(start * sign, low, high), np.broadcast_to(tail, len(rows))
+        x = np.clip(start * sign, low, high)
+        tail = np.broadcast_to(tail, len(rows))
         live = np.arange(len(rows))
         for _ in range(200):
             with np.errstate(all="ignore"):
                 cdf, first, second = t_cdf_and_slopes(df, (x[live, None] - shift) / scale)
-                excess, slope = cdf @ self.weights - tail[live], (first / scale) @ self.weights
+                excess = cdf @ self.weights - tail[live]
+                slope = (first / scale) @ self.weights
                 curvature = (second / scale**2) @ self.weights
                 step = excess / (slope - excess * curvature / (2 * slope))
             low[live] = np.where(excess < 0, x[live], low[live])
@@ -135,6 +143,8 @@ class Mixture:
             go_on = ~(is_inside & (np.abs(excess) < 1e-4 * tail[live])) & (high[live] > low[live])
             if not go_on.any():
                 break
-            live, shift, scale = live[go_on], shift[go_on], scale[go_on]
+            live = live[go_on]
+            shift = shift[go_on]
+            scale = scale[go_on]
             df = df[go_on] if isinstance(df, np.ndarray) else df
         return np.asarray(x * sign)

@@ -51,10 +51,14 @@ def find_peak(
     shape = (
         _ByGradient(hints.gradient) if hints.gradient else _ByValues(objective, d, tolerance, hints)
     )
-    point, value = start, float(objective(start[None])[0])
+    point = start
+    value = float(objective(start[None])[0])
     radius = _FIRST_RADIUS
-    pace, last_step, last_gain = 1.0, np.zeros(d), 1.0
-    covariance, heights = np.eye(d), list[float]()
+    pace = 1.0
+    last_step = np.zeros(d)
+    last_gain = 1.0
+    covariance = np.eye(d)
+    heights = list[float]()
     for _ in range(_MOST_STEPS if d and math.isfinite(value) else 0):
         is_at_rest = True
         if hints.refresh:
@@ -92,8 +96,10 @@ def find_peak(
             if is_at_rest:
                 return Peak(point, value, covariance, gradient @ covariance @ gradient < 0.1)
             continue
-        point, value = point + step, reached
-        last_step, last_gain = step, abs(float(gradient @ step)) + 1e-300
+        point = point + step
+        value = reached
+        last_step = step
+        last_gain = abs(float(gradient @ step)) + 1e-300
         # An objective that is refreshed holds only near the point where that was done.
         if not hints.refresh:
             radius = max(_FIRST_RADIUS, 2 * float(np.linalg.norm(step)))
@@ -112,11 +118,15 @@ class _ByValues:
         self._pairs = np.nonzero(np.triu(~np.outer(is_unpaired, is_unpaired), 1))
 
     def at(self, point: Array, value: float) -> tuple[Array, Array]:
-        moves, (i, j), d = self._moves, self._pairs, len(point)
+        moves = self._moves
+        i, j = self._pairs
+        d = len(point)
         gains = self._objective(point + np.vstack([moves, -moves, moves[i] + moves[j]])) - value
         if not np.isfinite(gains).all():
             return gains, gains
-        up, down, both = gains[:d], gains[d : 2 * d], gains[2 * d :]
+        up = gains[:d]
+        down = gains[d : 2 * d]
+        both = gains[2 * d :]
         bends = np.diag(-(up + down))
         bends[i, j] = bends[j, i] = up[i] + up[j] - both
         to_moves = np.linalg.inv(moves)

@@ -43,10 +43,13 @@ def integrate(
         t = np.minimum(np.maximum(u - below + above, -_FURTHEST), _FURTHEST)
         logs = log_integrands(t) + np.log(1 + below + above)
         tops = logs.max(axis=1, keepdims=True)
-        hidden, weights = _hidden_peaks(logs[0]), np.exp(logs[0] - tops[0])
-        keep, total = hidden | (logs > tops - _DEPTH).any(axis=0), weights.sum()
+        hidden = _hidden_peaks(logs[0])
+        weights = np.exp(logs[0] - tops[0])
+        keep = hidden | (logs > tops - _DEPTH).any(axis=0)
+        total = weights.sum()
         # At a billion rows the logarithms themselves are rounded by more than 1e-10.
-        allowed, stride = (1e-10 + 8 * EPS * abs(tops[0, 0])) * total, 1
+        allowed = (1e-10 + 8 * EPS * abs(tops[0, 0])) * total
+        stride = 1
         while (
             stride < 4
             and abs(2 * stride * weights[index % (2 * stride) == 0].sum() - total) < allowed
@@ -63,7 +66,8 @@ def integrate(
 
 def _hidden_peaks(logs: Array) -> Array:
     """Local peaks that seem to have no mass, but whose true top may lie between nodes."""
-    middle, floor = logs[1:-1], logs.max() - _DEPTH
+    middle = logs[1:-1]
+    floor = logs.max() - _DEPTH
     hidden = np.zeros(len(logs), bool)
     for i in np.flatnonzero((middle > logs[:-2]) & (middle >= logs[2:]) & (middle <= floor)):
         hidden[i + 1] = 2 * middle[i] - min(logs[i], logs[i + 2]) > floor

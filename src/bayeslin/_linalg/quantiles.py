@@ -38,10 +38,14 @@ def halley(
     A row is done by a step that is short, from within `near` of its tail: what is left is of the
     order of the fourth power of that. Returns the rows that are not done.
     """
-    is_left, (inverse, z) = np.ones(len(x), np.bool_), np.empty((2, len(weights)))
-    nearest, flat = np.empty(len(weights), np.uint32), table.ravel()
+    is_left = np.ones(len(x), np.bool_)
+    inverse, z = np.empty((2, len(weights)))
+    nearest = np.empty(len(weights), np.uint32)
+    flat = table.ravel()
     for i in range(len(x)):
-        at, own, steepness = x[i], shift[i], 0.0
+        at = x[i]
+        own = shift[i]
+        steepness = 0.0
         for j in range(len(weights)):
             inverse[j] = 1 / math.sqrt(square[i, j])
             steepness += weights[j] * inverse[j] ** 3
@@ -52,10 +56,15 @@ def halley(
                 inside = min(exact, _REACH) if exact > -_REACH else -_REACH
                 lost += weights[j] * (0 if exact == inside else flat[0] if exact == exact else 1)
                 place = np.int32(inside * _STEPS + (_REACH * _STEPS + 0.5))
-                nearest[j], z[j] = 4 * place, inside - (place / _STEPS - _REACH)
+                nearest[j] = 4 * place
+                z[j] = inside - (place / _STEPS - _REACH)
             for j in range(len(weights)):
-                k, h, scaled = nearest[j], z[j], weights[j] * inverse[j]
-                first, second, third = flat[k + 1], flat[k + 2], h * flat[k + 3]
+                k = nearest[j]
+                h = z[j]
+                scaled = weights[j] * inverse[j]
+                first = flat[k + 1]
+                second = flat[k + 2]
+                third = h * flat[k + 3]
                 cdf += weights[j] * (flat[k] + h * (first + h * (second + third)))
                 slope += scaled * (first + h * (2 * second + 3 * third))
                 bend += scaled * inverse[j] * (second + 3 * third)
@@ -65,7 +74,8 @@ def halley(
             if abs(excess) < near * tail[i] and abs(step) ** 3 * steepness < near**3 / 4:
                 at -= excess / (slope - step * (bend - step * twist))  # one order more exact
                 if lost < 1e-10 * tail[i] and math.isfinite(at):
-                    x[i], is_left[i] = at, False
+                    x[i] = at
+                    is_left[i] = False
                 break
             at -= step
     return is_left

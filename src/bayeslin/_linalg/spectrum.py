@@ -31,7 +31,9 @@ class Spectrum:
 def decompose(flat: Elimination, prior: GaussianPrior | None) -> Spectrum:
     A, z = flat.rest[:, :-1], flat.rest[:, -1]
     rank = min(*A.shape, flat.max_rank)
-    s, b, V = np.zeros(0), np.zeros(0), np.zeros((A.shape[1], 0))
+    s = np.zeros(0)
+    b = np.zeros(0)
+    V = np.zeros((A.shape[1], 0))
     combination = np.full(A.shape[1] + 1, -1.0)  # the one that leaves the residual
     if prior is not None:
         z = z - A @ prior.mean
@@ -46,7 +48,8 @@ def decompose(flat: Elimination, prior: GaussianPrior | None) -> Spectrum:
             b = np.zeros(len(s))
             for _ in range(2):
                 part = z @ U
-                z, b = z - U @ part, b + part
+                z = z - U @ part
+                b = b + part
         combination[:-1] = prior.mean + prior.times_root(V @ (b / s), transposed=True)
     rss = float(z @ z)
     is_exact = len(s) >= flat.max_rank or rss <= flat.tolerance(combination) ** 2
@@ -61,7 +64,8 @@ def _by_eigenvalues(
     is_tall = A.shape[0] >= A.shape[1]
     tall = scaled if is_tall else scaled.T
     values, right = np.linalg.eigh(tall.T @ tall)
-    values, right = values[-rank:], right[:, -rank:]
+    values = values[-rank:]
+    right = right[:, -rank:]
     least_ratio = _LEAST_RATIO if rank > 64 else 1e-3
     if values[0] <= max(least_ratio * values[-1], np.sum((tolerance * prior.sd) ** 2)):
         return None

@@ -93,7 +93,8 @@ class System:
     @staticmethod
     def of(moments: Moments, intercept: bool, centred: bool) -> System:
         """Only a flat intercept may be `centred`: moving it would tilt any other prior."""
-        root, factor = math.sqrt(moments.weight), moments.factor
+        root = math.sqrt(moments.weight)
+        factor = moments.factor
         matrix = system_rows(moments, intercept, centred)
         matrix = matrix if intercept else stacked(factor, matrix[:1])
         # The values were rounded as they stood, before they were centred; and a level that is
@@ -112,7 +113,8 @@ class System:
 
 def system_rows(moments: Moments, intercept: bool, centred: bool) -> Array:
     """The mean as one row, above the centred factor. With an intercept, that is a triangle."""
-    root, first = math.sqrt(moments.weight), int(intercept)
+    root = math.sqrt(moments.weight)
+    first = int(intercept)
     rows = np.zeros((len(moments.factor) + 1, len(moments.origin) + first), order="F")
     rows[0, 0], rows[1:, first:] = root, moments.factor
     rows[0, first:] = root * (moments.offset if centred else moments.mean)

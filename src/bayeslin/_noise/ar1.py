@@ -111,7 +111,8 @@ class _Autoregression(Markov):
     @np.errstate(all="ignore")
     def transition(self, steps: Array, points: Array) -> tuple[Array, Array]:
         """Between steps, a negative ρ gives |ρ|ᵏ cos πk."""
-        k, t = steps[:, None], points[:, 0]
+        k = steps[:, None]
+        t = points[:, 0]
         log_size = self._log_size(t)
         fade, added = -np.expm1(k * log_size), -np.expm1(2 * k * log_size)
         if self.clock.is_whole and (is_negative := t < 0).any():

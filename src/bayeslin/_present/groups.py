@@ -15,7 +15,8 @@ _LEAST_NODES = 200
 def group_facts(model: Model[Any]) -> dict[str, str]:
     if (groups := model.solved.groups) is None or model.stats._groups is None:
         return {}
-    priors, words = model.priors.groups, []
+    priors = model.priors.groups
+    words = []
     for k, (prior, labels) in enumerate(zip(priors, model.stats._groups.labels, strict=True)):
         parts = [counted(len(labels), "level"), *["absorbed"] * prior.is_absorbed]
         outer = [priors[b].name for a, b in groups.nestings if a == k]

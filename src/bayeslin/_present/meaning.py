@@ -36,12 +36,14 @@ def entangled(stats: SufficientStats, coordinates: Coordinates) -> Array:
     result = np.zeros(len(stats._design.names), bool)
     if coordinates.null_space is None or coordinates.dropped is None:
         return result
-    first, moments = int(coordinates.intercept), stats._moments
+    first = int(coordinates.intercept)
+    moments = stats._moments
     if not isinstance(coordinates.null_space, np.ndarray):  # sparse, and so all are constant
         result[:first] = coordinates.centre[coordinates.dropped - first].any()
         return result
     # A dropped column is the sum of the others, each times minus its entry in the null space.
-    slopes, scales = coordinates.null_space[first:], moments.scales(coordinates.intercept)[:-1]
+    slopes = coordinates.null_space[first:]
+    scales = moments.scales(coordinates.intercept)[:-1]
     own = scales[coordinates.dropped - first]
     result[first:] = ((np.abs(slopes) * scales[:, None] > _SHARE * own) & (own > 0)).any(axis=1)
     if first:

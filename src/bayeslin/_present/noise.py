@@ -32,7 +32,8 @@ def discounted_rows(model: Model[Any]) -> tuple[dict[int, float], int]:
 
 def modelled_noise(model: Model[Any], level: float) -> dict[str, str]:
     """The lines for a noise that has a spread, tails, a correlation or censoring."""
-    noise, rows = model.solved.nodes.noise, noise_parameters(model, level)
+    noise = model.solved.nodes.noise
+    rows = noise_parameters(model, level)
     size = figure(model.solved.noise_sd)
     if model.recipe.noise.is_known:
         size += ", as given," if noise.correlation else ", as given"
@@ -124,7 +125,8 @@ def _spread(rows: dict[str, Array], grouping: str | None) -> str:
 
 def dependence(model: Model[Any]) -> str:
     """What the fit assumes of how rows depend on each other, to follow the word "Assumes"."""
-    noise, groupings = model.recipe.noise, [group.name for group in model.priors.groups]
+    noise = model.recipe.noise
+    groupings = [group.name for group in model.priors.groups]
     given = f", given the effects of {' and '.join(groupings)}" if groupings else ""
     modelled = f"independent rows{given}"
     if serial := noise.correlation:
@@ -157,7 +159,8 @@ def _serial(serial: Serial, model: Model[Any]) -> str:
 
 
 def noise_remarks(model: Model[Any]) -> list[str]:
-    nodes, remarks = model.solved.nodes, []
+    nodes = model.solved.nodes
+    remarks = []
     if nodes and nodes.noise.likelihood:
         weights, n = discounted_rows(model)
         shown = list(weights.items())[:_MOST_ROWS]
@@ -181,7 +184,8 @@ def noise_remarks(model: Model[Any]) -> list[str]:
 
 def noise_warnings(model: Model[Any]) -> list[str]:
     """Beside groups, the groups' own warnings say the same."""
-    nodes, messages = model.solved.nodes, []
+    nodes = model.solved.nodes
+    messages = []
     if not model.recipe.noise.is_modelled or model.solved.groups:
         return []
     if nodes.has_rival:

@@ -71,7 +71,8 @@ def _disagreement(model: Model[JointPosterior]) -> list[str]:
     if (by_chain := model.solved.inclusion) is None:
         return []
     worst = int(np.nanargmax(np.ptp(by_chain, axis=0)))
-    low, high = by_chain[:, worst].min(), by_chain[:, worst].max()
+    low = by_chain[:, worst].min()
+    high = by_chain[:, worst].max()
     if high - low <= _MOST_DISAGREEMENT:
         return []
     return [
@@ -151,7 +152,9 @@ def _uneven_scales(stats: SufficientStats) -> list[str]:
 
 def _prior_conflicts(model: Model[Any]) -> list[str]:
     """Compare each fixed prior with least squares, which the prior cannot have bent."""
-    stats, priors, moments = model.stats, model.priors, model.stats._moments
+    stats = model.stats
+    priors = model.priors
+    moments = model.stats._moments
     # Least squares would be too sure of dependent rows, too dear for sparse ones, and biased
     # by censored ones.
     is_skipped = priors.groups or stats._series or moments.is_sparse or model.recipe.noise.censoring

@@ -18,7 +18,8 @@ def sandwich_warnings(
     """Of the coefficients, or of the contrasts x·θ. `one` is what a single contrast is called."""
     if (sandwich := model.solved.sandwich) is None:
         return []
-    names, doubts = np.array(shown_names(model.stats._design)), sandwich.doubts(x)
+    names = np.array(shown_names(model.stats._design))
+    doubts = sandwich.doubts(x)
     unit = "cluster" if getattr(model.recipe.noise.sandwich, "cluster", None) is not None else "row"
     messages = []
 

@@ -47,7 +47,8 @@ def with_curves(model: Model[Any], summary: Summary) -> Summary:
 
 
 def smooth_warnings(model: Model[JointPosterior]) -> list[str]:
-    messages, curves = [], model.stats._design.curves
+    messages = []
+    curves = model.stats._design.curves
     for curve, (name, edf) in zip(curves, curve_freedoms(model).items(), strict=True):
         if isinstance(curve.smooth, Surface):
             messages += _stiff_sides(model, curve, name)

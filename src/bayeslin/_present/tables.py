@@ -33,7 +33,8 @@ _ROUNDING = 1e-20  # of y's sum of squares, left once the absorbed levels are ta
 def posterior_summary(
     model: Model[JointPosterior], figures: Array, positive: Array, level: float
 ) -> Summary:
-    joint, sd = model.solved, figures[:, 1]
+    joint = model.solved
+    sd = figures[:, 1]
     precision = np.where(np.isinf(sd), (figures[:, 3] - figures[:, 2]) / 4, sd)
     header = ["", "mean", "sd", *map(percent, tails(level)), "P(>0)"]
     rows = [
@@ -54,7 +55,8 @@ def posterior_summary(
     }
     method, order = "Gibbs sampling", None
     if (by_chain := joint.inclusion) is not None:
-        method, inclusion = "sampling subsets", by_chain.mean(axis=0)
+        method = "sampling subsets"
+        inclusion = by_chain.mean(axis=0)
         header.append("P(in)")
         for row, chance in zip(rows, inclusion, strict=True):
             row.append(probability(chance))
@@ -81,7 +83,9 @@ def posterior_summary(
 
 
 def estimate_summary(model: Model[Solution], figures: Array, level: float) -> Summary:
-    recipe, solved, facts = model.recipe, model.solved, {"Rows": _rows_used(model)}
+    recipe = model.recipe
+    solved = model.solved
+    facts = {"Rows": _rows_used(model)}
     facts |= group_facts(model)
     if recipe.penalty is not None:
         facts["Penalty"] = f"{recipe.penalty:.6g} {penalty_target(recipe)}"
@@ -167,7 +171,8 @@ def estimator(model: Model[Any]) -> str:
 
 
 def _title(model: Model[Any]) -> str:
-    formula, method = model.stats._design.formula, estimator(model)
+    formula = model.stats._design.formula
+    method = estimator(model)
     return method if formula is None else f"{method}: {' '.join(formula.split())}"
 
 
@@ -225,11 +230,14 @@ def _cross_validation(cv: CrossValidation) -> str:
 
 
 def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
-    prior, priors, n = model.recipe.prior, model.priors, model.stats.n
+    prior = model.recipe.prior
+    priors = model.priors
+    n = model.stats.n
     if prior is None and priors.blocks:
         reason = "Shrink() was chosen because the distinct rows do not outnumber the columns."
         return _describe_prior(Shrink(), priors), [reason]
-    advice, flat_slopes = [], priors.flat_slopes
+    advice = []
+    flat_slopes = priors.flat_slopes
     if flat_slopes > 1 and n < _FEW_ROWS_PER_SLOPE * flat_slopes:
         advice.append(
             f"There are only {n / flat_slopes:.2g} rows for each slope. "

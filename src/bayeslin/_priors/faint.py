@@ -25,7 +25,8 @@ def outgrown(priors: PriorBlocks, moments: Moments, X: Array) -> Array:
     is_centred = priors.intercept or priors.absorbs
     usual_weight = math.exp(moments.log_weight / moments.n)
     sds = max(_BEYOND * math.sqrt(moments.n), _LEAST_SDS) / math.sqrt(usual_weight)
-    reach, centre = sds * moments.prior_scales(is_centred), moments.origin[:-1] * is_centred
+    reach = sds * moments.prior_scales(is_centred)
+    centre = moments.origin[:-1] * is_centred
     is_far = (np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0)) > reach) & (reach > 0)
     return np.asarray(slopes[is_far[slopes]])
 

@@ -49,8 +49,10 @@ class Shrink(LearntPrior):
 
         (2πσ²)^(−d/2) · Γ(m)/π · a^(1 − m) · ∫ exp(−as) (1 + s)^(−m) ds, which is infinite at 0.
         """
-        d, a = w.shape[-1], (bound.standard(w) ** 2).sum(axis=-1) / (2 * noise_sd**2)
-        m, integral = (d + 1) / 2, np.zeros(a.shape)
+        d = w.shape[-1]
+        a = (bound.standard(w) ** 2).sum(axis=-1) / (2 * noise_sd**2)
+        m = (d + 1) / 2
+        integral = np.zeros(a.shape)
         for t in np.arange(-36, 80, _STEP):
             s = math.exp(t) / (a + m)
             integral += _STEP * s * np.exp(-a * s - m * np.log1p(s))

@@ -32,13 +32,13 @@ class Row:
 
 def coefficient_rows(fit: Fit) -> list[Row]:
     """The slopes, strongest first, and then the intercept."""
-    design, figures, units = fit._stats._design, fit._figures(LEVEL), Units.of(fit)
-    meanings, names, sds, rows = (
-        _meanings(design),
-        coefficient_labels(design),
-        typical_steps(fit),
-        [],
-    )
+    design = fit._stats._design
+    figures = fit._figures(LEVEL)
+    units = Units.of(fit)
+    meanings = _meanings(design)
+    names = coefficient_labels(design)
+    sds = typical_steps(fit)
+    rows = []
     is_entangled = entangled(fit._stats, fit._solution[0])
     bounds = fit._model.priors.bounds
     for i in [*strongest_slopes(fit), *[0] * design.intercept]:

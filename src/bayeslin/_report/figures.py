@@ -52,7 +52,8 @@ def image(
     retell: Callable[[Axes], object] | None = None,
 ) -> str:
     """`retell` puts the axes that were drawn into the reader's units."""
-    figure, stream = Figure(figsize=size, layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=size, layout="constrained")
+    stream = io.BytesIO()
     drawn = draw(ax=figure.add_subplot())
     if retell:
         retell(drawn)
@@ -68,7 +69,8 @@ def image(
 def effects(fit: Fit) -> str | None:
     names = [fit._stats._design.names[i] for i in strongest_slopes(fit)[:MOST_EFFECTS]]
     draw = partial(plot.coefficients, fit, names, level=LEVEL, scaled=True)
-    size, units = (FULL_WIDTH, height_for(len(names)) - 0.4), Units.of(fit)
+    size = (FULL_WIDTH, height_for(len(names)) - 0.4)
+    units = Units.of(fit)
     return image(draw, size, lambda ax: units.retell(ax.xaxis, True)) if names else None
 
 
@@ -101,7 +103,8 @@ def _bare_curve(section: Section, ax: Axes) -> Axes:
 def smooths(fit: Fit) -> list[SmoothFigure]:
     if isinstance(fit, Estimate):
         return []
-    curves, freedoms = fit._stats._design.curves, curve_freedoms(fit._model).values()
+    curves = fit._stats._design.curves
+    freedoms = curve_freedoms(fit._model).values()
     found: dict[Smooth, list[str]] = {}
     for curve, edf in zip(curves, freedoms, strict=True):
         level = curve.level

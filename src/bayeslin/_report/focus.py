@@ -69,7 +69,8 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
         return _coefficient(fit, name)
     if column not in sample.columns and len(of_term := _coefficients_of(design, name)) == 1:
         return _coefficient(fit, of_term[0])
-    predictors, is_logged = Predictors.given(model, [column]), Logarithm.of(design) is not None
+    predictors = Predictors.given(model, [column])
+    is_logged = Logarithm.of(design) is not None
     kind = predictors.requests(column)[0][1]
     if not predictors.levels(column) and kind != "label" and _may_turn(design, column):
         shares = np.linspace(0, 1, _PLACES)  # an average slope would hide the turns
@@ -198,9 +199,11 @@ def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]
 
 
 def _sentences(fit: Fit, column: str, kind: str, result: Effects) -> list[str]:
-    logarithm, sentences = Logarithm.of(fit._stats._design), []
+    logarithm = Logarithm.of(fit._stats._design)
+    sentences = []
     response = logarithm.column if logarithm and result._is_relative else response_name(fit)
-    signs, is_unclear = np.where(result.mean < 0, -1, 1), result.interval(LEVEL).prod(axis=1) < 0
+    signs = np.where(result.mean < 0, -1, 1)
+    is_unclear = result.interval(LEVEL).prod(axis=1) < 0
     for i, (size, interval) in enumerate(_texts(result, signs)[:_MOST_SENTENCES]):
         clause = slope_meaning(column, kind).clause
         if result._levels:
@@ -227,7 +230,8 @@ def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
     else:
         numbers = (f"{place:,.{digits_for(place, np.ptp(places))}g}" for place in places)
         shown = [written_out(text).replace("-", "−") for text in numbers]
-    texts, order = _texts(along), np.argsort(along.mean)
+    texts = _texts(along)
+    order = np.argsort(along.mean)
     lowest, highest = (
         f"near {column} = {shown[i]}, at about {texts[i][0]}"
         + f" (plausibly {texts[i][1]})" * bool(texts[i][1])

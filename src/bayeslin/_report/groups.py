@@ -26,10 +26,14 @@ class GroupSection:
 
 
 def group_section(fit: Fit) -> GroupSection | None:
-    groups, stats, units = fit._model.priors.groups, fit._stats._groups, Units.of(fit)
+    groups = fit._model.priors.groups
+    stats = fit._stats._groups
+    units = Units.of(fit)
     if stats is None:
         return None
-    table, sentences, drawn = fit.group_table(LEVEL), [], []
+    table = fit.group_table(LEVEL)
+    sentences = []
+    drawn = []
     for group, labels in zip(groups, stats.labels, strict=True):
         levels = f"the {counted(len(labels), 'level')} of {group.name}"
         if group.is_absorbed:
@@ -41,7 +45,8 @@ def group_section(fit: Fit) -> GroupSection | None:
         slopes = [name for name in names if name != INTERCEPT]
         for name in names:
             row = table.loc[sd_name(name, group.name)]
-            size, what = row.iloc[0], units.name if name == INTERCEPT else f"the slope of {name}"
+            size = row.iloc[0]
+            what = units.name if name == INTERCEPT else f"the slope of {name}"
             shown = units.spread if name == INTERCEPT else readable
             ends = [
                 shown(row[end], size)

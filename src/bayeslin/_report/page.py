@@ -64,7 +64,9 @@ def report(
     leading = {own.column for own in foci if own.is_number}
     checks, obstacle = assess(fit, data, y, counts, weights)
     # The warnings and the mending have places of their own on the page.
-    summary, rows, units = fit._unannotated(LEVEL), coefficient_rows(fit), Units.of(fit)
+    summary = fit._unannotated(LEVEL)
+    rows = coefficient_rows(fit)
+    units = Units.of(fit)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -110,7 +110,9 @@ def _findings(fit: Fit, rows: list[Row]) -> str:
 
 
 def _accuracy(fit: Fit, checks: Assessment | None) -> str:
-    units, moments, design = Units.of(fit), fit._stats._moments, fit._stats._design
+    units = Units.of(fit)
+    moments = fit._stats._moments
+    design = fit._stats._design
     response = units.name
     if checks is None:
         share = float(share_explained(fit._model, centred=True) or -1)

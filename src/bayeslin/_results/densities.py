@@ -29,7 +29,9 @@ class Points:
     @classmethod
     def of(cls, model: Model[Any], coef: ArrayLike, noise_sd: ArrayLike | None) -> Self:
         _check_model(model)
-        w, k, known = _in_order(coef, model.stats.names), model.priors.k, model.recipe.noise.sd
+        w = _in_order(coef, model.stats.names)
+        k = model.priors.k
+        known = model.recipe.noise.sd
         if w.shape[-1:] != (k,):
             raise BayeslinError(
                 f"coef needs a value for each of {counted(k, 'coefficient')} "
@@ -57,7 +59,8 @@ class Points:
 
     def log_likelihood(self) -> Array:
         """½ Σ c log w − n/2 · log(2πσ²) − RSS/(2σ²)."""
-        moments, first = self.model.stats._moments, int(self.model.priors.intercept)
+        moments = self.model.stats._moments
+        first = int(self.model.priors.intercept)
         rows = self.coef.reshape(-1, self.coef.shape[-1])
         w = np.vstack([rows[:, first:].T, -np.ones(len(rows))])
         level = moments.origin @ w + rows[:, :first].sum(axis=1) + moments.offset @ w

@@ -37,10 +37,13 @@ class Distribution(Shown):
     def __init__(self, joint: JointPosterior, targets: Parts[Targets]) -> None:
         self._joint, self._targets = joint, targets
         kept: list[Targets] = []
-        means, size, gaps = [], 0, Gaps()
+        means = []
+        size = 0
+        gaps = Gaps()
         for part, mean in targets.map(partial(_with_mean, joint)):
             means.append(mean)
-            size, gaps = size + part.query.x.size + len(part.query.x), gaps + part.gaps
+            size = size + part.query.x.size + len(part.query.x)
+            gaps = gaps + part.gaps
             if size <= _KEPT_VALUES:
                 kept.append(replace(part, query=part.query[np.arange(len(part.query.x))]))
         self._is_kept = size <= _KEPT_VALUES
@@ -170,7 +173,8 @@ class Distribution(Shown):
         return np.concatenate(parts)
 
     def _summary(self) -> Summary:
-        m, ends = len(self._centre), self.interval()
+        m = len(self._centre)
+        ends = self.interval()
         rows = [
             [str(i), *(figure(value, self.sd[i]) for value in (self.mean[i], self.sd[i], *ends[i]))]
             for i in range(min(m, _ROWS_SHOWN))
@@ -225,7 +229,8 @@ def _evaluate_all(
 def _evaluate_piece(
     joint: JointPosterior, method: str, query: Query, offsets: Array, arguments: Array, rows: slice
 ) -> Array:
-    marginals, offset = joint.marginals(query[rows]), offsets[rows]
+    marginals = joint.marginals(query[rows])
+    offset = offsets[rows]
     answers = np.empty((rows.stop - rows.start, len(arguments)))
     for j, argument in enumerate(arguments if arguments.ndim == 1 else arguments[:, rows]):
         if method == "quantile":

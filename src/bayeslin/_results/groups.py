@@ -69,7 +69,9 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
 
     from bayeslin._data.group_labels import label_order, label_texts
 
-    k, joint, groups = find_grouping(model, name), model.solved.joint, model.priors.groups
+    k = find_grouping(model, name)
+    joint = model.solved.joint
+    groups = model.priors.groups
     terms = {
         c: n for term in groups[k].terms for c, n in zip(term.columns, term.names, strict=True)
     }
@@ -81,8 +83,10 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
             "Use predict() for those."
         )
     assert model.stats._groups is not None
-    labels, columns = model.stats._groups.labels[k], sorted(terms)
-    order, figures = label_order(labels), []
+    labels = model.stats._groups.labels[k]
+    columns = sorted(terms)
+    order = label_order(labels)
+    figures = []
     for column in columns:
         targets = Parts(partial(spans, len(order), 1 << 16)).map(
             partial(_targets, model, k, column, order)
@@ -103,14 +107,13 @@ def group_effects(model: Model[Any], name: str | None, level: float) -> pd.DataF
 
 def _targets(model: Model[Any], k: int, column: int, order: Array, span: slice) -> Targets:
     """One effect of some levels. An absorbed one is the level's own intercept."""
-    shape, centre = (
-        (span.stop - span.start, len(model.priors.groups)),
-        model.solved.coordinates.centre,
-    )
+    shape = (span.stop - span.start, len(model.priors.groups))
+    centre = model.solved.coordinates.centre
     rows = GroupRows(
         np.zeros(shape, int), np.zeros((*shape, column + 1)), np.broadcast_to("", shape)
     )
-    rows.levels[:, k], rows.Z[:, k, column] = order[span], 1
+    rows.levels[:, k] = order[span]
+    rows.Z[:, k, column] = 1
     is_intercept = model.priors.groups[k].is_absorbed and not column
     x = np.broadcast_to(
         -centre[:-1] if is_intercept else np.zeros(model.priors.k), (shape[0], model.priors.k)

@@ -44,7 +44,8 @@ class LazyDistribution(Distribution):
     @cached_property
     def cov(self) -> Array:
         """Computed at once, as it joins the partitions."""
-        parts, m = [], 0
+        parts = []
+        m = 0
         for part in self._partitioned:
             check_covariance_size(m := m + part.n)
             parts.append(part)

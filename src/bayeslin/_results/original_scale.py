@@ -28,7 +28,9 @@ class OriginalScale(Distribution):
     """
 
     def __init__(self, logs: Distribution, logarithm: Logarithm, model: Model[Any]) -> None:
-        self._logs, self._logarithm, self._model = logs, logarithm, model
+        self._logs = logs
+        self._logarithm = logarithm
+        self._model = model
 
     def _moment(self, power: int) -> Array:
         """Of column + shift, where `has_moments`."""
@@ -68,7 +70,8 @@ class OriginalScale(Distribution):
         return self._logs.cdf(self._log(y) / self._logarithm.rate)
 
     def logpdf(self, y: ArrayLike) -> Array:
-        logs, rate = self._log(y), self._logarithm.rate
+        logs = self._log(y)
+        rate = self._logarithm.rate
         stretch: Array = np.where(np.isneginf(logs), 0, logs) + math.log(rate)
         return self._logs.logpdf(logs / rate) - stretch
 

@@ -47,7 +47,8 @@ class PenaltyPath(Shown):
         return list(self._names)
 
     def _summary(self) -> Summary:
-        m, slopes = len(self.penalties), np.nan_to_num(self.coefs[:, int(self._intercept) :])
+        m = len(self.penalties)
+        slopes = np.nan_to_num(self.coefs[:, int(self._intercept) :])
         shown = np.linspace(0, m - 1, min(m, _ROWS_SHOWN)).round().astype(int)
         rows = [
             [
@@ -90,7 +91,8 @@ def trace_path(data: Data, recipe: Recipe, penalties: Array | None) -> PenaltyPa
     problem = penalty_problem(Problem(recipe, stats, priors, rows))
     if penalties is None:
         penalties = problem.default_penalties()
-    coefs, is_positive = np.empty((len(penalties), len(stats.names))), penalties > 0
+    coefs = np.empty((len(penalties), len(stats.names)))
+    is_positive = penalties > 0
     theta = problem.theta(problem.slopes(penalties[is_positive]))
     coefs[is_positive] = problem.coordinates.natural(theta)
     if not is_positive.all():

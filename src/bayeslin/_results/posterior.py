@@ -59,7 +59,8 @@ class Posterior(Fitted[JointPosterior]):
 
     def _unit_rows(self, count: int) -> tuple[Array, Array]:
         """x and offsets for the first `count` coefficients. Only the intercept differs from θ."""
-        x, offset = np.eye(count, len(self.coef)), np.zeros(count)
+        x = np.eye(count, len(self.coef))
+        offset = np.zeros(count)
         x[0], offset[0] = self._joint.coordinates.combination(x[0])
         return x, offset
 

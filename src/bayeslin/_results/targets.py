@@ -87,14 +87,16 @@ def targets_of(
     noise = None
     if with_noise:
         noise = np.ones(len(block.X)) if block.weights is None else 1 / block.weights
-    query, solved = query_of(model, block, noise, groups == "new"), model.solved
+    query = query_of(model, block, noise, groups == "new")
+    solved = model.solved
     if groups == "none" and query.groups is not None:
         query.groups.Z[:] = 0
     original = block.batch and block.batch.original
     offset = solved.coordinates.centre[-1] + (0 if block.offset is None else block.offset)
     targets = Targets(block.n, query, offset, block.kept, original=original)
     if block.kept is not None:
-        n_gaps, causes = block.n - len(block.X), block.causes
+        n_gaps = block.n - len(block.X)
+        causes = block.causes
         if n_gaps > block.n_missing:
             causes |= {"a weight of 0"}
         targets = replace(targets, gaps=Gaps(n_gaps, causes))

@@ -57,7 +57,8 @@ class LevelMoments:
         return np.asarray(self.squared_weights / self.weights)
 
     def discounted(self, rate: float, kept: Array) -> LevelMoments:
-        root, squared = math.sqrt(rate), self.squared_weights[kept] * rate**2
+        root = math.sqrt(rate)
+        squared = self.squared_weights[kept] * rate**2
         least_sds = LEAST_SHARE * self.mean_and_sd()[1] if kept.any() else None
         if least_sds is not None and self.least_sds is not None:
             least_sds = np.maximum(least_sds, self.least_sds)
@@ -179,7 +180,10 @@ class GroupMoments:
             if len(y):
                 origin[1:] = *slopes[0], *X[0], y[0]
             rows = np.empty((len(y), len(origin)))
-            rows[:, 0], rows[:, 1:q], rows[:, q:-1], rows[:, -1] = 1, slopes, X, y
+            rows[:, 0] = 1
+            rows[:, 1:q] = slopes
+            rows[:, q:-1] = X
+            rows[:, -1] = y
             rows -= origin
             if mass is not None:
                 rows *= np.sqrt(mass)[:, None]
@@ -226,10 +230,8 @@ class GroupMoments:
         links = {}
         for (a, b), v in self.links.items():
             live = kept[a][v.first] & kept[b][v.second]
-            first, second = (
-                np.cumsum(kept[a])[v.first[live]] - 1,
-                np.cumsum(kept[b])[v.second[live]] - 1,
-            )
+            first = np.cumsum(kept[a])[v.first[live]] - 1
+            second = np.cumsum(kept[b])[v.second[live]] - 1
             links[a, b] = Links(first, second, v.blocks[live] * rate)
         return GroupMoments(tuple(levels), links), kept
 
@@ -251,7 +253,8 @@ def merge_groups(
         return ordered_map(lambda cut: piece(k, *cut), cuts)
 
     def merged_levels(k: int) -> LevelMoments:
-        first, within = lead.levels[k], np.vstack([part.levels[k].within for part in parts])
+        first = lead.levels[k]
+        within = np.vstack([part.levels[k].within for part in parts])
         merged = LevelMoments.of_rows(first.origin, sizes[k], first.q, pieces(k), within)
         if all(part.levels[k].squared is None for part in parts):
             return merged
@@ -265,7 +268,9 @@ def merge_groups(
         return shift_matrix(part.levels[k].origin[:q], lead.levels[k].origin[:q])
 
     def merged_links(a: int, b: int) -> Links:
-        first, second, blocks = [], [], []
+        first = []
+        second = []
+        blocks = []
         for i, part in enumerate(parts):
             links = part.links[a, b].changed(shift(part, a), shift(part, b))
             first.append(codes[a][i][links.first])

@@ -25,16 +25,19 @@ from bayeslin._stats.rotations import rotate_in
 @compiled
 def predecessors(series: Array, size: int) -> tuple[Array, Array]:
     """The position of the item before each in its series, or -1; and each series' last."""
-    before, last = np.empty(len(series), np.int64), np.full(size, -1)
+    before = np.empty(len(series), np.int64)
+    last = np.full(size, -1)
     for i in range(len(series)):
-        before[i], last[series[i]] = last[series[i]], i
+        before[i] = last[series[i]]
+        last[series[i]] = i
     return before, last
 
 
 @compiled
 def places(series: Array, size: int) -> tuple[Array, Array]:
     """Each item's place in its series, from 1; and the series' lengths. -1 is no series."""
-    found, lengths = np.empty(len(series)), np.zeros(size + 1)
+    found = np.empty(len(series))
+    lengths = np.zeros(size + 1)
     for i in range(len(series)):
         lengths[series[i]] += 1
         found[i] = lengths[series[i]]
@@ -49,8 +52,12 @@ def _pairs(
     m = len(origin)
     rows = np.empty((len(at), 2 * m + 1))
     for i in range(len(at)):
-        own, other, row = later[at[i]], earlier[before[i]], rows[i]
-        row[0], row[1], row[2 * m] = own[0] - other[0], other[0], gaps[i]
+        own = later[at[i]]
+        other = earlier[before[i]]
+        row = rows[i]
+        row[0] = own[0] - other[0]
+        row[1] = other[0]
+        row[2 * m] = gaps[i]
         for j in range(1, m):
             row[m + j] = other[0] * (other[j] - origin[j])
             row[1 + j] = own[0] * (own[j] - origin[j]) - row[m + j]
@@ -62,7 +69,8 @@ def whitened_pairs(u: Array, v: Array, gap: Array, fade: Array, scale: Array) ->
     """(u + fade·v)·scale, where each row takes the fade and the scale of its gap."""
     rows = np.empty(u.shape)
     for i in range(len(u)):
-        own, before = scale[gap[i]], scale[gap[i]] * fade[gap[i]]
+        own = scale[gap[i]]
+        before = scale[gap[i]] * fade[gap[i]]
         for j in range(u.shape[1]):
             rows[i, j] = own * u[i, j] + before * v[i, j]
     return rows
@@ -132,7 +140,8 @@ class LagMoments:
 
     def about(self, origin: Array) -> Array:
         """The triangles as pairs about another origin, each with its gap."""
-        m, shift = len(origin), (self.origin - origin)[1:]
+        m = len(origin)
+        shift = (self.origin - origin)[1:]
         rows = np.column_stack([self.triangles.reshape(-1, 2 * m), self.gaps.repeat(2)])
         rows[:, 2 : m + 1] += rows[:, :1] * shift
         rows[:, m + 1 : -1] += rows[:, 1:2] * shift
@@ -140,7 +149,8 @@ class LagMoments:
 
     def checksum(self, centre: Array) -> float:
         """Σ gap·u² for y, measured from this point of [X y]."""
-        m, pairs = len(self.origin), self.about(np.append(0, centre))
+        m = len(self.origin)
+        pairs = self.about(np.append(0, centre))
         return float(pairs[:, m] ** 2 @ pairs[:, -1] + self.rest[:, m - 2] ** 2 @ self.rest[:, -1])
 
     def reindexed(self, codes: Array) -> LagMoments:
@@ -152,7 +162,8 @@ class LagMoments:
         return LagMoments(self.origin, *cells, self.rest)
 
     def discounted(self, rate: float) -> LagMoments:
-        rest, root = self.rest.copy(), math.sqrt(rate)
+        rest = self.rest.copy()
+        root = math.sqrt(rate)
         rest[:, :-1] *= root
         return replace(self, counts=self.counts * rate, triangles=self.triangles * root, rest=rest)
 

@@ -155,7 +155,8 @@ class Moments:
         if count == 1:
             yield self
             return
-        d, factor = len(self.origin) - count, self.factor
+        d = len(self.origin) - count
+        factor = self.factor
         if d < len(factor) < d + count:
             factor = upper(factor)
         totals = self.n, self.weight, self.log_weight, self.rows

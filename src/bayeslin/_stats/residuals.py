@@ -24,7 +24,9 @@ def _halves(a: Array) -> Pair:
 
 
 def _two_product(a: Array, b: Array) -> Pair:
-    (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
+    a1, a2 = _halves(a)
+    b1, b2 = _halves(b)
+    product = a * b
     return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
 
 
@@ -39,7 +41,8 @@ def _total(high: Array, low: Array) -> Pair:
     while len(high) > 1:
         half = len(high) // 2
         summed, error = _two_sum(high[:half], high[half : 2 * half])
-        high, lost = np.concatenate([summed, high[2 * half :]]), lost + error.sum(axis=0)
+        high = np.concatenate([summed, high[2 * half :]])
+        lost = lost + error.sum(axis=0)
     return _two_sum(high.sum(axis=0), lost)
 
 

@@ -19,15 +19,20 @@ def rotate_in(triangles: Array, codes: Array, rows: Array) -> np.int64:
     q, width = np.uint64(triangles.shape[1]), np.uint64(triangles.shape[2])
     filled = np.uint64(0)
     for i in range(np.uint64(len(codes))):
-        level, is_spent = np.uint64(codes[i]), False
+        level = np.uint64(codes[i])
+        is_spent = False
         for a in range(q):
-            top, value = triangles[level, a, a], rows[i, a]
+            top = triangles[level, a, a]
+            value = rows[i, a]
             if value == 0:
                 continue
             length = math.sqrt(top * top + value * value)
-            cos, sin, is_spent = top / length, value / length, top == 0
+            cos = top / length
+            sin = value / length
+            is_spent = top == 0
             for j in range(a, width):
-                top, value = triangles[level, a, j], rows[i, j]
+                top = triangles[level, a, j]
+                value = rows[i, j]
                 triangles[level, a, j] = cos * top + sin * value
                 rows[i, j] = cos * value - sin * top
             if is_spent:

@@ -100,7 +100,9 @@ class SparseMoments(Moments):
         """From CSR rows, which are copied."""
         ones = np.ones(len(y)) if mass is None else np.sqrt(mass)
         if not ones.all():  # a deleted row may hold anything
-            X, y, ones = X[ones > 0], y[ones > 0], ones[ones > 0]
+            X = X[ones > 0]
+            y = y[ones > 0]
+            ones = ones[ones > 0]
         X = sparse.csr_array(X, dtype=float, copy=True)
         X.sum_duplicates()
         if mass is not None:
@@ -117,12 +119,15 @@ class SparseMoments(Moments):
         if not other.weight:
             return self
         if isinstance(other, SparseMoments):
-            X, y, ones = other.X, other.y, other.ones
+            X = other.X
+            y = other.y
+            ones = other.ones
         elif other.factor.size > max(self.X.nnz, self.rows * len(self.origin) // 10):
             return Moments.__add__(self, other)
         else:
             rows = other.root(centred=False)
-            X, y = sparse.csr_array(rows[:, :-1]), rows[:, -1]
+            X = sparse.csr_array(rows[:, :-1])
+            y = rows[:, -1]
             ones = math.sqrt(other.weight) * (np.arange(len(y)) == 0)
         stacked = (
             sparse.vstack([self.X, X], "csr"),
@@ -143,7 +148,8 @@ class SparseMoments(Moments):
     @cached_property
     def _centred(self) -> Centred:
         """A column that is filled enough for its mean to matter is centred outright."""
-        X, means = self.X, self.origin[:-1].copy()
+        X = self.X
+        means = self.origin[:-1].copy()
         plain = Centred(X, self.ones, means)
         if not (is_full := means**2 * self.weight > plain.squares).any():
             return plain
@@ -173,10 +179,12 @@ class SparseMoments(Moments):
 
     @cached_property
     def factor(self) -> Array:
-        (A, z), width = self.split(centred=True), len(self.origin)
+        A, z = self.split(centred=True)
+        width = len(self.origin)
         check_size(len(z), width)
         if len(z) > width:
-            gram, products = np.pad(A.inner(), (0, 1)), np.append(A.transposed_times(z), z @ z)
+            gram = np.pad(A.inner(), (0, 1))
+            products = np.append(A.transposed_times(z), z @ z)
             gram[-1] = gram[:, -1] = products
             if (triangle := accurate_cholesky(gram)) is not None:
                 return triangle

@@ -34,11 +34,13 @@ class _Rows:
     def pieces(self, span: slice, shift: Array) -> Iterator[Array]:
         """Each piece overwrites the one before."""
         by_column = isinstance(self.X, np.ndarray) and self.X.strides[0] < self.X.strides[1]
-        size, d = min(_PIECE_ROWS, span.stop - span.start), self.X.shape[1]
+        size = min(_PIECE_ROWS, span.stop - span.start)
+        d = self.X.shape[1]
         buffer = np.ones((size, len(shift) + 1), order="F" if by_column else "C")
         for start in range(span.start, span.stop, size):
             rows = slice(start, min(start + size, span.stop))
-            piece, X = buffer[: rows.stop - start], self.X[rows]
+            piece = buffer[: rows.stop - start]
+            X = self.X[rows]
             np.subtract(
                 X.toarray() if hasattr(X, "toarray") else X, shift[:d], out=piece[:, 1 : d + 1]
             )
@@ -59,7 +61,8 @@ def summarise(
     If y has several columns, so has the result: see `Moments.by_response`.
     """
     Y = y[:, None] if y.ndim == 1 else y
-    size, width = len(y), X.shape[1] + Y.shape[1]
+    size = len(y)
+    width = X.shape[1] + Y.shape[1]
     mass, n, log_weight = _totals(size, counts, weights)
     used = size if mass is None else int(np.count_nonzero(mass))
     if used == 0:
@@ -102,7 +105,8 @@ def _totals(
 
 
 def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
-    size, width = len(rows.y), rows.X.shape[1] + rows.y.shape[1]
+    size = len(rows.y)
+    width = rows.X.shape[1] + rows.y.shape[1]
     is_wide = used <= width
     step = 1 if is_wide else -(-used // 256)
     chosen = slice(None, None, step) if rows.mass is None else np.flatnonzero(rows.mass)[::step]

@@ -39,7 +39,8 @@ def means(
     (['a', 'b', 'c'], array([5., 8., 6.]))
     """
     columns = [] if column is None else column if isinstance(column, list | tuple) else [column]
-    model, names = _model(fit, "means"), [*map(str, columns)]
+    model = _model(fit, "means")
+    names = [*map(str, columns)]
     return average_predictions(model, data, names, _checked(at), counts, bool(original_scale))
 
 
@@ -73,7 +74,8 @@ def effects(
     >>> slope.mean.round(1), slope.interval().round(1)
     (array([8.9]), array([[8.3, 9.5]]))
     """
-    model, at = _model(fit, "effects"), _checked(at)
+    model = _model(fit, "effects")
+    at = _checked(at)
     return average_effects(
         model, data, str(column), by, bool(relative), counts, at, bool(original_scale)
     )

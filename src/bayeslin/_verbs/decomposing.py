@@ -46,7 +46,8 @@ def exact_bias_variance(
     noise_sd = positive(noise, "The noise sd", or_zero=True)
     if (X_test is None) != (truth_test is None):
         raise BayeslinError("Pass both X_test and truth_test, or neither for the training inputs.")
-    stats, test = gather(Data(X, _noiseless(truth, "truth", count_rows(X, "X")))).stats, None
+    stats = gather(Data(X, _noiseless(truth, "truth", count_rows(X, "X")))).stats
+    test = None
     if X_test is not None:
         values = _noiseless(truth_test, "truth_test", count_rows(X_test, "X_test"))
         try:
@@ -79,7 +80,8 @@ def bias_variance(
     (array([0.  , 0.03, 1.67]), array([0.176, 0.138, 0.087]))
     """
     stats = gather(Data(model, data, intercept, counts, weights)).stats
-    grid, notes = _grid(stats, penalties), []
+    grid = _grid(stats, penalties)
+    notes = []
     noise_variance = grid.residual_variance()
     if noise_variance is None:
         noise_variance = _shrunk_noise_sd(stats) ** 2

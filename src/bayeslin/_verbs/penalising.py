@@ -98,10 +98,8 @@ def ridge_path(
     >>> bl.ridge_path(X, y, penalties=[100, 10, 1]).coefs[:, 1].round(2)
     array([0.31, 1.34, 2.  ])
     """
-    recipe, chosen = (
-        Recipe("ridge", noise=checked_noise(noise), standardize=bool(standardize)),
-        checked_penalties(penalties),
-    )
+    recipe = Recipe("ridge", noise=checked_noise(noise), standardize=bool(standardize))
+    chosen = checked_penalties(penalties)
     return trace_path(Data(model, data, intercept, counts, weights), recipe, chosen)
 
 
@@ -127,7 +125,8 @@ def lasso_path(
     >>> (path.coefs[:, 1:] != 0).sum(axis=1)  # how many slopes are in
     array([0, 1, 2])
     """
-    recipe, chosen = _lasso_recipe(standardize, l1_ratio, noise), checked_penalties(penalties)
+    recipe = _lasso_recipe(standardize, l1_ratio, noise)
+    chosen = checked_penalties(penalties)
     return trace_path(Data(model, data, intercept, counts, weights), recipe, chosen)
 
 

@@ -25,7 +25,8 @@ def as_places(texts: Sequence[str]) -> Array | None:
 
 def draw_lines(ax: Axes, texts: Sequence[str], series: Sequence[str], figures: Array) -> None:
     """`figures` has each answer's centre, lower and upper end. Each series is a line in a band."""
-    x, names = _placed(ax, texts), list(dict.fromkeys(series))
+    x = _placed(ax, texts)
+    names = list(dict.fromkeys(series))
     for name, colour in zip(names, PALETTE, strict=False):
         rows = np.flatnonzero(np.array(series) == name)
         rows = rows[np.argsort(x[rows], kind="stable")]
@@ -41,14 +42,13 @@ def draw_against_baseline(
     ax: Axes, texts: Sequence[str], series: Sequence[str], figures: Array, baseline: str | None
 ) -> None:
     """Each level is a dot on its interval. The baseline is zero by definition, and is marked."""
-    x, names = _placed(ax, [*texts, *filter(None, [baseline])]), list(dict.fromkeys(series))
+    x = _placed(ax, [*texts, *filter(None, [baseline])])
+    names = list(dict.fromkeys(series))
     step = np.diff(np.unique(x)).min() * _DODGE / len(names)
     for i, (name, colour) in enumerate(zip(names, PALETTE, strict=False)):
         rows = np.flatnonzero(np.array(series) == name)
-        places, (centre, lower, upper) = (
-            x[rows] + (i - (len(names) - 1) / 2) * step,
-            figures[rows].T,
-        )
+        places = x[rows] + (i - (len(names) - 1) / 2) * step
+        centre, lower, upper = figures[rows].T
         ax.vlines(places, lower, upper, color=colour, linewidth=1.4)
         ax.plot(places, centre, "o", color=colour, markersize=5, label=literal(name))
     if baseline is not None:

@@ -42,7 +42,8 @@ def prior_posterior(fit: Posterior, name: str, *, ax: Axes | None = None) -> Axe
     if np.isnan(fit.coef[j]):
         raise BayeslinError(f"{name!r} has no estimate: it is constant, or depends on others.")
     unit = np.eye(1, len(fit.coef), j)[0]
-    posterior, likelihood = fit.contrast(unit), _likelihood(fit, unit)
+    posterior = fit.contrast(unit)
+    likelihood = _likelihood(fit, unit)
     prior, prior_ends, remarks = _prior(fit, j)
     low, high = posterior.interval(_SHOWN)[0]
     reach = _WIDEST * (high - low) / 2 or 1

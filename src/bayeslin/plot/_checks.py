@@ -27,7 +27,8 @@ def calibration(loo: LeaveOneOut, *, ax: Axes | None = None) -> Axes:
     ('Share that the interval claims to hold', 'Share of rows that it held')
     """
     reach = np.sort(np.abs(2 * _rows(loo, _MOST_COUNTED)["pit"] - 1))
-    n, claimed = len(reach), np.linspace(0, 1, 101)
+    n = len(reach)
+    claimed = np.linspace(0, 1, 101)
     held = np.searchsorted(reach, claimed, side="right") / n
     ax = canvas(ax)
     ax.plot(claimed, held, color=BLUE, linewidth=1.8, label="this model", zorder=3)
@@ -60,7 +61,8 @@ def residuals(loo: LeaveOneOut, *, level: float = 0.95, ax: Axes | None = None) 
     rows = _rows(loo, _MOST_DOTS)
     mean, residual = rows["mean"], rows["residual"]
     missed = (rows["pit"] < low) | (rows["pit"] > high)
-    ax, style = canvas(ax), dots(len(mean))
+    ax = canvas(ax)
+    style = dots(len(mean))
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.scatter(mean[~missed], residual[~missed], color=BLUE, **style)
     label = f"outside its {percent(level)} interval ({missed.mean():.1%})"

@@ -42,7 +42,8 @@ def coefficients(
     """
     require(fit, Fit, "a Posterior or an Estimate")
     tails(level)
-    slopes, is_entangled = strongest_slopes(fit), entangled(fit._stats, fit._solution[0])
+    slopes = strongest_slopes(fit)
+    is_entangled = entangled(fit._stats, fit._solution[0])
     term = _along_own_axis(fit, slopes.tolist() if names is None else positions(names, fit))
     if term and not scaled:
         return _draw_levels(fit, term, level, canvas(ax))
@@ -95,7 +96,8 @@ def draw_intervals(
     ax: Axes, names: Sequence[str], centre: Array, outer: Array, inner: Array, level: float
 ) -> list[str]:
     """One row for each name. It returns what the small print should say of them."""
-    rows, remarks = np.arange(len(names)), []
+    rows = np.arange(len(names))
+    remarks = []
     if np.isfinite(outer).any():
         ax.hlines(rows, *outer.T, color=BLUE, linewidth=1.2, label=percent(level))
         if level > 0.5:

@@ -75,7 +75,8 @@ def contours(
 
 def _ellipse(fit: Posterior, names: Sequence[str], level: float) -> Array:
     """Its outline, shape (m, 2). Draws set its size, so it is right for heavy tails too."""
-    pair, rng = positions(names, fit), np.random.default_rng(0)
+    pair = positions(names, fit)
+    rng = np.random.default_rng(0)
     centre = fit.coef[pair]
     if np.isnan(centre).any():
         raise BayeslinError(
@@ -85,7 +86,8 @@ def _ellipse(fit: Posterior, names: Sequence[str], level: float) -> Array:
     if not fit.sd[pair].all():  # an exact fit
         return centre[None]
     batches = [fit.sample(_DRAWS_AT_ONCE, rng)[:, pair] for _ in range(_DRAWS // _DRAWS_AT_ONCE)]
-    gaps, root = np.concatenate(batches) - centre, np.eye(2)
+    gaps = np.concatenate(batches) - centre
+    root = np.eye(2)
     for _ in range(25):  # Tyler's estimate of shape, which exists even where variances do not
         distance = np.linalg.norm(np.linalg.solve(root.T, gaps.T), axis=0)
         root = np.linalg.qr(gaps / distance[:, None], mode="r") * np.sqrt(2 / _DRAWS)

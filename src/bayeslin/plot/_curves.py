@@ -84,9 +84,11 @@ def draw_curve(section: Section, level: float, ax: Axes | None) -> Axes:
             "Choose one with at=, or draw along it."
         )
     spans = [section.span(group) for group in groups]
-    ax, handles = canvas(ax), []
+    ax = canvas(ax)
+    handles = []
     for i, (group, x, colour) in enumerate(zip(groups, spans, PALETTE, strict=False)):
-        rows, width = section.rows(x, group), 0.6 / len(groups)
+        rows = section.rows(x, group)
+        width = 0.6 / len(groups)
         shift = (i - (len(groups) - 1) / 2) * width  # groups stand side by side in a category
         place = _place(section, x, shift)
         if section.is_categorical:  # a short level stretch for each, with gaps between
@@ -147,7 +149,8 @@ def curve_draws(
     section = cut_section(fit, sample, along, None, at, grid, basis)
     x = section.span()
     expected = fit.predictive(section.rows(x), include_noise=False, groups="none")
-    draws, place = expected.sample(whole(size, "size", 1), seed), _place(section, x)
+    draws = expected.sample(whole(size, "size", 1), seed)
+    place = _place(section, x)
     ax = canvas(ax)
     lines = [np.column_stack([place, draw]) for draw in draws]
     alpha = min(0.8, max(0.03, 2 / np.sqrt(size)))

@@ -35,13 +35,17 @@ def effects(
     ['a', 'b', 'c']
     """
     require(result, Effects, "the result of means() or effects()")
-    outer, title = result.interval(level, simultaneous), literal(result._title, 110)
+    outer = result.interval(level, simultaneous)
+    title = literal(result._title, 110)
     if (along := axis_to_draw_along(result)) is None:
         ax, remarks = _draw_rows(result, outer, level, ax)
-        axis, width = ax.xaxis, 56
+        axis = ax.xaxis
+        width = 56
     else:
-        ax, remarks = _draw_along(result, along, outer, canvas(ax)), [f"{percent(level)} intervals"]
-        axis, width = ax.yaxis, 40
+        ax = _draw_along(result, along, outer, canvas(ax))
+        remarks = [f"{percent(level)} intervals"]
+        axis = ax.yaxis
+        width = 40
         title = title if result._is_change else title.partition(" by ")[0]
     note(ax, "; ".join(remarks + ["they hold all together"] * bool(simultaneous)))
     if result._is_relative:
@@ -106,7 +110,8 @@ def _draw_rows(
     result: Effects, ends: Array, level: float, ax: Axes | None
 ) -> tuple[Axes, list[str]]:
     """Many answers go from the lowest to the highest, and are thinned evenly."""
-    rows, remarks = np.arange(m := len(result.names)), []
+    rows = np.arange(m := len(result.names))
+    remarks = []
     if m > _MOST_IN_OWN_ORDER:
         ranks = np.linspace(0, m - 1, min(m, _MOST)).round().astype(int)
         rows = np.argsort(result.mean, kind="stable")[ranks]
@@ -114,5 +119,6 @@ def _draw_rows(
     ax = canvas(ax, height_for(len(rows)))
     if result._is_change:
         ax.axvline(0, color=GREY, linewidth=0.8)
-    names, inner = [result.names[i] for i in rows], result.interval(0.5)[rows]
+    names = [result.names[i] for i in rows]
+    inner = result.interval(0.5)[rows]
     return ax, remarks + draw_intervals(ax, names, result.mean[rows], ends[rows], inner, level)

@@ -37,7 +37,8 @@ def fits(result: BiasVariance, x: ArrayLike | None = None, *, ax: Axes | None = 
             "run simulate_bias_variance with the learner lambda X, y: ridge(X, y, penalty=1)."
         )
     along = kept.x if x is None else finite_vector(x, "x", len(kept.truth))
-    truth, is_curve = "test responses" if kept.is_noisy else "truth", along is not None
+    truth = "test responses" if kept.is_noisy else "truth"
+    is_curve = along is not None
     along = kept.truth if along is None else along
     order = np.argsort(along)
     style = {} if is_curve else {"linestyle": "", "marker": ".", "markersize": 2}

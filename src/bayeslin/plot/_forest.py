@@ -34,9 +34,12 @@ def draw_forest(fit: Fit, level: float, ax: Axes | None) -> Axes:
     studies = groups.moments.levels[0]
     observed = studies.origin[-1] + studies.triangles[:, 0, -1] / studies.triangles[:, 0, 0]
     errors = noise_sd_of(fit._model) / np.sqrt(studies.weights)
-    reach, order, m = errors * ndtri(tails(level)[1]), np.argsort(observed), len(observed)
+    reach = errors * ndtri(tails(level)[1])
+    order = np.argsort(observed)
+    m = len(observed)
     shares = 1 / (errors**2 + fit.group_table().iloc[0, 0] ** 2)  # in the pooled effect
-    rows, (centre, _, lower, upper) = np.arange(m), fit._figures(level)[0]
+    rows = np.arange(m)
+    centre, _, lower, upper = fit._figures(level)[0]
 
     ax = canvas(ax, height_for(m + 3) + 0.3)
     ax.axvline(centre, color=GREY, linewidth=0.8, linestyle="--")
@@ -67,7 +70,8 @@ def draw_forest(fit: Fit, level: float, ax: Axes | None) -> Axes:
 
 def _means(fit: Fit, levels: Array) -> Distribution:
     """The true effect in each of these studies, where −1 is a new one."""
-    solved, m = fit._model.solved, len(levels)
+    solved = fit._model.solved
+    m = len(levels)
     groups = GroupRows(levels[:, None], np.ones((m, 1, 1)), np.full((m, 1), "", object))
     targets = Targets(m, Query(np.ones((m, 1)), groups=groups), solved.coordinates.centre[-1])
     assert solved.joint is not None

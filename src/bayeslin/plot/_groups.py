@@ -41,10 +41,8 @@ def group_effects(
     """
     require(fit, Fit, "a Posterior or an Estimate")
     effects = fit.group_effects(grouping, level)
-    group, terms = (
-        fit._model.priors.groups[find_grouping(fit._model, grouping)],
-        list(effects["term"].unique()),
-    )
+    group = fit._model.priors.groups[find_grouping(fit._model, grouping)]
+    terms = list(effects["term"].unique())
     if (term := term or terms[0]) not in terms:
         raise BayeslinError(f"{term!r} does not vary by {group.name}. {suggestion(term, terms)}")
     if is_meta_analysis(fit):
@@ -52,7 +50,8 @@ def group_effects(
     effects = effects[effects["term"] == term].sort_values("mean", kind="stable")
     size = len(effects)
     ranks = np.linspace(0, size - 1, min(size, _MOST_DRAWN)).round().astype(int)
-    effects, is_named = effects.iloc[ranks], size <= _MOST_NAMED
+    effects = effects.iloc[ranks]
+    is_named = size <= _MOST_NAMED
     ax = canvas(ax, height_for(size) if is_named else SIZE[1])
     is_own = group.is_absorbed and term == INTERCEPT
     if not is_own:

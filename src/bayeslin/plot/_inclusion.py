@@ -32,7 +32,8 @@ def inclusion(fit: Posterior, *, most: int = 30, ax: Axes | None = None) -> Axes
     columns = fit._model.priors.blocks[0][1]
     columns = columns[~np.isnan(chances[columns])]
     shown = columns[np.argsort(-chances[columns], kind="stable")][: whole(most, "most", 1)]
-    names, rows = coefficient_labels(fit._stats._design), np.arange(len(shown))
+    names = coefficient_labels(fit._stats._design)
+    rows = np.arange(len(shown))
 
     ax = canvas(ax, height_for(len(shown)))
     ax.barh(rows, chances[shown], height=0.6, color=BLUE)

@@ -34,7 +34,8 @@ def maps_size(n_levels: int) -> tuple[float, float]:
 
 def draw_maps(fit: Posterior, design: FormulaDesign, curves: list[Curve], ax: Axes | None) -> Axes:
     """A row of two maps for each level, on the same scales of colour."""
-    surface, shown = curves[0].smooth, curves[:_MOST_LEVELS]
+    surface = curves[0].smooth
+    shown = curves[:_MOST_LEVELS]
     assert isinstance(surface, Surface)
     axes = _grid_of_axes(ax, len(shown))
     ticks = [np.linspace(*extent(design.states[side.text]), _PLACES) for side in surface.sides]

@@ -35,10 +35,14 @@ def path(path: PenaltyPath, *, ax: Axes | None = None) -> Axes:
     ('Penalty λ', 'Coefficient')
     """
     require(path, PenaltyPath, "the result of lasso_path() or ridge_path()")
-    order, first = np.argsort(path.penalties), int(path._intercept)
-    penalties, slopes, names = path.penalties[order], path.coefs[order, first:], path._shown[first:]
+    order = np.argsort(path.penalties)
+    first = int(path._intercept)
+    penalties = path.penalties[order]
+    slopes = path.coefs[order, first:]
+    names = path._shown[first:]
     ranked = np.argsort(-np.nan_to_num(np.abs(slopes)).max(axis=0), kind="stable")
-    ax, marker = canvas(ax), "o" if len(penalties) == 1 else None
+    ax = canvas(ax)
+    marker = "o" if len(penalties) == 1 else None
     ax.axhline(0, color=GREY, linewidth=0.8)
     for j, colour in zip(ranked, PALETTE, strict=False):
         ax.plot(penalties, slopes[:, j], color=colour, marker=marker, label=literal(names[j], 30))
@@ -91,7 +95,8 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
     terms = {name: np.atleast_1d(getattr(result, name)) for name in _TERMS}
     terms = {name: values for name, values in terms.items() if not np.isnan(values).all()}
     if result.penalties is None or np.size(result.penalties) == 1:
-        ax, stderr = canvas(ax, 2.6), result.stderr or {}
+        ax = canvas(ax, 2.6)
+        stderr = result.stderr or {}
         for row, (name, values) in enumerate(terms.items()):
             bars = ax.barh(row, values, 0.6, color=_TERMS[name], xerr=stderr.get(name))
             ax.bar_label(bars, fmt="{:.3g}", padding=4, fontsize="small")
@@ -99,7 +104,8 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
         ax.set(ylim=(len(terms) - 0.5, -0.5), xlabel="Expected squared error", xmargin=0.12)
         note(ax, "± 1 standard error" if stderr else "")
         return ax
-    ax, order = canvas(ax), np.argsort(result.penalties)
+    ax = canvas(ax)
+    order = np.argsort(result.penalties)
     penalties = np.asarray(result.penalties)[order]
     curves = {name: np.broadcast_to(v, order.shape)[order] for name, v in terms.items()}
     for name, values in curves.items():

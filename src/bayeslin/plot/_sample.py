@@ -80,7 +80,8 @@ def _on_own_clocks(names: set[str], block: Block) -> Block:
 
 
 def _in_average_group(model: Model[Any], block: Block) -> Block:
-    query, solved = query_of(model, block, None), model.solved
+    query = query_of(model, block, None)
+    solved = model.solved
     return replace(block, y=block.y - (solved.mean(query) - query.times(solved.theta)))
 
 

@@ -77,7 +77,8 @@ class Section:
             return np.array(self.levels(self.along), dtype=object)
         if self.sample is None:
             raise BayeslinError(f"Pass the data, or grid= with the values of {self.along!r}.")
-        values, members = self.sample.columns[self.along], self.members(group)
+        values = self.sample.columns[self.along]
+        members = self.members(group)
         if members.any() and np.ptp(values[members]):
             values = values[members]
         distinct = np.unique(values)
@@ -96,7 +97,8 @@ class Section:
         """A group's rows, each moved to the held values with its own residual."""
         assert self.sample is not None
         members = self.members(group)
-        x, y = self.sample.columns[self.along][members], self.sample.y[members]
+        x = self.sample.columns[self.along][members]
+        y = self.sample.y[members]
         if self.held and len(x):
             own = {name: values[members] for name, values in self.sample.columns.items()}
             residual = y - self.fit.predict(self._input(own, len(x)), groups="none")

@@ -41,7 +41,8 @@ def term(
     """
     require(fit, Posterior, "a Posterior, from fit()")
     tails(level)
-    design, curves = fit._stats._design, _find(fit, name)
+    design = fit._stats._design
+    curves = _find(fit, name)
     assert isinstance(design, FormulaDesign)
     if isinstance(curves[0].smooth, Surface):
         return draw_maps(fit, design, curves, ax)

@@ -129,7 +129,9 @@ class MAPRegressor(Regressor):
 
 def _posterior_around(estimate: Estimate, sampling: Sampling) -> Posterior:
     """A penalty λ is a prior N(0, σ²/λ) or Laplace(0, σ²/λ) on the scaled slopes."""
-    stats, recipe, noise_sd = estimate._stats, estimate._model.recipe, estimate.noise_sd
+    stats = estimate._stats
+    recipe = estimate._model.recipe
+    noise_sd = estimate.noise_sd
     if not recipe.penalty:
         return Posterior(solve(Recipe("bayes", Flat()), stats))
     if 0 < recipe.l1_ratio < 1:

@@ -29,7 +29,8 @@ def nested(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 def changed(name: str, value: Any, changes: Mapping[str, Any]) -> Any:
     """Priors and noise models are values, which estimators may share. So this makes a new one."""
     value = changes.get(name, value)
-    wanted, inside = [key for key in changes if key.startswith(f"{name}__")], _inside(value)
+    wanted = [key for key in changes if key.startswith(f"{name}__")]
+    inside = _inside(value)
     for key in wanted:
         if not any(f"{key}__".startswith(f"{name}__{own}__") for own in inside):
             hint = suggestion(key, (f"{name}__{own}" for own in inside))
@@ -54,9 +55,12 @@ def fold_labels(folds: Any, X: Any, y: Any, groups: Any) -> Any:
         if groups is not None:
             raise BayeslinError("groups is for a splitter, as in folds=GroupKFold().")
         return folds
-    labels, times, is_rest = np.zeros(len(y), int), np.zeros(len(y), int), True
+    labels = np.zeros(len(y), int)
+    times = np.zeros(len(y), int)
+    is_rest = True
     for k, (train, test) in enumerate(folds.split(X, y, groups)):
-        labels[test], times[test] = k, times[test] + 1
+        labels[test] = k
+        times[test] = times[test] + 1
         is_rest &= len(train) + len(test) == len(y)
     if not is_rest or (times != 1).any():
         raise BayeslinError(

@@ -59,7 +59,8 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, nested ones such as `prior__sd` included."""
-        own, names = self.get_params(deep=False), {key.partition("__")[0] for key in params}
+        own = self.get_params(deep=False)
+        names = {key.partition("__")[0] for key in params}
         super().set_params(
             **{name: changed(name, own[name], params) if name in own else None for name in names}
         )
@@ -137,7 +138,8 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """
         if return_std and return_cov:
             raise BayeslinError("Ask for return_std or return_cov, and not both.")
-        models, X = self._models, self._checked_new(X)
+        models = self._models
+        X = self._checked_new(X)
         mean = self._stacked(
             each({name: partial(_means, model, X) for name, model in models.items()}).values(), -1
         )

@@ -32,7 +32,8 @@ def assembled(
     predictors: Predictors, totals: Totals, is_slope: Array, is_void: Array, weights: Any
 ) -> Linear:
     """`is_slope` and `is_void` say of each question whether it is a slope, and has no answer."""
-    model, cells = predictors.model, list(totals.sums)
+    model = predictors.model
+    cells = list(totals.sums)
     sums = np.array(list(totals.sums.values()))
     averages = sums[:, 1:] / sums[:, :1]
     is_infinite = ~np.isfinite(averages).all(axis=1)
@@ -40,8 +41,11 @@ def assembled(
     questions = [cell.question for cell in cells]
     is_prediction = ~is_slope[questions]
 
-    coordinates, width = model.solved.coordinates, len(predictors.design.slopes)
-    X, offsets, varying = averages[:, :width], averages[:, width], averages[:, width + 1 :]
+    coordinates = model.solved.coordinates
+    width = len(predictors.design.slopes)
+    X = averages[:, :width]
+    offsets = averages[:, width]
+    varying = averages[:, width + 1 :]
     slopes = np.pad(X, ((0, 0), (int(coordinates.intercept), 0)))
     x = np.where(is_prediction[:, None], coordinates.rows(X), slopes)
     offsets = offsets + coordinates.centre[-1] * is_prediction

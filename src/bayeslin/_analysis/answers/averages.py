@@ -238,10 +238,12 @@ def _totals(
     block: Block,
 ) -> Totals:
     """Each sum opens with that of the rows' shares."""
-    batch, gaps = batch_of(design, block), Gaps(block.n_missing, block.causes)
+    batch = batch_of(design, block)
+    gaps = Gaps(block.n_missing, block.causes)
     if not batch.n:
         return Totals(as_text([]), {}, 0, gaps)
-    labels, by = as_text([""]), np.zeros(batch.n, int)
+    labels = as_text([""])
+    by = np.zeros(batch.n, int)
     if isinstance(given := block.keys.get(BY), Labels):
         used, by = np.unique(given.codes, return_inverse=True)
         check_count(

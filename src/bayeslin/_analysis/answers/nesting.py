@@ -111,7 +111,8 @@ def _add_counts(first: list[_Counts], second: list[_Counts]) -> list[_Counts]:
 def _count_block(
     design: Design, levels: _Levels, sets: Sequence[tuple[str, ...]], block: Block
 ) -> list[_Counts]:
-    columns, shares = batch_of(design, block).columns, shares_of(block)
+    columns = batch_of(design, block).columns
+    shares = shares_of(block)
     found = []
     for names in sets:
         positions = np.column_stack([_positions(columns, name, levels[name]) for name in names])

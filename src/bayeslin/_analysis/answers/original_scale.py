@@ -33,7 +33,8 @@ class TiltedCells:
         bases = np.array(
             [places[c._replace(question=c.question - int(is_slope[c.question]))] for c in places]
         )
-        sums, n_nodes = np.array(list(totals.sums.values())), len(weights)
+        sums = np.array(list(totals.sums.values()))
+        n_nodes = len(weights)
         shares, x, w, noise, fresh = np.hsplit(sums, [1, -2 * n_nodes - 1, -2 * n_nodes, -n_nodes])
         are_slopes = (bases != np.arange(len(bases)))[:, None]
         growths = w / w[bases]
@@ -46,7 +47,8 @@ class TiltedCells:
     @np.errstate(all="ignore")
     def averaged(self, logarithm: Logarithm, cells: Linear, weights: Any) -> Drawn:
         """`cells` are the linear quantities of `totals`, and `weights` sums them into answers."""
-        rate, parameters = logarithm.rate, cells.parameters()
+        rate = logarithm.rate
+        parameters = cells.parameters()
         is_slope = self.bases != np.arange(len(self.bases))
         moves = rate * (cells.draws(parameters) - cells.mean[:, None])
         logs = moves[self.bases]
@@ -60,7 +62,8 @@ class TiltedCells:
 
     def _variance_moves(self, model: Model[Any], parameters: Draws) -> Array:
         """(cells, draws): what is left to chance in each draw, less its typical variance."""
-        left, size = self.variances, len(parameters.noise_sd)
+        left = self.variances
+        size = len(parameters.noise_sd)
         node = parameters.node if isinstance(parameters, NodeDraws) else np.zeros(size, int)
         fresh = left.fresh[:, node]
         if len(left.weights) == 1 and model.priors.pools:

@@ -133,7 +133,8 @@ class Predictors:
         return ["no", "yes"] if "flag" in kinds else []
 
     def baseline_first(self, column: str) -> list[str]:
-        levels, factor = self.levels(column), self.category(column)
+        levels = self.levels(column)
+        factor = self.category(column)
         base = factor and (factor.base or levels[-(factor.contrast == "SAS")])
         return sorted(levels, key=lambda level: level != base)
 

@@ -88,7 +88,8 @@ def average_effects(
     at: Mapping[str, Any] | None = None,
     original_scale: bool = False,
 ) -> Effects:
-    design, at = model.stats._design, dict(at or {})
+    design = model.stats._design
+    at = dict(at or {})
     column, unit = logged_column(design, asked)
     logarithm = Logarithm.to_undo(design) if original_scale else None
     needs_base = relative or logarithm is not None  # so that the groups' intercepts matter
@@ -109,7 +110,8 @@ def average_effects(
         grid = [place + level for place in places for level in compared]
         wanted = partial(_changes, n_settings=len(compared))
         found = _where_rows_exist(predictors, rows, grid, held, wanted)
-        changes, bases = _changes(found.values, len(compared)), _bases(found.values, len(compared))
+        changes = _changes(found.values, len(compared))
+        bases = _bases(found.values, len(compared))
         answers = [
             replace(level, name=f"{level.name} - {levels[0]}") + place
             for place in places
@@ -136,7 +138,8 @@ def average_effects(
     title = f"{'Relative' if relative else 'Average'} {title}"
     facts = facts_of(predictors, rows, found.totals, found.is_nested, counts)
     facts |= scale_of(predictors, response)
-    names, axes = [answer.name or asked for answer in answers], _axes(answers)
+    names = [answer.name or asked for answer in answers]
+    axes = _axes(answers)
     if levels:
         axes[column] = axes.pop(column)
     result = Effects(names, changes, model, title, facts, _levels=levels, _axes=axes)
@@ -240,11 +243,13 @@ def _is_binary(model: Model[Any], column: str, span: Extent) -> bool:
 
 def _was_binary(model: Model[Any], column: str) -> bool:
     """Whether it held 0 and 1 in the fit, so that its mean square is its mean."""
-    slopes, moments = list(model.stats._design.slopes), model.stats._moments
+    slopes = list(model.stats._design.slopes)
+    moments = model.stats._moments
     if column not in slopes:
         return False
     j = slopes.index(column)
-    mean, squares = moments.mean[j], np.sum(moments.factor[:, j] ** 2)
+    mean = moments.mean[j]
+    squares = np.sum(moments.factor[:, j] ** 2)
     return bool(squares > 0 and np.isclose(squares, moments.weight * mean * (1 - mean), 1e-9, 0))
 
 
@@ -309,7 +314,8 @@ def _averaged(
     mixing = sparse.csr_array((shares, (answers, np.arange(len(questions)))), dtype=float)
     totals = averages.totals(predictors, rows, questions)
     is_slope = np.array([question.slopes is not None for question in questions])
-    weights, is_void = cell_weights(totals, mixing), ~exists[answers]
+    weights = cell_weights(totals, mixing)
+    is_void = ~exists[answers]
     if predictors.logarithm is None:
         return _Averages(
             assembled(predictors, totals, is_slope, is_void, weights), None, totals, exists
@@ -334,7 +340,8 @@ def _where_rows_exist(
     model then says what that one column does. A grouping's level is never apart from its outer one.
     """
     labelling = {name for grouping in predictors.design.groupings for name in grouping.columns}
-    plain, unmixed = None, [[(1.0, Question(setting))] for setting in grid]
+    plain = None
+    unmixed = [[(1.0, Question(setting))] for setting in grid]
     if not labelling.intersection(grid[0].columns):
         plain = _averaged(predictors, rows, unmixed)
         if not _is_undetermined(predictors, wanted(plain.linear)):

@@ -216,7 +216,8 @@ def refuse_logged_zeros(design: Design, source: Source | None) -> None:
         return
     if not (padded := list(_padded(design.response.node))):
         return
-    response, column = design.response.name, _spelt(padded[0])
+    response = design.response.name
+    column = _spelt(padded[0])
     requests = list(design.needs(design.response))
     if lacking := [name for name, _ in requests if not source.tables[0].find(name)]:
         raise NoRelativeEffect(

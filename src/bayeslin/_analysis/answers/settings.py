@@ -53,7 +53,8 @@ def settings_of(
     predictors: Predictors, column: str, values: Any, is_named: bool = False
 ) -> list[Setting]:
     """The values are read as the data's own would be."""
-    requests, levels = predictors.requests(column), predictors.levels(column)
+    requests = predictors.requests(column)
+    levels = predictors.levels(column)
     values = list(values) if np.ndim(values) else [values]
     if not values:
         raise BayeslinError(f"at gives no value for {column!r}.")

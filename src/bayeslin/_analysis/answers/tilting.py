@@ -54,7 +54,8 @@ class Tilt:
         """
         query, offset = self._query(batch)
         w = np.exp(log_means(self.model, self.logarithm.rate, query, offset))
-        left, b = Unexplained.of(self.model, query), np.ones((batch.n, 1))
+        left = Unexplained.of(self.model, query)
+        b = np.ones((batch.n, 1))
         if slopes and s is not None:
             b = slopes.of(self._logs, batch)
             x = s + b * x

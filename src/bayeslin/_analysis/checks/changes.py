@@ -75,13 +75,16 @@ class Outline:
         return list(dict.fromkeys([*self.pooled, *series]))
 
     def after(self, change: Change) -> Outline:
-        formula, noise, terms = self.formula, self.noise, self.spread
+        formula = self.formula
+        noise = self.noise
+        terms = self.spread
         if formula and change.term:
             formula = with_term(formula, change.term)
         if formula and change.edit:
             formula = formula.replace(*change.edit, 1)
         if change.drops == "size":
-            noise, terms = replace(noise, size=ConstantNoise()), ()
+            noise = replace(noise, size=ConstantNoise())
+            terms = ()
         if change.drops == "sandwich":
             noise = noise.without_sandwich
         if change.spread:

@@ -37,10 +37,13 @@ class Levels:
         sums = found.sums[:, found.sums[0] > 0]
         mass, first, second, repeats = sums[:4]
         values, keys, units = sums[-3:] / mass
-        n, codes, is_coarser = mass**2 / repeats, np.arange(len(mass)), False
+        n = mass**2 / repeats
+        codes = np.arange(len(mass))
+        is_coarser = False
         if has_cells:
             error = first / (np.sqrt(repeats) if scale_cells else mass)
-            codes, is_coarser = _codes(keys), _codes(units).max(initial=-1) + 1 == len(units)
+            codes = _codes(keys)
+            is_coarser = _codes(units).max(initial=-1) + 1 == len(units)
             n = mass = np.bincount(codes).astype(float)
             first, second, values = (np.bincount(codes, v) for v in (error, error**2, values))
             values = values / n
@@ -59,13 +62,15 @@ class Levels:
 
     def chance(self, must_be_rough: bool) -> float:
         """The p-value. An omitted measurement moves the errors smoothly, and codes do not."""
-        between, df = self._between, len(self.n) - 1
+        between = self._between
+        df = len(self.n) - 1
         if must_be_rough and not np.isnan(self.values).any():
             degree = 1 if df < 5 else 2 if df < 12 else 3
             axes = self.values, _ranks(self.values)
             rough = min(self.n @ about_polynomial(x, self.mean, self.n, degree) ** 2 for x in axes)
             excess = between - df * self.within
-            between, df = rough, df - degree
+            between = rough
+            df = df - degree
             if between - df * self.within < _LEAST_ROUGH_SHARE * excess:
                 return 1.0
         return float(special.fdtrc(df, self.n.sum() - len(self.n), between / df / self.within))
@@ -73,7 +78,8 @@ class Levels:
     @property
     def shared(self) -> float:
         """The variance of the levels' effects, by the method of moments."""
-        total, df = self.n.sum(), len(self.n) - 1
+        total = self.n.sum()
+        df = len(self.n) - 1
         return float(max(self._between - df * self.within, 0) / (total - self.n @ self.n / total))
 
     @property
@@ -82,8 +88,10 @@ class Levels:
 
     def gain(self) -> float:
         """What an effect for each level adds to the log likelihood, for each member."""
-        n, total = self.n, self.n.sum()
-        inflation, gaps = 1 + n * self.shared / self.within, self.mean - n @ self.mean / total
+        n = self.n
+        total = self.n.sum()
+        inflation = 1 + n * self.shared / self.within
+        gaps = self.mean - n @ self.mean / total
         inside = self.within * (total - len(n))
         kept = (inside + n / inflation @ gaps**2) / (inside + n @ gaps**2)
         return float(-(np.log(kept) + np.log(inflation).sum() / total) / 2)
@@ -91,7 +99,8 @@ class Levels:
 
 def _codes(keys: Array) -> Array:
     """For keys that were averaged over rows, and so differ by rounding."""
-    order, codes = np.argsort(keys), np.zeros(len(keys), np.intp)
+    order = np.argsort(keys)
+    codes = np.zeros(len(keys), np.intp)
     codes[order[1:]] = np.cumsum(np.diff(keys[order]) > 1e-11)
     return codes
 

@@ -61,9 +61,13 @@ class _Account:
 class Dependence:
     def __init__(self, scorer: Scorer, rows: Rows, evidence: Evidence, bent: str) -> None:
         """`bent` is what the fit misses a bend along, if anything."""
-        self._scorer, self._rows, self._evidence, self._bent = scorer, rows, evidence, bent
+        self._scorer = scorer
+        self._rows = rows
+        self._evidence = evidence
+        self._bent = bent
         self.inflation = 1.0  # of the variance of the slope that `findings` named
-        self._remedies, self._outline = Remedies(scorer.fit), Outline.of(scorer.fit._model)
+        self._remedies = Remedies(scorer.fit)
+        self._outline = Outline.of(scorer.fit._model)
         # For each series' label: its time, and how far the drift along that widens an interval.
         self._drifts: dict[str | None, tuple[str | None, float]] = {}
 
@@ -125,7 +129,8 @@ class Dependence:
         return (name, ratio) if ratio >= min(LEAST_RATIO, mean) and name else (_MEAN, mean)
 
     def _of_label(self, widening: Widening, label: Label, levels: Levels) -> list[Finding]:
-        size, slopes = len(levels.n), self._evidence.slopes.get(label.name)
+        size = len(levels.n)
+        slopes = self._evidence.slopes.get(label.name)
         name, ratio = self._worst(widening, widening.of_label(label), size >= _LEAST_FOR_MEAN)
         if slopes and not self._stands(label.name, slopes.term, slopes.ratio(has_means=True)):
             slopes = None
@@ -245,7 +250,8 @@ class Dependence:
 
 def _is_only_a_bend(series: Series) -> bool:
     """In rows that are sorted by a predictor, a missed bend passes for a drift."""
-    n, rows = np.bincount(series.codes), len(series.z)
+    n = np.bincount(series.codes)
+    rows = len(series.z)
     place = (np.arange(rows) - (np.cumsum(n) - n)[series.codes]) / n[series.codes]
     rest = about_polynomial(place, series.z, np.ones(rows), min(6, rows // 10))
     return not is_serial(replace(series, z=rest))

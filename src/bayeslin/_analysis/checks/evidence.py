@@ -158,7 +158,8 @@ def _noisy(gathered: Gathered) -> dict[str, float]:
     A level's own effects tie its errors to each other, and so their sizes too. With leverage h,
     that multiplies the variance between levels by about 1/(1 − h), against that within them.
     """
-    found, sizes = {}, gathered.sizes
+    found = {}
+    sizes = gathered.sizes
     for name, sums in sizes.items():
         levels = Levels.of(sums, has_cells=False)
         if not levels.is_testable:

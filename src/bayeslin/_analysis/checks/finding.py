@@ -35,7 +35,8 @@ class Finding:
 
 def sentences(findings: Sequence[Finding], fitted: Outline) -> list[str]:
     """Each remedy goes with the first remedy of every finding above it, and includes its noise."""
-    outline, texts = fitted, []
+    outline = fitted
+    texts = []
     for finding in findings:
         if finding.is_minor:
             continue

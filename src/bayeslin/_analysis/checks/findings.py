@@ -60,13 +60,15 @@ class Findings:
 
     def sentences(self) -> tuple[list[str], list[str]]:
         """The findings; and notes, of faults that the model already allows for."""
-        found, outline = self._found(with_advice=True), Outline.of(self.scorer.fit._model)
+        found = self._found(with_advice=True)
+        outline = Outline.of(self.scorer.fit._model)
         allowed = [f for f in found if f.fault == Fault.SPREAD and self._remedies.is_sandwich]
         notes = [f"{finding.text} {_ALLOWED_FOR}" for finding in allowed if not finding.is_minor]
         return sentences([finding for finding in found if finding not in allowed], outline), notes
 
     def _found(self, with_advice: bool) -> list[Finding]:
-        fit, bent = self.scorer.fit, self._tenths.bent()
+        fit = self.scorer.fit
+        bent = self._tenths.bent()
         found = list(piles(fit, self.tally.extremes))
         has_pile = bool(found)
         found += self._dependence.findings()
@@ -201,7 +203,8 @@ class Findings:
         return [finding]
 
     def _spread_option(self, name: str) -> list[Change]:
-        term, is_category = _term(name), isinstance(self.groups[name], list)
+        term = _term(name)
+        is_category = isinstance(self.groups[name], list)
         present = Outline.of(self.scorer.fit._model).spread
         if name == FITTED:
             others = (other for other in list(self.groups)[1:6] if not _mentioning(other, present))
@@ -218,7 +221,9 @@ class Findings:
         return [Change(spread=(along, term))] if term else []
 
     def _skew(self, with_advice: bool) -> list[Finding]:
-        shape, fit, (low, high) = self.tally.shape, self.scorer.fit, tails(self.level)
+        shape = self.tally.shape
+        fit = self.scorer.fit
+        low, high = tails(self.level)
         if not shape.is_skewed(self._tenths.inflation):
             return []
         otherwise = "Heavy-tailed noise is no remedy, as it would miss the mean."
@@ -244,7 +249,8 @@ class Findings:
         shape, size = self.tally.shape, self.scorer.fit._noise.size
         if (i := shape.heavy_tail) is None:
             return []
-        seen, expected = shape.beyond[:, i], shape.n * TAIL_PROBABILITIES[i]
+        seen = shape.beyond[:, i]
+        expected = shape.n * TAIL_PROBABILITIES[i]
         usual = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
         usual = usual if expected >= _NEXT_TO_NONE else "none"
         wildest = self.tally.wildest[: max(round(seen.sum()), 1)]

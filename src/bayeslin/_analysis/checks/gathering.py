@@ -49,7 +49,8 @@ class Gathered:
     @staticmethod
     def of(fit: Posterior, block: Block, z: Array, fitted: Array, counts: Array) -> Gathered:
         """z is NaN where a row has no score."""
-        suspects, remedies = Suspects.of(fit, block), Remedies(fit)
+        suspects = Suspects.of(fit, block)
+        remedies = Remedies(fit)
         found = Gathered(columns=suspects.described)
         found.times = {name: Stretch.of(times, {"z": z}) for name, times in suspects.times.items()}
         if places := suspects.places:
@@ -73,7 +74,8 @@ class Gathered:
     def _by_level(
         self, fit: Posterior, block: Block, suspects: Suspects, z: Array, counts: Array
     ) -> None:
-        remedies, design = Remedies(fit), fit._stats._design
+        remedies = Remedies(fit)
+        design = fit._stats._design
         terms = terms_of(np.nan_to_num(z), counts)
         labels = (label for label in suspects.labels() if not remedies.is_grouping(label.name))
         self.labels = {label: suspects.sums(label, terms) for label in labels}

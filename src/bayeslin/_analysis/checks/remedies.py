@@ -62,7 +62,8 @@ class Remedies:
 
     def for_bend(self, name: str, degree: int, has_many_values: bool) -> Change:
         """`degree` is that of the least polynomial that follows the bend, up to 4."""
-        design, x = self.fit._stats._design, backticked(name)
+        design = self.fit._stats._design
+        x = backticked(name)
         if not isinstance(design, FormulaDesign):
             return advice(aside=f"add powers of {name} to X, up to {degree + 2 * (degree > 3)}")
         terms = [[text for text, _ in product] for own in design.terms.values() for product in own]
@@ -129,7 +130,8 @@ class Remedies:
     def for_label(
         self, name: str, n_levels: int, is_coarser: bool, slope: str | None
     ) -> list[Change]:
-        known, robust = self.clusters, []
+        known = self.clusters
+        robust = []
         pooled = [] if self.is_sandwich else [self.pooled(name, slope)]
         if n_levels >= LEAST_CLUSTERS:
             if not known or (is_coarser and len(known) == 1):

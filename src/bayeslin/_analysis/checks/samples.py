@@ -28,7 +28,8 @@ class LevelSums:
         import pyarrow as pa
 
         encoded = pa.array(keys).dictionary_encode()
-        codes, levels = encoded.indices.to_numpy().astype(np.intp), encoded.dictionary.to_numpy()
+        codes = encoded.indices.to_numpy().astype(np.intp)
+        levels = encoded.dictionary.to_numpy()
         kept = np.flatnonzero(levels <= _cutoff(levels))
         sums = [np.bincount(codes, term, len(levels))[kept] for term in terms]
         return LevelSums(levels[kept], np.array(sums))

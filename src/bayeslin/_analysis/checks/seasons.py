@@ -31,7 +31,8 @@ class Season:
         times, codes, counts = np.unique(times[is_known], return_inverse=True, return_counts=True)
         if len(times) < _LEAST_TIMES:
             return None
-        means, step = np.bincount(codes, z[is_known]) / counts, float(np.median(np.diff(times)))
+        means = np.bincount(codes, z[is_known]) / counts
+        step = float(np.median(np.diff(times)))
         periods = (
             _IN_DAYS
             if are_days
@@ -61,7 +62,8 @@ def _tested(times: Array, z: Array, period: float) -> tuple[float, float]:
     steps = steps[:, 1:] - steps[:, 1:].mean(axis=0)
     slopes, _, rank, _ = np.linalg.lstsq(steps[:, :-1], steps[:, -1], 1e-3)
     waves = steps[:, :-1] @ slopes
-    df, rest = len(steps) - rank - 2, steps[:, -1] - waves
+    df = len(steps) - rank - 2
+    rest = steps[:, -1] - waves
     f = (waves @ waves / rank) / (rest @ rest / df + 1e-300)
     explained = np.var(columns[:, 1:-1] @ slopes) * max(1 - 1 / (f + 1e-300), 0)
     return float(special.fdtrc(rank, df, f)), float(explained)

@@ -51,16 +51,20 @@ class Series:
     def lagged(self, lag: int) -> tuple[float, int]:
         """The correlation of errors that are this many rows apart, and the number of such pairs."""
         is_pair = self.codes[lag:] == self.codes[:-lag]
-        earlier, later = self.z[:-lag][is_pair], self.z[lag:][is_pair]
+        earlier = self.z[:-lag][is_pair]
+        later = self.z[lag:][is_pair]
         size = np.sqrt((earlier @ earlier) * (later @ later))
         return float(earlier @ later / size) if size else 0.0, len(later)
 
     @cached_property
     def _forms(self) -> tuple[Array, Array, Array, Array]:
         """For each ρ and length of series: 1ᵀR⁻¹1, Σ(1ᵀR⁻¹z)² and their number; and zᵀR⁻¹z."""
-        z, rho, n = self.z, _RHOS[:, None], np.bincount(self.codes)
+        z = self.z
+        rho = _RHOS[:, None]
+        n = np.bincount(self.codes)
         last = np.cumsum(n) - 1
-        first, total = last - n + 1, np.bincount(self.codes, z)
+        first = last - n + 1
+        total = np.bincount(self.codes, z)
         ends = z[first] + z[last]  # a lone row is both, which the formulas allow for
         lengths, kinds, number = np.unique(n, return_inverse=True, return_counts=True)
         sums = [np.bincount(kinds, v) for v in (total**2, total * ends, ends**2)]
@@ -104,7 +108,8 @@ class Series:
             return rho, variance, 0.0, gain / len(self.z)
         logs, variances = np.stack([self._likelihood(ratio) for ratio in _RATIOS], axis=1)
         i, j = np.unravel_index(np.argmax(logs), logs.shape)
-        variance, gain = variances[i, j] / variances[0, 0], logs[i, j] - logs[0, 0]
+        variance = variances[i, j] / variances[0, 0]
+        gain = logs[i, j] - logs[0, 0]
         return float(_RHOS[j]), variance, variance * _RATIOS[i], gain / len(self.z)
 
     def correlated_squares(self, values: Array, rho: float) -> Array:

@@ -53,7 +53,8 @@ class Shape:
     @property
     def heavy_tail(self) -> int | None:
         """The one of TAIL_PROBABILITIES that is most surely exceeded twice over, if any is."""
-        seen, expected = self.beyond.sum(axis=0), self.n * TAIL_PROBABILITIES
+        seen = self.beyond.sum(axis=0)
+        expected = self.n * TAIL_PROBABILITIES
         chances = special.gammainc(np.maximum(seen, 1e-9), expected)
         i = int(np.argmin(chances := np.where(seen > 2 * expected, chances, 1)))
         return i if chances[i] <= _CHANCE else None
@@ -63,7 +64,8 @@ class Shape:
 
         Dependence that inflates a mean's variance inflates this measure's less, so take the root.
         """
-        skew, n = self.skew, self.n / inflation**0.5
+        skew = self.skew
+        n = self.n / inflation**0.5
         chance = 2 * special.ndtr(-abs(skew) * n**0.5 / _SKEW_SD)
         if (i := self.heavy_tail) is not None:
             short, long = self.beyond[:, i] if skew > 0 else self.beyond[::-1, i]

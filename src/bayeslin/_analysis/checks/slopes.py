@@ -22,21 +22,24 @@ _VARIES = 1e-9  # of a column's squares, for it to vary within a level
 
 def slope_columns(fit: Posterior, block: Block) -> list[tuple[str, Array]]:
     """The first few columns whose slopes might vary, each with its term. They are near 0."""
-    design, batch = fit._stats._design, block.usable_batch()
+    design = fit._stats._design
+    batch = block.usable_batch()
     if not isinstance(design, FormulaDesign) or batch is None:
         return []
     lines = slope_terms(design, _MOST_FOR_A_TERM)
     for curve in design.curves:
         if len(curve.smooth.sides) == 1 and curve.smooth.is_open and not curve.smooth.by:
             lines |= {j: curve.smooth.variables for j in curve.columns if j not in curve.bends}
-    centre, first = fit._stats._moments.mean, int(design.intercept)
+    centre = fit._stats._moments.mean
+    first = int(design.intercept)
     chosen = sorted(lines)[:_MOST_COLUMNS]
     return [(lines[j], block.X[:, j - first] - centre[j - first]) for j in chosen]
 
 
 def slope_sums(columns: list[tuple[str, Array]], z: Array, weights: Array | None) -> list[Array]:
     """What `Slopes` needs summed. z is NaN where a row has no score."""
-    is_scored, z = ~np.isnan(z), np.nan_to_num(z)
+    is_scored = ~np.isnan(z)
+    z = np.nan_to_num(z)
     ones = is_scored * (1.0 if weights is None else np.sqrt(weights))
     terms = [is_scored * 1.0, z * z, ones * ones, ones * z]
     for _, values in columns:
@@ -62,13 +65,16 @@ class Slopes:
     def each(found: LevelSums, terms: list[str]) -> list[Slopes]:
         sums = found.sums[:, found.sums[0] > 0]
         n, squares, weight, first = sums[:4]
-        about_means, tested = (squares - first**2 / weight).sum(), []
+        about_means = (squares - first**2 / weight).sum()
+        tested = []
         for term, (x, xx, xz, fourth) in zip(
             terms, sums[4:].reshape(len(terms), 4, -1), strict=True
         ):
             spreads, scores = xx - x * x / weight, xz - x * first / weight
             varies = spreads > _VARIES * xx
-            spreads, scores, size = spreads[varies], scores[varies], int(varies.sum())
+            spreads = spreads[varies]
+            scores = scores[varies]
+            size = int(varies.sum())
             df = n.sum() - len(n) - size
             left = about_means - (scores**2 / spreads).sum()
             if size < _LEAST_LEVELS or df < _LEAST_DF or left <= 0:

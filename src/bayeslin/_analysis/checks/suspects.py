@@ -60,8 +60,10 @@ class Suspects:
 
     @staticmethod
     def of(fit: Posterior, block: Block) -> Suspects:
-        design, batch = fit._stats._design, block.usable_batch()
-        columns, predictors = {}, set()
+        design = fit._stats._design
+        batch = block.usable_batch()
+        columns = {}
+        predictors = set()
         if isinstance(design, FormulaDesign) and design.response and batch:
             taken = {name for name, _ in design.needs(design.response)} | {*design.roles.values()}
             taken = {name.casefold() for name in taken}
@@ -95,9 +97,11 @@ class Suspects:
 
         Such a time rises within each group, or is a schedule that the groups share.
         """
-        keys, clocks = next(iter(self.groupings.values()), np.zeros(self.n)), {}
+        keys = next(iter(self.groupings.values()), np.zeros(self.n))
+        clocks = {}
         for name, times in self.times.items():
-            by_row, by_time = np.argsort(keys, kind="stable"), np.lexsort([times, keys])
+            by_row = np.argsort(keys, kind="stable")
+            by_time = np.lexsort([times, keys])
             is_step = np.diff(keys[by_row]) == 0
             longest = np.diff(np.flatnonzero(np.r_[True, ~is_step, True])).max()
             order = by_time if len(np.unique(times)) <= 2 * longest else by_row
@@ -127,8 +131,10 @@ class Suspects:
     def sums(self, label: Label, terms: Array) -> LevelSums:
         """By level or by cell. The first term is a weight, and three weighted terms are put last:
         the column's value, its key, and the unit's key."""
-        values, levels = self.columns[label.name].values, self.keys[label.name]
-        cells, unit = levels, np.zeros(self.n)
+        values = self.columns[label.name].values
+        levels = self.keys[label.name]
+        cells = levels
+        unit = np.zeros(self.n)
         if label.unit is not None:
             unit = self.units[label.unit]
             mixed = np.nan_to_num(levels).view(np.uint64) * np.uint64(3) + unit.view(np.uint64)

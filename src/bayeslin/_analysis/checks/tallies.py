@@ -77,7 +77,8 @@ def _worst(rows: Iterable[tuple[float, int]]) -> list[tuple[float, int]]:
 
 
 def _raw_response(scorer: Scorer, block: Block) -> Array:
-    design, batch = scorer.fit._stats._design, block.usable_batch()
+    design = scorer.fit._stats._design
+    batch = block.usable_batch()
     if isinstance(design, FormulaDesign) and design.response and batch:
         requests = set(design.needs(design.response))
         is_one_column = len(requests) == 1 and (request := requests.pop())[1] == "number"
@@ -121,7 +122,8 @@ def _tenths(histograms: dict[str, Histogram]) -> dict[str, Groups]:
 
 def find_groups(scorer: Scorer, rows: Rows) -> dict[str, Groups]:
     """Tenths need not be exact, so beyond 100,000 rows an even sample of them is enough."""
-    design, step = rows.design, scorer.fit._stats._moments.rows // 100_000 | 1
+    design = rows.design
+    step = scorer.fit._stats._moments.rows // 100_000 | 1
     histograms = rows.blocks.map(partial(_histograms, scorer, step))
     if isinstance(histograms, Partitioned):
         groups = histograms.conclude(add_by_name, _tenths)
@@ -158,11 +160,15 @@ def _tally(
     scored = scorer.score(True, block)
     assert scored.cdf is not None
     is_defined = ~np.isnan(scored.cdf)
-    counts, cdf = scored.counts * is_defined, np.where(is_defined, scored.cdf, 0.5)
+    counts = scored.counts * is_defined
+    cdf = np.where(is_defined, scored.cdf, 0.5)
     cdf = np.minimum(cdf, 1)  # a mixture's may pass 1 by rounding
-    tail, z = np.minimum(cdf, 1 - cdf), np.clip(special.ndtri(cdf), -_CLIP, _CLIP)
+    tail = np.minimum(cdf, 1 - cdf)
+    z = np.clip(special.ndtri(cdf), -_CLIP, _CLIP)
     terms = counts * np.array([np.ones(len(z)), tail >= tails(level)[0], z, z * z, (z * z) ** 2])
-    sums, variables, samples = {}, _variables(scorer, block), Gathered()
+    sums = {}
+    variables = _variables(scorer, block)
+    samples = Gathered()
     for name, x in variables.items():
         if name not in groups:
             continue
@@ -175,7 +181,8 @@ def _tally(
 
     # Cook's distance: how far leaving a row out moves its own fit, in sds, per coefficient.
     odd = np.flatnonzero(2 * tail < 0.01)
-    query, levels = replace(scored.query[odd], noise=None), scorer.fit._stats._groups
+    query = replace(scored.query[odd], noise=None)
+    levels = scorer.fit._stats._groups
     misfit = block.y[odd] - joint.coordinates.centre[-1] - joint.mean(query)
     size = len(joint.theta) + sum(map(len, levels.labels if levels else ()))
     moved = scored.residual[odd] - misfit

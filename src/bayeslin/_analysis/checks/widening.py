@@ -52,7 +52,9 @@ def design_effect(model: Model[JointPosterior]) -> float:
 
 class Widening:
     def __init__(self, scorer: Scorer, rows: Rows, causes: Sequence[Label | Order]) -> None:
-        fit, self._scorer, self._causes = scorer.fit, scorer, causes
+        fit = scorer.fit
+        self._scorer = scorer
+        self._causes = causes
         self._plain = with_plain_noise(fit._model)
         # A category's many columns are seldom the ones that are read.
         terms = sorted(rows.design.term_columns.values(), key=len) or [[*range(len(fit.names))]]
@@ -78,7 +80,8 @@ class Widening:
 
     def _influence(self, block: Block) -> Array:
         """u/weight, (coefficients, rows): each one's covariance with a fitted value, over σ²."""
-        joint, query = self._plain.solved, query_of(self._plain, block, None)
+        joint = self._plain.solved
+        query = query_of(self._plain, block, None)
         if query.groups is None:
             covariance = self._covariance @ query.x.T
         else:  # by polarisation, which takes in the groups' effects
@@ -91,8 +94,10 @@ class Widening:
         return np.asarray(covariance / joint.noise_sd**2)
 
     def _tally(self, block: Block) -> dict[Any, Any]:
-        scored, joint = self._scorer.score(False, block), self._scorer.joint
-        suspects, error = Suspects.of(self._scorer.fit, block), scored.residual
+        scored = self._scorer.score(False, block)
+        joint = self._scorer.joint
+        suspects = Suspects.of(self._scorer.fit, block)
+        error = scored.residual
         if joint.groups and not self._plain.priors.absorbs:  # pooled effects hide a wider label's
             error = block.y - joint.coordinates.centre[-1] - scored.query.times(joint.theta)
         weights = 1 if block.weights is None else block.weights
@@ -118,7 +123,8 @@ class Widening:
 
     def of_label(self, label: Label) -> Array:
         sums = self._found[label]
-        levels, (u, squares) = Levels.of(sums, label.unit is not None), np.split(sums.sums[4:-3], 2)
+        levels = Levels.of(sums, label.unit is not None)
+        u, squares = np.split(sums.sums[4:-3], 2)
         scale = _over(self._found["squares"], squares.sum(axis=1))  # from the sample to all rows
         if label.unit is None:
             pairs = (u**2 - squares).sum(axis=1) * scale

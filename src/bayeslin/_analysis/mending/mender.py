@@ -65,8 +65,11 @@ def mended(fit: Posterior, table: Table) -> Posterior:
 
 class _Mender:
     def __init__(self, fit: Posterior, table: Table) -> None:
-        self._given, self._whole, self._table = fit, table, table
-        self._first_outline, self._first = Outline.of(fit._model), fit
+        self._given = fit
+        self._whole = table
+        self._table = table
+        self._first_outline = Outline.of(fit._model)
+        self._first = fit
         self._steps: list[_Step] = []
         self._passed_over: list[str] = []
         self._tried: set[str] = set()
@@ -128,7 +131,8 @@ class _Mender:
         return True
 
     def _takes(self, fault: Fault | None, change: Change, reason: str) -> bool:
-        outline, remark = self._outline.after(change), ""
+        outline = self._outline.after(change)
+        remark = ""
         try:
             fit = self._table.trial(self._given, outline)
             if lost := loses_intervals(self._first, fit):

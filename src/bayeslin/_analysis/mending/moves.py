@@ -28,7 +28,8 @@ class Move:
 
 def _shared(before: Posterior, after: Posterior) -> tuple[list[str], Array, Array]:
     """The slopes that both can be read by, and their positions in each."""
-    design, places = before._stats._design, {name: j for j, name in enumerate(after.names)}
+    design = before._stats._design
+    places = {name: j for j, name in enumerate(after.names)}
     is_readable = outside_curves(design) & ~np.isnan(before.coef)
     is_readable[0] &= not design.intercept or len(is_readable) == 1
     first = np.array([j for j in np.flatnonzero(is_readable) if before.names[j] in places], int)
@@ -66,7 +67,8 @@ def loses_intervals(before: Posterior, after: Posterior) -> list[str]:
 
 def how_far(before: Posterior, after: Posterior) -> str:
     names, first, second = _shared(before, after)
-    old, new = before.interval()[first], after.interval()[second]
+    old = before.interval()[first]
+    new = after.interval()[second]
     with np.errstate(all="ignore"):
         ratios = np.diff(new)[:, 0] / np.diff(old)[:, 0]
     if not (is_known := np.isfinite(ratios) & (ratios > 0)).any():

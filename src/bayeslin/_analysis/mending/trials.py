@@ -78,7 +78,8 @@ class Table:
 
 def _keyed(fit: Posterior, label: str | None, block: Block) -> tuple[Array, Array]:
     """For every row that was read: its label's hash, and its weight."""
-    suspects, rows = Suspects.of(fit, block), slice(None) if block.kept is None else block.kept
+    suspects = Suspects.of(fit, block)
+    rows = slice(None) if block.kept is None else block.kept
     keys, weights = np.zeros((2, block.n))
     keys[rows] = np.nan_to_num((suspects.keys | suspects.groupings).get(label or "", 0.0))
     weights[rows] = 1 if block.weights is None else block.weights

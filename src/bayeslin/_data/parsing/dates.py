@@ -57,7 +57,8 @@ def parse_dates(cells: Any, order: Callable[[], str | None]) -> tuple[Array, set
     for zone in None, "UTC":
         with suppress(pa.ArrowInvalid):
             return days(cells.cast(pa.timestamp("us", zone))), {zone is not None}
-    encoded, moments = cells.dictionary_encode(), []
+    encoded = cells.dictionary_encode()
+    moments = []
     for word in encoded.dictionary.to_pylist():
         try:
             moments.append(parse_date(word, order))

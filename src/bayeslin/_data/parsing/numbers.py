@@ -45,7 +45,8 @@ def find_decimal(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(cells: Any, decimal: str | None) -> Any:
     """Tidy text → Arrow floats. With no known mark, a value that depends on it is refused."""
-    bare, mark = _bare(cells), decimal or "."
+    bare = _bare(cells)
+    mark = decimal or "."
     if (row := pc.index(_fits(bare, mark), False).as_py()) >= 0:
         if _fits(bare.slice(row, 1), "," if mark == "." else ".")[0].as_py():
             problem = (

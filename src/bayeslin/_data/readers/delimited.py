@@ -38,7 +38,9 @@ class Delimited(Table):
     def __init__(
         self, path: str, label: str, expected: Collection[str], encoding: str, decimal: str | None
     ) -> None:
-        self.path, self.label, self.encoding = path, label, encoding
+        self.path = path
+        self.label = label
+        self.encoding = encoding
         with self._stream(0) as stream:
             head = stream.read(CHUNK_BYTES)
             self._content = None if stream.read(1) else head
@@ -54,7 +56,8 @@ class Delimited(Table):
             found[" "] = find_header(readings[" "][0], expected)
             if found[" "][1][:1] > max([1], found[self.separator][1][:1]):
                 self.separator = " "
-        (rows, ends), header = readings[self.separator], found[self.separator][0]
+        rows, ends = readings[self.separator]
+        header = found[self.separator][0]
         if header < 0:
             raise BayeslinError(f"{label} is empty, or has no header line in its first 4 MB.")
         is_quoted = "".join(text[ends[header] :]).lstrip().startswith('"')
@@ -124,7 +127,8 @@ class Delimited(Table):
         with self._stream(0) as stream:
             if not stream.seekable() or self._has_broken_lines:
                 return [self]
-        cuts, size = [self._start], os.path.getsize(self.path)
+        cuts = [self._start]
+        size = os.path.getsize(self.path)
         with open(self.path, "rb") as file:
             while file.seek(cuts[-1] + _SHARE_BYTES) < size:
                 line = file.readline(limits.RECORD_BYTES)
@@ -147,7 +151,8 @@ class Delimited(Table):
         # Arrow parses numbers far quicker than text is converted, but with one mark for all.
         usual = "." if self.plain_is_point else None
         marks = {i: self.decimal or self.decimals.get(i) or usual for i in numeric}
-        table, decimal = None, "," if "," in marks.values() else "."
+        table = None
+        decimal = "," if "," in marks.values() else "."
         plain = {i for i, mark in marks.items() if mark == decimal}
         if positions:
             with suppress(pa.ArrowInvalid):
@@ -231,7 +236,8 @@ class Delimited(Table):
     def _records(self, text: memoryview) -> Iterator[tuple[int, list[str]]]:
         """The rows that count, each with its line in the chunk. Slow, and only for messages."""
         lines = io.StringIO(str(text, "utf-8", "replace"), newline="")
-        reader, line = csv.reader(lines, delimiter=self.separator), 1
+        reader = csv.reader(lines, delimiter=self.separator)
+        line = 1
         with suppress(csv.Error):
             for cells in reader:
                 if not is_blank(cells) or (len(self.names) == 1 and line > 1):
@@ -248,7 +254,8 @@ class Delimited(Table):
         with self._stream(0) as stream:
             while offset and (text := stream.read(min(offset, CHUNK_BYTES))):
                 line += text.count(b"\n") + text.count(b"\r") - (last + text).count(b"\r\n")
-                offset, last = offset - len(text), text[-1:]
+                offset = offset - len(text)
+                last = text[-1:]
         return f"{self.label}, line {line}"
 
 

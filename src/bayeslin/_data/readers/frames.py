@@ -124,7 +124,8 @@ def chosen_orders(schema: Any, names: Sequence[str]) -> set[int]:
     """The columns that were categories of text in pandas, factors in R, or Enums in Polars."""
     import pyarrow as pa
 
-    types, is_from_r = pandas_types(schema), b"r" in (schema.metadata or {})
+    types = pandas_types(schema)
+    is_from_r = b"r" in (schema.metadata or {})
     listed = {field.name: field for field in schema if pa.types.is_dictionary(field.type)}
     return {
         i
@@ -155,12 +156,14 @@ class Frame(Table):
         self.pandas_categories: set[int] = set()
         self.untyped: set[int] = set()
         if isinstance(data, Mapping):
-            names, self._columns = list(data), [_sized(column) for column in data.values()]
+            names = list(data)
+            self._columns = [_sized(column) for column in data.values()]
             self.n = _common_length(dict(zip(names, self._columns, strict=True)))
             self.is_utc = isinstance(data, ModelRows)
             check_alignment({f"column {name!r}": column for name, column in data.items()})
         elif is_pandas_frame(data):
-            names, self._columns = list(data.columns), [column for _, column in data.items()]
+            names = list(data.columns)
+            self._columns = [column for _, column in data.items()]
             self.n = len(data)
             if self.n > 2 and names:
                 _check_last_rows(self._columns[0], label)
@@ -170,11 +173,15 @@ class Frame(Table):
             names += self.index_names
             self._columns += [_IndexLevel(data.index, name) for name in self.index_names]
         elif hasattr(data, "get_columns"):  # Polars: some of its types have no Arrow form
-            names, self._columns, self.n = data.columns, data.get_columns(), len(data)
+            names = data.columns
+            self._columns = data.get_columns()
+            self.n = len(data)
         else:
             table = streamed(data)
             self.pandas_categories = chosen_orders(table.schema, table.column_names)
-            names, self._columns, self.n = table.column_names, table.columns, table.num_rows
+            names = table.column_names
+            self._columns = table.columns
+            self.n = table.num_rows
             ranges = index_ranges(table.schema, self.n)
             self.index_names = [*index_columns(table.schema), *ranges]
             names += ranges

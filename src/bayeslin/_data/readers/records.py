@@ -19,7 +19,8 @@ def _whole_records(separator: str) -> re.Pattern[bytes]:
     on_one_line = r'[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
     # A stray quote, or a ditto mark, must not swallow rows up to the next one.
     # Such a mark is a cell on its own, so an edge follows the first and precedes the second.
-    body, mark = r'[^"]*+(?:""[^"]*+)*+', re.escape(separator)
+    body = r'[^"]*+(?:""[^"]*+)*+'
+    mark = re.escape(separator)
     inside = rf"(?![{edge}]){body}|[\r\n]{body}(?<!{mark})|{mark}{body}(?<![{edge}])"
     on_several = rf'(?:{inside})"(?= *[{edge}])'
     quoted = rf'(?<![^{edge}])"(?:{on_one_line}|{on_several})'
@@ -34,7 +35,9 @@ def split_records(
     A chunk begins with the line end of the record before it, and has none after its own last
     record. So blank lines stay inside a chunk, and those that end the file are in none.
     """
-    records, held, start = _whole_records(separator), b"", offset
+    records = _whole_records(separator)
+    held = b""
+    start = offset
     while True:
         size = CHUNK_BYTES if stop is None else min(CHUNK_BYTES, stop - offset - len(held))
         fresh = stream.read(size) if size else b""
@@ -49,6 +52,7 @@ def split_records(
             end -= 1
         if end or (not fresh and offset == start):
             yield offset, memoryview(text)[:end] if end else memoryview(b"\n")
-        held, offset = text[end:], offset + end
+        held = text[end:]
+        offset = offset + end
         if not fresh:
             return

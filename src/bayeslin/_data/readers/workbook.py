@@ -44,7 +44,8 @@ class Workbook(Table):
             if sheet not in book.sheet_names:
                 hint = suggestion(sheet, book.sheet_names)
                 raise BayeslinError(f"There is no sheet {sheet!r} in {label}. {hint}")
-            texts, numbers = _texts(book, sheet), _cells(book, sheet, "float")
+            texts = _texts(book, sheet)
+            numbers = _cells(book, sheet, "float")
         except fastexcel.FastExcelError as error:
             reason = str(error).splitlines()[0]
             raise BayeslinError(f"Cannot read {label} as a spreadsheet: {reason}.") from error
@@ -137,7 +138,8 @@ def _ungrouped(
         is_typed = pc.match_substring_regex(column, r"\d,\d|\.\d{3}\.")
         return find_decimal(column.filter(is_typed)[:SEARCHED_ROWS].to_pylist())
 
-    found, stored = {}, None
+    found = {}
+    stored = None
     usual = cache(lambda: next(filter(None, map(mark, wanted)), None))
     for i, column in enumerate(columns):
         is_grouped = pc.match_substring_regex(column, r"^[^\d.,]*[1-9]\d?\d?(\.\d{3})+[^\d.,]*$")

@@ -27,17 +27,21 @@ def split_bars(words: list[str]) -> tuple[list[str], list[Bar]]:
         absorbed = [Bar(None, False, grouping) for grouping in _groupings(words[outer[0] + 1 :])]
         words = words[: outer[0]]
     rest: list[str] = []
-    pooled, start = [], 0
+    pooled = []
+    start = 0
     for end in (i + 1 for i in range(len(words)) if not depths[i] or i == len(words) - 1):
-        piece, start = words[start:end], end
+        piece = words[start:end]
+        start = end
         if not (marks := [i for i, word in enumerate(piece) if "|" in word]):
             rest += piece
             continue
         is_alone = rest[-1:] in ([], ["+"]) and words[end : end + 1] in ([], ["+"], ["-"])
-        at, is_whole = marks[0], len(marks) == 1 and piece[-1] == ")"
+        at = marks[0]
+        is_whole = len(marks) == 1 and piece[-1] == ")"
         if not (is_alone and is_whole and piece[at] in ("|", "||") and at > 1):
             raise BayeslinError(f"A group term stands alone in brackets, with one bar. {_EXAMPLE}")
-        terms, rest = " ".join(piece[1:at]), rest[:-1]
+        terms = " ".join(piece[1:at])
+        rest = rest[:-1]
         pooled += [Bar(terms, piece[at] == "|", g) for g in _groupings(piece[at + 1 : -1])]
     return rest or ["1"], pooled + absorbed
 

@@ -128,7 +128,9 @@ def column_hint(name: str, columns: Collection[str]) -> str | None:
     parts = re.fullmatch(r"(c|ib?(\d*)|[LFDSlfds]\d*)\.(.+)", name)
     if not parts or parts[3] not in columns:
         return None
-    prefix, level, column = parts[1], parts[2], backticked(parts[3])
+    prefix = parts[1]
+    level = parts[2]
+    column = backticked(parts[3])
     if prefix == "c":
         term = column
     elif not prefix.startswith("i"):

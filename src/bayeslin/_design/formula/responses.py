@@ -14,7 +14,9 @@ def own_formulas(text: str) -> dict[str, str]:
     """By the response's name. Empty if the formula has no `cbind`."""
     if not (start := re.match(r"\s*cbind\s*\(", text)):
         return {}
-    lefts, depth, right = [""], 1, ""
+    lefts = [""]
+    depth = 1
+    right = ""
     for piece in _PIECES.finditer(text, start.end()):
         depth += (piece[0] in ("(", "[")) - (piece[0] in (")", "]"))
         if not depth:

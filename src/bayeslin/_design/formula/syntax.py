@@ -91,7 +91,8 @@ class _Parser:
         return re.sub(r"^(np|numpy|contr)\.", "", text)
 
     def factor(self) -> Factor:
-        tree, coding = self._tree, None
+        tree = self._tree
+        coding = None
         outer = self._callee(tree) if isinstance(tree, ast.Call) and tree.args else ""
         if isinstance(tree, ast.Call) and self._is_surface(tree):
             return self._surface(tree)
@@ -121,7 +122,8 @@ class _Parser:
         return name == "te" or (name == "s" and len(_leading_columns(call)) > 1)
 
     def _surface(self, call: ast.Call) -> Surface:
-        name, trees = self._callee(call), _leading_columns(call)
+        name = self._callee(call)
+        trees = _leading_columns(call)
         if len(trees) < 2:
             raise BayeslinError("te() takes two columns. For a curve along one, write s(x).")
         if len(trees) > 2:

@@ -154,7 +154,8 @@ class Category(Factor):
         return [f"{self.name}[{field}]" for field in fields]
 
     def columns(self, scope: Scope, reduced: bool) -> Array:
-        levels, codes = tuple(scope.states[self.text]), self.codes(scope)
+        levels = tuple(scope.states[self.text])
+        codes = self.codes(scope)
         if not reduced:
             return np.asarray(np.arange(len(levels))[:, None] == codes)
         return coding(self.contrast, self.base, levels)[0].take(codes, axis=1)

@@ -62,20 +62,26 @@ class PenalisedSpline(Transform, spelt="s"):
 
     def state(self, summary: Histogram, grown_k: int | None = None) -> Any:
         """Cubic pieces, over x or its phase moved to lie from 0 to 1."""
-        x, shares = summary.middles, summary.counts / summary.counts.sum()
+        x = summary.middles
+        shares = summary.counts / summary.counts.sum()
         if (k := min(self.k or grown_k or self.first_k, len(x))) < 2:
             raise BayeslinError("the column does not vary, so there is no curve to fit.")
         origin, width = float(summary.low), float(summary.high - summary.low)
         if self.period is None:
-            x, degree = (x - origin) / width, min(3, k - 1)
+            x = (x - origin) / width
+            degree = min(3, k - 1)
             ranks = np.cumsum(summary.distinct) - summary.distinct[0]
             places = np.linspace(0, ranks[-1], k - degree + 1)[1:-1]
             breaks = np.concatenate([[0], np.interp(places, ranks, x), [1]])
-            pieces, n_flat = _open_curves(breaks, degree), 2
+            pieces = _open_curves(breaks, degree)
+            n_flat = 2
         else:
-            x, origin, width = x - origin, origin * self.period, float(self.period)
+            x = x - origin
+            origin = origin * self.period
+            width = float(self.period)
             breaks = np.arange(k + 1) / k
-            pieces, n_flat = _closed_curves(k), 1
+            pieces = _closed_curves(k)
+            n_flat = 1
         x, shares = self._measure(x, shares, breaks)
         matrix = _standardised(_evaluate(x, breaks, pieces), shares, n_flat)
         pieces = np.tensordot(matrix.T, pieces, 1)
@@ -102,7 +108,8 @@ class PenalisedSpline(Transform, spelt="s"):
 
     def place(self, x: Array, state: Any) -> Array:
         """From 0 to 1, along a scale on which the knots are evenly spaced."""
-        u, breaks = (x - state["origin"]) / state["width"], np.array(state["breaks"])
+        u = (x - state["origin"]) / state["width"]
+        breaks = np.array(state["breaks"])
         if self.period:
             return np.asarray(u % 1)
         lines = np.zeros((1, len(breaks) + 1, 4))  # far quicker than np.interp
@@ -186,11 +193,10 @@ def _as_pieces(knots: Array, coefficients: Array, degree: int) -> Array:
     """B-splines → (columns, pieces, powers), with a line beyond each outermost break."""
     from scipy.interpolate import BSpline
 
-    spline, breaks = BSpline(knots, coefficients, degree), knots[degree:-degree]
-    starts, pieces = (
-        np.append(breaks[0], breaks),
-        np.zeros((coefficients.shape[1], len(breaks) + 1, 4)),
-    )
+    spline = BSpline(knots, coefficients, degree)
+    breaks = knots[degree:-degree]
+    starts = np.append(breaks[0], breaks)
+    pieces = np.zeros((coefficients.shape[1], len(breaks) + 1, 4))
     for power in range(degree + 1):
         pieces[:, :, power] = spline(starts, power).T / math.factorial(power)
     pieces[:, [0, -1], 2:] = 0
@@ -217,7 +223,8 @@ def _closed_curves(k: int) -> Array:
 def _standardised(values: Array, shares: Array, n_flat: int) -> Array:
     """The matrix that takes columns [1 (x) bends] to those of the term, given them at the rows."""
     R = np.asarray(np.linalg.qr(values * np.sqrt(shares)[:, None], mode="r"))
-    to_flat, rest = np.linalg.inv(R[:n_flat, :n_flat]), R[n_flat:, n_flat:]
+    to_flat = np.linalg.inv(R[:n_flat, :n_flat])
+    rest = R[n_flat:, n_flat:]
     turn = (
         np.linalg.svd(rest)[2].T / (np.linalg.norm(rest) or 1)
         if rest.size

@@ -42,7 +42,9 @@ class Poly(Transform, spelt="poly"):
     def apply(self, x: Array, state: Any) -> Array:
         if self.raw:
             return np.column_stack([x**power for power in self.fields])
-        x, a, b = x - state["origin"], state["a"], state["b"]
+        x = x - state["origin"]
+        a = state["a"]
+        b = state["b"]
         p = [np.zeros_like(x), np.full_like(x, state["n"] ** -0.5)]
         for k in range(self.degree):
             p.append(((x - a[k]) * p[-1] - b[k - 1] * p[-2]) / b[k])

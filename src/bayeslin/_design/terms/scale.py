@@ -32,7 +32,8 @@ class Scale(Center, spelt="scale"):
         return GaussRule.of(x, counts, 2)
 
     def state(self, summary: GaussRule) -> Any:
-        n, spread = float(summary.weights.sum()), summary.recurrence()[1]
+        n = float(summary.weights.sum())
+        spread = summary.recurrence()[1]
         if not spread or n <= self.ddof:
             raise BayeslinError("the column does not vary, so it cannot be scaled.")
         return super().state(summary) | {"sd": spread[0] * (n / (n - self.ddof)) ** 0.5}

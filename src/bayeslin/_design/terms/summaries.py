@@ -96,7 +96,8 @@ class Histogram:
 
     def _binned(self) -> Histogram:
         """From values that are in order."""
-        bits, dropped = (self.values + 0.0).view(np.int64), self.dropped_bits
+        bits = (self.values + 0.0).view(np.int64)
+        dropped = self.dropped_bits
         if len(bits) > self.size:  # neighbours stay apart while their highest differing bit is kept
             apart = np.partition((bits[1:] ^ bits[:-1]).view(np.uint64), -self.size)
             dropped = max(dropped, int(apart[-self.size]).bit_length())

@@ -213,7 +213,8 @@ class Surface(Smooth):
 
     def unseen_at(self, values: Sequence[Array], states: Mapping[str, Any]) -> Array:
         """Each side's ramps times the other side's columns, so that every wave goes on drifting."""
-        of_sides, parts = self._of_sides(values, states), []
+        of_sides = self._of_sides(values, states)
+        parts = []
         for along, (side, x) in enumerate(zip(self.sides, values, strict=True)):
             ramps = unseen_ramps(x, states[side.text])
             across = of_sides[1 - along][self._across(along, states)].T
@@ -222,9 +223,11 @@ class Surface(Smooth):
         return np.hstack(parts)
 
     def unseen_roughness(self, states: Mapping[str, Any]) -> Array:
-        sizes, parts = self._sizes(states), []
+        sizes = self._sizes(states)
+        parts = []
         for along, side in enumerate(self.sides):
-            ramps, across = unseen_sizes(states[side.text]), sizes[1 - along]
+            ramps = unseen_sizes(states[side.text])
+            across = sizes[1 - along]
             penalties = _penalties(ramps, np.ones(len(ramps)), across, _is_bend(across))
             penalties = penalties[:, :, self._across(along, states)].reshape(2, -1)
             parts.append(penalties[::-1] if along else penalties)

@@ -51,7 +51,9 @@ class ClosedForm(JointPosterior):
         noise: NoiseSd,
         in_general: Callable[[], ExactPosterior],
     ) -> ClosedForm | None:
-        k, is_known, is_centred = priors.k, isinstance(noise, float), priors.has_flat_intercept
+        k = priors.k
+        is_known = isinstance(noise, float)
+        is_centred = priors.has_flat_intercept
         dof = moments.degrees_of_freedom(k)
         if priors.blocks:
             is_covered = is_known and priors.families == {"normal"}
@@ -61,14 +63,13 @@ class ClosedForm(JointPosterior):
             is_covered = is_tall and (is_known or noise is None)
         if not is_covered:
             return None
-        matrix, failed = system_rows(moments, priors.intercept, is_centred), 0
+        matrix = system_rows(moments, priors.intercept, is_centred)
+        failed = 0
         if priors.blocks and isinstance(noise, float):
             gram = blas.dsyrk(1.0, matrix, noise**2, priors.gaussian_gram, trans=1)
             gram[k, k] = 2 * gram[k, k] + 1  # the residual is not needed, and may be 0
-            squares, (matrix, failed) = (
-                gram.diagonal().copy(),
-                lapack.dpotrf(gram, overwrite_a=True),
-            )
+            squares = gram.diagonal().copy()
+            matrix, failed = lapack.dpotrf(gram, overwrite_a=True)
         else:
             squares = column_squares(matrix)
             matrix = matrix if priors.intercept else stacked(matrix[1:], matrix[:1])
@@ -79,7 +80,8 @@ class ClosedForm(JointPosterior):
         inflation = blas.ddot(squares[:checked], column_squares(inverse.T))
         if failed or is_singular or not inflation < _MOST_INFLATION:
             return None
-        inverse, df = inverse[:k, :k], math.inf if is_known else dof
+        inverse = inverse[:k, :k]
+        df = math.inf if is_known else dof
         sd = noise if isinstance(noise, float) else abs(float(matrix[k, k])) / math.sqrt(df)
         # With the signs of a Cholesky factor, a seed gives the same draws however rows arrived.
         basis = inverse if priors.blocks else inverse * np.sign(inverse.diagonal())

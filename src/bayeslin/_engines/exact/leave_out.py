@@ -43,13 +43,15 @@ class _Removal:
 
     def __init__(self, joint: Spectral, held: HeldOut) -> None:
         self.joint, self.held = joint, held
-        spectrum, along = joint.scales.spectrum, held.query.times(joint.basis)
+        spectrum = joint.scales.spectrum
+        along = held.query.times(joint.basis)
         flat = along.shape[1] - len(spectrum.s)
         self.unit = along[:, flat:]
         self.unit /= spectrum.s
         self.unit_squares = np.square(self.unit)
         self.flat_slack = 1 - held.mass * column_squares(along[:, :flat].T)
-        self.slack, self.residual = self.flat_slack, held.y - held.query.times(joint.theta)
+        self.slack = self.flat_slack
+        self.residual = held.y - held.query.times(joint.theta)
         if len(spectrum.s):
             self.slack = self.slack - held.mass * (self.unit_squares @ np.ones(len(spectrum.s)))
             self.residual += self.unit @ (spectrum.s * joint.mean_shift - spectrum.b)
@@ -58,8 +60,11 @@ class _Removal:
 
     def at(self, nodes: ScaleNodes) -> tuple[Array, Forecast]:
         """The log density of each node without each row, up to a constant; and the forecast."""
-        spectrum, held, mass = self.joint.scales.spectrum, self.held, self.held.mass[:, None]
-        slack, residual = self.slack[:, None], self.residual[:, None]
+        spectrum = self.joint.scales.spectrum
+        held = self.held
+        mass = self.held.mass[:, None]
+        slack = self.slack[:, None]
+        residual = self.residual[:, None]
         if len(spectrum.s):
             withheld = nodes.ratio / (nodes.ratio + spectrum.s[:, None] ** 2)
             slack = np.maximum(slack + mass * (self.unit_squares @ withheld), 1e-300)
@@ -86,11 +91,9 @@ class _Removal:
 
         What is lost is of the order of the square of their differences.
         """
-        nodes, weights, spectrum = (
-            self.joint.scale_nodes,
-            self.joint.weights,
-            self.joint.scales.spectrum,
-        )
+        nodes = self.joint.scale_nodes
+        weights = self.joint.weights
+        spectrum = self.joint.scales.spectrum
         if len(weights) == 1 or not len(spectrum.s) or not len(self.slack):
             return None
         ratio, squares, variance = (
@@ -99,7 +102,8 @@ class _Removal:
         by_node = nodes.ratio[:, None] / (nodes.ratio[:, None] + spectrum.s**2)
         # How far each node's share of what the prior withholds lies from the average node's.
         withheld = np.sqrt(weights @ (by_node - ratio / (ratio + spectrum.s**2)) ** 2)
-        slack, mass = self.slack.min(), self.held.mass.max()
+        slack = self.slack.min()
+        mass = self.held.mass.max()
         size = 1 + np.abs(self.residual).max() * math.sqrt(mass / variance) / slack
         moved = np.linalg.norm(withheld * spectrum.b) * math.sqrt((1 - slack) / variance)
         spread = math.sqrt(weights @ (nodes.prior * nodes.ratio / variance - 1) ** 2)

@@ -35,10 +35,13 @@ class ExactPosterior(JointPosterior):
     ) -> None:
         """`constant` completes the log evidence, or is None where there is none."""
         self.coordinates, self.scales = flat.coordinates, scales
-        self._flat, self._prior, self._constant = flat, prior, constant
+        self._flat = flat
+        self._prior = prior
+        self._constant = constant
         self.scale_nodes, self.weights, self._log_integral = scales.posterior()
         k = len(flat.coordinates.centre) - 1 + flat.coordinates.intercept
-        f, V = len(flat.kept), scales.spectrum.V
+        f = len(flat.kept)
+        V = scales.spectrum.V
         self._has_unseen = V.shape[1] < len(V)
         if f == k:
             self.theta = flat.regression[:, -1]
@@ -52,7 +55,8 @@ class ExactPosterior(JointPosterior):
             self.theta += self._carried(prior.mean) + shift
 
     def _basis(self, k: int) -> Any:
-        f, V = len(self._flat.kept), self.scales.spectrum.V
+        f = len(self._flat.kept)
+        V = self.scales.spectrum.V
         basis = np.zeros((k, f + V.shape[1]))
         basis[self._flat.kept, :f] = self._flat.inverse
         if self._prior is not None:
@@ -82,7 +86,9 @@ class ExactPosterior(JointPosterior):
     def _node_moments(self) -> tuple[Array, Array]:
         """By node: shifts from the mean along the basis; and variances along the basis, of the
         unseen part, and of the noise."""
-        f, s, nodes = len(self._flat.kept), self.scales.spectrum.s, self.scale_nodes
+        f = len(self._flat.kept)
+        s = self.scales.spectrum.s
+        nodes = self.scale_nodes
         noise = (nodes.prior * nodes.ratio)[:, None]
         shifts = np.zeros((len(noise), f + len(s)))
         variances = np.repeat(noise, f + len(s) + 2, axis=1)
@@ -94,7 +100,8 @@ class ExactPosterior(JointPosterior):
     @cached_property
     def _expected(self) -> Array:
         """The mean over nodes of each variance, or infinity."""
-        df, expected = self.scale_nodes.df, self.weights @ self._node_moments[1]
+        df = self.scale_nodes.df
+        expected = self.weights @ self._node_moments[1]
         if min(df, self.scales.noise_moments, self.scales.prior_moments) > 2:
             return np.asarray(expected / (1 - 2 / df))
         infinite = np.full(len(expected), df <= 2)
@@ -113,10 +120,8 @@ class ExactPosterior(JointPosterior):
 
     @cached_property
     def noise_sd(self) -> float:
-        df, sd = (
-            self.scale_nodes.df,
-            float(self.weights @ np.sqrt(self.scale_nodes.prior * self.scale_nodes.ratio)),
-        )
+        df = self.scale_nodes.df
+        sd = float(self.weights @ np.sqrt(self.scale_nodes.prior * self.scale_nodes.ratio))
         if not sd:
             return sd
         if min(df, self.scales.noise_moments) <= 1:
@@ -181,7 +186,8 @@ class ExactPosterior(JointPosterior):
 
     def covariance_root(self, x: Array) -> Array:
 
-        along, expected = x @ self.basis, np.nan_to_num(self._expected, posinf=0)
+        along = x @ self.basis
+        expected = np.nan_to_num(self._expected, posinf=0)
         parts = [along * np.sqrt(expected[:-2])]
         if self.size > 1:
             parts.append(along @ self._between.T)
@@ -192,7 +198,8 @@ class ExactPosterior(JointPosterior):
     def marginals(self, query: Query) -> Mixture:
         shifts, variances = self._node_moments
         along, loads = self._loads(query)
-        centre, squares = query.times(self.theta), loads @ variances.T
+        centre = query.times(self.theta)
+        squares = loads @ variances.T
         return Mixture(self.weights, centre, along @ shifts.T, squares, self.scale_nodes.df)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
@@ -205,7 +212,9 @@ class ExactPosterior(JointPosterior):
         along = rng.standard_normal((size, self.basis.shape[1])) * noise_sd[:, None]
         if self._prior is None:
             return Draws(self.theta + along @ self.basis.T, noise_sd)
-        f, s, V = len(self._flat.kept), self.scales.spectrum.s, self.scales.spectrum.V
+        f = len(self._flat.kept)
+        s = self.scales.spectrum.s
+        V = self.scales.spectrum.V
         along[:, f:] /= np.sqrt(nodes.ratio[node, None] + s * s)
         theta = self.theta + (along + self._node_moments[0][node]) @ self.basis.T
         if self._has_unseen:

@@ -58,7 +58,9 @@ class ScalePosterior(ABC):
     prior_moments = math.inf  # likewise for the prior's sd
 
     def __init__(self, spectrum: Spectrum, dof: float, noise: NoiseSd) -> None:
-        self.spectrum, self.dof, self.noise = spectrum, dof, noise
+        self.spectrum = spectrum
+        self.dof = dof
+        self.noise = noise
         # With σ known the residual is a constant, and may be so large as to round the rest away.
         self._set_aside = spectrum.rss if isinstance(noise, float) else 0.0
         self.log_constant = -spectrum.rss / noise**2 / 2 if isinstance(noise, float) else 0.0
@@ -93,10 +95,12 @@ class ScalePosterior(ABC):
     ) -> ScaleNodes:
         """Nodes at known noise variances; or, for None, with p(σ) ∝ 1/σ integrated out."""
         Q: Array = np.full(len(ratio), self.spectrum.rss - self._set_aside)
-        D, nu = np.zeros(len(ratio)), self.dof
+        D = np.zeros(len(ratio))
+        nu = self.dof
         if len(self.spectrum.s):
             gain = self.spectrum.s**2 / ratio[:, None]
-            Q, D = Q + (1 / (1 + gain)) @ self.spectrum.b**2, np.log1p(gain).sum(axis=1)
+            Q = Q + (1 / (1 + gain)) @ self.spectrum.b**2
+            D = np.log1p(gain).sum(axis=1)
         if noise_variance is None:
             constant = math.lgamma(nu / 2) - math.log(2) - nu / 2 * math.log(math.pi)
             return ScaleNodes(ratio, Q / nu / ratio, Q, constant - D / 2 + log_prior, nu)
@@ -149,7 +153,8 @@ class _OverNoise(ScalePosterior):
         return self._given(variance, variance, log_noise_prior(self.noise, t))
 
     def bounds(self) -> tuple[float, float]:
-        spectrum, stated = self.spectrum, getattr(self.noise, "scale", 0)
+        spectrum = self.spectrum
+        stated = getattr(self.noise, "scale", 0)
         sizes = np.array([spectrum.rss**0.5, np.linalg.norm(spectrum.b), *spectrum.s, stated])
         logs = np.log(sizes[sizes > 0])
         return logs.min() - 2 - math.log1p(abs(self.dof)) / 2, logs.max() + 2

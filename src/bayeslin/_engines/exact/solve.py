@@ -52,7 +52,8 @@ def solve_by_spectrum(
     system = System.of(moments, priors.intercept, priors.has_flat_intercept)
     prior = priors.gaussian or unit or joined([part for _, part in priors.learnt(moments)])
     flat = eliminate(system, None if prior is None else prior.columns)
-    spectrum, dof = decompose(flat, prior), moments.degrees_of_freedom(len(flat.kept))
+    spectrum = decompose(flat, prior)
+    dof = moments.degrees_of_freedom(len(flat.kept))
     scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
     return ExactPosterior(
         flat, prior, scales, None if priors.flat_slopes else moments.log_weight / 2

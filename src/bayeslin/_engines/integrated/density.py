@@ -45,7 +45,9 @@ class ScaleDensity:
         self, source: Source, scales: Scales, report: Callable[[float], None] | None = None
     ) -> None:
         """`report` is told of each η that is worked out."""
-        self.source, self.scales, self.system = source, scales, scales.system
+        self.source = source
+        self.scales = scales
+        self.system = scales.system
         self._report = report
         bounds = self.system.priors.bounds
         self._bounds = bounds.among(self.system.estimated) if bounds else None
@@ -86,7 +88,8 @@ class ScaleDensity:
     def whitened(self, points: Array) -> tuple[Array, Array]:
         """A factor of [X y]ᵀV⁻¹[X y], and ½ log |V|, at each point."""
         roots = self.scales.roots(points)
-        half_logs, found = np.full(len(points), np.nan), []
+        half_logs = np.full(len(points), np.nan)
+        found = []
         for eta, nodes in self._by_eta(points):
             try:
                 whitened = self.at(eta)
@@ -131,7 +134,8 @@ class ScaleDensity:
         return self.scales.stated_sd(points) if df == math.inf else np.sqrt(given.squares / df)
 
     def log_likelihood(self, points: Array, given: Given) -> Array:
-        nu, rest = self.system.dof, -given.half_log_V - given.half_log_X
+        nu = self.system.dof
+        rest = -given.half_log_V - given.half_log_X
         if self.scales.df < math.inf:
             return np.asarray(
                 rest + math.lgamma(nu / 2) - math.log(2) - nu / 2 * np.log(np.pi * given.squares)
@@ -156,7 +160,8 @@ class ScaleDensity:
     def of_given(self, points: Array, given: Given) -> tuple[Array, Array]:
         """`evaluate`, once the coefficients are solved."""
         logs = self.log_likelihood(points, given) + self.scales.log_prior(points)
-        first, sd = self.system.estimated[:_WATCHED], self.noise_sd(points, given)[:, None]
+        first = self.system.estimated[:_WATCHED]
+        sd = self.noise_sd(points, given)[:, None]
         sizes = sd * np.linalg.norm(given.root[:, first], axis=2)
         return no_mass_if_undefined(logs), np.hstack([sd, given.theta[:, first], sizes])
 

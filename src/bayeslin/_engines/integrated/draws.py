@@ -38,7 +38,8 @@ class NodeDraws(Draws):
 
     @property
     def others(self) -> dict[str, Array]:
-        marginal, named = self.nodes.marginal, self.nodes.scales.named(self.nodes.points)
+        marginal = self.nodes.marginal
+        named = self.nodes.scales.named(self.nodes.points)
         at_nodes = np.array([values[self.node] for values, _ in named.values()])
 
         def by_name(relative: Array) -> dict[str, Array]:
@@ -79,12 +80,14 @@ class NodeDraws(Draws):
         result = self._fresh_effects(rows) + self._bends(query)
         average = self._generator("average").standard_normal(len(self.node)) * self.noise_sd
         for j in np.unique(self.node):
-            at, draws = rows[j], np.flatnonzero(self.node == j)
+            at = rows[j]
+            draws = np.flatnonzero(self.node == j)
             result[:, draws] += at.query.times(self.theta[draws].T) + at.offset[:, None]
             result[:, draws] += np.outer(at.average_sds, average[draws])
             if at.loads is None:
                 continue
-            rng, n_effects = self._generator("node", j), at.loads.shape[1]
+            rng = self._generator("node", j)
+            n_effects = at.loads.shape[1]
             for some in (draws[span] for span in spans(len(draws), _DRAWN_VALUES // n_effects)):
                 normals = rng.standard_normal((n_effects, len(some)))
                 deviations = self.nodes.conditionals[j].deviations(normals)
@@ -115,7 +118,8 @@ class NodeDraws(Draws):
 
     def noise(self, query: Query, rng: np.random.Generator) -> Array:
         """Each path goes on from where the batch before left it."""
-        law, m = NoiseLaw.of(self.nodes, query), len(query.x)
+        law = NoiseLaw.of(self.nodes, query)
+        m = len(query.x)
 
         def by_draw(values: Array) -> Array:
             return np.asarray(np.broadcast_to(values, (m, len(self.nodes)))[:, self.node])

@@ -28,7 +28,8 @@ def with_drift(posterior: NodePosterior, density: ScaleDensity, peak: Peak) -> N
     moves = steps[:, None] * axes
     up, down = np.split(density.given(peak.point + np.vstack([moves, -moves])).theta, 2)
     slopes = (up - down).T / (2 * steps)
-    root, estimated = posterior.given.root[0], density.system.estimated
+    root = posterior.given.root[0]
+    estimated = density.system.estimated
     whitened = solve_triangular(root[estimated], slopes[estimated] / posterior.sds[0])
     widening = np.linalg.cholesky(np.eye(len(estimated)) + whitened @ whitened.T)
     drifts = solve_triangular(widening, whitened, lower=True)

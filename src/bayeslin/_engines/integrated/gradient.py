@@ -59,15 +59,19 @@ class Gradient:
 
     def _scores(self, points: Array, given: Given) -> Array:
         """At each point, the derivative of the log likelihood by Σ."""
-        density, scales, m = self.density, self.density.scales, self.source.covariance.n_visits
-        sds, roots = density.noise_sd(points, given), given.root
+        density = self.density
+        scales = self.density.scales
+        m = self.source.covariance.n_visits
+        sds = density.noise_sd(points, given)
+        roots = given.root
         if not self.is_restricted:
             roots = roots[:, :, :0]
             if scales.df < np.inf:
                 sds = np.sqrt(given.squares / density.system.moments.n)
         scores = np.full((len(points), m, m), np.nan)
         for j in np.flatnonzero(np.isfinite(given.half_log_V)):
-            eta, effects = points[j, scales.of_noise], None
+            eta = points[j, scales.of_noise]
+            effects = None
             if self.source.plain.grouped:
                 effects = density.at(eta).rows.conditional(scales.roots(points[j, None])[0])
             scores[j] = self.source.score(eta, sds[j], given.theta[j], roots[j], effects)
@@ -76,7 +80,8 @@ class Gradient:
     def warmed(self, point: Array) -> Array:
         """A better start, by EM steps in Σ alone. Missing visits are the missing data."""
         part, scales = self.source.covariance, self.density.scales
-        place, point = self.source.noise.of_correlation, point.copy()
+        place = self.source.noise.of_correlation
+        point = point.copy()
         for _ in range(_MOST_EM_STEPS):
             score = self._scores(point[None], self.density.given(point[None]))[0]
             before = point[place].copy()

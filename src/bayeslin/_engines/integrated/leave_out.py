@@ -55,11 +55,15 @@ def cavities(
 
     A column is a node or a draw, with its `node` and its σ. `variances` are over σ².
     """
-    query, law = held.query, NoiseLaw.of(nodes, held.query)
+    query = held.query
+    law = NoiseLaw.of(nodes, held.query)
     share = 1.0 if held.share is None else held.share[:, None]
     sizes = np.broadcast_to(law.whitened, (len(held.y), len(nodes)))[:, node]
-    t, relative = residuals / (sds * np.sqrt(sizes)), variances / sizes
-    pull, precision, weight = t.copy(), np.ones(t.shape), np.ones(t.shape)
+    t = residuals / (sds * np.sqrt(sizes))
+    relative = variances / sizes
+    pull = t.copy()
+    precision = np.ones(t.shape)
+    weight = np.ones(t.shape)
     # The fit took each row's Gaussian at one reference, for which the posterior mean stands.
     chances = nodes.weights[node] / np.bincount(node)[node]
     usual_t = (residuals @ chances)[:, None] / (sds * np.sqrt(sizes))
@@ -99,7 +103,8 @@ def approximately(nodes: Nodes, forecast: Callable[[HeldOut], tuple[Forecast, Ar
 
 def _flat_variances(nodes: Nodes, flat: Any, absorbed: Any, query: Query) -> Array:
     """Over σ², of the rows' values as the flat coefficients and absorbed levels alone fit them."""
-    x, variances = query.x, np.zeros(len(query.x))
+    x = query.x
+    variances = np.zeros(len(query.x))
     if absorbed and query.groups:
         layout = nodes.grouped.layout
         effects, values, _ = layout.loads(query.groups)

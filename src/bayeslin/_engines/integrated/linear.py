@@ -57,10 +57,15 @@ class Linear:
     """Each row, without noise, is x·θ + offset + σ·e, where e is N(0, variance)."""
 
     def __init__(self, rows: Prepared, node: int) -> None:
-        self._rows, self._nodes, self._node = rows, rows.nodes, node
-        x, offset, values = rows.query.x, np.zeros(len(rows.query.x)), rows.values
+        self._rows = rows
+        self._nodes = rows.nodes
+        self._node = node
+        x = rows.query.x
+        offset = np.zeros(len(rows.query.x))
+        values = rows.values
         if before := rows.query.series:  # in this order, as the fade may be tiny
-            past, ratio = before.past, before.ratio[:, None]
+            past = before.past
+            ratio = before.ratio[:, None]
             faded = ratio * rows.fades[rows.kinds, :, node]
             x = rows.less_past + np.einsum("ij,ijk->ik", faded, past.x)
             offset = np.einsum("ij,ij->i", ratio - faded, past.y)
@@ -74,7 +79,8 @@ class Linear:
         if rows.is_averaged.any():
             average = np.outer(rows.is_averaged, self._nodes.averages[0][node])
             x, offset = x - average[:, :-1], offset + average[:, -1]
-        self.query, self.offset = Query(x), offset
+        self.query = Query(x)
+        self.offset = offset
 
     @property
     def average_sds(self) -> Array:

@@ -128,7 +128,8 @@ class Nodes:
         grouped, null_space = self.grouped, self.scales.system.coordinates.null_space
         if null_space is None and grouped.effects.is_live.all():
             return None
-        rng, X = np.random.default_rng(0), grouped.columns[:, :-1]
+        rng = np.random.default_rng(0)
+        X = grouped.columns[:, :-1]
         theta = np.zeros(X.shape[1])
         if null_space is not None:  # each is scaled to move the rows by about 1
             sizes = np.sqrt(column_squares(X) / self.source.plain.moments.weight) @ abs(null_space)
@@ -150,7 +151,8 @@ class Nodes:
     def confounded(self) -> Confounded:
         from bayeslin._engines.levels.identification import confounded_scales
 
-        n, is_known = self.source.plain.moments.n, isinstance(self.noise.sd, float)
+        n = self.source.plain.moments.n
+        is_known = isinstance(self.noise.sd, float)
         return confounded_scales(self.scales.covariances, self.grouped.effects, n, is_known)
 
     @property

@@ -32,19 +32,23 @@ class NoiseLaw:
         assert query.noise is not None
         noise, points = nodes.noise, nodes.points
         sizes = query.noise[:, None] * noise.row_sds(query.spread, len(query.x), points) ** 2
-        state, own = np.zeros((1, 1)), np.ones((1, 1))
+        state = np.zeros((1, 1))
+        own = np.ones((1, 1))
         if correlation := noise.correlation:
             state = correlation.unforeseen(query.series, points[:, noise.of_correlation])
             own = correlation.own(points[:, noise.of_correlation])[None]
         if not (noise.likelihood or noise.is_pooled):
             return NoiseLaw(sizes, state, own, np.ones((1, 1)), math.inf)
-        tails, inverse_df = np.ones((1, 1)), np.zeros((1, 1))
+        tails = np.ones((1, 1))
+        inverse_df = np.zeros((1, 1))
         if noise.likelihood:
             scale, df = noise.likelihood.as_student(points[:, noise.of_likelihood])
-            tails, inverse_df = scale[None] ** 2, 1 / df[None]
+            tails = scale[None] ** 2
+            inverse_df = 1 / df[None]
         if noise.is_pooled:
             squares, df = levels or level_laws(nodes, query)
-            tails, inverse_df = tails * squares, inverse_df + 1 / df
+            tails = tails * squares
+            inverse_df = inverse_df + 1 / df
         return NoiseLaw(sizes, state, own, tails, 1 / np.maximum(inverse_df, 1 / _MOST_DF))
 
     @property
@@ -97,7 +101,8 @@ def shared_noise(nodes: Nodes, query: Query) -> Iterator[Array | float]:
     if rows is None or query.noise is None or correlation is None:
         yield from [0.0] * len(nodes)
         return
-    law, shape = NoiseLaw.of(nodes, query), (len(query.x), len(nodes))
+    law = NoiseLaw.of(nodes, query)
+    shape = (len(query.x), len(nodes))
     sds = np.broadcast_to(np.sqrt(law.sizes * law.tails * law.inflation(nodes.weights)), shape)
     covariances = correlation.shared(rows, nodes.points[:, nodes.noise.of_correlation])
     for shared, sd in zip(covariances, sds.T, strict=True):

@@ -51,7 +51,8 @@ class PeakPosterior(NodePosterior):
         is_unknown = super().undetermined(query)
         if query.groups is None or not self.at.confounded.has_noise:
             return is_unknown
-        rows, groupings = query.groups, sorted(self.at.confounded.groupings)
+        rows = query.groups
+        groupings = sorted(self.at.confounded.groupings)
         is_used = (rows.levels[:, groupings] >= 0) & rows.Z[:, groupings].any(axis=2)
         return np.asarray(is_unknown | is_used.any(axis=1))
 
@@ -113,7 +114,8 @@ def needs_reml(scales: Scales, source: Source) -> bool:
         return True
     from bayeslin._engines.levels.identification import confounded_scales  # which needs Numba
 
-    n, is_known = source.plain.moments.n, isinstance(source.noise.sd, float)
+    n = source.plain.moments.n
+    is_known = isinstance(source.noise.sd, float)
     return confounded_scales(scales.covariances, grouped.effects, n, is_known).has_noise
 
 

@@ -165,7 +165,8 @@ class NodePosterior(JointPosterior):
         return total
 
     def draw(self, size: int, rng: np.random.Generator) -> NodeDraws:
-        node, df = rng.choice(self.size, size, p=self.weights), self.df
+        node = rng.choice(self.size, size, p=self.weights)
+        df = self.df
         sd = self.sds[node] * (np.sqrt(df / rng.chisquare(df, size)) if df < math.inf else 1)
         errors = rng.standard_normal((size, self.given.root.shape[2])) * sd[:, None]
         theta = self.given.theta[node]
@@ -189,10 +190,13 @@ class NodePosterior(JointPosterior):
         noise = NoiseLaw.of(self.at, held.query).squares
         share = np.ones((len(means), 1)) if held.share is None else held.share[:, None]
         mass = share / noise
-        slack, residual = 1 - mass * variances, held.y[:, None] - means
+        slack = 1 - mass * variances
+        residual = held.y[:, None] - means
         is_defined = (slack @ self.weights > LEVERAGE_ONE) & (self.df > share[:, 0])
         slack = np.maximum(slack, 1e-300)
-        error, df, variance = residual / slack, self.df - share, self.sds**2
+        error = residual / slack
+        df = self.df - share
+        variance = self.sds**2
         taken = mass * residual * error
         if self.df == math.inf:
             misfit = -taken / variance - share * np.log(variance)
@@ -211,7 +215,8 @@ class NodePosterior(JointPosterior):
     def _reweighted_forecast(self, held: HeldOut) -> tuple[Forecast, Array]:
         """Each node's weight is divided by the density that it gives to the row."""
         means, variances = self._by_node(held.query)
-        residuals, node = held.y[:, None] - means, np.arange(self.size)
+        residuals = held.y[:, None] - means
+        node = np.arange(self.size)
         forecast, slack = cavities(self.at, held, residuals, variances, self.sds, node)
         share = 1.0 if held.share is None else held.share[:, None]
         logs = np.log(self.weights) - share * forecast.log_densities

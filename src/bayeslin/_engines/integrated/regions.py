@@ -77,7 +77,8 @@ class Region:
         """The same, with points close enough for quantiles."""
         with np.errstate(all="ignore"):
             points, weights, log_sds = self.rule.fine(np.log(self.rule.values[:, 0]))
-        points, log_sds = self._whole(points), log_sds + self.shift[-1]
+        points = self._whole(points)
+        log_sds = log_sds + self.shift[-1]
         if len(self.held):
             normals = np.random.default_rng(0).standard_normal((len(points), len(self.held)))
             normals -= weights @ normals
@@ -109,7 +110,8 @@ def regions_of(density: ScaleDensity, peaks: Sequence[Peak]) -> list[Region]:
 
 
 def _region(density: ScaleDensity, peaks: Sequence[Peak], i: int) -> Region:
-    peak, noise = peaks[i], density.scales.noise
+    peak = peaks[i]
+    noise = density.scales.noise
     root = np.linalg.cholesky(peak.covariance)
     blur = _blur(density, peak, root)
     if density.source.has_score and not len(blur):
@@ -200,9 +202,12 @@ def thinned(
     mean. One node then stands for all those that are nearest to it.
     """
     correlation = density.scales.noise.correlation
-    points, weights, edges = [], [], []
+    points = []
+    weights = []
+    edges = []
     for region, mass in zip(regions, masses_of(regions), strict=True):
-        rule, at_edge = region.rule, 0.0
+        rule = region.rule
+        at_edge = 0.0
         if correlation and correlation.has_edge and not len(region.held):
             order = np.argsort(-region.points[:, 0], kind="stable")
             edge = order[mass * np.cumsum(rule.weights[order]) < _EDGE]

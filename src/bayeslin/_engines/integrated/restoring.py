@@ -47,7 +47,8 @@ def restored_posterior(
         given = density.given(nodes.points)
         density.forget()
     nodes = replace(nodes, thetas=given.theta)
-    sds, df = shaped(arrays["sds"], J), float(arrays["df"])
+    sds = shaped(arrays["sds"], J)
+    df = float(arrays["df"])
     saved = unprefixed("drift_", arrays)
     drift = Drift.from_arrays(saved, given.root.shape[2]) if saved else None
     posterior = NodePosterior(nodes, given, sds, df, bool(arrays["has_edge"]), drift)

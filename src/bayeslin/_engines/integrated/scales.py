@@ -25,7 +25,9 @@ _FEW_BENDS = 20  # with no more than these, τ = 1 is high enough to start from
 
 class Scales:
     def __init__(self, noise: NoiseModel, covariances: Covariances, system: ScaledSystem) -> None:
-        self.noise, self.covariances, self.system = noise, covariances, system
+        self.noise = noise
+        self.covariances = covariances
+        self.system = system
         is_natural = system.stated is not None or covariances.has_stated_prior
         is_natural |= system.priors.bounds is not None
         is_integrated = noise.sd is None and not is_natural and not noise.is_reweighted

@@ -38,7 +38,10 @@ def peaks_of(
     is_restricted: bool = True,
 ) -> list[Peak]:
     """Those that matter, with the best first. It alone is found to within `tolerance`."""
-    source, start, hints, settling = density.source, density.start(), Hints(), None
+    source = density.source
+    start = density.start()
+    hints = Hints()
+    settling = None
     if isinstance(source, RowSource):
         hints = _hints(density, source)
         if source.has_score:
@@ -63,7 +66,8 @@ def peaks_of(
         return [peak]
     if not peak.is_found:
         raise no_peak(density)
-    peaks, scans = [peak], density.scales.scans(peak.point)
+    peaks = [peak]
+    scans = density.scales.scans(peak.point)
     # Reweighted rows hold only near their reference, so their density cannot be scanned far away.
     if not source.noise.is_reweighted and _is_contested(density, peak, scans):
         peaks += other_peaks(objective, peak, scans, ROUGH)
@@ -81,7 +85,8 @@ def _from_normal_noise(density: ScaleDensity, source: RowSource) -> Array:
 
     From a low correlation, heavy tails would take whole series for outliers, and stay there.
     """
-    scales, normal_source = density.scales, copy(source)
+    scales = density.scales
+    normal_source = copy(source)
     normal_source.drop_tails()
     normal = ScaleDensity(
         normal_source, Scales(normal_source.noise, scales.covariances, scales.system)

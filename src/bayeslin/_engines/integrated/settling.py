@@ -30,7 +30,9 @@ _ROUNDING = 1e-13  # of the response's size
 class Settling:
     def __init__(self, density: ScaleDensity, source: RowSource, is_restricted: bool) -> None:
         """Unless `is_restricted`, the coefficients are taken as known, as in plain ML."""
-        self._density, self._source, self._is_restricted = density, source, is_restricted
+        self._density = density
+        self._source = source
+        self._is_restricted = is_restricted
         self._rate = 1.0
         grouped = source.plain.grouped
         # Among many levels a few are always slow, and no one of them matters to the coefficients.
@@ -38,7 +40,9 @@ class Settling:
 
     def warmed(self, point: Array) -> Array:
         """A better start, by cheap steps in the noise's size alone."""
-        point, noise, scales = point.copy(), self._source.noise, self._density.scales
+        point = point.copy()
+        noise = self._source.noise
+        scales = self._density.scales
         slopes = noise.of_spread.start + np.arange(len(self._source.reach))
         for _ in range(_MOST_WARMING):
             steps = self.refreshed(point).log_sd_steps
@@ -74,7 +78,9 @@ class Settling:
 
     def refreshed(self, point: Array) -> Refreshed:
         """Move the reference towards the fit at these scales."""
-        density, scales, points = self._density, self._density.scales, point[None]
+        density = self._density
+        scales = self._density.scales
+        points = point[None]
         eta = point[scales.of_noise].copy()
         given = density.given(points)
         sd = float(density.noise_sd(points, given)[0])

@@ -47,9 +47,12 @@ def searching(
 
 
 def _check(density: ScaleDensity) -> None:
-    source, noise, system = density.source, density.scales.noise, density.system
+    source = density.source
+    noise = density.scales.noise
+    system = density.system
     plain = source.plain
-    n, is_known = plain.moments.n, isinstance(noise.sd, float)
+    n = plain.moments.n
+    is_known = isinstance(noise.sd, float)
     if isinstance(source, RowSource) and noise.is_censored and not is_known:
         _check_observed(source.by_side[1], n - system.dof)
     if noise.holds_sd or noise.spread:

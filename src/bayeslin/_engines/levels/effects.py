@@ -71,7 +71,9 @@ class Conditional:
     def covariance(self, loads: Any) -> Array:
         """Of loads·u, for a sparse matrix. Each nested level passes its load on to its links."""
         _, start, _, first_link, linked = self.layout
-        n, q, places = start[-1], np.diff(start), np.arange(self.F.shape[1])
+        n = start[-1]
+        q = np.diff(start)
+        places = np.arange(self.F.shape[1])
         is_used = places < q[:, None]
         i, a, b = np.nonzero(is_used[:, :, None] & is_used[:, None])
         whiten = sparse.csr_array((self.F[i, a, b], (start[i] + b, start[i] + a)), (n, n))
@@ -80,10 +82,12 @@ class Conditional:
         links = sparse.csr_array(
             (self.V[a, e], (start[level[e]] + a, linked[e])), (n, loads.shape[1])
         )
-        white, crossed = 0 * loads[:, :n], loads[:, n:]
+        white = 0 * loads[:, :n]
+        crossed = loads[:, n:]
         while (step := loads[:, :n] @ whiten).nnz:
             loads = -step @ links
-            white, crossed = white + step, crossed + loads[:, n:]
+            white = white + step
+            crossed = crossed + loads[:, n:]
         return np.asarray((white @ white.T).toarray() + crossed @ (crossed @ self.crossed).T)
 
     @cached_property
@@ -93,7 +97,8 @@ class Conditional:
 
     def deviations(self, normals: Array) -> Array:
         """Standard normal (effects, draws) → draws of the effects less their mean."""
-        result, n_nested = np.zeros(normals.shape), len(normals) - len(self.crossed)
+        result = np.zeros(normals.shape)
+        n_nested = len(normals) - len(self.crossed)
         result[n_nested:] = self._crossed_root @ normals[n_nested:]
         kernel.back_substitute(self.layout, self.F, self.V, normals, result)
         return result
@@ -122,7 +127,9 @@ class Effects:
         """The same effects in other rows. Whitening cannot change which levels repeat others."""
         effects = copy.copy(self)
         vars(effects).pop("_by_weight", None)
-        effects.products, effects._stages, effects._kept = products, [], {}
+        effects.products = products
+        effects._stages = []
+        effects._kept = {}
         return effects
 
     def _hold_redundant(self) -> None:
@@ -164,7 +171,8 @@ class Effects:
         triangles = self.products.triangles
         if triangles.shape[1] > 1 or self.is_absorbed[self.layout.nested[0]]:
             return None
-        weights, rows = triangles[:, 0, 0] ** 2, self.products.rows[:, 0]
+        weights = triangles[:, 0, 0] ** 2
+        rows = self.products.rows[:, 0]
         order = np.argsort(weights)
         starts = np.flatnonzero(np.diff(weights[order], prepend=0) > 1e-14 * weights[order])
         if len(starts) * rows.shape[1] > len(weights):
@@ -180,10 +188,13 @@ class Effects:
 
     def first_grams(self, roots: Array, absorbs: bool = True) -> tuple[Array, Array]:
         """As `grams`, with only the largest grouping taken out."""
-        triangles, rows, within = self.products.triangles, self.products.rows, self.products.within
+        triangles = self.products.triangles
+        rows = self.products.rows
+        within = self.products.within
         if not self.layout.nested:
             return np.tile(within, (len(roots), 1, 1)), np.zeros(len(roots))
-        k, q = self.layout.nested[0], triangles.shape[1]
+        k = self.layout.nested[0]
+        q = triangles.shape[1]
         level_roots = np.ascontiguousarray(roots[:, k, :q, :q])
         if self._by_weight is not None:
             weights, counts, grams = self._by_weight
@@ -260,7 +271,9 @@ class Effects:
         """In place, Λᵀ·matrix, or Λ·matrix if `back`. Its rows are these groupings' effects."""
         layout = self.layout
         for k in ks:
-            effects, q, base = layout.span(k), layout.q[k], layout.base[ks[0]]
+            effects = layout.span(k)
+            q = layout.q[k]
+            base = layout.base[ks[0]]
             rows = matrix[effects.start - base : effects.stop - base]
             is_live = self.is_live[effects, None]
             if q == 1:
@@ -304,9 +317,13 @@ class Effects:
 
     def conditional(self, roots: Array, columns: Array, held: Array | None = None) -> Conditional:
         """The regression is for the columns C·columns, with any redundant levels `held` there."""
-        layout, (roots, penalties) = self.layout, self._with_flat(roots, True)
+        layout = self.layout
+        roots, penalties = self._with_flat(roots, True)
         left = self._eliminated(roots, penalties)
-        F, V, B, S = left.F, left.V, left.B @ columns, left.S
+        F = left.F
+        V = left.V
+        B = left.B @ columns
+        S = left.S
         regression = np.zeros(B.shape) if held is None else held * ~self.is_live[:, None]
         if ks := layout.crossed:
             crossed = regression[layout.n_nested :]

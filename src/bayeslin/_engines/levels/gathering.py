@@ -23,7 +23,8 @@ class Gathering:
 
     def add(self, effects: Array, columns: Array) -> None:
         """`columns` are the multiples of the effects, and then C. They are overwritten."""
-        q, n_loads = self._q, effects.shape[1]
+        q = self._q
+        n_loads = effects.shape[1]
         if n_loads > q:
             values, others = columns[:, :n_loads], columns[:, n_loads : n_loads + self._width]
             loads = self._layout.sparse_loads(effects.copy(), values.copy())

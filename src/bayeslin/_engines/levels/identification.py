@@ -47,7 +47,8 @@ def confounded_scales(
         scaled = np.pad(weights, (0, len(lengths) - len(weights))) / lengths
         return bool(np.linalg.norm(scaled @ flat) > _INVOLVED * np.linalg.norm(scaled))
 
-    scales, groupings = [], set()
+    scales = []
+    groupings = set()
     for term in sorted(terms, key=lambda term: term.grouping):
         names, rows = term.varying.names, term.natural
         is_lost = np.zeros((term.r, term.r), bool)  # of the covariance in natural units

@@ -48,7 +48,8 @@ def whitened_grams(R: Array, B: Array, roots: Array, skip: int) -> tuple[Array, 
                     for c in range(skip, b):
                         total -= L[a, c] * L[b, c]
                     L[a, b] = total / L[b, b] if b < a else math.sqrt(1 + max(total, 0.0))
-                inverse, product = 1 / L[a, a], product * L[a, a]
+                inverse = 1 / L[a, a]
+                product = product * L[a, a]
                 for c in range(r):
                     rows[filled, c] = B[g, a, c] * inverse
                 for b in range(skip, a):
@@ -56,7 +57,8 @@ def whitened_grams(R: Array, B: Array, roots: Array, skip: int) -> tuple[Array, 
                         rows[filled, c] -= L[a, b] * inverse * rows[filled - a + b, c]
                 filled += 1
                 if product > 1e100:
-                    half_logs[j], product = half_logs[j] + math.log(product), 1.0
+                    half_logs[j] = half_logs[j] + math.log(product)
+                    product = 1.0
             if filled + q > len(rows) or g == levels - 1:
                 gram = np.dot(rows[:filled].T, rows[:filled])
                 for a in range(r):
@@ -96,8 +98,13 @@ def eliminate_levels(
     B = Zᵀ[X y] are multiplied by F. The crossed effects' S and B become Schur complements.
     """
     kind, start, owner, first_link, linked = layout
-    n_nested, Q, r, half_log = start[-1], A.shape[1], B.shape[1], 0.0
-    L, loaded, work = np.empty((Q, Q)), np.empty((Q, Q)), np.empty(Q)
+    n_nested = start[-1]
+    Q = A.shape[1]
+    r = B.shape[1]
+    half_log = 0.0
+    L = np.empty((Q, Q))
+    loaded = np.empty((Q, Q))
+    work = np.empty(Q)
     for i in range(len(kind)):
         k = kind[i]
         first = start[i]
@@ -129,7 +136,8 @@ def eliminate_levels(
         _whiten(A, i, q, V, np.int64(0), begin, end, work)
         for a in range(q):
             for e in range(begin, end):
-                effect, value = linked[e], V[a, e]
+                effect = linked[e]
+                value = V[a, e]
                 for c in range(r):
                     B[effect, c] -= value * B[first + a, c]
                 if effect >= n_nested:
@@ -138,10 +146,8 @@ def eliminate_levels(
                         S[row, np.uint64(linked[f] - n_nested)] -= value * V[a, f]
                     continue
                 parent = owner[effect]
-                place, later = (
-                    effect - start[parent],
-                    linked[first_link[parent] : first_link[parent + 1]],
-                )
+                place = effect - start[parent]
+                later = linked[first_link[parent] : first_link[parent + 1]]
                 for f in range(e - place, end):
                     if linked[f] < start[parent + 1]:
                         A[parent, place, linked[f] - start[parent]] -= value * V[a, f]
@@ -155,7 +161,8 @@ def eliminate_levels(
 
 @compiled
 def _find(ordered: Array, value: int) -> int:
-    low, high = 0, len(ordered) - 1
+    low = 0
+    high = len(ordered) - 1
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
@@ -190,16 +197,21 @@ def effect_variances(
     `crossed` is the covariance of the crossed effects. Both it and the result are for σ = 1.
     """
     _, start, owner, first_link, linked = layout
-    n_nested, variances = start[-1], np.zeros(len(effects))
+    n_nested = start[-1]
+    variances = np.zeros(len(effects))
     size = n_nested + len(crossed)
-    load, is_listed, listed = np.zeros(size), np.zeros(size, np.bool_), np.empty(size, np.int64)
+    load = np.zeros(size)
+    is_listed = np.zeros(size, np.bool_)
+    listed = np.empty(size, np.int64)
     for row in range(len(effects)):
         count, total = 0, 0.0
         for j in range(effects.shape[1]):
             effect = effects[row, j]
             load[effect] += values[row, j]
             if values[row, j] != 0 and not is_listed[effect]:
-                is_listed[effect], listed[count], count = True, effect, count + 1
+                is_listed[effect] = True
+                listed[count] = effect
+                count = count + 1
         while True:  # pass the earliest nested level's load on to the effects that it links to
             earliest = n_nested
             for j in range(count):
@@ -214,14 +226,17 @@ def effect_variances(
                 total += whitened * whitened
                 for e in range(first_link[i], first_link[i + 1]):
                     if not is_listed[linked[e]]:
-                        is_listed[linked[e]], listed[count], count = True, linked[e], count + 1
+                        is_listed[linked[e]] = True
+                        listed[count] = linked[e]
+                        count = count + 1
                     load[linked[e]] -= V[a, e] * whitened
             kept = 0
             for j in range(count):
                 if listed[j] < start[i + 1]:
                     load[listed[j]], is_listed[listed[j]] = 0.0, False
                 else:
-                    listed[kept], kept = listed[j], kept + 1
+                    listed[kept] = listed[j]
+                    kept = kept + 1
             count = kept
         for j in range(count):
             covariances = crossed[listed[j] - n_nested]

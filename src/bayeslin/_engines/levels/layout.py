@@ -39,7 +39,8 @@ class EffectLayout:
             if k not in moving and (not self.nested or groups.is_nested(self.nested[-1], k)):
                 self.nested.append(k)
         self.crossed = [k for k in order if k not in self.nested]
-        self.base, self.n_effects = [0] * len(levels), 0
+        self.base = [0] * len(levels)
+        self.n_effects = 0
         for k in self.nested + self.crossed:
             self.base[k], self.n_effects = (
                 self.n_effects,
@@ -80,7 +81,8 @@ class EffectLayout:
 
     def triangles(self, k: int) -> Array:
         """Each level's triangle, (levels, q, q)."""
-        level, q = self.groups.levels[k], self.q[k]
+        level = self.groups.levels[k]
+        q = self.q[k]
         rows = level.triangles[:, :, :q].reshape(-1, q) @ self.to_standard(k, level.origin)
         return np.asarray(rows.reshape(-1, q, q))
 
@@ -111,7 +113,8 @@ class EffectLayout:
         cuts = np.cumsum([self.q[k] for k in order])[:-1]
         all_effects, all_values = np.hsplit(effects, cuts), np.hsplit(values, cuts)
         for k in self.moving:
-            place, span = order.index(k), self.span(k)
+            place = order.index(k)
+            span = self.span(k)
             dense = np.zeros((len(effects), span.stop - span.start))
             np.put_along_axis(dense, all_effects[place] - span.start, all_values[place], axis=1)
             all_effects[place] = np.broadcast_to(np.arange(span.start, span.stop), dense.shape)
@@ -159,13 +162,12 @@ class EffectLayout:
     def nested_part(self) -> tuple[kernel.Layout, Array, Array]:
         """The kernel's layout; and its blocks A and links V, padded to the widest grouping."""
         kind = np.repeat(np.array(self.nested, int), [self.sizes[k] for k in self.nested])
-        widths, order = np.array(self.q)[kind], self.nested + self.crossed
+        widths = np.array(self.q)[kind]
+        order = self.nested + self.crossed
         A = np.zeros((len(kind), self.width, self.width))
-        levels, effects, values = (
-            [np.zeros(0, np.int32)],
-            [np.zeros(0, np.int32)],
-            [np.zeros((self.width, 0))],
-        )
+        levels = [np.zeros(0, np.int32)]
+        effects = [np.zeros(0, np.int32)]
+        values = [np.zeros((self.width, 0))]
         for place, a in enumerate(self.nested):
             first = sum(self.sizes[k] for k in self.nested[:place])
             A[first : first + self.sizes[a], : self.q[a], : self.q[a]] = self._blocks(a)
@@ -177,7 +179,8 @@ class EffectLayout:
         where = np.concatenate(levels), np.concatenate(effects)
         shape = len(kind), self.n_effects
         pattern = sparse.coo_array((np.arange(len(where[0])), where), shape).tocsr()
-        start, owner = np.append(0, np.cumsum(widths)), np.repeat(np.arange(len(kind)), widths)
+        start = np.append(0, np.cumsum(widths))
+        owner = np.repeat(np.arange(len(kind)), widths)
         layout = (
             kind,
             start,

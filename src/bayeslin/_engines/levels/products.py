@@ -45,7 +45,9 @@ class PlainProducts(Products):
 
     def __init__(self, layout: EffectLayout, centre: Array, ones: Array, columns: Array) -> None:
         self.layout = layout
-        self._centre, self._ones, self._columns = centre, ones, columns
+        self._centre = centre
+        self._ones = ones
+        self._columns = columns
         first = (layout.nested or layout.crossed)[0]
         within = layout.groups.levels[first].within @ columns
         self.triangles, self.rows = layout.triangles(first), self._level_rows(first)

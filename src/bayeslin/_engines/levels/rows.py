@@ -107,7 +107,8 @@ class GroupedRows:
     @property
     def cost(self) -> float:
         """Roughly, the nanoseconds that one more node takes."""
-        layout, r = self.layout, len(self.columns)
+        layout = self.layout
+        r = len(self.columns)
         first = 4_000 + 3 * r**3 + layout.n_nested * (30 + r * r / 8)
         if len(layout.sizes) == len(layout.nested) == 1:
             return first

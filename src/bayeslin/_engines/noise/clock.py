@@ -36,12 +36,14 @@ class Clock:
         return Clock(median, unit, is_whole=False)
 
     def __str__(self) -> str:
-        step, unit = float(self.step), str(self.unit)
+        step = float(self.step)
+        unit = str(self.unit)
         for smaller, factor in (
             (("hour", 24), ("minute", 60), ("second", 60)) if unit == "day" else ()
         ):
             if step < 0.999:
-                step, unit = step * factor, smaller
+                step = step * factor
+                unit = smaller
         return f"{step:.4g} {unit}{'s' * (round(step, 3) != 1)}" if unit else f"{step:.4g}"
 
     def steps(self, gaps: Array) -> Array:

@@ -94,7 +94,9 @@ class FreeCovariance(Correlation):
 
     def gradient(self, points: Array, scores: Array, with_prior: bool) -> Array:
         """By the scales, of a function whose derivatives by Σ are `scores`."""
-        m, rows, roots = self.n_visits, self._whitenings(points), self._roots(points)
+        m = self.n_visits
+        rows = self._whitenings(points)
+        roots = self._roots(points)
         by_rows = -2 * roots.transpose(0, 2, 1) @ scores @ self.covariances(points)
         by_logs: Array = np.zeros(m)
         if with_prior:
@@ -111,7 +113,8 @@ class FreeCovariance(Correlation):
         return {f"sd({name})": sd for name, sd in zip(self.schedule.names, sds, strict=True)}
 
     def named(self, points: Array) -> dict[str, Array]:
-        names, covariances = self.schedule.names, self.covariances(points)
+        names = self.schedule.names
+        covariances = self.covariances(points)
         sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
         return {
             f"cor({names[i]}, {names[j]})": covariances[:, i, j] / (sds[:, i] * sds[:, j])
@@ -159,7 +162,8 @@ class FreeCovariance(Correlation):
     ) -> None:
         """`reached` has each path's draws by visit. A row is drawn given those and the seen."""
         seen, visits = _places(rows)
-        given, paths = seen.copy(), []
+        given = seen.copy()
+        paths = []
         for row, (path, visit) in enumerate(zip(rows.paths.tolist(), visits.tolist(), strict=True)):
             drawn = {} if path == NO_SUBJECT else reached.setdefault(path, {})
             given[row] += sum(1 << earlier for earlier in drawn if earlier != visit)

@@ -68,13 +68,15 @@ def _whitening(covariances: Array, visits: Array, parents: Array) -> Array:
     rows = np.zeros((len(covariances), len(visits), m))
     for node in range(len(covariances)):
         for history in range(len(visits)):
-            row, visit = rows[node, history], visits[history]
+            row = rows[node, history]
+            visit = visits[history]
             with_visit = covariances[node, visit]
             row[visit] = 1.0
             variance = with_visit[visit]
             before = parents[history]
             while before >= 0:
-                earlier, reach = rows[node, before], visits[before] + 1
+                earlier = rows[node, before]
+                reach = visits[before] + 1
                 overlap = 0.0
                 for j in range(reach):
                     overlap += earlier[j] * with_visit[j]
@@ -107,10 +109,8 @@ class VisitFilter:
             is_seen = slack == 0
             variances = np.where(is_seen, 1.0, slack)
             columns /= np.sqrt(variances)[:, None]
-            seen, seen_order = (
-                columns[is_seen],
-                order_of(order["series"][is_seen], visits[codes][is_seen]),
-            )
+            seen = columns[is_seen]
+            seen_order = order_of(order["series"][is_seen], visits[codes][is_seen])
             variances[is_seen] = self.whiten(seen, seen_order, 0.0)
             columns[is_seen] = seen
             return variances
@@ -133,14 +133,17 @@ class VisitFilter:
 @compiled(fastmath={"reassoc", "contract"})
 def _whiten(columns: Array, rows: Array, visits: Array, parents: Array, codes: Array) -> None:
     for i in range(len(codes) - 1, -1, -1):  # backwards, so that earlier rows are still plain
-        weights, target = rows[codes[i]], columns[i]
+        weights = rows[codes[i]]
+        target = columns[i]
         target *= weights[visits[codes[i]]]
-        before, j = parents[codes[i]], i - 1
+        before = parents[codes[i]]
+        j = i - 1
         while before >= 0:
             weight = weights[visits[before]]
             for c in range(len(target)):
                 target[c] += weight * columns[j, c]
-            before, j = parents[before], j - 1
+            before = parents[before]
+            j = j - 1
 
 
 @compiled(fastmath={"reassoc", "contract"})
@@ -167,9 +170,11 @@ def _along_ancestors(rows: Array, parents: Array, codes: Array, products: Array)
             totals[codes[i], lag] += products[i, lag]
     totals[:, 0] /= 2
     for history in range(len(rows)):
-        before, lag = history, 0
+        before = history
+        lag = 0
         while before >= 0:
             for j in range(rows.shape[1]):
                 sums[history, j] += totals[history, lag] * rows[before, j]
-            before, lag = parents[before], lag + 1
+            before = parents[before]
+            lag = lag + 1
     return sums

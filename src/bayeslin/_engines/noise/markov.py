@@ -65,7 +65,8 @@ class Markov(Correlation, ABC):
     ) -> None:
         """`reached` has the time and the state at which each path ends."""
         order = np.lexsort([rows.times, rows.paths])
-        paths, times = rows.paths[order].tolist(), rows.times[order]
+        paths = rows.paths[order].tolist()
+        times = rows.times[order]
         gaps = np.diff(times, prepend=0)
         is_first = np.diff(rows.paths[order], prepend=np.nan) != 0
         for i in np.flatnonzero(is_first).tolist():

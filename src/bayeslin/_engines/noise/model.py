@@ -152,8 +152,10 @@ class NoiseModel:
         factor: Array | float = 1.0
         share: Array | float = 1.0
         if levels:
-            factor, share = levels[0].precision[levels[1]], levels[0].share[levels[1]]
-            t, variance = t * np.sqrt(factor), variance * factor
+            factor = levels[0].precision[levels[1]]
+            share = levels[0].share[levels[1]]
+            t = t * np.sqrt(factor)
+            variance = variance * factor
         rows = self._expanded(point[self.of_likelihood], t, variance, sides, reweighting.n_nodes)
         precision = share * (reweighting.precision(rows) if self.likelihood else rows.weight)
         if caution is not None:

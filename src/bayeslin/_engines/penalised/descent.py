@@ -97,7 +97,8 @@ def _solve_support(
                 _remove(factor, size, i)
                 size -= 1
                 for later in range(i, size):
-                    support[later], downhill[later] = support[later + 1], downhill[later + 1]
+                    support[later] = support[later + 1]
+                    downhill[later] = downhill[later + 1]
         if share == 1:
             break
     return size
@@ -133,7 +134,8 @@ def _sweep(
             continue  # it may only repeat a column that has just come in
         for i in range(size):
             factor[i, size] = column[i]
-        factor[size, size], support[size] = math.sqrt(max(pivot, DAMPING)), j
+        factor[size, size] = math.sqrt(max(pivot, DAMPING))
+        support[size] = j
         size += 1
         u[j] = math.copysign(excess / curvature, correlation[j])
         _subtract_row(correlation, u[j], gram, j)
@@ -161,7 +163,9 @@ def descend(
     """
     m = len(u)
     correlation, threshold = np.empty(m), np.empty(m)  # c − Gu, and λ·cost
-    downhill, scratch, violates = np.empty(m), np.empty(m), np.empty(m)
+    downhill = np.empty(m)
+    scratch = np.empty(m)
+    violates = np.empty(m)
     is_stale = True
     for row in range(len(penalties)):
         for j in range(m):
@@ -174,7 +178,8 @@ def descend(
                 for i in range(size):
                     _subtract_row(correlation, u[support[i]], gram, support[i])
                 is_stale = False
-            allowed, worst = tolerance, 0.0
+            allowed = tolerance
+            worst = 0.0
             for i in range(size):
                 j = support[i]
                 pull = ridge[j] * u[j] + math.copysign(threshold[j], u[j])

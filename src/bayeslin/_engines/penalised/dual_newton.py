@@ -38,7 +38,8 @@ def dual_newton(
             step = -np.linalg.solve(columns @ columns.T + np.eye(len(z)), gradient)
         except np.linalg.LinAlgError:
             break
-        change, share = step @ A, 1.0
+        change = step @ A
+        share = 1.0
         # Judge by the slope at the far end: near the optimum, rounding hides changes of value.
         most = -0.1 * gradient @ step
         while (r + share * step - z) @ step + shrunk(correlation + share * change) @ change > most:

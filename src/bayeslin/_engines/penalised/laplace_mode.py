@@ -21,9 +21,12 @@ def laplace_mode(
     """The mode θ, its coordinates, and the effective number of coefficients."""
     laplace = joined([part for _, part in priors.stated("laplace")])
     assert laplace is not None
-    columns, mean, scale = laplace.columns, laplace.mean, laplace.root
+    columns = laplace.columns
+    mean = laplace.mean
+    scale = laplace.root
     normal = priors.gaussian or GaussianPrior.on_nothing()
-    proper, d = np.append(columns, normal.columns), len(columns)
+    proper = np.append(columns, normal.columns)
+    d = len(columns)
     flat = eliminate(System.of(moments, priors.intercept, priors.has_flat_intercept), proper)
 
     # Measure from the priors' means. The Normal coefficients, as mean + root·v/σ, cost ½‖v‖².
@@ -31,7 +34,8 @@ def laplace_mode(
     theta[proper] = np.append(mean, normal.mean)
     is_seen = np.sqrt(column_squares(flat.rest[:, :-1])) > flat.tolerance()[:-1]
     seen = flat.rest[:, :-1] * is_seen
-    A, z = seen[:, :d], flat.rest[:, -1] - seen @ theta[proper]
+    A = seen[:, :d]
+    z = flat.rest[:, -1] - seen @ theta[proper]
     B = normal.times_root(seen[:, d:]) / noise_sd
     rest, regression = without_ridge(B, np.column_stack([A, z]))
 

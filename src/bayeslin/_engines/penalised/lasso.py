@@ -104,12 +104,16 @@ def solve_exactly(
     # The elastic net's matrix changes with the penalty, so its factor cannot be carried along.
     run = 1 if ridge.any() else len(penalties)
     for first in range(0, len(penalties), run):
-        rows, own, active = slice(first, first + run), penalties[first] * ridge, np.flatnonzero(u)
-        size, support = len(active), np.zeros(len(u), np.intp)
+        rows = slice(first, first + run)
+        own = penalties[first] * ridge
+        active = np.flatnonzero(u)
+        size = len(active)
+        support = np.zeros(len(u), np.intp)
         matrix = gram[np.ix_(active, active)]
         matrix.flat[:: size + 1] += own[active] + DAMPING
         try:
-            factor[:size, :size], support[:size] = np.linalg.cholesky(matrix).T, active
+            factor[:size, :size] = np.linalg.cholesky(matrix).T
+            support[:size] = active
         except np.linalg.LinAlgError:  # a cold start is slower, but needs no factor
             size, u[:] = 0, 0
         state = factor, support, size, u, path[rows]
@@ -127,19 +131,22 @@ class _WorkingSet:
         self._vectors, self._gram = np.zeros((0, len(problem.z))), np.zeros((0, 0))
 
     def add(self, new: Array) -> None:
-        old, m = len(self.columns), len(self.columns) + len(new)
+        old = len(self.columns)
+        m = len(self.columns) + len(new)
         if m == old:
             return
         if m > len(self._gram):
             room = min(2 * m + _FEW_COLUMNS, len(self.is_outside))
             vectors, gram = np.empty((room, len(self.problem.z))), np.empty((room, room))
-            vectors[:old], gram[:old, :old] = self._vectors[:old], self._gram[:old, :old]
+            vectors[:old] = self._vectors[:old]
+            gram[:old, :old] = self._gram[:old, :old]
             self._vectors, self._gram = vectors, gram
         added = self._vectors[old:m]
         np.multiply(self.problem.A[:, new].T, self.problem.unit[new, None], out=added)
         self._gram[old:m, :m] = added @ self._vectors[:m].T
         self._gram[:old, old:m] = self._gram[old:m, :old].T
-        self.columns, self.is_outside[new] = np.append(self.columns, new), False
+        self.columns = np.append(self.columns, new)
+        self.is_outside[new] = False
 
     def admit(self, pressure: Array, most: int) -> None:
         """Add the outsiders whose correlation, as a share of their threshold, is near 1 or more."""
@@ -162,23 +169,30 @@ class _WorkingSet:
 
 def _follow(problem: Lasso, penalties: Array, advance: Callable[[float], None]) -> Array:
     """u for falling penalties, of which the first zeroes everything."""
-    (rows, d), length = problem.A.shape, float(np.linalg.norm(problem.z))
-    path, working = np.zeros((len(penalties), d)), _WorkingSet(problem)
+    rows, d = problem.A.shape
+    length = float(np.linalg.norm(problem.z))
+    path = np.zeros((len(penalties), d))
+    working = _WorkingSet(problem)
     is_screened = d > max(rows, _FEW_COLUMNS)
     if not is_screened:
         working.add(np.flatnonzero(working.is_outside))
-    done, correlation = 1, problem.products
+    done = 1
+    correlation = problem.products
     while done < len(penalties):
-        start, batch = path[done - 1], penalties[done:]
+        start = path[done - 1]
+        batch = penalties[done:]
         most = max(64, int(np.count_nonzero(start)))
         if len(working.columns) > _MANY_COLUMNS:
             batch = batch[:_SHORT_BATCH]
         if problem.l1_ratio < 1 and most > max(2 * rows, 64):
             ridge = batch[0] * np.where(problem.lengths > 0, problem.ridge, 1)
-            A, z, threshold = problem.unit_columns, problem.z, batch[0] * problem.cost
+            A = problem.unit_columns
+            z = problem.z
+            threshold = batch[0] * problem.cost
             found = dual_newton(A, z, threshold, ridge, start, _ACCEPTED * length)
             if found is not None:
-                path[done], correlation = found, (z - A @ found) @ A
+                path[done] = found
+                correlation = (z - A @ found) @ A
                 done += 1
                 advance(1)
                 continue
@@ -188,9 +202,11 @@ def _follow(problem: Lasso, penalties: Array, advance: Callable[[float], None]) 
             # Correlations shrink with the penalty, so judge them halfway through the batch.
             midway = math.sqrt(batch[-1]) * math.sqrt(penalties[done - 1])
             working.admit(np.abs(correlation) / problem.cost / midway, most)
-        u, columns = working.solve(batch, start, _SOLVED * length), working.columns
+        u = working.solve(batch, start, _SOLVED * length)
+        columns = working.columns
 
-        correlations, thresholds = working.correlations(u), batch[:, None] * problem.cost
+        correlations = working.correlations(u)
+        thresholds = batch[:, None] * problem.cost
         allowed = (_ACCEPTED * length + 64 * EPS * np.abs(u).sum(axis=1))[:, None]
         slope = correlations[:, columns] - batch[:, None] * problem.ridge[columns] * u
         bound = thresholds[:, columns]
@@ -207,6 +223,7 @@ def _follow(problem: Lasso, penalties: Array, advance: Callable[[float], None]) 
         if solved < len(batch):
             working.admit((np.abs(correlations[solved:]) / thresholds[solved:]).max(axis=0), most)
         if solved:
-            done, correlation = done + solved, correlations[solved - 1]
+            done = done + solved
+            correlation = correlations[solved - 1]
         advance(solved)
     return path

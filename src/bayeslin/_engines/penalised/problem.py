@@ -40,7 +40,8 @@ class Penalised:
 
     @cached_property
     def _lasso(self) -> Lasso:
-        root, lengths = self.moments.root(self.intercept), self._spread * math.sqrt(self.moments.n)
+        root = self.moments.root(self.intercept)
+        lengths = self._spread * math.sqrt(self.moments.n)
         z = root[:, -1] * (lengths[-1] > 0)
         return Lasso(root[:, :-1], z, lengths[:-1], self.scales, self.l1_ratio)
 
@@ -66,7 +67,9 @@ class Penalised:
         """A row for each positive penalty, in natural units."""
         if self.l1_ratio:
             return self._lasso.path(penalties)
-        s, b, V = self.spectrum.s, self.spectrum.b, self.spectrum.V
+        s = self.spectrum.s
+        b = self.spectrum.b
+        V = self.spectrum.V
         return np.asarray((V @ (s * b / (s * s + penalties[:, None])).T).T / self.scales)
 
     @property

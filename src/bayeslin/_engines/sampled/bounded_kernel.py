@@ -59,7 +59,8 @@ def advance(
     residual = rows[:, d] - w @ A
     for _ in range(_SWEEPS):
         for j in range(len(directions)):
-            direction, image = directions[j], images[j]
+            direction = directions[j]
+            image = images[j]
             low, high = -math.inf, math.inf
             for i in range(d):
                 if direction[i] != 0:

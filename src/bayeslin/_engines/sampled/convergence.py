@@ -21,7 +21,8 @@ def _normal_scores(values: Array) -> Array:
     usual = special.ndtri((np.arange(size) + 0.625) / (size + 0.25))
     for row, draws in zip(scores, values.reshape(-1, size), strict=True):
         order = np.argsort(draws)
-        row[order], ordered = usual, draws[order]
+        row[order] = usual
+        ordered = draws[order]
         repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
         # Folding ties the two draws beside the median. Their order moves R-hat by about 1e-5.
         repeats = repeats[:0] if len(repeats) == 1 and repeats[0] == 0 else repeats
@@ -51,7 +52,8 @@ def r_hat(values: Array) -> Array:
 
 def effective_size(values: Array) -> Array:
     z = _normal_scores(_split(values))
-    n, total = z.shape[2], z.shape[1] * z.shape[2]
+    n = z.shape[2]
+    total = z.shape[1] * z.shape[2]
     within, whole = _variances(z)
     spectrum = np.fft.rfft(z - z.mean(axis=2, keepdims=True), 2 * n)
     autocovariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, :n] / n

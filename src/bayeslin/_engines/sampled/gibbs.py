@@ -148,10 +148,14 @@ class _Chain:
         length: int,
     ) -> None:
         """Chains start apart, so that R-hat can tell."""
-        self._gibbs, self._reduction, self._data, self._rng = gibbs, reduction, data, rng
+        self._gibbs = gibbs
+        self._reduction = reduction
+        self._data = data
+        self._rng = rng
         self._node = reduction.first_node(rng)
         self.bounded = BoundedStep(reduction.block, rng) if reduction.block else None
-        noise, first = reduction.noise_at(self._node), data[self._node]
+        noise = reduction.noise_at(self._node)
+        first = data[self._node]
         self._sizes = np.bincount(gibbs.kinds, minlength=kernel.LAPLACE + 1).astype(float)
         self._learning = np.flatnonzero(self._sizes[: kernel.NOISE]).tolist()  # the kinds with a τ
         self._columns = np.arange(len(gibbs.kinds))
@@ -197,7 +201,9 @@ class _Chain:
         return response[:rank], float(response[rank:] @ response[rank:])
 
     def _move(self, u: Array) -> None:
-        gibbs, reduction, scales = self._gibbs, self._reduction, self._scales
+        gibbs = self._gibbs
+        reduction = self._reduction
+        scales = self._scales
         sd = scales[kernel.NOISE]
         log_priors: Any = 0.0
         if reduction.sds is not None:

@@ -50,9 +50,11 @@ def draw_noise(rng: Generator, sd: float, dof: float, Q: float, kind: int, scale
     left = int(1000 * rng.random())
     right = 999 - left
     while left and _log_noise(sd * math.exp(low), dof, Q, kind, scale) > floor:
-        low, left = low - width, left - 1
+        low = low - width
+        left = left - 1
     while right and _log_noise(sd * math.exp(high), dof, Q, kind, scale) > floor:
-        high, right = high + width, right - 1
+        high = high + width
+        right = right - 1
     for _ in range(200):
         step = low + (high - low) * rng.random()
         if _log_noise(sd * math.exp(step), dof, Q, kind, scale) >= floor:
@@ -153,13 +155,16 @@ def _factor_by_rotations(A: Array, root: Array, is_tall: bool) -> Array:
             row[a] = A[i, a] * root[a] if is_tall else A[a, i] * root[i]
         for a in range(size):
             length = math.sqrt(L[a, a] ** 2 + row[a] ** 2)
-            cos, sin = L[a, a] / length, row[a] / length
-            kept, rest = L[a, a:], row[a:]
+            cos = L[a, a] / length
+            sin = row[a] / length
+            kept = L[a, a:]
+            rest = row[a:]
             for c in range(len(rest)):
                 kept[c], rest[c] = cos * kept[c] + sin * rest[c], cos * rest[c] - sin * kept[c]
     for a in range(size):  # the rows of Lᵀ were built, since those are contiguous
         for c in range(a):
-            L[a, c], L[c, a] = L[c, a], 0.0
+            L[a, c] = L[c, a]
+            L[c, a] = 0.0
     return L
 
 
@@ -262,7 +267,8 @@ def _update_scales(
     rate: float,
 ) -> None:
     """Each τ, and then each local variance, given u and σ."""
-    sd, totals = scales[NOISE], np.zeros(len(sizes))
+    sd = scales[NOISE]
+    totals = np.zeros(len(sizes))
     for j in range(len(u)):
         totals[kinds[j]] += abs(u[j] / sd) if kinds[j] == LASSO else (u[j] / sd) ** 2 / local[j]
     for kind in (SHRINK, HORSESHOE):
@@ -296,7 +302,8 @@ def advance(
     A, b, gram, condition, rss, dof = data
     kinds, sizes, shape, rate, noise_kind, noise_scale = priors
     local, scales, steps = state
-    d, is_free = len(local), noise_kind != KNOWN
+    d = len(local)
+    is_free = noise_kind != KNOWN
     has_stated = sizes[NORMAL] + sizes[LAPLACE] > 0
     for row in range(len(out)):
         root = roots(kinds, local, scales)
@@ -320,7 +327,10 @@ def advance(
             is_accepted = -rng.standard_exponential() < gain
             steps[kind] = min(steps[kind] * math.exp(adaptation * (is_accepted - 0.44)), 5.0)
             if is_accepted:
-                root, L, log_determinant, Q = moved_root, moved_L, moved_determinant, moved_Q
+                root = moved_root
+                L = moved_L
+                log_determinant = moved_determinant
+                Q = moved_Q
                 scales[kind], scales[NOISE] = moved[kind], moved[NOISE]
         if is_free and not has_stated:
             scales[NOISE] = draw_noise(rng, scales[NOISE], dof, rss + Q, noise_kind, noise_scale)
@@ -329,10 +339,12 @@ def advance(
         for j in range(d):
             u[j] = root[j] * standard[j]
         if is_free and has_stated:
-            Q, count = rss + _squares(_misfit(A, b, root, standard)), dof
+            Q = rss + _squares(_misfit(A, b, root, standard))
+            count = dof
             for j in range(d):
                 if kinds[j] < NOISE:
-                    Q, count = Q + standard[j] ** 2, count + 1
+                    Q = Q + standard[j] ** 2
+                    count = count + 1
             scales[NOISE] = draw_noise(rng, scales[NOISE], count, Q, noise_kind, noise_scale)
         _update_scales(rng, u, kinds, sizes, local, scales, shape, rate)
         for j in range(len(scales)):

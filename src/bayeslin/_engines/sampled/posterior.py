@@ -83,7 +83,9 @@ class SampledPosterior(JointPosterior):
     def _hold(
         self, coordinates: Coordinates, thetas: Any, others: dict[str, Array], mixing: Mixing | None
     ) -> None:
-        self.coordinates, self._thetas, self._others = coordinates, thetas, others
+        self.coordinates = coordinates
+        self._thetas = thetas
+        self._others = others
         self._sds = others["noise_sd"].ravel()
         self.theta = thetas.sum(axis=0) / self.size
         self._mixing = mixing
@@ -210,7 +212,8 @@ class SampledPosterior(JointPosterior):
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         chosen = rng.choice(self.size, size, replace=size > self.size)
-        theta, sds = self._thetas[chosen], self._sds[chosen]
+        theta = self._thetas[chosen]
+        sds = self._sds[chosen]
         if self._mixing is None:
             return Draws(theta, sds)
         seed = int(rng.integers(1 << 62))
@@ -259,7 +262,8 @@ class SampledPosterior(JointPosterior):
         if held.share is not None:
             logs *= held.share[:, None]
         efficiency = min(1.0, float(np.nanmean(self.convergence.effective_size)) / self.size)
-        smoothed, shape = logs, np.zeros(0)
+        smoothed = logs
+        shape = np.zeros(0)
         if len(logs):
             smoothed, shape = smoothed_weights(logs, efficiency)
         return replace(forecast, log_weights=smoothed), shape > MOST_PARETO_SHAPE
@@ -280,7 +284,8 @@ class SampledPosterior(JointPosterior):
         arrays: Mapping[str, Array], source: Source, sampling: Sampling
     ) -> SampledPosterior:
         priors = source.plain.priors
-        shape, others = (sampling.chains, sampling.draws), ["noise_sd", "lasso_rate"]
+        shape = (sampling.chains, sampling.draws)
+        others = ["noise_sd", "lasso_rate"]
         return SampledPosterior(
             Coordinates.from_arrays(arrays, priors.k, priors.intercept),
             shaped(arrays["theta"], *shape, priors.k),
@@ -304,7 +309,8 @@ def diagnosed(values: Array) -> tuple[Array, Array]:
     varies = np.flatnonzero(np.ptp(values, axis=(1, 2)) > 0)
     with progress("Checking the chains", len(varies)) as advance:
         for some in np.array_split(varies, len(varies) // 100 + 1):
-            r_hats[some], sizes[some] = r_hat(values[some]), effective_size(values[some])
+            r_hats[some] = r_hat(values[some])
+            sizes[some] = effective_size(values[some])
             advance(len(some))
     return r_hats, sizes
 
@@ -339,7 +345,8 @@ class Empirical:
         return np.sort(self.deviations, axis=1)
 
     def quantile(self, q: Array) -> Array:
-        rows, position = np.arange(len(self.centre)), q * (self.deviations.shape[1] - 1)
+        rows = np.arange(len(self.centre))
+        position = q * (self.deviations.shape[1] - 1)
         below, above = (
             self._sorted[rows, side(position).astype(int)] for side in (np.floor, np.ceil)
         )

@@ -69,7 +69,8 @@ def _is_exact(source: Source, reduction: Reduction) -> bool:
     spectrum, dof = _without_bounds(source, reduction)
     if is_exact_with_spare_rows(spectrum, dof):
         return reduction.block is None or _fits_within_bounds(source)
-    moments, is_tied = source.plain.moments, False
+    moments = source.plain.moments
+    is_tied = False
     if spectrum.rss == 0:
         learnt = [part.columns for _, part in source.plain.priors.learnt(moments)]
         columns = np.concatenate([np.zeros(0, int), *learnt])
@@ -120,7 +121,8 @@ def _fitted_stand_in(source: Source, sampler: Gibbs | Subsets) -> GaussianPrior 
     if not len(prior.columns):
         return None
     joint = at_peak(source)
-    sd, given = joint.sds[0], joint.given
+    sd = joint.sds[0]
+    given = joint.given
     squares = ((given.theta[0, prior.columns] - prior.mean) / sd) ** 2
     stand_in = _stand_in(prior, squares + (given.root[0, prior.columns] ** 2).sum(axis=1))
     for _ in range(_PILOTS):
@@ -157,7 +159,9 @@ def _sampled(
     first = reduction.flats[0]
     k = len(first.coordinates.centre) - 1 + first.coordinates.intercept
     sds = found.others["noise_sd"]
-    w, columns, unbounded = found.w, reduction.columns, None
+    w = found.w
+    columns = reduction.columns
+    unbounded = None
     if reduction.block:
         beside: Any = (
             np.hstack if isinstance(w, np.ndarray) else partial(sparse.hstack, format="csr")
@@ -168,7 +172,8 @@ def _sampled(
     # The other coefficients were integrated out, and are drawn last.
     rest = last.standard_normal((len(sds), len(first.kept))) * sds[:, None]
     for node in np.unique(found.node):
-        flat, draws = reduction.flats[node], np.flatnonzero(found.node == node)
+        flat = reduction.flats[node]
+        draws = np.flatnonzero(found.node == node)
         means = flat.regression[:, -1] - w[draws] @ flat.regression[:, :-1].T
         rest[draws] = means + rest[draws] @ flat.inverse.T
     mixing = _mixing(joint, found.node, sds) if joint else None

@@ -68,7 +68,8 @@ class SubsetPosterior(SampledPosterior):
 
     @cached_property
     def convergence(self) -> Convergence:
-        k, shape = len(self.theta), self._others["noise_sd"].shape
+        k = len(self.theta)
+        shape = self._others["noise_sd"].shape
         figures = np.full((2, k + len(self._parameters)), np.nan)
         usual = np.flatnonzero(np.diff(self._by_column.indptr) >= _SELDOM * self.size)
         for some in spans(len(usual), _PIECE):

@@ -34,7 +34,10 @@ class Chain:
 
         It starts from a subset of its own, so that chains which stick will disagree.
         """
-        self._reduction, self._targets, self._root, self.rng = reduction, targets, root, rng
+        self._reduction = reduction
+        self._targets = targets
+        self._root = root
+        self.rng = rng
         self._node = reduction.first_node(rng)
         self.target = targets[self._node]
         self.bounded = BoundedStep(reduction.block, rng) if reduction.block else None
@@ -77,9 +80,12 @@ class Chain:
     def promise(self) -> Array:
         """For each column, roughly its chance of joining this subset or of replacing a member."""
         (chosen, tau, sd), target = self.state, self.target
-        k, ridge, gram = len(chosen), 1 / tau**2, target.A[chosen] @ target.A.T
+        k = len(chosen)
+        ridge = 1 / tau**2
+        gram = target.A[chosen] @ target.A.T
         inverse = np.linalg.inv(gram[:, chosen] + np.diag(ridge + 1e-10 * target.squares[chosen]))
-        u, along = inverse @ target.products[chosen], inverse @ gram
+        u = inverse @ target.products[chosen]
+        along = inverse @ gram
         pivots = np.maximum(target.squares - np.einsum("ij,ij->j", gram, along), 0) + ridge
         products = target.products - u @ gram
 
@@ -97,7 +103,8 @@ def run_chains(
     reduction: Reduction, chains: list[Chain], draws: int, report: Callable[[float], None]
 ) -> Array:
     """Leave `draws` in each chain, and return its inclusion probabilities, (chains, columns)."""
-    (d, height), stage = chains[0].target.A.shape, warm_up_for(draws) // _STAGES
+    d, height = chains[0].target.A.shape
+    stage = warm_up_for(draws) // _STAGES
     promise = np.zeros(d)
     with serial_blas():  # so that a seed gives the same draws on any cores
         for length in [stage] * _STAGES + [draws]:

@@ -57,7 +57,8 @@ def _complete(
 @compiled
 def _factor(target: Target, chosen: Array, gram: Array, tau: float, L: Array, t: Array) -> float:
     """Fill L and t afresh. Q comes from the residuals, which keeps it accurate in a close fit."""
-    k, ridge = len(chosen), 1 / tau**2
+    k = len(chosen)
+    ridge = 1 / tau**2
     for i, j in enumerate(chosen):
         for c in range(i):
             L[i, c] = gram[i, c]
@@ -65,7 +66,8 @@ def _factor(target: Target, chosen: Array, gram: Array, tau: float, L: Array, t:
     u, residual = t[:k].copy(), target.z.copy()
     solve_upper(L, u)
     for i, j in enumerate(chosen):
-        column, weight = target.A[j], u[i]
+        column = target.A[j]
+        weight = u[i]
         for c in range(len(residual)):
             residual[c] -= weight * column[c]
     return _dot(residual, residual) + ridge * _dot(u, u)
@@ -132,13 +134,18 @@ def advance(
     sweep. `visits` gains, for each column, the number of moves after which it was in.
     """
     (chances, cumulative, moves), (chosen, tau, sd) = proposal, state
-    d, k, dof = len(chances), len(chosen), target.dof
+    d = len(chances)
+    k = len(chosen)
+    dof = target.dof
     room = min(d, k + SWEEPS * moves)
-    L, t, row = np.empty((room, room)), np.empty(room), np.empty(room)
+    L = np.empty((room, room))
+    t = np.empty(room)
+    row = np.empty(room)
     members = np.empty(room, np.int64)
     for i in range(k):
         members[i] = chosen[i]
-    is_integrated, Q = target.noise_kind == JEFFREYS, 0.0
+    is_integrated = target.noise_kind == JEFFREYS
+    Q = 0.0
     for _ in range(SWEEPS):
         given = 0.0 if is_integrated else sd
         tau, Q = _move_tau(rng, target, members[:k], tau, given, L, t)
@@ -152,7 +159,11 @@ def advance(
                 is_possible &= members[i] != j
             if not is_possible:
                 continue
-            rest, moved_Q, odds, pivot, part = k - drops, Q, 1.0, 0.0, 0.0
+            rest = k - drops
+            moved_Q = Q
+            odds = 1.0
+            pivot = 0.0
+            part = 0.0
             if drops:
                 _put_last(L, t, members, int(k * rng.random()), k)
                 moved_Q += t[rest] ** 2
@@ -160,7 +171,8 @@ def advance(
             if adds:
                 for i in range(rest):
                     row[i] = _dot(target.A[j], target.A[members[i]])
-                square, product = target.squares[j], target.products[j]
+                square = target.squares[j]
+                product = target.products[j]
                 pivot, part = _complete(L, t, row[:rest], square, product, 1 / tau**2)
                 moved_Q = max(moved_Q - part**2, 1e-14 * moved_Q)
                 odds /= pivot * tau * chances[j]
@@ -168,11 +180,14 @@ def advance(
                 odds *= (d - rest - 1 + target.absent) ** (1.0 if drops else -1.0)
             gain = math.log(odds) + _log_fit(moved_Q, dof, given) - _log_fit(Q, dof, given)
             if gain > -rng.standard_exponential():
-                k, Q = rest + adds, moved_Q
+                k = rest + adds
+                Q = moved_Q
                 if adds:
                     for i in range(rest):
                         L[rest, i] = row[i]
-                    members[rest], L[rest, rest], t[rest] = j, pivot, part
+                    members[rest] = j
+                    L[rest, rest] = pivot
+                    t[rest] = part
         if target.noise_kind != KNOWN:
             sd = draw_noise(rng, sd, dof, Q, target.noise_kind, target.noise_scale)
     u = t[:k].copy()

@@ -42,9 +42,11 @@ class Subsets:
         raise BayeslinError("SpikeAndSlab has no column that varies to choose. Use prior=Flat().")
 
     def _target(self, reduction: Reduction, node: int) -> Target:
-        flat, noise = reduction.flats[node], reduction.noise_at(node)
+        flat = reduction.flats[node]
+        noise = reduction.noise_at(node)
         A = np.multiply(flat.rest[:, : len(self.prior.root)].T, self.prior.root[:, None], order="C")
-        z, dof = flat.rest[:, -1].copy(), float(reduction.dof)
+        z = flat.rest[:, -1].copy()
+        dof = float(reduction.dof)
         if not isinstance(noise, float):
             if np.linalg.norm(z) <= flat.tolerance()[-1]:
                 raise BayeslinError(
@@ -75,7 +77,8 @@ class Subsets:
                 "be learnt. Check whether a predictor contains the response, or give the noise sd "
                 "(noise=0.01)."
             )
-        sizes, chosen = np.array([len(subset) for subset in subsets]), np.concatenate(subsets)
+        sizes = np.array([len(subset) for subset in subsets])
+        chosen = np.concatenate(subsets)
         entries = np.concatenate(us) * root[chosen], chosen, np.append(0, np.cumsum(sizes))
         w = sparse.csr_array(entries, shape=(len(sizes), len(root)))
         others = {"noise_sd": sds, "slab_scale": taus, "subset_size": sizes}

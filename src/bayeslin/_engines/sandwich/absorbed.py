@@ -42,7 +42,8 @@ class Absorbed(AtNode):
         return self.groups.finest(groupings)
 
     def whitener(self, nested: Sequence[int] | None = None) -> Whitener:
-        given, layout = self.joint.nodes.conditionals[0], self.joint.nodes.grouped.layout
+        given = self.joint.nodes.conditionals[0]
+        layout = self.joint.nodes.grouped.layout
         plain = super().whitener()
         explained = given.regression[:, :-1] @ plain.matrix
         explained[:, 0] += given.regression[:, -1]
@@ -65,7 +66,8 @@ class Absorbed(AtNode):
     def _level_columns(self, nested: Sequence[int], width: int) -> dict[int, Array]:
         """Tables that give an orthonormal basis of the other levels, less the nested ones."""
         others = [k for k in range(len(self.groups.levels)) if k not in nested]
-        gram, tables = self._products(others, others), {}
+        gram = self._products(others, others)
+        tables = {}
         scale = gram.diagonal() ** -0.5
         if nested:
             products = self._products(nested, others)
@@ -98,7 +100,8 @@ class Absorbed(AtNode):
 
     def _effects(self, ks: Sequence[int], products: Array) -> Effects:
         """These groupings alone, beside columns of which only ZᵀC is known."""
-        m, levels = products.shape[1], []
+        m = products.shape[1]
+        levels = []
         for k, own in zip(ks, self._by_grouping(ks, products), strict=True):
             root = np.sqrt(self.groups.levels[k].weights)[:, None]
             triangles = np.hstack([root, own / root])[:, None]

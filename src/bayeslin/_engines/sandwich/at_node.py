@@ -24,7 +24,8 @@ class AtNode(LeastSquares):
 
     @classmethod
     def of_node(cls, joint: NodePosterior, sampling_weight: float | None) -> AtNode:
-        root, sd = joint.given.root[0], float(joint.sds[0])
+        root = joint.given.root[0]
+        sd = float(joint.sds[0])
         return cls(joint, root, sd, joint.system.dof, sampling_weight)
 
     @cached_property
@@ -68,7 +69,8 @@ class AtNode(LeastSquares):
         Where θ drifts with σ, a row moves θ through σ as well. It then has a second e, which is
         its score for σ once θ follows, and a second u, which lies along that drift.
         """
-        nodes, rows = self.joint.nodes, self._linear(query)
+        nodes = self.joint.nodes
+        rows = self._linear(query)
         sds = np.sqrt(NoiseLaw.of(nodes, query).whitened)
         u = rows.query.times(self._white_root) / sds
         e = (y - rows.query.times(self.joint.theta) - rows.offset)[:, None] / (self.sd * sds)

@@ -108,13 +108,15 @@ class Errors:
 
     def law(self, c: Array) -> tuple[Array, Array]:
         """Each contrast's variance and df, of which `is_blind` says whether they mean anything."""
-        unit, squared_length = directions(c), column_squares(c.T)
+        unit = directions(c)
+        squared_length = column_squares(c.T)
         if self.hc1 is None:
             variance, df = self.hc2[0].law(unit)
             of_prior = self._of_prior(unit)
             variance = np.maximum(variance, 0) + of_prior
             return variance * squared_length, self._beside_prior(df, of_prior)
-        variance, df = self.measured(unit), self.least_df(unit)
+        variance = self.measured(unit)
+        df = self.least_df(unit)
         if self.widens:
             variance, df = _beside_one_way(
                 variance, df, [_hc1_shortfall(m, unit, df) for m in self.hc2]
@@ -143,7 +145,8 @@ class Errors:
             return np.nan, np.nan
         turn = np.linalg.svd(c @ self.root, full_matrices=False)[0].T
         axes = turn @ c  # these are uncorrelated
-        variance, df = self.measured(axes), self.sizes.min() - 1.0
+        variance = self.measured(axes)
+        df = self.sizes.min() - 1.0
         if self.hc1 is None:
             df = wishart_df(self.hc2[0].satterthwaite, c)
             df = float(self._beside_prior(df, float(np.mean(self._of_prior(c)))))

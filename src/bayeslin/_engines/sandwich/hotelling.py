@@ -17,7 +17,9 @@ _MOST_WORK = 2e10  # multiplications, beyond which the pairs of clusters are not
 
 def wishart_df(summary: Satterthwaite, c: Array) -> float:
     """For orthonormal contrasts, (q, columns), of which the residuals bear on every mix."""
-    q, p, kept = len(c), len(summary.seen), summary.kept
+    q = len(c)
+    p = len(summary.seen)
+    kept = summary.kept
     c = np.pad(c, ((0, 0), (0, p - c.shape[1])))
     seen, turn = np.linalg.eigh(c @ summary.seen @ c.T)
     c = (turn / np.sqrt(seen)).T @ c
@@ -55,7 +57,8 @@ def wishart_df(summary: Satterthwaite, c: Array) -> float:
 
 def _from_single_contrasts(summary: Satterthwaite, c: Array, loads: Array) -> float:
     """The pairs of clusters are taken to add as large a share as they do for each contrast."""
-    q, copies = len(c), summary.kept.copies
+    q = len(c)
+    copies = summary.kept.copies
     inverse_df = float(np.mean(1 / summary(c)))
     of_kept = float(np.mean(copies @ (loads**2).sum(axis=1) ** 2))
     if of_kept < inverse_df / 4:  # the kept clusters say little, so D is taken for a Wishart's

@@ -12,9 +12,12 @@ def cross_products(rows: Array, codes: Array, size: int) -> Array:
     width = rows.shape[1]
     sums = np.zeros((size, width * (width + 1) // 2))
     for i in range(len(rows)):
-        own, row, start = sums[codes[i]], rows[i], np.uint64(0)
+        own = sums[codes[i]]
+        row = rows[i]
+        start = np.uint64(0)
         for a in range(np.uint64(width)):  # unsigned indices need no test, so this is vectorised
-            value, stop = row[a], a + np.uint64(1)
+            value = row[a]
+            stop = a + np.uint64(1)
             for b in range(stop):
                 own[start + b] += value * row[b]
             start += stop

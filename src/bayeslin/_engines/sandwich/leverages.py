@@ -42,7 +42,9 @@ class Leverages:
     @staticmethod
     def joined(parts: Sequence[Leverages]) -> Leverages:
         rank = max(part.rows.shape[1] for part in parts)
-        rows, values, slack = [], [], []
+        rows = []
+        values = []
+        slack = []
         for part in parts:
             padding = (0, 0), (rank - part.rows.shape[1], 0)
             rows.append(np.pad(part.rows, (*padding, (0, 0))))

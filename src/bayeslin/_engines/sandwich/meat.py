@@ -82,7 +82,8 @@ class Meat:
 
     def law(self, c: Array) -> tuple[Array, Array]:
         """The variance and the df of contrasts of length 1."""
-        variance, df = quadratic(self.matrix, c), self.satterthwaite(c)
+        variance = quadratic(self.matrix, c)
+        df = self.satterthwaite(c)
         if self.sizes is None:
             return variance, df
         factor, df = self.sizes.widened(c, df, self.n_clusters)
@@ -172,7 +173,8 @@ class HC2:
 
     def of_members(self, white: Array, codes: Array, weights: Array | None) -> Meat:
         """From all the rows of some clusters, which is cheaper where those are fewer than p."""
-        order, counts = np.argsort(codes), np.bincount(codes)
+        order = np.argsort(codes)
+        counts = np.bincount(codes)
         starts = np.cumsum(counts) - counts
 
         def pieces() -> Iterator[Array]:

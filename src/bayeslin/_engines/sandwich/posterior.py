@@ -83,7 +83,8 @@ class SandwichPosterior(JointPosterior):
     def _leave_out(self, plain: LeaveOut, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
         """The plain model's residual, set against the noise that every row has."""
         (error, *_), n_unreliable = plain(held, False)
-        query, df = replace(held.query, noise=np.ones(len(error))), self.plain.dof - 1
+        query = replace(held.query, noise=np.ones(len(error)))
+        df = self.plain.dof - 1
         residual = held.y - self.mean(query)
         # This is the share of the squared residuals that the other rows have.
         left = 1 - held.mass * residual * error / (self.plain.sd**2 * self.plain.dof)
@@ -129,7 +130,8 @@ class SandwichPosterior(JointPosterior):
 
     def _parts(self, query: Query, with_df: bool = True) -> _Parts:
         """Without df, the parts are variances. With them, they are squared scales."""
-        c, rest = self.plain.whitened(query), self.plain.level_variances(query)
+        c = self.plain.whitened(query)
+        rest = self.plain.level_variances(query)
         rest_df: Array | float = self.plain.dof
         if query.noise is not None:
             squares, rest_df, inflation = self.plain.noise(query)
@@ -137,7 +139,8 @@ class SandwichPosterior(JointPosterior):
             # The levels' effects are normal, so they thin the noise's tails as they take over.
             thinning = np.divide(rest, squares, out=np.ones(len(rest)), where=squares > 0)
             rest_df = np.minimum(rest_df * thinning, self.plain.dof)
-        variance, df = self.errors.measured(c), self.errors.least_df(c)
+        variance = self.errors.measured(c)
+        df = self.errors.least_df(c)
         # Beside a new row's noise, the exact law of its mean seldom changes the interval.
         matters = self.errors.may_exceed(c, _NEGLIGIBLE_IF_DEAR * rest)
         if with_df:

@@ -42,7 +42,8 @@ class Satterthwaite:
 
     @staticmethod
     def of(clusters: Leverages, coefficients: Array) -> Satterthwaite:
-        p, values = clusters.rows.shape[2], clusters.values
+        p = clusters.rows.shape[2]
+        values = clusters.values
         floor, pairs = (HEAVY, p * (p + 1) // 2) if p <= _FEW_COLUMNS else (_SLIGHT, 0)
         fourth = np.zeros((2, pairs, pairs))
         if pairs:
@@ -71,7 +72,8 @@ class Satterthwaite:
         p = len(self.seen)
         padded = np.pad(c, ((0, 0), (0, p - c.shape[1])))
         if p > MANY_COLUMNS:
-            of_piece, each = self._squares_by_pairs, self.kept.values.size + p
+            of_piece = self._squares_by_pairs
+            each = self.kept.values.size + p
         else:
             of_piece = self._squares
             each = self.kept.rows.size + len(self.kept.copies) * 2 * p + p * p + 1
@@ -90,18 +92,23 @@ class Satterthwaite:
 
     def _squares(self, c: Array) -> Array:
         """‖Γ‖². A heavy cluster's b may be huge, so its ‖b‖⁴ is never added and taken away."""
-        (d, b), copies, (m, p) = self.kept.along(c), self.kept.copies, c.shape
-        is_heavy, lengths = self.kept.is_heavy, np.einsum("mgp,mgp->mg", b, b)
+        d, b = self.kept.along(c)
+        copies = self.kept.copies
+        m, p = c.shape
+        is_heavy = self.kept.is_heavy
+        lengths = np.einsum("mgp,mgp->mg", b, b)
         light = b[:, ~is_heavy] * np.sqrt(copies[~is_heavy, None])
         outer = light.transpose(0, 2, 1) @ light
         total = d**2 @ copies - lengths[:, ~is_heavy] ** 2 @ copies[~is_heavy]
         if self.fourth.size:
             pairs = (c[:, :, None] * c[:, None]).reshape(m, p * p)
             own, rest = pairs @ self.tensors
-            total, outer = total + (own * pairs).sum(axis=1), outer + rest.reshape(m, p, p)
+            total = total + (own * pairs).sum(axis=1)
+            outer = outer + rest.reshape(m, p, p)
         else:
             total += np.maximum(quadratic(self.bound, c) - lengths @ copies, 0)
-        heavy, copies = b[:, is_heavy], copies[is_heavy]
+        heavy = b[:, is_heavy]
+        copies = copies[is_heavy]
         n_pairs = self.kept[is_heavy].pairs
         total += ((heavy @ heavy.transpose(0, 2, 1)) ** 2 * n_pairs).sum(axis=(1, 2))
         total += 2 * ((heavy @ outer) * heavy).sum(axis=2) @ copies
@@ -113,7 +120,8 @@ class Satterthwaite:
         Since Σ H ≤ I, the sum over some clusters h of (bᵍ·bʰ)² is at most ‖bᵍ‖² times their
         greatest cᵀHc/slack. That bounds the pairs of all but the clusters where it is largest.
         """
-        kept, totals = self.kept, []
+        kept = self.kept
+        totals = []
         for loads, bound in zip(
             np.moveaxis(kept.loads(c), 2, 0), quadratic(self.bound, c), strict=True
         ):

@@ -28,9 +28,11 @@ class ByGap(Source):
         assert isinstance(noise.correlation, Markov)
         self._correlation = noise.correlation
         m = len(lags.origin)
-        pairs, rest = lags.about(np.append(0, plain.system.coordinates.centre)), lags.rest
+        pairs = lags.about(np.append(0, plain.system.coordinates.centre))
+        rest = lags.rest
         is_live = pairs[:, :-1].any(axis=1)  # without weights, half of a triangle is zero
-        pairs, self._series = pairs[is_live], lags.series.repeat(2)[is_live]
+        pairs = pairs[is_live]
+        self._series = lags.series.repeat(2)[is_live]
         gaps = np.union1d(lags.gaps, rest[:, -1])
         self._steps = self._correlation.clock.steps(gaps)
         self._counts = np.bincount(np.searchsorted(gaps, lags.gaps), lags.counts, len(gaps))
@@ -105,7 +107,8 @@ class _Series:
     def conditional(self, roots: Array) -> Conditional:
         grouped = self.plain.grouped
         assert grouped is not None
-        triangles, rows = self.lengths[:, None, None], self.rows[:, None]
+        triangles = self.lengths[:, None, None]
+        rows = self.rows[:, None]
         products = WhitenedProducts(grouped.layout, triangles, rows, self.within.T @ self.within)
         return grouped.effects.of(products).conditional(roots, np.eye(self.rows.shape[1]))
 

@@ -112,7 +112,8 @@ class ByPattern(RowSource):
         piece, columns = white.piece, white.columns
         along = fit.along(self, white)
         change = (along[:, 0] - columns[:, EFFECTS]) / sd
-        pull, precision = white.residuals / sd, np.ones(len(change))
+        pull = white.residuals / sd
+        precision = np.ones(len(change))
         along[:, 0] = pull - change
         if self.noise.is_reweighted:
             sites = self.sites(eta, level_noise, piece, pull, piece["variances"])

@@ -70,7 +70,8 @@ def refresh(
 
     @np.errstate(all="ignore")
     def refreshed(white: White) -> tuple[Piece, Array, float]:
-        piece, columns = dict(white.piece), white.columns
+        piece = dict(white.piece)
+        columns = white.columns
         along = fit.along(source, white)
         variances = given.variances(white.effects, white.values) if given else np.zeros(len(along))
         variances += np.einsum("ij,ij->i", along[:, 1:], along[:, 1:])
@@ -96,7 +97,8 @@ def refresh(
         slopes = scores @ piece["z"] if noise.spread else []
         return piece, np.append(slopes, totals), variances.max()
 
-    sums, largest = np.zeros(len(source.reach) + 5), 0.0
+    sums = np.zeros(len(source.reach) + 5)
+    largest = 0.0
     for position, (piece, piece_sums, variance) in enumerate(source.each(refreshed, eta)):
         source.shelf[position] = piece
         sums += piece_sums
@@ -130,7 +132,8 @@ def _shares_in_levels(
 
 def _move(piece: Piece, step: Array, effects: Array, rate: float) -> None:
     """In place, move the piece's reference by `step` along C, and to these effects."""
-    columns, n_loads = piece["columns"], piece["effects"].shape[1]
+    columns = piece["columns"]
+    n_loads = piece["effects"].shape[1]
     change = columns[:, n_loads:EFFECTS] @ step
     if n_loads:
         fitted = np.einsum("ij,ij->i", columns[:, :n_loads], effects[piece["effects"]])

@@ -130,7 +130,8 @@ class RowSource(Source):
         return (self._piece(rows[span]) for span in spans(len(rows.y), size) if span.stop)
 
     def _piece(self, rows: FittedRows) -> Piece:
-        query, n = rows.query, len(rows.y)
+        query = rows.query
+        n = len(rows.y)
         assert query.noise is not None
         piece: Piece = {"effects": np.zeros((n, 0), np.int64)}
         values = np.zeros((n, 0))
@@ -236,7 +237,8 @@ class RowSource(Source):
             scale = scale * np.exp(-log_sds)
         hidden = 0.0 if left_out is None else _HIDDEN * (piece["folds"] == left_out)
         if kalman:
-            columns, scale = columns * scale[:, None], np.ones(1)
+            columns = columns * scale[:, None]
+            scale = np.ones(1)
             log_sds = log_sds + np.log(kalman.whiten(columns, piece, hidden)) / 2
         elif left_out is not None:
             counts = counts / (1 + hidden)
@@ -246,7 +248,8 @@ class RowSource(Source):
         self, eta: Array, level_noise: LevelNoise | None, piece: Piece, t: Array, variances: Array
     ) -> Sites:
         levels = (level_noise, piece["noise_levels"]) if level_noise else None
-        sides, caution = piece.get("sides"), self._caution(eta, piece)
+        sides = piece.get("sides")
+        caution = self._caution(eta, piece)
         return self.noise.sites(eta, t, variances, self.reweighting, levels, sides, caution)
 
     def _caution(self, eta: Array, piece: Piece) -> Array | None:
@@ -268,9 +271,12 @@ class RowSource(Source):
     @np.errstate(all="ignore")
     def _weighted(self, eta: Array, level_noise: LevelNoise | None, white: White) -> Any:
         """The piece's rows [Z C y] with noise σ, or their factor; and its part of `half_log`."""
-        residuals, half_log, mass = white.residuals, white.half_log, white.counts
+        residuals = white.residuals
+        half_log = white.half_log
+        mass = white.counts
         if self.noise.is_reweighted:
-            sd, variances = self.noise.sd_at(eta), white.piece["variances"]
+            sd = self.noise.sd_at(eta)
+            variances = white.piece["variances"]
             sites = self.sites(eta, level_noise, white.piece, residuals / sd, variances)
             residuals = sd * sites.pull / sites.precision
             half_log -= float(np.sum(mass * sites.log_constant))
@@ -292,7 +298,8 @@ class RowSource(Source):
         sd = np.exp(eta[-1])
 
         def sums(white: White) -> list[Array]:
-            piece, t = white.piece, white.residuals / sd
+            piece = white.piece
+            t = white.residuals / sd
             counts = np.broadcast_to(white.counts, len(t))
             squares = counts * piece["weights"] * (t * t + piece["variances"])
             observed = counts * (piece.get("sides", 0) == 0)
@@ -329,13 +336,15 @@ class RowSource(Source):
 
     def _discounted(self, eta: Array) -> tuple[Array, int]:
         """The positions and weights of the rows that count least, and how many count little."""
-        lowest, count = np.zeros((0, 2)), 0
+        lowest = np.zeros((0, 2))
+        count = 0
         if self.noise.likelihood is None:
             return lowest, count
         level_noise = self.level_noise(eta)[0]
 
         def low_rows(white: White) -> Array:
-            piece, t = white.piece, white.residuals / np.exp(eta[-1])
+            piece = white.piece
+            t = white.residuals / np.exp(eta[-1])
             weights = self.sites(eta, level_noise, piece, t, piece["variances"]).weight
             # A censored row that agrees with the fit says little, but is no outlier.
             is_low = (weights < DISCOUNTED) & (piece.get("sides", 0) * t >= 0)

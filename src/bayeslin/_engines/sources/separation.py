@@ -33,7 +33,8 @@ def censored_levels(source: RowSource, grouping: int) -> Array:
     """The levels of a grouping whose rows are all censored, and on one side."""
     assert source.plain.grouped is not None
     layout = source.plain.grouped.layout
-    span, q = layout.span(grouping), layout.q[grouping]
+    span = layout.span(grouping)
+    q = layout.q[grouping]
     has_side = np.zeros((layout.sizes[grouping], 3), bool)
     for piece in source.shelf:
         effects = piece["effects"]
@@ -91,7 +92,8 @@ def _root_masses(piece: Piece) -> Array:
 
 def _net_moves(source: RowSource, directions: Array) -> _Moves:
     """Absorbed levels follow each direction, so as to keep the observed rows still."""
-    grouped, in_basis = source.plain.grouped, source.columns @ directions
+    grouped = source.plain.grouped
+    in_basis = source.columns @ directions
 
     def moves(piece: Piece) -> Array:
         return np.asarray(piece["columns"][:, piece["effects"].shape[1] : EFFECTS] @ in_basis)

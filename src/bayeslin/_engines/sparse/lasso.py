@@ -41,7 +41,8 @@ def _sweeps(
     for sweep in range(len(history)):
         largest = 0.0
         for j in range(len(u)):
-            own, at = values[starts[j] : starts[j + 1]], rows[starts[j] : starts[j + 1]]
+            own = values[starts[j] : starts[j + 1]]
+            at = rows[starts[j] : starts[j + 1]]
             pull = u[j] + weight * means[j] * level
             for i in range(len(own)):
                 pull += own[i] * residual[at[i]]
@@ -49,7 +50,9 @@ def _sweeps(
             if step:
                 for i in range(len(own)):
                     residual[at[i]] -= step * own[i]
-                u[j], level, largest = u[j] + step, level + step * means[j], max(largest, abs(step))
+                u[j] = u[j] + step
+                level = level + step * means[j]
+                largest = max(largest, abs(step))
             history[sweep, j] = u[j]
     return largest
 
@@ -59,7 +62,8 @@ class SparseLasso:
 
     def __init__(self, A: Centred, z: Array, l1_ratio: float) -> None:
         self.unit = np.where(A.squares > 0, A.squares, 1) ** -0.5
-        self.A, self.z = A.scaled(self.unit), z
+        self.A = A.scaled(self.unit)
+        self.z = z
         self.cost, self.ridge = l1_ratio * self.unit, (1 - l1_ratio) * self.unit**2
         self.products = self.A.transposed_times(z)
         self.largest_penalty = float(np.max(np.abs(self.products) / self.cost, initial=0))
@@ -76,7 +80,8 @@ class SparseLasso:
 
     def _solve(self, penalty: float, u: Array, advance: Callable[[float], None]) -> None:
         threshold, ridge = penalty * self.cost, penalty * self.ridge
-        tolerance, rounds = _SOLVED * float(np.linalg.norm(self.z)), 0
+        tolerance = _SOLVED * float(np.linalg.norm(self.z))
+        rounds = 0
         while rounds < _MOST_ROUNDS:
             slope = self.A.transposed_times(self.z - self.A.times(u)) - ridge * u
             violation = np.where(
@@ -104,8 +109,10 @@ class SparseLasso:
     def _descend(
         self, columns: Array, threshold: Array, ridge: Array, u: Array, goal: float
     ) -> int:
-        A, means = self.A.by_column[:, columns], self.A.means[columns]
-        weight, own = float(self.A.ones @ self.A.ones), (threshold[columns], ridge[columns])
+        A = self.A.by_column[:, columns]
+        means = self.A.means[columns]
+        weight = float(self.A.ones @ self.A.ones)
+        own = (threshold[columns], ridge[columns])
         matrix = A.indptr, A.indices.astype(np.uint32), A.data, means, weight
 
         def objective(v: Array, residual: Array) -> float:
@@ -114,15 +121,19 @@ class SparseLasso:
                 + own[0] @ np.abs(v)
             )
 
-        v, history = u[columns], np.empty((_SWEEPS, len(columns)))
-        residual, rounds, m = self.z - A @ v, 1, len(columns)
+        v = u[columns]
+        history = np.empty((_SWEEPS, len(columns)))
+        residual = self.z - A @ v
+        rounds = 1
+        m = len(columns)
         while _sweeps(*matrix, *own, v, residual, history) > goal and rounds < 200:
             if m <= _EXACT_COLUMNS and rounds * A.nnz > m * m * (1 + m / 1000):
                 gram = self.A.columns(columns).inner().T
                 v = solve_exactly(gram, self.products[columns], *own, np.ones(1), v, goal / 10)[0]
                 rounds += 50
                 break
-            steps, rounds = np.diff(history, axis=0), rounds + 1
+            steps = np.diff(history, axis=0)
+            rounds = rounds + 1
             gram = steps @ steps.T
             mix = np.linalg.solve(
                 gram + 1e-12 * gram.trace() * np.eye(len(gram)), np.ones(len(gram))

@@ -58,14 +58,13 @@ class SparsePenalised(Penalised):
         return super().slopes(penalties)
 
     def effective_slopes(self, slopes: Array, penalty: float) -> float:
-        A, active = self._rows[0], np.flatnonzero(slopes)
+        A = self._rows[0]
+        active = np.flatnonzero(slopes)
         if self.l1_ratio == 1 or not len(active):
             return len(active)
         if self.l1_ratio:
-            A, penalty = (
-                A.columns(active),
-                penalty * (1 - self.l1_ratio),
-            )
+            A = A.columns(active)
+            penalty = penalty * (1 - self.l1_ratio)
         if min(A.shape) > _EXACT_SIDE:
             return estimated_hat_trace(A, penalty)
         if self.l1_ratio:

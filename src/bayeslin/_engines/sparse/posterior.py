@@ -22,13 +22,12 @@ def solve_sparse(
     moments: SparseMoments, priors: PriorBlocks, noise: NoiseSd
 ) -> ExactPosterior | None:
     """None for other priors, which need the dense factor."""
-    prior, f = (
-        priors.gaussian or joined([p for _, p in priors.learnt(moments)]),
-        int(priors.intercept),
-    )
+    prior = priors.gaussian or joined([p for _, p in priors.learnt(moments)])
+    f = int(priors.intercept)
     if prior is None or prior.root.ndim > 1 or priors.flat_slopes or priors.has_flat_intercept != f:
         return None
-    (A, z), columns = moments.split(priors.intercept), prior.columns - f
+    A, z = moments.split(priors.intercept)
+    columns = prior.columns - f
     mean = np.zeros(A.shape[1])
     mean[columns] = prior.mean
     z = z - A.times(mean)
@@ -36,8 +35,10 @@ def solve_sparse(
         A = A.columns(columns)
     if (spectrum := sparse_spectrum(A.scaled(prior.root), z, moments.rows - f)) is None:
         return None
-    nothing, coordinates = np.zeros(0), _coordinates(moments, priors, prior.columns)
-    inverse, regression = np.eye(f) / math.sqrt(moments.weight), np.zeros((f, len(columns) + 1))
+    nothing = np.zeros(0)
+    coordinates = _coordinates(moments, priors, prior.columns)
+    inverse = np.eye(f) / math.sqrt(moments.weight)
+    regression = np.zeros((f, len(columns) + 1))
     flat = Elimination(np.arange(f), inverse, regression, nothing, nothing, nothing, 0, coordinates)
     dof = moments.degrees_of_freedom(f)
     scales = choose_scales(spectrum, dof, noise, shrink=prior is not priors.gaussian)
@@ -71,12 +72,14 @@ class _ImplicitPosterior(ExactPosterior):
 
     def _transposed_times(self, x: Array) -> Array:
         assert self._prior is not None
-        loading, f = x[self._prior.columns] * self._prior.root[:, None], len(self._flat.kept)
+        loading = x[self._prior.columns] * self._prior.root[:, None]
+        f = len(self._flat.kept)
         return np.vstack([self._flat.inverse @ x[:f], self.scales.spectrum.V.T @ loading])
 
     def _rows(self, positions: Array) -> Array:
         assert self._prior is not None
-        f, places = len(self._flat.kept), np.full(len(self.theta), -1)
+        f = len(self._flat.kept)
+        places = np.full(len(self.theta), -1)
         places[self._prior.columns] = np.arange(len(self._prior.columns))
         own = places[positions]
         slopes = self.scales.spectrum.V[own] * (self._prior.root[own] * (own >= 0))[:, None]

@@ -26,10 +26,17 @@ def shifted_solves(
     Every shift's residual is a multiple ζ of the least shift's, so they share the products.
     """
     order = np.argsort(shifts)
-    least, extra = shifts[order[0]], shifts[order] - shifts[order[0]]
-    found, directions = np.zeros((len(shifts), len(right))), np.tile(right, (len(shifts), 1))
-    residual, zeta, zeta_before = right.copy(), np.ones(len(shifts)), np.ones(len(shifts))
-    size, step_before, turn, live = residual @ residual, 1.0, 0.0, len(shifts)
+    least = shifts[order[0]]
+    extra = shifts[order] - shifts[order[0]]
+    found = np.zeros((len(shifts), len(right)))
+    directions = np.tile(right, (len(shifts), 1))
+    residual = right.copy()
+    zeta = np.ones(len(shifts))
+    zeta_before = np.ones(len(shifts))
+    size = residual @ residual
+    step_before = 1.0
+    turn = 0.0
+    live = len(shifts)
     goal = tolerance**2 * size
     for _ in range(20 * len(right)):
         if not (live := int(np.sum(zeta[:live] ** 2 * size > goal))):
@@ -38,14 +45,18 @@ def shifted_solves(
         image = times(directions[0]) + least * directions[0]
         step = size / (directions[0] @ image)
         residual -= step * image
-        now, before = zeta[:live], zeta_before[:live]
+        now = zeta[:live]
+        before = zeta_before[:live]
         ratio = (
             before
             * step_before
             / (step * turn * (before - now) + before * step_before * (1 + step * extra[:live]))
         )
-        turn, size = residual @ residual / size, residual @ residual
-        zeta_before, zeta, step_before = now, now * ratio, step
+        turn = residual @ residual / size
+        size = residual @ residual
+        zeta_before = now
+        zeta = now * ratio
+        step_before = step
         for i in range(live):  # row by row, each stays in the cache
             found[i] += step * ratio[i] * directions[i]
             directions[i] *= turn * ratio[i] ** 2
@@ -60,9 +71,12 @@ def _gram_times(
     starts: Array, places: Array, values: Array, own: Array, shared: Array, vector: Array
 ) -> Array:
     """Σ line·(line·vector) in one pass, where line i is its values less own[i]·shared."""
-    result, along, total = np.zeros(len(vector)), np.sum(shared * vector), 0.0
+    result = np.zeros(len(vector))
+    along = np.sum(shared * vector)
+    total = 0.0
     for i in range(len(own)):
-        line, at = values[starts[i] : starts[i + 1]], places[starts[i] : starts[i + 1]]
+        line = values[starts[i] : starts[i + 1]]
+        at = places[starts[i] : starts[i + 1]]
         product = -own[i] * along
         for j in range(len(line)):
             product += line[j] * vector[at[j]]

@@ -28,7 +28,9 @@ class Implicit(LinearOperator):  # type: ignore[misc]
         self, shape: tuple[int, int], times: Multiply, transposed_times: Multiply, rows: Multiply
     ) -> None:
         super().__init__(float, shape)
-        self._times, self._transposed_times, self._rows = times, transposed_times, rows
+        self._times = times
+        self._transposed_times = transposed_times
+        self._rows = rows
 
     def _matmat(self, vectors: Array) -> Array:
         return self._times(vectors)
@@ -51,7 +53,8 @@ class Implicit(LinearOperator):  # type: ignore[misc]
 
 def sparse_spectrum(A: Centred, z: Array, max_rank: int) -> Spectrum | None:
     """Of A in its prior's units. None if the dense way is more accurate, and affordable."""
-    (n, d), is_wide = A.shape, A.shape[0] <= A.shape[1]
+    n, d = A.shape
+    is_wide = A.shape[0] <= A.shape[1]
     if min(n, d) > limits.SPARSE_SIDE:
         raise BayeslinError(
             f"The posterior of {n:,} sparse rows and {d:,} columns is past the limit: one of the "
@@ -64,9 +67,11 @@ def sparse_spectrum(A: Centred, z: Array, max_rank: int) -> Spectrum | None:
     least = min(values[first:].min(initial=np.inf), A.squares[A.squares > 0].min(initial=np.inf))
     if least < _DOUBTFUL * values[-1] and min(n, d) * d <= _DENSE_VALUES:
         return None
-    s, vectors = np.sqrt(values[first:]), vectors[:, first:]
+    s = np.sqrt(values[first:])
+    vectors = vectors[:, first:]
     if is_wide:
-        b, vectors = z @ vectors, reused("U/s", partial(np.divide, vectors, s, order="C"), *same)
+        b = z @ vectors
+        vectors = reused("U/s", partial(np.divide, vectors, s, order="C"), *same)
         V: Any = Implicit(
             (d, len(s)),
             partial(_times, A, vectors),
@@ -74,7 +79,8 @@ def sparse_spectrum(A: Centred, z: Array, max_rank: int) -> Spectrum | None:
             partial(_rows, A, vectors),
         )
     else:
-        V, b = vectors, A.transposed_times(z) @ vectors / s
+        V = vectors
+        b = A.transposed_times(z) @ vectors / s
     residual = z - A.times(V @ (b / s))
     is_exact = len(s) >= max_rank or residual @ residual <= 1e-20 * (z @ z)
     return Spectrum(s, b, V, 0.0 if is_exact else float(residual @ residual))

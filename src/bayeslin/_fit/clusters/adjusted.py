@@ -45,7 +45,8 @@ class Adjustment:
     def of_rows(self, block: Block) -> Meat:
         """Each row is a cluster. Its levels' leverages combine as in a balanced panel."""
         rows = WhiteRows.of(self.whiten, block, Labelled.of(block, self.levels))
-        labelled, slack = rows.labelled, np.ones(len(rows.white))
+        labelled = rows.labelled
+        slack = np.ones(len(rows.white))
         for k in self.crossed:
             slack *= 1 - labelled.copy_mass / self.whiten.level_weights[k][labelled.levels[k]]
         weights = None
@@ -86,7 +87,8 @@ class Adjustment:
         """Each cluster's Σw and Σw²; then its rows, or its sums and those of its cells."""
         from bayeslin._data.group_labels import positions_among
 
-        labelled, chosen = Labelled.of(block, self.levels), None
+        labelled = Labelled.of(block, self.levels)
+        chosen = None
         if batch:
             places = positions_among(labelled.clusters[self.clustering], batch.labels)
             labelled.clusters[self.clustering] = Labels(places, batch.labels)
@@ -95,7 +97,8 @@ class Adjustment:
         labelled, white = rows.labelled, rows.counted
         places = labelled.clusters[self.clustering].codes
         clusters = compact(labelled.clusters[self.clustering])
-        size, relative = len(clusters.levels), labelled.weights / self.mean_weight
+        size = len(clusters.levels)
+        relative = labelled.weights / self.mean_weight
         powers = [np.bincount(clusters.codes, labelled.counts * relative**n, size) for n in (1, 2)]
         weights = Sums(clusters.levels, np.column_stack(powers))
         if batch and batch.keeps_rows:

@@ -63,7 +63,8 @@ class Passes:
     @cached_property
     def _census(self) -> _Census:
         tallies = self.blocks.map(partial(_count, self.levels)).reduce(add_each)
-        rows, homes = tallies[: len(self.names)], iter(tallies[len(self.names) :])
+        rows = tallies[: len(self.names)]
+        homes = iter(tallies[len(self.names) :])
         groupings = range(len(self.levels))
         return _Census(
             rows, [[k for k in groupings if next(homes).clusters is not None] for _ in rows]
@@ -122,7 +123,8 @@ class Passes:
         census = self._census.rows[clustering] if self.names and p > _FEW_COLUMNS else None
         held_rows = np.minimum(census.sums, p).sum() if census else self.moments.rows
         if p <= most_columns or held_rows * p <= KEPT_VALUES:
-            whiten, crossed = self.plain.whitener(nested), []
+            whiten = self.plain.whitener(nested)
+            crossed = []
         else:
             whiten = self.plain.whitener()
             crossed = [k for k in self.plain.finest(range(len(self.levels))) if k not in nested]
@@ -150,7 +152,8 @@ def _plain_sums(hc1: HC1, whiten: Whitener, levels: Sequence[Any], block: Block)
     lost = [Cells.of(keys, np.column_stack([aside.counts, aside.mass])) for keys in aside.levels]
     if not clusters:
         return (hc1.of_rows(rows.white, rows.labelled.counts), *lost)
-    white, width = rows.counted, sum(hc1.contrasts.shape)
+    white = rows.counted
+    width = sum(hc1.contrasts.shape)
 
     def summed(codes: Array, size: int) -> Array:
         check_size(size, width)

@@ -75,7 +75,9 @@ class WhiteRows:
         """`rows` chooses some of the block's."""
         X, y = block.X, block.y
         if rows is not None:
-            X, y, labelled = X[rows], y[rows], labelled[rows]
+            X = X[rows]
+            y = y[rows]
+            labelled = labelled[rows]
         white = whiten(X, y, labelled.levels)
         if block.weights is not None:
             white *= np.sqrt(labelled.weights)[:, None]

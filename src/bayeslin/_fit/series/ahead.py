@@ -42,7 +42,8 @@ def _missed_visits(series: VisitStats, nodes: Nodes, block: Block, name: Any) ->
     has_past = (found >= 0) & (seen & (1 << visits) == 0)
     paths = 2 * paths + has_past
     if "series" not in block.keys:
-        has_past, paths = np.zeros(len(visits), bool), np.full(len(visits), NO_SUBJECT)
+        has_past = np.zeros(len(visits), bool)
+        paths = np.full(len(visits), NO_SUBJECT)
     places = np.cumsum(series.seen < (1 << len(series.names)) - 1) - 1
     past = nodes.source.ends[np.where(has_past, places[found], -1)]
     gaps = np.where(has_past, seen, ENDLESS)
@@ -80,9 +81,11 @@ def row_sds(nodes: Nodes, block: Block) -> Array:
 
 def _last_rows(nodes: Nodes, rows: Array, query: Query) -> Past:
     """After one pass, the state is just the last row, [√weight X y], with its series' intercept."""
-    coordinates, root = nodes.scales.system.coordinates, rows[:, :1]
+    coordinates = nodes.scales.system.coordinates
+    root = rows[:, :1]
     effects, values = np.zeros((len(rows), 0), np.int64), np.zeros((len(rows), 0))
     if query.groups:
         effects, values, _ = nodes.grouped.layout.loads(query.groups)
-    x, y = coordinates.rows(rows[:, 1:-1]), rows[:, -1] - coordinates.centre[-1]
+    x = coordinates.rows(rows[:, 1:-1])
+    y = rows[:, -1] - coordinates.centre[-1]
     return Past((x * root)[:, None], y[:, None] * root, effects, (values * root)[:, None], 0 * y)

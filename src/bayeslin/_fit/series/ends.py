@@ -50,11 +50,9 @@ class Ends:
                 "AR1 takes no counts, as a series has one row at each time. If a row is the mean "
                 "of several, pass their number as weights=."
             )
-        n, (series, labels), (role, times, lengths) = (
-            len(block.X),
-            series_of(block),
-            times_of(block),
-        )
+        n = len(block.X)
+        series, labels = series_of(block)
+        role, times, lengths = times_of(block)
         rows = np.empty((n, block.X.shape[1] + 2))
         rows[:, 0] = 1 if block.weights is None else np.sqrt(block.weights)
         rows[:, 1:-1], rows[:, -1] = block.X, block.y
@@ -66,7 +64,8 @@ class Ends:
         if len({part.time_role for part in parts if len(part.series)}) > 1:
             raise BayeslinError("Some of the times are dates, and others are numbers.")
         labels, codes = series_union([part.labels for part in parts])
-        lengths, moved = np.zeros(1 if labels is None else len(labels)), []
+        lengths = np.zeros(1 if labels is None else len(labels))
+        moved = []
         for own, part in zip(codes, parts, strict=True):
             series = own[part.series].astype(np.int64)
             first, last = part.first_times + lengths[series], part.last_times + lengths[series]
@@ -147,10 +146,8 @@ class Ends:
         if self.labels is not None:
             from bayeslin._data.group_labels import label_texts
 
-            where, remedy = (
-                f" in the series {label_texts(self.labels.slice(self.series[row], 1))[0]!r}",
-                "",
-            )
+            where = f" in the series {label_texts(self.labels.slice(self.series[row], 1))[0]!r}"
+            remedy = ""
         if self.first_times[row] == self.last_times[before]:
             return BayeslinError(
                 f"Two rows have the time {own}{where}, and AR1 needs one row at each time."

@@ -36,7 +36,8 @@ def continuing(ends: Ends, rows: Rows) -> Rows:
 def _timed(ends: Ends, blocks: Parts[Block]) -> Iterator[Block]:
     labels, lengths = ends.labels, ends.lengths
     for block in blocks:
-        (series, block_labels), (_, times, added) = series_of(block), times_of(block)
+        series, block_labels = series_of(block)
+        _, times, added = times_of(block)
         labels, (_, codes) = series_union([labels, block_labels])
         lengths = np.pad(lengths, (0, max(0, codes.max(initial=0) + 1 - len(lengths))))
         yield replace(block, keys=block.keys | {"time": times + lengths[codes[series]]})
@@ -73,7 +74,8 @@ class Subjects:
         from bayeslin._data.group_labels import label_texts, positions_among
 
         found = positions_among(Labels(np.arange(len(labels)), labels), self.labels)
-        paths, fresh = found.copy(), np.flatnonzero(found < 0)
+        paths = found.copy()
+        fresh = np.flatnonzero(found < 0)
         if name is not None:
             self.check_spelling(labels.take(fresh), name)
         texts = label_texts(labels.take(fresh))

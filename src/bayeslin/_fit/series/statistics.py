@@ -106,8 +106,10 @@ class SeriesStats:
         return replace(self, ends=ends, lags=self.lags.recombined(matrix))
 
     def _with_first_rows(self) -> LagMoments:
-        ends, n = self.ends, len(self.ends.series)
-        first, nothing = ends.first.copy(), np.zeros((1, ends.first.shape[1]))
+        ends = self.ends
+        n = len(self.ends.series)
+        first = ends.first.copy()
+        nothing = np.zeros((1, ends.first.shape[1]))
         first[:, 0] *= np.sqrt(ends.counts)
         pairs = (
             np.arange(n),
@@ -145,17 +147,16 @@ class SeriesStats:
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array], design: Design) -> SeriesStats:
-        labels, m = None, len(design.slopes) + 2
+        labels = None
+        m = len(design.slopes) + 2
         if "ends_labels" in arrays:
             from bayeslin._data.group_labels import labels_from_array
 
             labels = labels_from_array(arrays["ends_labels"])
         # Compiled loops check no bounds, so a damaged code must fail here.
         codes = np.arange(1 if labels is None else len(labels))
-        n, c = (
-            len(series := codes[arrays["ends_series"]]),
-            len(cells := codes[arrays["lags_series"]]),
-        )
+        n = len(series := codes[arrays["ends_series"]])
+        c = len(cells := codes[arrays["lags_series"]])
         shapes = (n, m), (n, m), (n,), (n,), (n,)
         own = {
             name: shaped(arrays[f"ends_{name}"], *s)

@@ -46,7 +46,9 @@ class VisitStats:
         used, subjects = np.unique(subjects, return_inverse=True)
         visits = np.concatenate([_numbers(names, some) for some in visit_labels])
         order = np.lexsort([visits, subjects])
-        subjects, visits, y = subjects[order], visits[order], np.concatenate(responses)[order]
+        subjects = subjects[order]
+        visits = visits[order]
+        y = np.concatenate(responses)[order]
         if len(twice := np.flatnonzero((np.diff(subjects) == 0) & (np.diff(visits) == 0))):
             (subject,) = label_texts(levels.take(used[subjects[twice[:1]]]))
             raise BayeslinError(
@@ -62,7 +64,8 @@ class VisitStats:
     @cached_property
     def clock(self) -> Schedule:
         """Once it is known that the rows can show every sd and correlation."""
-        names, is_seen = self.names, members(self.seen, len(self.names)).astype(float)
+        names = self.names
+        is_seen = members(self.seen, len(self.names)).astype(float)
         together = is_seen.T @ is_seen
         if len(names) < 2:
             raise BayeslinError(
@@ -132,7 +135,8 @@ class VisitStats:
         names = json.loads(arrays["visits_names"].tobytes())[: limits.VISITS]
         # Compiled loops check no bounds, so a damaged set must not name a visit that is not there.
         seen = shaped(arrays["visits_seen"], len(labels)).astype(np.int64) % (1 << len(names))
-        sds, jumps = shaped(arrays["visits_sds"], len(names)), float(arrays["visits_jumps"])
+        sds = shaped(arrays["visits_sds"], len(names))
+        jumps = float(arrays["visits_jumps"])
         moving = np.arange(len(design.groupings))[arrays["series_moving"]].tolist()
         return VisitStats(Subjects(labels), names, seen, sds, jumps, tuple(moving))
 

@@ -43,7 +43,8 @@ def each(jobs: Mapping[str, Callable[[], T]]) -> dict[str, T]:
     """Run a job for each response. Errors name it, and so do warnings that not all have."""
     if len(jobs) == 1:
         return {name: job() for name, job in jobs.items()}
-    results, warned = {}, dict[str, dict[str, None]]()
+    results = {}
+    warned = dict[str, dict[str, None]]()
     with reusing():
         for name, job in jobs.items():
             try:

@@ -43,7 +43,9 @@ _LONG_STEP = 1.0  # in sds; a row that moves the fit further is not well left ou
 class SavedGaussian(JointPosterior):
     def __init__(self, arrays: Mapping[str, Array], source: Source) -> None:
         self._saved = {name: arrays[name] for name in _ARRAYS if name in arrays}
-        self._source, priors, noise = source, source.plain.priors, source.noise
+        self._source = source
+        priors = source.plain.priors
+        noise = source.noise
         self._scales = scales_of(source, None, is_free=False)
         self._q = 1 + (len(noise.spread.names) if noise.spread else 0)
         self.df: float | None = getattr(noise.likelihood, "df", math.inf)
@@ -80,13 +82,15 @@ class SavedGaussian(JointPosterior):
 
         triangle = np.linalg.qr(self.eta_root.T, mode="r")
         normals = special.ndtri(qmc.Sobol(len(self.eta), seed=0).random(_TABLE_DRAWS))
-        etas, summaries = self.eta + normals @ triangle, {}
+        etas = self.eta + normals @ triangle
+        summaries = {}
         for name, (values, unit) in self._scales.named(self._points(etas)).items():
             values = in_units(values, unit, np.exp(etas[:, 0]))
             quantiles = np.quantile(values, special.ndtr(SCORES))
             summaries[name] = np.array([values.mean(), values.std(), *quantiles])
         table = MarginalScales(self._scales, math.nan, math.inf, summaries=summaries)
-        source, points = self._source, self._points(self.eta[None])
+        source = self._source
+        points = self._points(self.eta[None])
         low = shaped(self._saved["discounted"], -1, 2), int(self._saved["n_discounted"])
         kept = Kept(
             source.plain, source.noise, points[:0], [], self.theta, Reweighting(), None, *low
@@ -121,11 +125,13 @@ class SavedGaussian(JointPosterior):
         assert query.noise is not None
         own, shared, _ = self._quadrature
         z = self._z(query)
-        loading, along = z @ self.eta_root[: self._q], np.zeros(len(z))
+        loading = z @ self.eta_root[: self._q]
+        along = np.zeros(len(z))
         df = np.full(len(own), self.df, float)
         if self.df is None:
             sd = np.linalg.norm(self.eta_root[-1])
-            along, df = loading @ self.eta_root[-1] / sd, 1 + np.exp(eta[:, -1:] + sd * shared)
+            along = loading @ self.eta_root[-1] / sd
+            df = 1 + np.exp(eta[:, -1:] + sd * shared)
         rest = np.sqrt(np.maximum(column_squares(loading.T) - along**2, 0))
         log_sd = (
             np.sum(z * eta[:, : self._q], axis=1)[:, None]
@@ -176,7 +182,8 @@ class SavedGaussian(JointPosterior):
         return squares, np.inf if self.df == np.inf else np.minimum(df * squares / noise, 1e6)
 
     def marginals(self, query: Query) -> Mixture:
-        centre, fit = query.times(self.theta), self._fit_squares(query)
+        centre = query.times(self.theta)
+        fit = self._fit_squares(query)
         if query.noise is None:
             return Mixture.single(centre, fit, self._fit_df(query)[:, None])
         squares, df = self._with_noise(query, fit, self.eta[None])
@@ -184,7 +191,8 @@ class SavedGaussian(JointPosterior):
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         errors = rng.standard_normal((size, self.eta_root.shape[1]))
-        deviations, etas = errors @ self._theta_root.T, self.eta + errors @ self.eta_root.T
+        deviations = errors @ self._theta_root.T
+        etas = self.eta + errors @ self.eta_root.T
         if "sensitivity_root" in self._saved:  # θ's errors grow with the noise of their own rows
             root, slopes = self._saved["sensitivity_root"], self._saved["sensitivity_slopes"]
             units = deviations @ np.linalg.pinv(root).T
@@ -205,11 +213,14 @@ class SavedGaussian(JointPosterior):
 
         Also whether each row is so influential that one step cannot be trusted.
         """
-        query, share = held.query, 1 if held.share is None else held.share
+        query = held.query
+        share = 1 if held.share is None else held.share
         assert query.noise is not None
-        z, nu = self._z(query), min(self._nu, 1e12)
+        z = self._z(query)
+        nu = min(self._nu, 1e12)
         precision = np.exp(-2 * z @ self.eta[: self._q]) / query.noise
-        residual, full_fit = held.y - query.times(self.theta), self._fit_squares(query)
+        residual = held.y - query.times(self.theta)
+        full_fit = self._fit_squares(query)
         squared = precision * (residual**2 + full_fit)
         damping = nu / (nu + squared)
         pull = damping * (1 + 1 / nu) * squared

@@ -59,7 +59,9 @@ _Function = Callable[[Array, Any], Array]
 
 
 def contrast(model: Model[Any], given: Any) -> Effects:
-    design, scales, texts = model.stats._design, scale_names(model), texts_of(given)
+    design = model.stats._design
+    scales = scale_names(model)
+    texts = texts_of(given)
     try:
         forms = linear_forms(given, design, scales)
     except NotLinear:
@@ -72,7 +74,8 @@ def contrast(model: Model[Any], given: Any) -> Effects:
 
 
 def probability(model: Model[Any], text: str) -> float:
-    design, scales = model.stats._design, scale_names(model)
+    design = model.stats._design
+    scales = scale_names(model)
     try:
         event = Event(text, design, scales)
     except NotLinear:
@@ -87,7 +90,8 @@ def checked_forms(model: Model[Any], forms: Array) -> tuple[Array, Array]:
     """x and offsets, for which each form is offset + x·θ. An offset is NaN if it has no value."""
     if not len(forms) or not forms[:, :-1].any(axis=1).all() or not np.isfinite(forms).all():
         raise BayeslinError(_NO_COEFFICIENT)
-    coordinates, weights = model.solved.coordinates, forms[:, :-1]
+    coordinates = model.solved.coordinates
+    weights = forms[:, :-1]
     x, offsets = map(np.array, zip(*map(coordinates.combination, weights), strict=True))
     if coordinates.dropped is not None:
         offsets[weights[:, coordinates.dropped].any(axis=1) & coordinates.undetermined(x)] = np.nan
@@ -104,7 +108,8 @@ def combinations(model: Model[Any], forms: Array) -> Linear:
 
 class _Arithmetic:
     def __init__(self, model: Model[Any], trees: Sequence[ast.expr], texts: Sequence[str]) -> None:
-        self._model, self._k = model, len(model.stats._design.names)
+        self._model = model
+        self._k = len(model.stats._design.names)
         self._forms: list[Array] = []
         self._scales: set[int] = set()
         self._has_pole = False  # it divides by a coefficient, or takes the exponential of one
@@ -138,7 +143,8 @@ class _Arithmetic:
                 self._has_pole |= is_inverse and _has_coefficient(left)
                 return self._applied(_OPERATORS[type(sign)], [left, right], text)
             case ast.Compare(left, [sign], [right]):
-                gap, holds = self._compiled(ast.BinOp(left, ast.Sub(), right), text), type(sign)
+                gap = self._compiled(ast.BinOp(left, ast.Sub(), right), text)
+                holds = type(sign)
                 return lambda *values: _compared(_OPERATORS[holds], gap(*values))
             case ast.Compare(first, signs, others):
                 pairs = zip(itertools.pairwise([first, *others]), signs, strict=True)
@@ -173,7 +179,8 @@ class _Arithmetic:
 
     def summarised(self) -> Drawn:
         estimates = {position: scale_estimate(self._model, position) for position in self._scales}
-        at_estimates, values = self._at(self._parts.mean, estimates), self.draws()
+        at_estimates = self._at(self._parts.mean, estimates)
+        values = self.draws()
         for row in values:
             is_undefined = ~np.isfinite(row)
             if not is_undefined.any():

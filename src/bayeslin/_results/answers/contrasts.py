@@ -48,7 +48,8 @@ def linear_forms(contrast: Any, design: Design, scales: Sequence[str] = ()) -> A
 
 def _weights(given: Any, design: Design) -> Array:
     """A dict, Series or frame goes by its names, and those that it leaves out get 0."""
-    k, shown = len(design.names), shown_names(design)
+    k = len(design.names)
+    shown = shown_names(design)
     if hasattr(given, "keys") and any(isinstance(key, str) for key in dict(given)):
         places = {name: j % k for j, name in enumerate((*design.names, *shown))}
         for name in (names := list(dict(given))):
@@ -90,7 +91,8 @@ def parse(text: str, design: Design, scales: Sequence[str] = ()) -> ast.expr:
     present.sort(key=lambda alias: -len(aliases[alias]))
     named = "".join(f"(?P<{alias}>{_pattern(aliases[alias])})|" for alias in present)
     token = re.compile(rf"\s*(?:{named}{_NUMBER}|{_WORD}|{_SIGN}|$)")
-    position, words = 0, list[str]()
+    position = 0
+    words = list[str]()
     while position < len(text):
         if not (found := token.match(text, position)):
             # The name may be of a function of a column, such as log(x), which the model lacks.
@@ -116,7 +118,8 @@ def form_of(
     tree: ast.expr, k: int, text: str, signs: Mapping[ast.expr, int] | None = None
 ) -> Array:
     """`signs` says which way each abs() is taken."""
-    form, pending = np.zeros(k + 1), [(tree, 1.0)]
+    form = np.zeros(k + 1)
+    pending = [(tree, 1.0)]
     while pending:
         node, weight = pending.pop()
         match node:

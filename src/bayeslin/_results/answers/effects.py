@@ -90,7 +90,8 @@ class Effects(Distribution):
             return level
         if len(varying) > MOST_COMPARED:
             return independent_level(level, len(varying))
-        family, df = self._quantities.take(varying), np.inf
+        family = self._quantities.take(varying)
+        df = np.inf
         if isinstance(family, Drawn):
             family = family.scores()
         elif inverse_df := np.mean(1 / family.degrees_of_freedom()):

@@ -36,7 +36,9 @@ class Event:
     """A logical function of whether each of some linear quantities lies above some cuts."""
 
     def __init__(self, text: str, design: Design, scales: Sequence[str]) -> None:
-        self._text, self._k, self._cuts = text, len(design.names), [-np.inf, np.inf]
+        self._text = text
+        self._k = len(design.names)
+        self._cuts = [-np.inf, np.inf]
         self._found: list[Array] = []
         self._holds = self._test(require_comparison(parse(text, design, scales), text))
 
@@ -53,7 +55,8 @@ class Event:
             cuts = np.unique(self._cuts)
             shares = np.diff(law.cdf(cuts[1:-1]), prepend=0, append=1)
             return float(np.clip(shares @ self._holds(cuts[1:, None]), 0, 1))
-        rng, width = np.random.default_rng(0), self._k + len(self._found)
+        rng = np.random.default_rng(0)
+        width = self._k + len(self._found)
         size = max(_LEAST_DRAWS, min(_DRAWS, _DRAWN_VALUES // width))
         draws = (law.sample(s.stop - s.start, rng) for s in spans(size, _PIECE_VALUES // width))
         return sum(int(self._holds(values).sum()) for values in draws) / size
@@ -95,7 +98,8 @@ class Event:
         if not form[:-1].any():
             return lambda values: np.full(len(values), form[-1] < 0 if is_strict else form[-1] <= 0)
         size = np.abs(form[:-1]).max()
-        quantity, cut = np.append(form[:-1] / size, 0 * form[-1]), -form[-1] / size
+        quantity = np.append(form[:-1] / size, 0 * form[-1])
+        cut = -form[-1] / size
         known = itertools.product(enumerate(self._found), [1, -1])
         same = (
             (j, sign) for (j, old), sign in known if np.allclose(sign * old, quantity, 1e-12, 0)

@@ -50,7 +50,9 @@ class Method:
 
     @staticmethod
     def of(model: Model[Any]) -> Method:
-        solved, priors, noise = model.solved, model.priors, model.recipe.noise
+        solved = model.solved
+        priors = model.priors
+        noise = model.recipe.noise
         if model.recipe.method != "bayes" and solved.stderr is None:
             raise BayeslinError(
                 "A penalised estimate has no standard errors, and so no tests. Use mle(), or "
@@ -89,7 +91,8 @@ class Method:
 def joint_test(model: Model[Any], given: Any) -> pd.DataFrame:
     import pandas as pd
 
-    method, forms = Method.of(model), linear_forms(given, model.stats._design, scale_names(model))
+    method = Method.of(model)
+    forms = linear_forms(given, model.stats._design, scale_names(model))
     x, offsets = checked_forms(model, forms)
     names = texts_of(given) or [str(i) for i in range(len(x))]
     if np.isnan(offsets).any():
@@ -98,7 +101,9 @@ def joint_test(model: Model[Any], given: Any) -> pd.DataFrame:
             "Leave it out."
         )
     kept = _independent(method.root(x), offsets + x @ model.solved.theta)
-    x, offsets, name = x[kept], offsets[kept], ", ".join(names)
+    x = x[kept]
+    offsets = offsets[kept]
+    name = ", ".join(names)
     row = np.array([len(kept), np.nan, np.nan])
     is_signed = is_ruled_out(model, np.flatnonzero(forms[:, :-1].any(axis=0)))
     if not is_signed and (stated := method.whitened(x, np.eye(len(x)))) is not None:

@@ -72,7 +72,8 @@ class Linear:
         answers, used = weights.nonzero()
         leading = np.zeros(weights.shape[0], int)
         leading[answers] = used
-        levels, labels = groups.levels[leading], groups.labels[leading]
+        levels = groups.levels[leading]
+        labels = groups.labels[leading]
         if (groups.levels[used] != levels[answers]).any() or (
             groups.labels[used] != labels[answers]
         ).any():
@@ -100,7 +101,8 @@ class Linear:
 
     @cached_property
     def mean(self) -> Array:
-        solved, query = self.model.solved, self._asked[0]
+        solved = self.model.solved
+        query = self._asked[0]
         if self.is_as_tabled:
             return np.asarray(self.offset + solved.mean(query))
         is_unknown = solved.undetermined(query if self.has_own_effects else Query(query.x))

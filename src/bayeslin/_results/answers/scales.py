@@ -27,7 +27,8 @@ def scale_names(model: Model[Any]) -> list[str]:
 
 
 def scale_estimate(model: Model[Any], position: int) -> float:
-    name, nodes = _names(model)[position], model.solved.nodes
+    name = _names(model)[position]
+    nodes = model.solved.nodes
     if name == NOISE_SD:
         return noise_sd_of(model)
     is_arbitrary = (
@@ -42,7 +43,8 @@ def scale_draws(model: Model[Any], parameters: Draws | None) -> list[Array]:
     `mle` and `Sandwich` hold the scales at their peak. Their uncertainty is then that of the
     posterior without a sandwich, where the statistics are enough to find it.
     """
-    names, nodes = _names(model), model.solved.nodes
+    names = _names(model)
+    nodes = model.solved.nodes
     unknown = [np.full(1, np.nan)] * len(names)
     if parameters is None:
         return unknown

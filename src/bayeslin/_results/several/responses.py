@@ -97,7 +97,8 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
 
     def update(self, data: Any, y: Any = None, **options: Any) -> Responses[Fit]:
         """Each fit's `update`. A frame y is matched by name, and an array by position."""
-        data, columns = rereadable(data), dict.fromkeys(self) if y is None else self._matched(y)
+        data = rereadable(data)
+        columns = dict.fromkeys(self) if y is None else self._matched(y)
         jobs = {n: partial(fit.update, data, columns[n], **options) for n, fit in self.items()}
         result: Responses[Any] = Responses(each(jobs))
         return self._origin.mark(result) if self._origin else result
@@ -105,7 +106,8 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
     def _matched(self, y: Any) -> dict[str, Any]:
         if isinstance(y, list | tuple | np.ndarray) and not is_matrix(y) and len(y) == len(self):
             y = [y]  # one row
-        columns, numbered = named_columns(y), [f"y{j}" for j in range(len(self))]
+        columns = named_columns(y)
+        numbered = [f"y{j}" for j in range(len(self))]
         if set(self) <= set(columns):
             return columns
         if len(columns) == len(self) and numbered in (list(columns), list(self)):
@@ -114,7 +116,8 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
 
     def save(self, path: PathLike) -> None:
         """Write one file for `load`."""
-        parts, arrays = {}, dict[str, Array]()
+        parts = {}
+        arrays = dict[str, Array]()
         for j, (name, fit) in enumerate(self.items()):
             parts[name], fit_arrays = model_contents(fit._model)
             arrays |= prefixed(f"{j}.", fit_arrays)
