@@ -71,11 +71,13 @@ def _terms(model: Model[Any]) -> Iterator[_Term]:
         return
     smooths = {curve.smooth.text for curve in design.curves}
     columns = design.term_columns
-    factors = {term: {f for p in own for f, _ in p} for term, own in design.terms.items()}
-    factors = {term: own for term, own in factors.items() if own and not own & smooths}
-    interactions = {term: own for term, own in factors.items() if len(own) > 1}
-    for term, own in factors.items():
-        containing = [j for t, more in interactions.items() if own < more for j in columns[t]]
+    factors = {term: {f for p in members for f, _ in p} for term, members in design.terms.items()}
+    factors = {
+        term: members for term, members in factors.items() if members and not members & smooths
+    }
+    interactions = {term: members for term, members in factors.items() if len(members) > 1}
+    for term, members in factors.items():
+        containing = [j for t, more in interactions.items() if members < more for j in columns[t]]
         yield _Term(term, np.array(columns[term], int), np.array(containing, int))
     for curve in design.curves:
         yield _Term(curve.name, curve.columns, nothing, is_curve=True)
@@ -91,9 +93,9 @@ def _contrasts(
     if null_space is not None:
         barred = (null_space * scales[:, None] / scales[model.solved.coordinates.dropped]).T
     given = _orthogonal_to(barred, term.containing)
-    own = _orthogonal_to(np.vstack([barred, given]), np.append(term.containing, term.columns))
-    own = own * scales
-    return given * scales, _free_part(model, term, own, method) if term.is_curve else own
+    added = _orthogonal_to(np.vstack([barred, given]), np.append(term.containing, term.columns))
+    added = added * scales
+    return given * scales, _free_part(model, term, added, method) if term.is_curve else added
 
 
 def _orthogonal_to(rows: Array, columns: Array) -> Array:

@@ -89,11 +89,11 @@ class RidgeGrid:
 
     def _test_variance(self, test: Moments) -> Array:
         """For σ = 1 and a free intercept, whose error is independent of the slopes'."""
-        own, spectrum = self.problem.moments, self.problem.spectrum
-        gap = own.gap_to(test)
+        trained, spectrum = self.problem.moments, self.problem.spectrum
+        gap = trained.gap_to(test)
         centred = np.vstack([math.sqrt(test.n) * gap, test.factor])[:, :-1]
         spread = column_squares(centred @ spectrum.V) / test.n
-        return np.asarray(1 / own.n + (spectrum.s / self._denominators()) ** 2 @ spread)
+        return np.asarray(1 / trained.n + (spectrum.s / self._denominators()) ** 2 @ spread)
 
     def _result(
         self,

@@ -39,9 +39,13 @@ def paper_table(fits: Mapping[str, Fitted[Any]]) -> pd.DataFrame:
 def _coefficients(fit: Fitted[Any]) -> dict[str, str]:
     design = fit._stats._design
     cells = {}
-    own = shown_names(design), fit._figures(0.95), entangled(fit._stats, fit._solution[0])
+    by_coefficient = (
+        shown_names(design),
+        fit._figures(0.95),
+        entangled(fit._stats, fit._solution[0]),
+    )
     for name, (centre, sd, lower, upper), is_marked in itertools.compress(
-        zip(*own, strict=True), outside_curves(design)
+        zip(*by_coefficient, strict=True), outside_curves(design)
     ):
         digits = (upper - lower) / 4 if math.isinf(sd) else sd
         error = "" if math.isnan(sd) else f" ({figure(sd, digits)})"

@@ -129,21 +129,23 @@ class GroupScorer(Scorer):
     def _scores(self, block: Block, held: HeldOut, with_cdf: bool) -> tuple[list[Array], int]:
         scores = np.full((2 + with_cdf, len(block.y)), np.nan)
         for fold, rows in self._members(block):
-            own = replace(block.take(rows), n=len(rows), kept=None)
+            left_out = replace(block.take(rows), n=len(rows), kept=None)
             refit = self._refits[fold]
             if self.fit._noise.takes_sampling_weights:
-                own = replace(own, weights=np.full(len(rows), refit.stats._moments.mean_weight))
-            targets = replace(targets_of(refit, True, "known", False, own), gaps=Gaps())
+                left_out = replace(
+                    left_out, weights=np.full(len(rows), refit.stats._moments.mean_weight)
+                )
+            targets = replace(targets_of(refit, True, "known", False, left_out), gaps=Gaps())
             law = Distribution(refit.solved, Parts.of([targets]))
-            logs = law.logpdf(own.response)
-            if (sides := own.keys.get(SIDES)) is not None:
-                below = law.cdf(own.response)
+            logs = law.logpdf(left_out.response)
+            if (sides := left_out.keys.get(SIDES)) is not None:
+                below = law.cdf(left_out.response)
                 chances = np.maximum(np.where(sides < 0, below, 1 - below), EPS)
                 logs = np.where(sides == 0, logs, np.log(chances))
             scores[:, rows] = (
-                own.response - law.mean,
+                left_out.response - law.mean,
                 logs,
-                *([law.cdf(own.response)] if with_cdf else []),
+                *([law.cdf(left_out.response)] if with_cdf else []),
             )
         return list(scores), 0
 

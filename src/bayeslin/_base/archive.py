@@ -66,13 +66,15 @@ def write(
     MODEL.check(path, strict=False)
     text = json.dumps({"format": "bayeslin", "version": VERSION, "kind": kind, **metadata})
     present = {name: array for name, array in arrays.items() if array is not None}
-    own = origin if origin and origin.path == os.path.realpath(path) else None
+    loaded_from = origin if origin and origin.path == os.path.realpath(path) else None
     with transaction() as current:
-        with replacing(path, partial(own.check, metadata["rows"]) if own else None) as file:
+        with replacing(
+            path, partial(loaded_from.check, metadata["rows"]) if loaded_from else None
+        ) as file:
             np.savez(file, metadata=np.frombuffer(text.encode(), np.uint8), **present)
-        if own:
+        if loaded_from:
             contents = _checksums(file)
-            current.waiting.append(lambda: setattr(own, "contents", contents))
+            current.waiting.append(lambda: setattr(loaded_from, "contents", contents))
 
 
 @contextmanager

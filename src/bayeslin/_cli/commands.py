@@ -61,9 +61,9 @@ def _load(path: Path) -> Any:
 def _check_one_response(*formulas: str) -> None:
     from bayeslin._design.formula.responses import own_formulas
 
-    for own in filter(None, map(own_formulas, formulas)):
+    for by_response in filter(None, map(own_formulas, formulas)):
         raise BayeslinError(
-            f"A command takes one response. Run it for each of {listing(own.values(), 3)}, or "
+            f"A command takes one response. Run it for each of {listing(by_response.values(), 3)}, or "
             "fit them in one pass with bl.fit() in Python."
         )
 
@@ -218,14 +218,14 @@ def compare(
     used = {"*"}
     for text in formula:
         rows: dict[str, Any] = {"model": text, "data": files, "counts": counts, "weights": weights}
-        own = {}
+        its_priors = {}
         if priors:
             stats = bl.sufficient_stats(**rows)
-            own = priors_for(priors, stats._design)
+            its_priors = priors_for(priors, stats._design)
             if checked_noise(noise_model).is_plain:
                 rows = {"model": stats}
-        used |= set(own)
-        fits[text] = bl.fit(**rows, prior=own or None, noise=noise_model)
+        used |= set(its_priors)
+        fits[text] = bl.fit(**rows, prior=its_priors or None, noise=noise_model)
     if unused := set(priors or ()) - used:
         raise BayeslinError(f"--prior names {listing(sorted(unused))}, which no formula has.")
     print(render_comparison(bl.compare(fits, files), json))

@@ -55,14 +55,17 @@ def _columns(
 
 def _aligned(table: Any, names: list[str]) -> Any:
     """A later file's columns in the first file's order."""
-    own, wanted = [folded(name) for name in table.column_names], [folded(name) for name in names]
-    if own != wanted:
-        if sorted(own) != sorted(wanted) or len(set(own)) < len(own):
+    present, wanted = (
+        [folded(name) for name in table.column_names],
+        [folded(name) for name in names],
+    )
+    if present != wanted:
+        if sorted(present) != sorted(wanted) or len(set(present)) < len(present):
             raise BayeslinError(
                 f"The files have different columns: {listing(names)} against "
                 f"{listing(table.column_names)}. Predict them one at a time."
             )
-        table = table.select([own.index(name) for name in wanted])
+        table = table.select([present.index(name) for name in wanted])
     return table.rename_columns(names)
 
 

@@ -38,8 +38,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
         command(files=Files(files, **given), **arguments)
 
-    own = inspect.signature(command).parameters.values()
-    parameters = [p.replace(annotation=_DATA) if p.name == "files" else p for p in own]
+    declared = inspect.signature(command).parameters.values()
+    parameters = [p.replace(annotation=_DATA) if p.name == "files" else p for p in declared]
     for name, (metavar, help_) in _OPTIONS.items():
         kind: Any = list[str] if name == "missing" else str
         annotation: Any = Annotated[kind | None, Option(metavar=metavar, help=help_)]

@@ -74,7 +74,9 @@ class Batch:
             columns,
             lambda row: self.place(int(rows[row])),
             original,
-            candidates=lambda: {name: own[rows] for name, own in self.candidates().items()},
+            candidates=lambda: {
+                name: candidate[rows] for name, candidate in self.candidates().items()
+            },
             utc_offsets=lambda name: np.broadcast_to(self.utc_offsets(name), self.n)[rows],
         )
 

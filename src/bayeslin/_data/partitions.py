@@ -198,7 +198,7 @@ class Partitioned(Parts[T]):
 
     def _tasks(self, finish: Callable[..., Any], *extras: Sequence[Any]) -> list[Any]:
         run = partial(_on_worker, self.steps, finish, len(self.inputs[0]))
-        return [task(run, *own, *more) for own, *more in zip(self.inputs, *extras, strict=True)]
+        return [task(run, *first, *more) for first, *more in zip(self.inputs, *extras, strict=True)]
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         return self._merged(self._tasks(methodcaller("reduce", merge)), merge)

@@ -188,7 +188,7 @@ def joined(parts: list[Product]) -> list[Product]:
             extra = set(part) - set(other)
             if len(part) == len(other) + 1 and len(extra) == 1 and extra.pop()[1]:
                 whole = tuple((f, is_reduced and (f, True) in other) for f, is_reduced in part)
-                kept = joined([*(own for own in kept if own != other), whole])
+                kept = joined([*(member for member in kept if member != other), whole])
                 break
         else:
             kept.append(part)

@@ -141,8 +141,8 @@ class FormulaDesign:
                 own_name = self.factors[product[-1][0]].name
                 levels = [name.removeprefix(own_name) for name in by]
                 found += [
-                    Curve(term + level, smooth, own, product[0][1], self.states)
-                    for level, own in zip(levels, columns, strict=True)
+                    Curve(term + level, smooth, its_columns, product[0][1], self.states)
+                    for level, its_columns in zip(levels, columns, strict=True)
                 ]
         return found
 
@@ -200,9 +200,9 @@ class FormulaDesign:
 
     @cached_property
     def _requests(self) -> list[Request]:
-        own = [request for factor in self.factors.values() for request in self.needs(factor)]
-        own += [request for grouping in self.groupings for request in grouping.requests()]
-        return list(dict.fromkeys(own + (self.spread.requests() if self.spread else [])))
+        of_mean = [request for factor in self.factors.values() for request in self.needs(factor)]
+        of_mean += [request for grouping in self.groupings for request in grouping.requests()]
+        return list(dict.fromkeys(of_mean + (self.spread.requests() if self.spread else [])))
 
     def requests(self) -> list[Request]:
         """What the predictors need, and the spread."""
@@ -317,8 +317,8 @@ def grouping_position(design: Design, name: object) -> int | None:
 
 def zones_of(design: Design) -> dict[str, bool]:
     """For each date column, whether the times that were fitted had a zone."""
-    own = design.zones if isinstance(design, FormulaDesign) else {}
-    return own | design.spread.zones if design.spread else own
+    zones = design.zones if isinstance(design, FormulaDesign) else {}
+    return zones | design.spread.zones if design.spread else zones
 
 
 def design_from_json(saved: dict[str, Any]) -> Design:

@@ -86,7 +86,12 @@ def draft(
         raise BayeslinError(f"The formula {formula.text!r} has no terms and no intercept.")
     every_term = itertools.chain(terms, *filter(None, varying))
     factors = {text: formula.factors[text] for term in every_term for text in term} | offsets
-    in_groups = [factors[t] for own in filter(None, varying) for term in own for t in term]
+    in_groups = [
+        factors[t]
+        for terms_of_group in filter(None, varying)
+        for term in terms_of_group
+        for t in term
+    ]
     refuse_smooths(in_groups, "a group term")
     refuse_offsets(in_groups, "a group term")
     factors |= {smooth.by.text: smooth.by for smooth in smooths if smooth.by}

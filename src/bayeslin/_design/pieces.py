@@ -19,9 +19,9 @@ def evaluate_pieces(x: Array, breaks: Array, starts: Array, pieces: Array) -> Ar
     values = np.empty((len(pieces), len(x)))
     for j in range(len(pieces)):
         c = pieces[j]
-        own = values[j]
+        curve = values[j]
         for i in range(len(x)):
             k = found[i]
             t = gap[i]
-            own[i] = c[k, 0] + t * (c[k, 1] + t * (c[k, 2] + t * c[k, 3]))
+            curve[i] = c[k, 0] + t * (c[k, 1] + t * (c[k, 2] + t * c[k, 3]))
     return values

@@ -77,13 +77,13 @@ def with_spread(design: Design, fitting: bool, block: Block) -> Block:
     if batch is None:
         batch = _array_batch(design, design.spread.requests(), block)
     columns = {request: batch.columns[request] for request in design.spread.requests()}
-    own = encode(design.spread, fitting, replace(batch, columns=columns))
-    block = block if own.kept is None else block.take(own.kept)
-    levels = {NOISE_LEVEL: own.groups[0][0]} if own.groups else {}
+    encoded = encode(design.spread, fitting, replace(batch, columns=columns))
+    block = block if encoded.kept is None else block.take(encoded.kept)
+    levels = {NOISE_LEVEL: encoded.groups[0][0]} if encoded.groups else {}
     return replace(
         block,
-        Z=own.X,
+        Z=encoded.X,
         keys=block.keys | levels,
-        n_missing=block.n_missing + own.n_missing,
-        causes=block.causes | own.causes,
+        n_missing=block.n_missing + encoded.n_missing,
+        causes=block.causes | encoded.causes,
     )

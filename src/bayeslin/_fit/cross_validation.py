@@ -115,9 +115,9 @@ def curve_of(penalties: Array, errors: Array, share: Array) -> CrossValidation:
 def _held_out_errors(
     problems: Sequence[Penalised], grids: Sequence[Array], split: tuple[Moments, Moments]
 ) -> list[Array]:
-    own = zip(*(part.by_response(len(problems)) for part in split), strict=True)
+    by_response = zip(*(part.by_response(len(problems)) for part in split), strict=True)
     with reusing():
-        return list(map(_held_out_error, problems, grids, own))
+        return list(map(_held_out_error, problems, grids, by_response))
 
 
 def _held_out_error(problem: Penalised, penalties: Array, split: tuple[Moments, Moments]) -> Array:

@@ -40,8 +40,8 @@ class Solution(Solved):
         return "point"
 
     def to_arrays(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "coordinates"}
-        return own | self.coordinates.to_arrays()
+        fields = {name: value for name, value in vars(self).items() if name != "coordinates"}
+        return fields | self.coordinates.to_arrays()
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array], priors: PriorBlocks) -> Solution:

@@ -30,11 +30,11 @@ class GroupStats:
     def of_block(block: Block) -> GroupStats:
         """Only `merged` puts these in their final form."""
         labels, groupings = [], []
-        for own, slopes in block.groups:
-            assert own is not None
-            is_used = np.bincount(own.codes, minlength=len(own.levels)) > 0
-            codes = own.codes if is_used.all() else (np.cumsum(is_used) - 1)[own.codes]
-            labels.append(own.levels.filter(is_used))
+        for grouping, slopes in block.groups:
+            assert grouping is not None
+            is_used = np.bincount(grouping.codes, minlength=len(grouping.levels)) > 0
+            codes = grouping.codes if is_used.all() else (np.cumsum(is_used) - 1)[grouping.codes]
+            labels.append(grouping.levels.filter(is_used))
             groupings.append((codes, len(labels[-1]), slopes))
         factors = [factor for factor in (block.counts, block.weights) if factor is not None]
         mass = np.prod(factors, axis=0) if factors else None
@@ -58,7 +58,7 @@ class GroupStats:
             return self
         moments, kept = self.moments.discounted(rate)
         return GroupStats(
-            tuple(own.filter(k) for own, k in zip(self.labels, kept, strict=True)), moments
+            tuple(labels.filter(k) for labels, k in zip(self.labels, kept, strict=True)), moments
         )
 
     @cached_property
@@ -84,8 +84,8 @@ class GroupStats:
 
         arrays: dict[str, Array] = {}
         for k, (labels, level) in enumerate(zip(self.labels, self.moments.levels, strict=True)):
-            own = vars(level) | {"labels": labels_to_array(labels)}
-            arrays |= {f"group{k}_{name}": value for name, value in own.items()}
+            fields = vars(level) | {"labels": labels_to_array(labels)}
+            arrays |= {f"group{k}_{name}": value for name, value in fields.items()}
         for (a, b), links in self.moments.links.items():
             arrays |= {f"links{a}{b}_{name}": value for name, value in vars(links).items()}
         return arrays

@@ -80,8 +80,8 @@ def far_columns(
     for j in (new > least * scale * squares).nonzero()[0].tolist():
         if (sd := math.sqrt(scale * squares[j])) > 1e-14 * abs(mean[j]):
             watched += _of_column(design, j, block.X[:, j], mean[j], sd, moments.n)
-    found = ((own, own.farthest()) for own in watched)
-    return dict(_example(design, block, own, row) for own, row in found if row is not None)
+    found = ((column, column.farthest()) for column in watched)
+    return dict(_example(design, block, column, row) for column, row in found if row is not None)
 
 
 def _squares(x: Array) -> Array:
@@ -100,7 +100,9 @@ def _of_column(
     if not isinstance(design, FormulaDesign):
         yield _Watched(design.slopes[j], values, mean, sd)
         return
-    term = next(t for t, own in design.term_columns.items() if j + design.intercept in own)
+    term = next(
+        t for t, positions in design.term_columns.items() if j + design.intercept in positions
+    )
     factors = [design.factors[text] for text in dict(itertools.chain(*design.terms[term]))]
     numbers = [factor for factor in factors if not isinstance(factor, Category)]
     if not numbers or any(map(_is_curve, numbers)):

@@ -343,7 +343,9 @@ def _by_axes(
     first = int(np.clip(math.log2(affordable) - 3, 8, 10))
     for power in first, min(first + 2, 13):
         u = qmc.Sobol(d, seed=0).random_base2(power).T
-        z = np.column_stack([np.interp(*own, fine) for own in zip(u, ends, strict=True)])
+        z = np.column_stack(
+            [np.interp(*draws_and_cdf, fine) for draws_and_cdf in zip(u, ends, strict=True)]
+        )
         cells = np.clip(np.searchsorted(fine, z) - 1, 0, len(fine) - 2)
         densities = (masses / np.diff(fine))[np.arange(d), cells]
         found = rule(z, -np.log(densities).sum(axis=1) - math.log(len(z)), None)

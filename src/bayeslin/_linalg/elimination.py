@@ -39,14 +39,14 @@ class Elimination:
         It includes that of the columns that were regressed out. The cap, about 1e-6 of a column,
         keeps barely independent columns from explaining away noise.
         """
-        own, regression = self.own_tolerance, self.regression
+        rounding, regression = self.own_tolerance, self.regression
         if combination is None:
             inherited = self.kept_tolerance @ np.abs(regression)
         else:
             inherited = self.kept_tolerance @ np.abs(regression @ combination)
-            inherited += own[:-1] @ np.abs(combination[:-1])
-            own = own[-1]
-        return np.asarray(own + np.minimum(inherited, 1e6 * own))
+            inherited += rounding[:-1] @ np.abs(combination[:-1])
+            rounding = rounding[-1]
+        return np.asarray(rounding + np.minimum(inherited, 1e6 * rounding))
 
     def theta(self, columns: Array, w: Array) -> Array:
         """The best θ, given the coefficients w of the remaining columns, along the last axis."""

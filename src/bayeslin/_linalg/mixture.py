@@ -100,16 +100,18 @@ class Mixture:
             return rows
         from bayeslin._linalg.quantiles import cdf_table, halley  # which needs Numba
 
-        own = slice(None) if len(rows) == len(offset) else rows
-        q = np.broadcast_to(q, len(offset))[own]
+        pending = slice(None) if len(rows) == len(offset) else rows
+        q = np.broadcast_to(q, len(offset))[pending]
         sign = np.where(q > 0.5, -1.0, 1.0)
         near = self.tolerance ** (1 / 3)
-        shift, square = (np.ascontiguousarray(values[own]) for values in (self.shift, self.square))
-        x = offset[own] * sign
+        shift, square = (
+            np.ascontiguousarray(values[pending]) for values in (self.shift, self.square)
+        )
+        x = offset[pending] * sign
         tail = np.minimum(q, 1 - q)
         table = cdf_table(self.df)
         is_left = halley(x, sign, tail, shift, square, self.weights, table, near)
-        offset[own] = x * sign
+        offset[pending] = x * sign
         return rows[is_left]
 
     def _solve(self, rows: Array, q: Array, start: Array) -> Array:

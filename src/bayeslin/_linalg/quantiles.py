@@ -44,7 +44,7 @@ def halley(
     flat = table.ravel()
     for i in range(len(x)):
         at = x[i]
-        own = shift[i]
+        shifts = shift[i]
         steepness = 0.0
         for j in range(len(weights)):
             inverse[j] = 1 / math.sqrt(square[i, j])
@@ -52,7 +52,7 @@ def halley(
         for _ in range(5):
             cdf, slope, bend, twist, lost = 0.0, 0.0, 0.0, 0.0, 0.0
             for j in range(len(weights)):  # with no branch, this loop is vectorised
-                exact = (at - sign[i] * own[j]) * inverse[j]
+                exact = (at - sign[i] * shifts[j]) * inverse[j]
                 inside = min(exact, _REACH) if exact > -_REACH else -_REACH
                 lost += weights[j] * (0 if exact == inside else flat[0] if exact == exact else 1)
                 place = np.int32(inside * _STEPS + (_REACH * _STEPS + 0.5))

@@ -63,12 +63,14 @@ class Sandwich(Noise):
 
     @property
     def _names(self) -> list[str | None]:
-        return [own if isinstance(own, str) else None for own in self._clusterings]
+        return [
+            clustering if isinstance(clustering, str) else None for clustering in self._clusterings
+        ]
 
     @property
     def _keys(self) -> dict[str, Any]:
         pairs = zip(ROLES, self._clusterings, strict=False)
-        return {role: own for role, own in pairs if own is not _UNSAVED}
+        return {role: clustering for role, clustering in pairs if clustering is not _UNSAVED}
 
     def _to_json(self) -> dict[str, Any]:
         return {"kind": "Sandwich", "cluster": self._names, "correction": self.kind}

@@ -44,12 +44,16 @@ def entangled(stats: SufficientStats, coordinates: Coordinates) -> Array:
     # A dropped column is the sum of the others, each times minus its entry in the null space.
     slopes = coordinates.null_space[first:]
     scales = moments.scales(coordinates.intercept)[:-1]
-    own = scales[coordinates.dropped - first]
-    result[first:] = ((np.abs(slopes) * scales[:, None] > _SHARE * own) & (own > 0)).any(axis=1)
+    dropped_scales = scales[coordinates.dropped - first]
+    result[first:] = (
+        (np.abs(slopes) * scales[:, None] > _SHARE * dropped_scales) & (dropped_scales > 0)
+    ).any(axis=1)
     if first:
         centre = coordinates.centre[:-1]
         constant = coordinates.null_space[0] - centre @ slopes
-        result[0] = (np.abs(constant) > _SHARE * own + 1e-9 * np.abs(centre) @ np.abs(slopes)).any()
+        result[0] = (
+            np.abs(constant) > _SHARE * dropped_scales + 1e-9 * np.abs(centre) @ np.abs(slopes)
+        ).any()
     result[coordinates.dropped] = False
     return result
 

@@ -244,11 +244,11 @@ def _prior_and_advice(model: Model[Any]) -> tuple[str, list[str]]:
             "For better predictions, try prior=Shrink() (--prior shrink)."
         )
     stated = (
-        f"; {own!r} on {sd_name(name, group.name)}"
+        f"; {sd_prior!r} on {sd_name(name, group.name)}"
         for group in priors.groups
         for term in group.terms
-        for name, own in zip(term.names, term.sd_priors, strict=True)
-        if own
+        for name, sd_prior in zip(term.names, term.sd_priors, strict=True)
+        if sd_prior
     )
     return _describe_prior(prior, priors) + "".join(stated), advice
 

@@ -65,7 +65,7 @@ class LearntPrior(Prior):
     u is στ times a standard variable: normal for the family "shrink".
     """
 
-    def _scales(self, columns: Array, own: Array, lent: Array) -> Array:
+    def _scales(self, columns: Array, measured: Array, lent: Array) -> Array:
         """What it takes for each of the k columns' sds. `lent` has one for an empty level too."""
         return lent
 

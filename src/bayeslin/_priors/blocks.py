@@ -39,8 +39,8 @@ class PriorBlocks:
 
     @cached_property
     def families(self) -> frozenset[str]:
-        own = [prior._family for prior, _ in self.blocks]
-        return frozenset(own + ["smooth"] * bool(self.bends))
+        of_blocks = [prior._family for prior, _ in self.blocks]
+        return frozenset(of_blocks + ["smooth"] * bool(self.bends))
 
     @property
     def is_sampled(self) -> bool:
@@ -93,8 +93,8 @@ class PriorBlocks:
     @cached_property
     def standardised(self) -> Array:
         """The columns that `Shrink` scales by their own sds, counted among the slopes."""
-        own = (c for prior, c in self.blocks if isinstance(prior, Shrink) and prior.standardize)
-        return np.asarray(next(own, np.zeros(0, int)) - self.intercept)
+        found = (c for prior, c in self.blocks if isinstance(prior, Shrink) and prior.standardize)
+        return np.asarray(next(found, np.zeros(0, int)) - self.intercept)
 
     def stated(self, family: str | None = None) -> list[tuple[StatedPrior, GaussianPrior]]:
         """The priors that do not learn, each bound to its columns."""
@@ -108,14 +108,14 @@ class PriorBlocks:
         """The others, scaled by these rows. One whose columns are all constant is left out."""
         if not self.learns:
             return []
-        own = np.zeros(self.k)
-        own[int(self.intercept) :] = moments.prior_scales(self.intercept or self.absorbs)
-        lent = self._lent(own) if self.levels else own
+        measured = np.zeros(self.k)
+        measured[int(self.intercept) :] = moments.prior_scales(self.intercept or self.absorbs)
+        lent = self._lent(measured) if self.levels else measured
         found: dict[object, tuple[LearntPrior, GaussianPrior]] = {}
         for prior, columns in self.blocks:
             if isinstance(prior, LearntPrior):
-                d = int(np.count_nonzero(own[columns])) or 1
-                part = prior._bind(columns, prior._scales(columns, own, lent), d, moments.n)
+                d = int(np.count_nonzero(measured[columns])) or 1
+                part = prior._bind(columns, prior._scales(columns, measured, lent), d, moments.n)
                 key = "shrink" if prior._family == "shrink" else prior  # every Shrink shares one τ
                 if key in found:
                     part = joined([found[key][1], part]) or part
@@ -127,11 +127,11 @@ class PriorBlocks:
         sizes = moments.scales(centred=False) if self.bends else np.zeros(0)
         return [part.standardised(sizes[part.columns - self.intercept]) for part in self.bends]
 
-    def _lent(self, own: Array) -> Array:
+    def _lent(self, measured: Array) -> Array:
         """A level with no rows has no scale, so it takes the usual one among its term's columns."""
-        scales = own.copy()
+        scales = measured.copy()
         for term in self.levels:
-            if not (given := own[term.columns]).all():
+            if not (given := measured[term.columns]).all():
                 usual = np.sqrt(np.mean(given[given > 0] ** 2)) if given.any() else 0.0
                 scales[term.columns] = np.where(
                     given > 0, given, usual or _INDICATOR_SD * term.is_unitless

@@ -38,11 +38,11 @@ class Shrink(LearntPrior):
             )
         object.__setattr__(self, "standardize", bool(self.standardize))
 
-    def _scales(self, columns: Array, own: Array, lent: Array) -> Array:
+    def _scales(self, columns: Array, measured: Array, lent: Array) -> Array:
         if self.standardize:
             return lent
-        sizes = own[columns] if own[columns].any() else lent[columns]
-        return np.full(len(own), np.sqrt(sizes @ sizes / (np.count_nonzero(sizes) or 1)))
+        sizes = measured[columns] if measured[columns].any() else lent[columns]
+        return np.full(len(measured), np.sqrt(sizes @ sizes / (np.count_nonzero(sizes) or 1)))
 
     def _log_density(self, bound: GaussianPrior, w: Array, noise_sd: Array) -> Array:
         """With τ integrated out, a = ‖u‖²/2σ² and m = (d + 1)/2, the density of u is

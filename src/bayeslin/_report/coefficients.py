@@ -104,8 +104,8 @@ def _meanings(design: Design) -> list[tuple[Meaning, Factor | None]]:
         for term, products in design.terms.items()
     }
     columns = {
-        term: {name for factor in own for name, _ in design.needs(factor)}
-        for term, own in factors.items()
+        term: {name for factor in its_factors for name, _ in design.needs(factor)}
+        for term, its_factors in factors.items()
     }
     uses = Counter(name for names in columns.values() for name in names)
     for term, positions in design.term_columns.items():

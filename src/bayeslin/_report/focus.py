@@ -81,10 +81,10 @@ def focus_on(fit: Fit, name: str, data: Any, counts: Any, sample: Sample) -> Foc
     try:
         overall = _overall(ask, is_logged)
     except NoSlope:  # a step, such as I(day >= '2024-03-01')
-        own = [term for term, names, _ in _uses(design) if set(names) == {column}]
-        if len(own) != 1 or own[0] not in design.names:
+        terms = [term for term, names, _ in _uses(design) if set(names) == {column}]
+        if len(terms) != 1 or terms[0] not in design.names:
             raise
-        return _coefficient(fit, own[0])
+        return _coefficient(fit, terms[0])
     results = [overall]
     is_relative = overall._is_relative
     sentences = _sentences(fit, column, kind, overall)
@@ -137,8 +137,10 @@ def _uses(design: Design) -> Iterator[tuple[str, list[str], int]]:
 
 
 def _may_turn(design: Design, column: str) -> bool:
-    own = sum(width for _, names, width in _uses(design) if set(names) == {column})
-    return own > 1 or any(column in columns_in(curve.smooth.node) for curve in design.curves)
+    n_coefficients = sum(width for _, names, width in _uses(design) if set(names) == {column})
+    return n_coefficients > 1 or any(
+        column in columns_in(curve.smooth.node) for curve in design.curves
+    )
 
 
 def _partners(predictors: Predictors, column: str) -> list[str]:
@@ -192,9 +194,9 @@ def _texts(result: Effects, signs: Array | float = 1.0) -> list[tuple[str, str]]
     figures = scale * signs * np.vstack([result.mean, result.interval(LEVEL).T])
     texts = []
     for value, *ends in figures.T:
-        own = [readable(v, 2.5 * np.ptp(ends)) + unit for v in (value, *sorted(ends))]
-        interval = "" if np.isnan(ends[0]) else f"{own[1]} to {own[2]}"
-        texts.append(("none" if np.isnan(value) else own[0], interval))
+        numbers = [readable(v, 2.5 * np.ptp(ends)) + unit for v in (value, *sorted(ends))]
+        interval = "" if np.isnan(ends[0]) else f"{numbers[1]} to {numbers[2]}"
+        texts.append(("none" if np.isnan(value) else numbers[0], interval))
     return texts
 
 

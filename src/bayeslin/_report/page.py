@@ -59,9 +59,9 @@ def report(
     columns = [] if focus is None else focus if isinstance(focus, list | tuple) else [focus]
     foci = [focus_on(fit, str(column), data, counts, sample) for column in columns]
     curves = figures.curves(
-        fit, sample, [own.column for own in foci if own.column in sample.columns]
+        fit, sample, [lead.column for lead in foci if lead.column in sample.columns]
     )
-    leading = {own.column for own in foci if own.is_number}
+    leading = {lead.column for lead in foci if lead.is_number}
     checks, obstacle = assess(fit, data, y, counts, weights)
     # The warnings and the mending have places of their own on the page.
     summary = fit._unannotated(LEVEL)
@@ -79,7 +79,9 @@ def report(
         summary=summary,
         is_posterior=isinstance(fit, Posterior),
         level=percent(LEVEL),
-        headlines=wording.headlines(fit, rows, checks, [s for own in foci for s in own.sentences]),
+        headlines=wording.headlines(
+            fit, rows, checks, [s for lead in foci for s in lead.sentences]
+        ),
         warnings=fit._warnings,
         rows=rows,
         most_rows=figures.MOST_EFFECTS,

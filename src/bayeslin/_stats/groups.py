@@ -201,8 +201,10 @@ class GroupMoments:
     @property
     def size(self) -> int:
         """The numbers that it holds."""
-        own = sum(level.triangles.size for level in self.levels)
-        return own + sum(links.blocks.size + len(links.blocks) for links in self.links.values())
+        of_levels = sum(level.triangles.size for level in self.levels)
+        return of_levels + sum(
+            links.blocks.size + len(links.blocks) for links in self.links.values()
+        )
 
     @property
     def n_lesser_effects(self) -> int:
@@ -226,7 +228,7 @@ class GroupMoments:
     def discounted(self, rate: float) -> tuple[GroupMoments, list[Array]]:
         """And which levels are kept: not those that faded to nothing, or all at a rate of 0."""
         kept = [rate * v.weights > _FADED * v.weights.sum() for v in self.levels]
-        levels = [v.discounted(rate, own) for v, own in zip(self.levels, kept, strict=True)]
+        levels = [v.discounted(rate, is_kept) for v, is_kept in zip(self.levels, kept, strict=True)]
         links = {}
         for (a, b), v in self.links.items():
             live = kept[a][v.first] & kept[b][v.second]
@@ -249,7 +251,11 @@ def merge_groups(
 
     def pieces(k: int) -> Iterator[tuple[Array, Array]]:
         step = (1 << 18) // len(lead.levels[k].origin)
-        cuts = ((i, span) for i, own in enumerate(codes[k]) for span in spans(len(own), step))
+        cuts = (
+            (i, span)
+            for i, its_codes in enumerate(codes[k])
+            for span in spans(len(its_codes), step)
+        )
         return ordered_map(lambda cut: piece(k, *cut), cuts)
 
     def merged_levels(k: int) -> LevelMoments:

@@ -52,15 +52,15 @@ def _pairs(
     m = len(origin)
     rows = np.empty((len(at), 2 * m + 1))
     for i in range(len(at)):
-        own = later[at[i]]
+        current = later[at[i]]
         other = earlier[before[i]]
         row = rows[i]
-        row[0] = own[0] - other[0]
+        row[0] = current[0] - other[0]
         row[1] = other[0]
         row[2 * m] = gaps[i]
         for j in range(1, m):
             row[m + j] = other[0] * (other[j] - origin[j])
-            row[1 + j] = own[0] * (own[j] - origin[j]) - row[m + j]
+            row[1 + j] = current[0] * (current[j] - origin[j]) - row[m + j]
     return rows
 
 
@@ -69,10 +69,10 @@ def whitened_pairs(u: Array, v: Array, gap: Array, fade: Array, scale: Array) ->
     """(u + fade·v)·scale, where each row takes the fade and the scale of its gap."""
     rows = np.empty(u.shape)
     for i in range(len(u)):
-        own = scale[gap[i]]
+        of_current = scale[gap[i]]
         before = scale[gap[i]] * fade[gap[i]]
         for j in range(u.shape[1]):
-            rows[i, j] = own * u[i, j] + before * v[i, j]
+            rows[i, j] = of_current * u[i, j] + before * v[i, j]
     return rows
 
 

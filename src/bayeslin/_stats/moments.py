@@ -162,10 +162,10 @@ class Moments:
         totals = self.n, self.weight, self.log_weight, self.rows
         for j in range(d, d + count):
             columns = np.append(np.arange(d), j)
-            own = np.concatenate([factor[: d + 1, :d], factor[: d + 1, j, None]], axis=1)
-            if len(own) > d:  # the rows below hold only what X leaves of y
-                own[d, d] = blas.dnrm2(factor[d:, j])
-            yield Moments(*totals, self.origin[columns], self.offset[columns], own)
+            its_factor = np.concatenate([factor[: d + 1, :d], factor[: d + 1, j, None]], axis=1)
+            if len(its_factor) > d:  # the rows below hold only what X leaves of y
+                its_factor[d, d] = blas.dnrm2(factor[d:, j])
+            yield Moments(*totals, self.origin[columns], self.offset[columns], its_factor)
 
     def root(self, centred: bool) -> Array:
         """A factor of the cross-products about the mean, or about zero."""

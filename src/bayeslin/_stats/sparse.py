@@ -92,8 +92,8 @@ class SparseMoments(Moments):
         mean = np.append(ones @ X, ones @ y) / weight
         if not (np.abs(np.append(X.data, y)) < limits.MAGNITUDE).all():
             raise OutOfRange
-        own = {"n": n, "weight": weight, "log_weight": log_weight, "rows": rows, "origin": mean}
-        vars(self).update(own, offset=np.zeros(len(mean)), X=X, y=y, ones=ones)
+        totals = {"n": n, "weight": weight, "log_weight": log_weight, "rows": rows, "origin": mean}
+        vars(self).update(totals, offset=np.zeros(len(mean)), X=X, y=y, ones=ones)
 
     @staticmethod
     def of(X: Any, y: Array, mass: Array | None, n: float, log_weight: float) -> Moments:
@@ -195,8 +195,10 @@ class SparseMoments(Moments):
         return factor
 
     def to_arrays(self) -> dict[str, Array]:
-        own = {name: getattr(self.X, name) for name in ("data", "indices", "indptr")}
-        return {f"rows_{name}": v for name, v in (own | {"y": self.y, "ones": self.ones}).items()}
+        matrix = {name: getattr(self.X, name) for name in ("data", "indices", "indptr")}
+        return {
+            f"rows_{name}": v for name, v in (matrix | {"y": self.y, "ones": self.ones}).items()
+        }
 
     @staticmethod
     def from_arrays(

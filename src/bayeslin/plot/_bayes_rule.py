@@ -49,8 +49,8 @@ def prior_posterior(fit: Posterior, name: str, *, ax: Axes | None = None) -> Axe
     reach = _WIDEST * (high - low) / 2 or 1
     spans = [(low, high), np.clip(prior_ends or (low, high), low - reach, high + reach)]
     if likelihood:  # it stays in view however far away it is
-        own = likelihood.interval(_SHOWN)[0]
-        spans.append(np.clip(own, own.mean() - reach, own.mean() + reach))
+        ends = likelihood.interval(_SHOWN)[0]
+        spans.append(np.clip(ends, ends.mean() - reach, ends.mean() + reach))
     spans.append((np.min(spans), np.max(spans)))
     grid = np.unique([np.linspace(first, last, _POINTS) for first, last in spans])
 
@@ -113,18 +113,18 @@ def _prior(fit: Posterior, j: int) -> tuple[Callable[[Array], Array] | None, lis
     if not (found := [pair for pair in pairs if j in pair[1].columns]):
         return np.ones_like, [], ["flat prior, at an arbitrary height"]
     prior, part = found[0]
-    own = GaussianPrior(*(v[part.columns == j] for v in (part.columns, part.mean, part.sd)))
+    alone = GaussianPrior(*(v[part.columns == j] for v in (part.columns, part.mean, part.sd)))
 
     log_mass = 0.0
     if priors.bounds and prior._is_bounded:
-        lower, upper = priors.bounds.on(own.columns)
-        log_mass = Normal(sd=1, lower=lower, upper=upper)._log_mass(own)
+        lower, upper = priors.bounds.on(alone.columns)
+        log_mass = Normal(sd=1, lower=lower, upper=upper)._log_mass(alone)
 
     def density(grid: Array) -> Array:
-        return np.exp(prior._log_density(own, grid[:, None], np.asarray(fit.noise_sd)) - log_mass)
+        return np.exp(prior._log_density(alone, grid[:, None], np.asarray(fit.noise_sd)) - log_mass)
 
     if not isinstance(prior, LearntPrior):
-        return density, [*(own.mean + own.sd * [-3, 3])], []
+        return density, [*(alone.mean + alone.sd * [-3, 3])], []
     if prior._family == "shrink":
         return density, [], ["prior at the fitted noise sd"]
     return None, [], [f"{type(prior).__name__}'s prior is not drawn"]

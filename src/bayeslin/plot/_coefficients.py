@@ -52,7 +52,7 @@ def coefficients(
     else:
         shown = positions(names, fit)
     steps = typical_steps(fit)[shown, None] if scaled else 1
-    outer, inner = (fit._figures(own)[shown] * steps for own in (level, 0.5))
+    outer, inner = (fit._figures(share)[shown] * steps for share in (level, 0.5))
 
     ax = canvas(ax, height_for(len(shown)))
     ax.axvline(0, color=GREY, linewidth=0.8)

@@ -100,8 +100,8 @@ class Section:
         x = self.sample.columns[self.along][members]
         y = self.sample.y[members]
         if self.held and len(x):
-            own = {name: values[members] for name, values in self.sample.columns.items()}
-            residual = y - self.fit.predict(self._input(own, len(x)), groups="none")
+            of_members = {name: values[members] for name, values in self.sample.columns.items()}
+            residual = y - self.fit.predict(self._input(of_members, len(x)), groups="none")
             y = residual + self.fit.predict(self.rows(x, group), groups="none")
         return x, y
 

@@ -15,13 +15,13 @@ def _inside(value: Any) -> dict[str, Any]:
     if isinstance(value, Setting):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     is_dict = isinstance(value, Mapping)
-    return {key: own for key, own in value.items() if isinstance(key, str)} if is_dict else {}
+    return {key: entry for key, entry in value.items() if isinstance(key, str)} if is_dict else {}
 
 
 def nested(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Such as `prior__sd`, or `prior__age__sd` in a dict of priors."""
     for name, value in parameters.items():
-        inner = {f"{name}__{key}": own for key, own in _inside(value).items()}
+        inner = {f"{name}__{key}": entry for key, entry in _inside(value).items()}
         yield from inner.items()
         yield from nested(inner)
 
@@ -32,12 +32,12 @@ def changed(name: str, value: Any, changes: Mapping[str, Any]) -> Any:
     wanted = [key for key in changes if key.startswith(f"{name}__")]
     inside = _inside(value)
     for key in wanted:
-        if not any(f"{key}__".startswith(f"{name}__{own}__") for own in inside):
-            hint = suggestion(key, (f"{name}__{own}" for own in inside))
+        if not any(f"{key}__".startswith(f"{name}__{entry}__") for entry in inside):
+            hint = suggestion(key, (f"{name}__{entry}" for entry in inside))
             raise BayeslinError(f"With {name}={value!r}, there is no parameter {key!r}. {hint}")
     if not wanted:
         return value
-    new = {key: changed(f"{name}__{key}", own, changes) for key, own in inside.items()}
+    new = {key: changed(f"{name}__{key}", entry, changes) for key, entry in inside.items()}
     return replace(value, **new) if isinstance(value, Setting) else {**value, **new}
 
 

@@ -54,15 +54,18 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; with `deep`, also those of a prior or noise model, as `prior__sd`."""
-        own = super().get_params(deep=False)
-        return own | dict(nested(own)) if deep else dict(own)
+        params = super().get_params(deep=False)
+        return params | dict(nested(params)) if deep else dict(params)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, nested ones such as `prior__sd` included."""
-        own = self.get_params(deep=False)
+        current = self.get_params(deep=False)
         names = {key.partition("__")[0] for key in params}
         super().set_params(
-            **{name: changed(name, own[name], params) if name in own else None for name in names}
+            **{
+                name: changed(name, current[name], params) if name in current else None
+                for name in names
+            }
         )
         return self
 
@@ -112,7 +115,9 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         summarised = partial(sufficient_stats, intercept=self.fit_intercept, counts=counts)
         with in_own_words(self._words):
             columns = named_columns(y) or {"y": y}
-            stats = {name: summarised(self._named(X), own) for name, own in columns.items()}
+            stats = {
+                name: summarised(self._named(X), response) for name, response in columns.items()
+            }
             self._check_settings(design := next(iter(stats.values()))._design)
         rate = checked_discount(discount)
         if not is_first:
@@ -192,7 +197,7 @@ class Regressor(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _predictive(self, X: Any) -> dict[str, Distribution]:
         found: Any = self.posterior_
         posteriors = found if isinstance(found, Mapping) else {"y": found}
-        return each({name: partial(_law, own, X) for name, own in posteriors.items()})
+        return each({name: partial(_law, posterior, X) for name, posterior in posteriors.items()})
 
     def _of_predictive(self, X: Any, ask: Callable[[Distribution], Array]) -> Array:
         jobs = {name: partial(ask, law) for name, law in self._predictive(X).items()}

@@ -26,8 +26,8 @@ PENALISED = {
 @contextmanager
 def in_own_words(words: Mapping[str, str]) -> Iterator[None]:
     def reworded(message: str) -> str:
-        for pattern, own in words.items():
-            message = re.sub(pattern, own, message)
+        for pattern, wording in words.items():
+            message = re.sub(pattern, wording, message)
         return message
 
     try:

@@ -94,14 +94,14 @@ def _with_other_absorbed(predictors: Predictors, answers: Linear) -> Linear:
     """
     model, groups = answers.model, answers.rows.groups
     absorbed = [k for k, group in enumerate(model.priors.groups) if group.is_absorbed]
-    own = [k for k in absorbed if k in predictors.own]
-    others = [k for k in absorbed if k not in own]
-    if not own or not others:
+    asked = [k for k in absorbed if k in predictors.own]
+    others = [k for k in absorbed if k not in asked]
+    if not asked or not others:
         return answers
     assert groups is not None
     assert model.stats._groups is not None
     fitted = model.stats._groups.moments
-    inner = max(own, key=lambda k: len(fitted.levels[k].weights))
+    inner = max(asked, key=lambda k: len(fitted.levels[k].weights))
     sizes = fitted.levels[inner].weights
     n_added = len(sizes) + 1  # a row for each level, and then the overall average
 
@@ -116,11 +116,11 @@ def _with_other_absorbed(predictors: Predictors, answers: Linear) -> Linear:
     rows.Z[:-1, others, 0] = is_prediction[:-1, None]
     added_levels = rows.levels[-n_added:-1]
     added_levels[:, inner] = np.arange(len(sizes))
-    for outer in set(own) - {inner}:
+    for outer in set(asked) - {inner}:
         links = fitted.links[min(inner, outer), max(inner, outer)]
         ends = dict(zip(sorted([inner, outer]), (links.first, links.second), strict=True))
         added_levels[ends[inner], outer] = ends[outer]
-    rows.Z[-n_added:-1, own, 0] = 1
+    rows.Z[-n_added:-1, asked, 0] = 1
     are_moved = np.round(answers.weights @ answers.is_prediction)[:, None]
     remedy = "Beside a second absorbed grouping, choose some of the levels with at=."
     check_count(int(np.count_nonzero(are_moved)), remedy, max(_MOST_MOVES // len(sizes), 10))

@@ -286,4 +286,4 @@ def _cells(
         texts = label_texts(labels.levels.take(own_codes))
         levels.append([p if p >= 0 else text for p, text in zip(positions, texts, strict=True)])
     by_cell = zip(distinct[:, 0].tolist(), zip(*levels, strict=True), strict=True)
-    return [Cell(label, question, own) for label, own in by_cell], codes.reshape(-1)
+    return [Cell(label, question, cell_rows) for label, cell_rows in by_cell], codes.reshape(-1)

@@ -32,9 +32,9 @@ def facts_of(
         facts["Levels"] = "nested, so only the combinations that exist are averaged"
     names = [group.name for group in model.priors.groups]
     parts = []
-    if own := [names[k] for k in predictors.own]:
-        parts.append(f"the own effects of each {' and '.join(own)}")
-    if others := [name for name in names if name not in own]:
+    if asked := [names[k] for k in predictors.own]:
+        parts.append(f"the own effects of each {' and '.join(asked)}")
+    if others := [name for name in names if name not in asked]:
         which = "the average over every" if predictors.logarithm else "an average"
         parts.append(f"{which} {' and '.join(others)}")
     return facts | {"Groups": "; ".join(parts)} if parts else facts

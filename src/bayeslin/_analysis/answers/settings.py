@@ -59,12 +59,12 @@ def settings_of(
     if not values:
         raise BayeslinError(f"at gives no value for {column!r}.")
     read = read_batch(Frame({column: values}, "at"), slice(0, len(values)), requests, False)
-    for own in read.columns.values():
-        if not (own.codes >= 0 if isinstance(own, Labels) else np.isfinite(own)).all():
+    for parsed in read.columns.values():
+        if not (parsed.codes >= 0 if isinstance(parsed, Labels) else np.isfinite(parsed)).all():
             raise BayeslinError(f"at has a missing or infinite value for {column!r}.")
-        if isinstance(own, Labels) and levels and (column, "flag") not in requests:
-            for position in np.flatnonzero(level_positions(own.levels, levels) < 0):
-                level = str(own.levels[position])
+        if isinstance(parsed, Labels) and levels and (column, "flag") not in requests:
+            for position in np.flatnonzero(level_positions(parsed.levels, levels) < 0):
+                level = str(parsed.levels[position])
                 raise BayeslinError(
                     f"{column!r} has no level {level!r}. {suggestion(level, levels)}"
                 )

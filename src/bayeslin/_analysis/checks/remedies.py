@@ -66,7 +66,11 @@ class Remedies:
         x = backticked(name)
         if not isinstance(design, FormulaDesign):
             return advice(aside=f"add powers of {name} to X, up to {degree + 2 * (degree > 3)}")
-        terms = [[text for text, _ in product] for own in design.terms.values() for product in own]
+        terms = [
+            [text for text, _ in product]
+            for products in design.terms.values()
+            for product in products
+        ]
         fixed = (design.factors[text] for text in dict.fromkeys(itertools.chain(*terms)))
         trends = [
             factor

@@ -58,8 +58,14 @@ class Widening:
         self._plain = with_plain_noise(fit._model)
         # A category's many columns are seldom the ones that are read.
         terms = sorted(rows.design.term_columns.values(), key=len) or [[*range(len(fit.names))]]
-        terms = [own for own in terms if len(own) <= max(_MOST_LEVELS, len(terms[0]))]
-        chosen = dict.fromkeys([0] * rows.design.intercept + [j for own in terms for j in own])
+        terms = [
+            term_columns
+            for term_columns in terms
+            if len(term_columns) <= max(_MOST_LEVELS, len(terms[0]))
+        ]
+        chosen = dict.fromkeys(
+            [0] * rows.design.intercept + [j for term_columns in terms for j in term_columns]
+        )
         most = _MOST_IF_GROUPED if rows.design.groupings else _MOST_COEFFICIENTS
         self.positions = [j for j in chosen if not np.isnan(fit.coef[j])][:most]
         self._units = np.zeros((len(self.positions), len(fit.names)))
@@ -85,12 +91,12 @@ class Widening:
         if query.groups is None:
             covariance = self._covariance @ query.x.T
         else:  # by polarisation, which takes in the groups' effects
-            own, variances = joint.variance(query), joint.variance(Query(self._units))
-            covariance = np.zeros((len(variances), len(own)))
+            of_rows, variances = joint.variance(query), joint.variance(Query(self._units))
+            covariance = np.zeros((len(variances), len(of_rows)))
             for j in np.flatnonzero((variances > 0) & np.isfinite(variances)):
                 step = joint.noise_sd / np.sqrt(variances[j])
                 both = joint.variance(replace(query, x=query.x + step * self._units[j]))
-                covariance[j] = (both - own - step**2 * variances[j]) / (2 * step)
+                covariance[j] = (both - of_rows - step**2 * variances[j]) / (2 * step)
         return np.asarray(covariance / joint.noise_sd**2)
 
     def _tally(self, block: Block) -> dict[Any, Any]:
@@ -148,7 +154,7 @@ class Widening:
 
 def _by_level(codes: Array, u: Array) -> Array:
     """Σ over levels of (Σu)², for each coefficient."""
-    return np.array([np.sum(np.bincount(codes, own) ** 2) for own in u])
+    return np.array([np.sum(np.bincount(codes, scores) ** 2) for scores in u])
 
 
 def _over(a: Array, b: Array) -> Array:

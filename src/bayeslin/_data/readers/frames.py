@@ -296,9 +296,9 @@ def _stored(column: Any, n: int, name: str) -> Any:
         column = column.map(str, na_action="ignore")  # the intervals of pandas.cut
     with suppress(pa.ArrowException, TypeError, OverflowError):
         if (kind := type(getattr(column, "dtype", None)).__name__) in ("Categorical", "Enum"):
-            own = column.to_arrow()  # older Polars cannot stream these, and marks no order
+            encoded = column.to_arrow()  # older Polars cannot stream these, and marks no order
             return pa.DictionaryArray.from_arrays(
-                own.indices, own.dictionary, ordered=kind == "Enum"
+                encoded.indices, encoded.dictionary, ordered=kind == "Enum"
             )
         if hasattr(column, "__arrow_c_stream__") and not hasattr(column, "iloc"):
             return pa.chunked_array(column)

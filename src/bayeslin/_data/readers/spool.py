@@ -25,7 +25,7 @@ def spooled(file: BinaryIO) -> str:
         raise BayeslinError(f"The file must be open for reading, with 'rb' ({error}).") from None
     if not isinstance(head, bytes):
         raise BayeslinError("The file is open as text. Open it with 'rb', or use io.BytesIO.")
-    suffix = next((own for magic, own in _SUFFIXES.items() if head.startswith(magic)), "")
+    suffix = next((ending for magic, ending in _SUFFIXES.items() if head.startswith(magic)), "")
     suffix = ".ods" if suffix == ".xlsx" and b"mimetype" in head else suffix
     with tempfile.NamedTemporaryFile(prefix="bayeslin-", suffix=suffix, delete=False) as copy:
         weakref.finalize(path := _Copy(copy.name), os.unlink, copy.name)

@@ -32,12 +32,12 @@ def own_formulas(text: str) -> dict[str, str]:
     responses = [Formula.response_of(left) for left in lefts]
     check_distinct([response.name for response in responses])
     columns = [columns_in(response.node) for response in responses]
-    every = dict.fromkeys(name for own in columns for name in own)
+    every = dict.fromkeys(name for its_columns in columns for name in its_columns)
     Formula(f"{lefts[0]} {right}")  # so that what follows can be read
     dots = [at for _, word, at in tokens(right) if word == "." and right[at] != "`"]
     formulas = {}
-    for left, response, own in zip(lefts, responses, columns, strict=True):
-        rest = "".join(f" - {backticked(name)}" for name in every if name not in own)
+    for left, response, its_columns in zip(lefts, responses, columns, strict=True):
+        rest = "".join(f" - {backticked(name)}" for name in every if name not in its_columns)
         terms = right
         for at in reversed(dots if rest else []):  # `.` takes in none of the responses
             terms = f"{terms[:at]}(.{rest}){terms[at + 1 :]}"

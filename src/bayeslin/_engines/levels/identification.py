@@ -77,7 +77,9 @@ def _traces(effects: Effects, n: float, shapes: list[tuple[int, Array]]) -> Arra
     traces[-1, -1] = n - is_within * layout.sizes[pooled[0]]
     for first, second in itertools.combinations_with_replacement(pooled, 2):
         left, right = ([i for i, (k, _) in enumerate(shapes) if k == g] for g in (first, second))
-        left_shapes, right_shapes = (np.array([shapes[i][1] for i in own]) for own in (left, right))
+        left_shapes, right_shapes = (
+            np.array([shapes[i][1] for i in side]) for side in (left, right)
+        )
         blocks = _blocks(layout, first, second, is_within)
         flattened = blocks.reshape(len(blocks), -1)
         fourth = (flattened.T @ flattened).reshape(blocks.shape[1:] * 2)

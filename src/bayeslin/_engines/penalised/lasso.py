@@ -105,19 +105,19 @@ def solve_exactly(
     run = 1 if ridge.any() else len(penalties)
     for first in range(0, len(penalties), run):
         rows = slice(first, first + run)
-        own = penalties[first] * ridge
+        ridge_penalty = penalties[first] * ridge
         active = np.flatnonzero(u)
         size = len(active)
         support = np.zeros(len(u), np.intp)
         matrix = gram[np.ix_(active, active)]
-        matrix.flat[:: size + 1] += own[active] + DAMPING
+        matrix.flat[:: size + 1] += ridge_penalty[active] + DAMPING
         try:
             factor[:size, :size] = np.linalg.cholesky(matrix).T
             support[:size] = active
         except np.linalg.LinAlgError:  # a cold start is slower, but needs no factor
             size, u[:] = 0, 0
         state = factor, support, size, u, path[rows]
-        descend(gram, products, cost, own, penalties[rows], tolerance, *state)
+        descend(gram, products, cost, ridge_penalty, penalties[rows], tolerance, *state)
     return path
 
 
@@ -156,8 +156,8 @@ class _WorkingSet:
     def solve(self, penalties: Array, start: Array, tolerance: float) -> Array:
         """u on the working set, for each penalty."""
         problem, columns = self.problem, self.columns
-        own = problem.products[columns], problem.cost[columns], problem.ridge[columns]
-        return solve_exactly(self._gram, *own, penalties, start[columns], tolerance)
+        of_columns = problem.products[columns], problem.cost[columns], problem.ridge[columns]
+        return solve_exactly(self._gram, *of_columns, penalties, start[columns], tolerance)
 
     def correlations(self, path: Array) -> Array:
         """Of every unit-length column with each solution's residuals, from the rows themselves."""

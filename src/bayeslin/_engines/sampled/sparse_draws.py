@@ -87,9 +87,9 @@ class SubsetPosterior(SampledPosterior):
 
     def to_arrays(self) -> dict[str, Any]:
         thetas: Any = self._thetas
-        own = {"values": thetas.data, "columns": thetas.indices, "starts": thetas.indptr}
-        own = {f"subset_{name}": values for name, values in own.items()}
-        return {"inclusion": self._inclusion} | own | self._shared_arrays()
+        sparse_parts = {"values": thetas.data, "columns": thetas.indices, "starts": thetas.indptr}
+        sparse_parts = {f"subset_{name}": values for name, values in sparse_parts.items()}
+        return {"inclusion": self._inclusion} | sparse_parts | self._shared_arrays()
 
     @staticmethod
     def from_arrays(

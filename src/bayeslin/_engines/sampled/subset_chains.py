@@ -94,8 +94,12 @@ class Chain:
 
         prior_odds = (k + 1) / (max(len(pivots) - k - 1, 0) + target.absent)
         total: Array = expit(log_factor(pivots, products) + math.log(prior_odds))
-        for weight, shared, own in zip(u, along, inverse.diagonal(), strict=True):
-            total += softmax(log_factor(pivots + shared**2 / own, products + shared * weight / own))
+        for weight, shared, inverse_entry in zip(u, along, inverse.diagonal(), strict=True):
+            total += softmax(
+                log_factor(
+                    pivots + shared**2 / inverse_entry, products + shared * weight / inverse_entry
+                )
+            )
         return np.minimum(total, 1)
 
 

@@ -77,8 +77,8 @@ class Absorbed(AtNode):
             gram = gram + products.T @ np.vstack(list(tables.values()))
         values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
         basis = scale[:, None] * vectors[:, -width:] / np.sqrt(values[-width:])
-        own = dict(zip(others, self._by_grouping(others, basis), strict=True))
-        return own | {k: table @ basis for k, table in tables.items()}
+        of_others = dict(zip(others, self._by_grouping(others, basis), strict=True))
+        return of_others | {k: table @ basis for k, table in tables.items()}
 
     def _size(self, ks: Sequence[int]) -> int:
         return sum(len(self.groups.levels[k].triangles) for k in ks)
@@ -102,9 +102,9 @@ class Absorbed(AtNode):
         """These groupings alone, beside columns of which only ZᵀC is known."""
         m = products.shape[1]
         levels = []
-        for k, own in zip(ks, self._by_grouping(ks, products), strict=True):
+        for k, level_sums in zip(ks, self._by_grouping(ks, products), strict=True):
             root = np.sqrt(self.groups.levels[k].weights)[:, None]
-            triangles = np.hstack([root, own / root])[:, None]
+            triangles = np.hstack([root, level_sums / root])[:, None]
             levels.append(LevelMoments(np.zeros(m + 1), triangles, np.zeros((0, m))))
         pairs = itertools.combinations(range(len(ks)), 2)
         groups = GroupMoments(

@@ -12,13 +12,13 @@ def cross_products(rows: Array, codes: Array, size: int) -> Array:
     width = rows.shape[1]
     sums = np.zeros((size, width * (width + 1) // 2))
     for i in range(len(rows)):
-        own = sums[codes[i]]
+        cluster_sums = sums[codes[i]]
         row = rows[i]
         start = np.uint64(0)
         for a in range(np.uint64(width)):  # unsigned indices need no test, so this is vectorised
             value = row[a]
             stop = a + np.uint64(1)
             for b in range(stop):
-                own[start + b] += value * row[b]
+                cluster_sums[start + b] += value * row[b]
             start += stop
     return sums

@@ -102,8 +102,8 @@ class Satterthwaite:
         total = d**2 @ copies - lengths[:, ~is_heavy] ** 2 @ copies[~is_heavy]
         if self.fourth.size:
             pairs = (c[:, :, None] * c[:, None]).reshape(m, p * p)
-            own, rest = pairs @ self.tensors
-            total = total + (own * pairs).sum(axis=1)
+            within, rest = pairs @ self.tensors
+            total = total + (within * pairs).sum(axis=1)
             outer = outer + rest.reshape(m, p, p)
         else:
             total += np.maximum(quadratic(self.bound, c) - lengths @ copies, 0)

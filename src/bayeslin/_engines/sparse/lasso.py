@@ -41,15 +41,15 @@ def _sweeps(
     for sweep in range(len(history)):
         largest = 0.0
         for j in range(len(u)):
-            own = values[starts[j] : starts[j + 1]]
+            entries = values[starts[j] : starts[j + 1]]
             at = rows[starts[j] : starts[j + 1]]
             pull = u[j] + weight * means[j] * level
-            for i in range(len(own)):
-                pull += own[i] * residual[at[i]]
+            for i in range(len(entries)):
+                pull += entries[i] * residual[at[i]]
             step = math.copysign(max(abs(pull) - threshold[j], 0), pull) / (1 + ridge[j]) - u[j]
             if step:
-                for i in range(len(own)):
-                    residual[at[i]] -= step * own[i]
+                for i in range(len(entries)):
+                    residual[at[i]] -= step * entries[i]
                 u[j] = u[j] + step
                 level = level + step * means[j]
                 largest = max(largest, abs(step))
@@ -112,13 +112,13 @@ class SparseLasso:
         A = self.A.by_column[:, columns]
         means = self.A.means[columns]
         weight = float(self.A.ones @ self.A.ones)
-        own = (threshold[columns], ridge[columns])
+        penalties = (threshold[columns], ridge[columns])
         matrix = A.indptr, A.indices.astype(np.uint32), A.data, means, weight
 
         def objective(v: Array, residual: Array) -> float:
             return float(
-                (residual @ residual - weight * (means @ v) ** 2 + own[1] @ v**2) / 2
-                + own[0] @ np.abs(v)
+                (residual @ residual - weight * (means @ v) ** 2 + penalties[1] @ v**2) / 2
+                + penalties[0] @ np.abs(v)
             )
 
         v = u[columns]
@@ -126,10 +126,12 @@ class SparseLasso:
         residual = self.z - A @ v
         rounds = 1
         m = len(columns)
-        while _sweeps(*matrix, *own, v, residual, history) > goal and rounds < 200:
+        while _sweeps(*matrix, *penalties, v, residual, history) > goal and rounds < 200:
             if m <= _EXACT_COLUMNS and rounds * A.nnz > m * m * (1 + m / 1000):
                 gram = self.A.columns(columns).inner().T
-                v = solve_exactly(gram, self.products[columns], *own, np.ones(1), v, goal / 10)[0]
+                v = solve_exactly(
+                    gram, self.products[columns], *penalties, np.ones(1), v, goal / 10
+                )[0]
                 rounds += 50
                 break
             steps = np.diff(history, axis=0)

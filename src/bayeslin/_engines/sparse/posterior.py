@@ -81,6 +81,6 @@ class _ImplicitPosterior(ExactPosterior):
         f = len(self._flat.kept)
         places = np.full(len(self.theta), -1)
         places[self._prior.columns] = np.arange(len(self._prior.columns))
-        own = places[positions]
-        slopes = self.scales.spectrum.V[own] * (self._prior.root[own] * (own >= 0))[:, None]
+        slots = places[positions]
+        slopes = self.scales.spectrum.V[slots] * (self._prior.root[slots] * (slots >= 0))[:, None]
         return np.hstack([(positions < f)[:, None] * self._flat.inverse.diagonal(), slopes])

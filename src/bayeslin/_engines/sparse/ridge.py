@@ -68,21 +68,21 @@ def shifted_solves(
 
 @compiled(fastmath={"reassoc", "contract"})
 def _gram_times(
-    starts: Array, places: Array, values: Array, own: Array, shared: Array, vector: Array
+    starts: Array, places: Array, values: Array, by_line: Array, shared: Array, vector: Array
 ) -> Array:
     """Σ line·(line·vector) in one pass, where line i is its values less own[i]·shared."""
     result = np.zeros(len(vector))
     along = np.sum(shared * vector)
     total = 0.0
-    for i in range(len(own)):
+    for i in range(len(by_line)):
         line = values[starts[i] : starts[i + 1]]
         at = places[starts[i] : starts[i + 1]]
-        product = -own[i] * along
+        product = -by_line[i] * along
         for j in range(len(line)):
             product += line[j] * vector[at[j]]
         for j in range(len(line)):
             result[at[j]] += product * line[j]
-        total += product * own[i]
+        total += product * by_line[i]
     return result - total * shared
 
 
@@ -90,13 +90,17 @@ def _gram_times(
 def _shorter_gram(A: Centred) -> Iterator[Multiply]:
     """AAᵀ or AᵀA, which have the same non-zero eigenvalues. One pool serves every product."""
     is_wide = A.shape[0] <= A.shape[1]
-    lines, own, shared = (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)
+    lines, by_line, shared = (
+        (A.by_column, A.means, A.ones) if is_wide else (A.values, A.ones, A.means)
+    )
     places = lines.indices.astype(np.uint32)
-    first, *others = spans(len(own), -(-len(own) // (cores() if lines.nnz > _THREADED else 1)))
+    first, *others = spans(
+        len(by_line), -(-len(by_line) // (cores() if lines.nnz > _THREADED else 1))
+    )
 
     def of_share(vector: Array, share: slice) -> Array:
         starts = lines.indptr[share.start : share.stop + 1]
-        return _gram_times(starts, places, lines.data, own[share], shared, vector)
+        return _gram_times(starts, places, lines.data, by_line[share], shared, vector)
 
     def times(vector: Array) -> Array:
         rest = pool.map(partial(of_share, vector), others)

@@ -66,11 +66,11 @@ class Ends:
         labels, codes = series_union([part.labels for part in parts])
         lengths = np.zeros(1 if labels is None else len(labels))
         moved = []
-        for own, part in zip(codes, parts, strict=True):
-            series = own[part.series].astype(np.int64)
+        for its_codes, part in zip(codes, parts, strict=True):
+            series = its_codes[part.series].astype(np.int64)
             first, last = part.first_times + lengths[series], part.last_times + lengths[series]
             moved.append(replace(part, series=series, first_times=first, last_times=last))
-            lengths[own] += part.lengths
+            lengths[its_codes] += part.lengths
         arrays = {
             name: np.concatenate([getattr(part, name) for part in moved])
             for name in ("series", *ROW_ARRAYS)
@@ -139,7 +139,7 @@ class Ends:
         )
 
     def _disorder(self, row: int, before: int) -> BayeslinError:
-        own, other = (
+        time, other = (
             _written(t, self.time_role) for t in (self.first_times[row], self.last_times[before])
         )
         where, remedy = "", " If the rows hold several series, name their column with by= (--by)."
@@ -150,11 +150,11 @@ class Ends:
             remedy = ""
         if self.first_times[row] == self.last_times[before]:
             return BayeslinError(
-                f"Two rows have the time {own}{where}, and AR1 needs one row at each time."
+                f"Two rows have the time {time}{where}, and AR1 needs one row at each time."
                 f"{remedy or ' Remove the repeat: an update takes only later times.'}"
             )
         return OutOfOrder(
-            f"The time {own} comes after {other}{where}. Rows from files, Dask or an update must "
+            f"The time {time} comes after {other}{where}. Rows from files, Dask or an update must "
             f"be in time order within each series: sort them, or fit them all in memory.{remedy}"
         )
 

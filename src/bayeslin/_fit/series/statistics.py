@@ -59,8 +59,8 @@ class SeriesStats:
         stretches, codes = Ends.chained([part.ends for part in parts])
         joints = SeriesStats.joined(stretches, parts[0].by_series)
         lags = (
-            part.lags.reindexed(own) if part.by_series else part.lags
-            for part, own in zip(parts, codes, strict=True)
+            part.lags.reindexed(its_codes) if part.by_series else part.lags
+            for part, its_codes in zip(parts, codes, strict=True)
         )
         return replace(joints, lags=LagMoments.merged([*lags, joints.lags]))
 
@@ -158,11 +158,11 @@ class SeriesStats:
         n = len(series := codes[arrays["ends_series"]])
         c = len(cells := codes[arrays["lags_series"]])
         shapes = (n, m), (n, m), (n,), (n,), (n,)
-        own = {
+        fields = {
             name: shaped(arrays[f"ends_{name}"], *s)
             for name, s in zip(ROW_ARRAYS, shapes, strict=True)
         }
-        own["lengths"] = shaped(arrays["ends_lengths"], len(codes))
+        fields["lengths"] = shaped(arrays["ends_lengths"], len(codes))
         lags = LagMoments(
             shaped(arrays["lags_origin"], m),
             cells,
@@ -172,6 +172,8 @@ class SeriesStats:
             shaped(arrays["lags_rest"], -1, 2 * m - 1),
         )
         calendar = arrays["ends_calendar"].tobytes().decode() if "ends_calendar" in arrays else ""
-        ends = Ends(series, labels, _TIME_ROLES[int(arrays["ends_time"])], **own, calendar=calendar)
+        ends = Ends(
+            series, labels, _TIME_ROLES[int(arrays["ends_time"])], **fields, calendar=calendar
+        )
         moving = np.arange(len(design.groupings))[arrays["series_moving"]].tolist()
         return SeriesStats(ends, lags, bool(arrays["series_by_series"]), tuple(moving))

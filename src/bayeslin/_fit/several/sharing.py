@@ -64,14 +64,14 @@ def jobs_by_response(recipe: Recipe, data: Data) -> dict[str, _Job]:
     if isinstance(data.model, str):
         if formulas := own_formulas(data.model):
             data = replace(data, data=rereadable(data.data))
-        own = {name: replace(data, model=text) for name, text in formulas.items()}
+        by_name = {name: replace(data, model=text) for name, text in formulas.items()}
     else:
-        own = {name: replace(data, data=y) for name, y in named_columns(data.data).items()}
-    jobs: dict[str, _Job] = {name: partial(fit_model, recipe, own[name]) for name in own}
-    if own and _can_share(recipe, next(iter(own.values()))):
-        for start in range(0, len(own), _MOST_SHARED):
-            chosen = dict(list(own.items())[start : start + _MOST_SHARED])
-            jobs |= _shared(recipe, chosen, data.data if len(chosen) == len(own) else None)
+        by_name = {name: replace(data, data=y) for name, y in named_columns(data.data).items()}
+    jobs: dict[str, _Job] = {name: partial(fit_model, recipe, by_name[name]) for name in by_name}
+    if by_name and _can_share(recipe, next(iter(by_name.values()))):
+        for start in range(0, len(by_name), _MOST_SHARED):
+            chosen = dict(list(by_name.items())[start : start + _MOST_SHARED])
+            jobs |= _shared(recipe, chosen, data.data if len(chosen) == len(by_name) else None)
     return jobs
 
 
@@ -85,23 +85,24 @@ def _can_share(recipe: Recipe, first: Data) -> bool:
     return not (is_wide_sparse or is_dask(X) or is_dask(first.data))
 
 
-def _shared(recipe: Recipe, own: dict[str, Data], Y: Any = None) -> dict[str, _Job]:
+def _shared(recipe: Recipe, by_name: dict[str, Data], Y: Any = None) -> dict[str, _Job]:
     """The jobs of those responses that can share a pass. Y is all their columns, if at hand."""
-    if len(own) < 2:
+    if len(by_name) < 2:
         return {}
     with suppress(BayeslinError):
         with holding_warnings() as held:
-            read = gather(_together(list(own.values()), Y), recipe.noise)
+            read = gather(_together(list(by_name.values()), Y), recipe.noise)
         rows, stats = read.rows, read.stats
         assert rows is not None
-        parts = _by_response(stats, [data.model for data in own.values()])
-        if gappy := {n for n, p in zip(own, parts, strict=True) if _has_gaps(p._design, stats)}:
-            return _shared(recipe, {name: own[name] for name in own if name not in gappy})
+        parts = _by_response(stats, [data.model for data in by_name.values()])
+        if gappy := {n for n, p in zip(by_name, parts, strict=True) if _has_gaps(p._design, stats)}:
+            return _shared(recipe, {name: by_name[name] for name in by_name if name not in gappy})
         problems = [(part, _own_rows(rows, part._design, j)) for j, part in enumerate(parts)]
         is_small = len(stats._design.names) < _THREADED_COLUMNS
-        jobs = solvers(recipe, problems, read.folds, next(iter(own.values())).folds)
+        jobs = solvers(recipe, problems, read.folds, next(iter(by_name.values())).folds)
         return {
-            name: partial(_after, held, is_small, job) for name, job in zip(own, jobs, strict=True)
+            name: partial(_after, held, is_small, job)
+            for name, job in zip(by_name, jobs, strict=True)
         }
     return {}
 
@@ -122,14 +123,14 @@ def _after(warnings: list[str], is_small: bool, job: _Job) -> Model[Any]:
         return job()
 
 
-def _together(own: list[Data], Y: Any) -> Data:
-    first = own[0]
+def _together(responses: list[Data], Y: Any) -> Data:
+    first = responses[0]
     if isinstance(first.model, str):
-        return replace(first, beside=tuple(_left(data.model) for data in own[1:]))
+        return replace(first, beside=tuple(_left(data.model) for data in responses[1:]))
     check_alignment({"the data": first.model, "y": first.data})
     if not (type(Y) is np.ndarray and Y.dtype.kind in "biuf"):
         n = len(as_vector(first.data, "y"))
-        Y = np.array([as_vector(data.data, "y", n) for data in own]).T
+        Y = np.array([as_vector(data.data, "y", n) for data in responses]).T
     if not isinstance(first.model, np.ndarray) and not np.isfinite(Y).all():
         raise BayeslinError("Each response's own fit says where.")
     return replace(first, data=Columns(Y))

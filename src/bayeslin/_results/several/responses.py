@@ -76,8 +76,10 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
     @property
     def coef(self) -> Array:
         """Shape (k, r). NaN for a level that a response's own rows lack."""
-        own = [dict(zip(fit.names, fit.coef, strict=True)) for fit in self.values()]
-        return frozen(np.array([[coef.get(name, np.nan) for coef in own] for name in self.names]))
+        by_response = [dict(zip(fit.names, fit.coef, strict=True)) for fit in self.values()]
+        return frozen(
+            np.array([[coef.get(name, np.nan) for coef in by_response] for name in self.names])
+        )
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """Every fit's table in one frame, indexed by response and name."""
