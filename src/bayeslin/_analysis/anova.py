@@ -43,7 +43,7 @@ def anova_table(model: Model[Any]) -> Table:
         )
     names = shortened(model.stats._design, (term.name for term in terms))
     scales = model.stats._moments.scales(model.priors.intercept or model.priors.absorbs)[:-1]
-    scales = np.append([1.0] * model.priors.intercept, np.where(scales > 0, scales, 1))
+    scales = np.append([1.0] if model.priors.intercept else [], np.where(scales > 0, scales, 1))
     rows = np.full((len(terms), 3), np.nan)
     is_signed = np.array([is_ruled_out(model, term.columns) for term in terms], bool)
     for row, term, is_skipped in zip(rows, terms, is_signed, strict=True):

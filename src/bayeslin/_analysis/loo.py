@@ -111,7 +111,7 @@ class LeaveOneOut(Shown):
 
     def _thinned(self, most: int) -> dict[str, Array]:
         """About `most` evenly spaced rows, in constant memory."""
-        step = -(-self._scorer.fit._stats._moments.rows // most)
+        step = math.ceil(self._scorer.fit._stats._moments.rows / most)
         values = np.concatenate(self._rows.each(partial(_every, self._scorer, step)))
         values = values[~np.isnan(values[:, 2])][:most]
         return dict(zip(["mean", "residual", "logpdf", "pit"], values.T, strict=True))

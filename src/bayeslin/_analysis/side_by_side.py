@@ -49,7 +49,7 @@ def _coefficients(fit: Fitted[Any]) -> dict[str, str]:
     ):
         digits = (upper - lower) / 4 if math.isinf(sd) else sd
         error = "" if math.isnan(sd) else f" ({figure(sd, digits)})"
-        cell = figure(centre, digits) + error + f" {_MARK}" * bool(is_marked)
+        cell = figure(centre, digits) + error + (f" {_MARK}" if is_marked else "")
         cells[name] = "not estimable" if math.isnan(centre) else cell
     return cells
 
@@ -69,7 +69,7 @@ def _facts(fit: Fitted[Any]) -> dict[str, str]:
     offsets = design.offsets if isinstance(design, FormulaDesign) else {}
     r2 = share_text(fit.r2)
     priors = model.priors
-    kind = " within" if priors.absorbs else " without group effects" * bool(priors.groups)
+    kind = " within" if priors.absorbs else (" without group effects" if priors.groups else "")
     is_bayesian = model.recipe.method == "bayes"
     is_marked = entangled(fit._stats, fit._solution[0])
     error = "posterior sd" if is_bayesian and not model.solved.sandwich else "standard error"

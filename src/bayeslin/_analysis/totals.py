@@ -46,7 +46,7 @@ def undefined_rows(n: int, is_serial: bool = False) -> list[str]:
         if is_serial
         else "of leverage 1, which no other row can predict"
     )
-    return [f"Left out of the scores: {counted(n, 'row')} {cause}."] * bool(n)
+    return [f"Left out of the scores: {counted(n, 'row')} {cause}."] if n else []
 
 
 class NoRowPredictable(BayeslinError):

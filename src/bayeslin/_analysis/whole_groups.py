@@ -63,7 +63,7 @@ class GroupScorer(Scorer):
                 f"by= needs at least 2 groups, and there is {counted(size, 'level')}{name}."
             )
         self._n_folds = size if size <= _MOST_REFITS else _FOLDS
-        folds = f", in {_FOLDS} folds" * (size > _MOST_REFITS)
+        folds = f", in {_FOLDS} folds" if size > _MOST_REFITS else ""
         self.title = f"Leaving out each of {size:,} levels{name} whole{folds}"
         self._refits = self._refitted(model)
 

@@ -63,8 +63,8 @@ def _check_one_response(*formulas: str) -> None:
 
     for by_response in filter(None, map(own_formulas, formulas)):
         raise BayeslinError(
-            f"A command takes one response. Run it for each of {listing(by_response.values(), 3)}, or "
-            "fit them in one pass with bl.fit() in Python."
+            f"A command takes one response. Run it for each of {listing(by_response.values(), 3)}, "
+            "or fit them in one pass with bl.fit() in Python."
         )
 
 

@@ -100,7 +100,8 @@ class _Speller:
         self._name = table.names[position]
         self._keeps_midnight = keeps_midnight
         # Three zeros may be thousands, unless the decimal mark is known.
-        mark = table.decimal or table.decimals.get(position) or "." * table.plain_is_point
+        plain_mark = "." if table.plain_is_point else ""
+        mark = table.decimal or table.decimals.get(position) or plain_mark
         self._zeros = re.compile(rf"(?<=\d)[{mark}]0+$|[.,]0{{4,}}$" if mark else r"[.,]0{4,}$")
 
     def spell_all(self, words: Any) -> list[str | None]:

@@ -105,7 +105,7 @@ def _bends(design: Design) -> tuple[ScaledPrior, ...]:
         else:
             found += [_shared_by([curve]) for curve in curves]
     if (n_scales := sum(prior.n_scales for prior in found)) > limits.SMOOTHS:
-        counting = ", if a surface counts as two" * (n_scales > len(found))
+        counting = ", if a surface counts as two" if n_scales > len(found) else ""
         raise BayeslinError(
             f"The formula has {n_scales} curves that each learn their smoothness{counting}, and "
             f"the limit is {limits.SMOOTHS}. Write some as cr(x, df=4)."
@@ -143,8 +143,8 @@ def _bind_groups(prior: PriorSpec, design: Any) -> tuple[GroupPrior, ...]:
         column = itertools.count(1)
         for term in grouping.terms:
             slopes = design.varying(term.products)
-            names = (*[INTERCEPT] * term.intercept, *slopes)
-            columns = (*[0] * term.intercept, *(next(column) for _ in slopes))
+            names = (*([INTERCEPT] if term.intercept else []), *slopes)
+            columns = (*([0] if term.intercept else []), *(next(column) for _ in slopes))
             keys = (sd_name(name, grouping.name).replace(" ", "") for name in names)
             terms.append(
                 Varying(columns, names, tuple(left.pop(key, (None, None))[1] for key in keys))

@@ -175,7 +175,8 @@ def _homes(model: Model[Any], rows: Rows) -> list[list[Homes]]:
 def _block_homes(model: Model[Any], block: Block) -> tuple[Homes, ...]:
     query = query_of(model, block, None)
     levels = [*query.groups.levels.T] if query.groups else []
-    levels += [query.series.paths] if query.series else []
+    if query.series:
+        levels += [query.series.paths]
     clusterings = (block.keys[role] for role in ROLES if role in block.keys)
     return tuple(Homes.of(codes, labels) for labels in clusterings for codes in levels)
 

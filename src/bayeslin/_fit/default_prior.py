@@ -55,7 +55,7 @@ def _repeats_wide_rows(moments: Moments, design: Design) -> bool:
     null_space, dropped = flat.coordinates.null_space, flat.coordinates.dropped
     if null_space is None or dropped is None:
         return False
-    scales = np.append([0.0] * intercept, moments.scales(intercept)[:-1])
+    scales = np.append([0.0] if intercept else [], moments.scales(intercept)[:-1])
     kept = flat.kept[scales[flat.kept] > 0]
     of_levels = [column for term in terms_with_levels(design) for column in term.columns]
     if np.isin(kept, of_levels).sum() >= len(kept) / 2:

@@ -83,7 +83,9 @@ class Sandwich(Noise):
     def __repr__(self) -> str:
         names = ["<labels>" if name is None else repr(name) for name in self._names]
         cluster = f"[{', '.join(names)}]" if len(names) > 1 else "".join(names)
-        given = [f"cluster={cluster}"] * bool(names) + [f"kind={self.kind!r}"] * bool(self.kind)
+        given = [f"cluster={cluster}"] if names else []
+        if self.kind:
+            given.append(f"kind={self.kind!r}")
         return f"Sandwich({', '.join(given)})"
 
 

@@ -57,7 +57,8 @@ class Summary:
         if body:
             table = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
-        notes += f"<pre>{html.escape(self.code)}</pre>" if self.code else ""
+        if self.code:
+            notes += f"<pre>{html.escape(self.code)}</pre>"
         return f"<div><p><b>{html.escape(self.title)}</b>{facts}</p>{table}{notes}</div>"
 
 

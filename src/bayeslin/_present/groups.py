@@ -18,7 +18,7 @@ def group_facts(model: Model[Any]) -> dict[str, str]:
     priors = model.priors.groups
     words = []
     for k, (prior, labels) in enumerate(zip(priors, model.stats._groups.labels, strict=True)):
-        parts = [counted(len(labels), "level"), *["absorbed"] * prior.is_absorbed]
+        parts = [counted(len(labels), "level"), *(["absorbed"] if prior.is_absorbed else [])]
         outer = [priors[b].name for a, b in groups.nestings if a == k]
         others = [priors[j].name for j in range(k) if not {(j, k), (k, j)} & set(groups.nestings)]
         parts += [
@@ -51,10 +51,12 @@ def group_remarks(model: Model[Any]) -> list[str]:
     if model.recipe.method != "bayes":
         table = groups.scale_table(0.5).items()
         edge = [n for n, (v,) in table if (v == 0 if n.startswith("sd(") else abs(v) > 1 - 1e-6)]
+        if not edge:
+            return []
         return [
             f"The likelihood peaks at the edge for {listing(edge)}. The standard errors take that "
             "as known, and may be too small: fit() allows for other values."
-        ] * bool(edge)
+        ]
     remarks = [
         f"With only {len(labels)} levels of {prior.name!r}, the intervals lean on the prior of "
         "its sd, and the posterior sds are rough."

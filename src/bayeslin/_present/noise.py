@@ -165,7 +165,8 @@ def noise_remarks(model: Model[Any]) -> list[str]:
         weights, n = discounted_rows(model)
         shown = list(weights.items())[:_MOST_ROWS]
         rows = ", ".join(f"{row + 1} ({weight:.2g})" for row, weight in shown)
-        rows += f", and {n - _MOST_ROWS:,} more" if n > _MOST_ROWS else ""
+        if n > _MOST_ROWS:
+            rows += f", and {n - _MOST_ROWS:,} more"
         which = f"{counted(n, 'row')}. Counting from 1, with weights: {rows}" if n else "no row"
         remarks.append(f"Discounted to under {DISCOUNTED} of a usual row's weight: {which}.")
     is_integrated = model.recipe.method == "bayes" and not model.solved.sandwich

@@ -265,7 +265,8 @@ def _describe_prior(prior: PriorSpec, priors: PriorBlocks) -> str:
         else:
             subject = key if isinstance(key, str) else f"({', '.join(key)})"
         words.append(value._describe(subject))
-    words += ["a learnt smoothness for each curve"] * bool(priors.bends)
+    if priors.bends:
+        words += ["a learnt smoothness for each curve"]
     described = (priors.proper, priors.bounds.columns if priors.bounds else None)
     rest = set(range(priors.k)).difference(*(some for some in described if some is not None))
     if rest:

@@ -40,7 +40,7 @@ class PriorBlocks:
     @cached_property
     def families(self) -> frozenset[str]:
         of_blocks = [prior._family for prior, _ in self.blocks]
-        return frozenset(of_blocks + ["smooth"] * bool(self.bends))
+        return frozenset(of_blocks + (["smooth"] if self.bends else []))
 
     @property
     def is_sampled(self) -> bool:

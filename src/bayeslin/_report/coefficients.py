@@ -41,7 +41,7 @@ def coefficient_rows(fit: Fit) -> list[Row]:
     rows = []
     is_entangled = entangled(fit._stats, fit._solution[0])
     bounds = fit._model.priors.bounds
-    for i in [*strongest_slopes(fit), *[0] * design.intercept]:
+    for i in [*strongest_slopes(fit), *([0] if design.intercept else [])]:
         value, _, lower, upper = figures[i]
         if math.isnan(value):
             meaning = Meaning("constant, or repeats other columns")
@@ -95,7 +95,7 @@ def _meanings(design: Design) -> list[tuple[Meaning, Factor | None]]:
     """What each coefficient measures, and of which factor. Few can be read alone once a column
     enters twice."""
     start = Meaning("the start, to which the others add" if design.slopes else "the average")
-    meanings: list[tuple[Meaning, Factor | None]] = [(start, None)] * design.intercept
+    meanings: list[tuple[Meaning, Factor | None]] = [(start, None)] if design.intercept else []
     if not isinstance(design, FormulaDesign):
         columns_of_x = (Factor(name, Column(name)) for name in design.slopes)
         return meanings + [(slope_meaning(f.name, "number"), f) for f in columns_of_x]

@@ -108,7 +108,7 @@ def smooths(fit: Fit) -> list[SmoothFigure]:
     found: dict[Smooth, list[str]] = {}
     for curve, edf in zip(curves, freedoms, strict=True):
         level = curve.level
-        found.setdefault(curve.smooth, []).append(f"{edf:.1f}" + f" for {level}" * bool(level))
+        found.setdefault(curve.smooth, []).append(f"{edf:.1f}" + (f" for {level}" if level else ""))
     figures = []
     for smooth, edfs in found.items():
         is_surface = isinstance(smooth, Surface)

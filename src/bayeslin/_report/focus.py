@@ -116,7 +116,7 @@ def _overall(ask: Callable[[None, bool], Effects], is_logged: bool) -> Effects:
 
 def _coefficient(fit: Fit, name: str) -> Focus:
     _, estimate, interval = _answer(fit.contrast(f"`{name}`")).rows[0]
-    plausible = f", plausibly {interval}" * bool(interval)
+    plausible = f", plausibly {interval}" if interval else ""
     return Focus(name, [f"The coefficient of {name} is about {estimate}{plausible}."], [])
 
 
@@ -236,7 +236,7 @@ def _extremes(fit: Fit, column: str, places: Array, along: Effects) -> str:
     order = np.argsort(along.mean)
     lowest, highest = (
         f"near {column} = {shown[i]}, at about {texts[i][0]}"
-        + f" (plausibly {texts[i][1]})" * bool(texts[i][1])
+        + (f" (plausibly {texts[i][1]})" if texts[i][1] else "")
         for i in order[[0, -1]]
     )
     logarithm = Logarithm.of(fit._stats._design)

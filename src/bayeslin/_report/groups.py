@@ -69,7 +69,7 @@ def _figure(fit: Fit, units: Units, grouping: str, name: str) -> tuple[str, str]
     def retell(ax: Axes) -> None:
         if name == INTERCEPT:
             is_change = not is_meta_analysis(fit)
-            label = literal(units.name) + ", against an average level" * is_change
+            label = literal(units.name) + (", against an average level" if is_change else "")
             units.retell(ax.xaxis, is_change, label)
         else:  # the caption names the slope
             ax.set_xlabel("Slope, less the average")

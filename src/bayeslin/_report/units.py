@@ -72,7 +72,9 @@ class Units:
             factors = np.array(evenly.tick_values(low - is_change, high - is_change)) + is_change
         factors = factors[(factors >= low) & (factors <= high)]
         values = 100 * (factors - 1) if is_change else factors
-        texts = [written_out(f"{value:,.10g}") + "%" * is_change for value in values.round(12)]
+        texts = [
+            written_out(f"{value:,.10g}") + ("%" if is_change else "") for value in values.round(12)
+        ]
         axis.set_ticks(np.log(factors) / self.rate, [text.replace("-", "−") for text in texts])
         named = re.sub(
             r"log\w*\(.*?\)", lambda _: literal(self.name, 28), axis.get_label_text(), count=1

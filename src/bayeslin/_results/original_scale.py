@@ -83,7 +83,7 @@ class OriginalScale(Distribution):
             return self._logs._summary()
         figures = np.column_stack([self.mean, self.median, self.interval()])
         rows = [[str(i), *map(figure, values)] for i, values in enumerate(figures)][:20]
-        more = [f"{len(figures) - 20:,} more rows are not shown."] * (len(figures) > 20)
+        more = [f"{len(figures) - 20:,} more rows are not shown."] if len(figures) > 20 else []
         title = f"Distribution of {counted(len(figures), 'value')} of {self._logarithm.column}"
         return Summary(title, {}, ["", "mean", "median", "2.5%", "97.5%"], rows, more)
 

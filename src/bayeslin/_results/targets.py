@@ -40,7 +40,8 @@ class Gaps:
         sentences = []
         if self.far:
             named = [f"{name!r} is {value}" for name, value in self.far.items()]
-            more = f", and likewise {counted(len(named) - 3, 'other column')}" * (len(named) > 3)
+            n_more = len(named) - 3
+            more = f", and likewise {counted(n_more, 'other column')}" if n_more > 0 else ""
             sentences.append(
                 f"Some new rows are far outside those that were fitted: {', '.join(named[:3])}"
                 f"{more}. Check the units. The predictions and their intervals assume that the "

@@ -4,6 +4,7 @@ Each piece is √(cw)·[1, X − shift, y − shift], with the shift near the me
 of those columns has the mean's offset in its first row, and the centred factor below it.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -108,7 +109,7 @@ def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
     size = len(rows.y)
     width = rows.X.shape[1] + rows.y.shape[1]
     is_wide = used <= width
-    step = 1 if is_wide else -(-used // 256)
+    step = 1 if is_wide else math.ceil(used / 256)
     chosen = slice(None, None, step) if rows.mass is None else np.flatnonzero(rows.mass)[::step]
     sample = rows.take(chosen)
     share = np.ones(len(sample)) if rows.mass is None else rows.mass[chosen]
@@ -125,7 +126,7 @@ def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
         return *settled(shift, offset), compressed(sample)
 
     is_large = size * width > 50 * SMALL and size > 2 * _PIECE_ROWS
-    shares = spans(size, -(-size // (cores() if is_large else 1)))
+    shares = spans(size, math.ceil(size / (cores() if is_large else 1)))
     triangle = None
     if size * width > SMALL:
         triangle = accurate_cholesky(

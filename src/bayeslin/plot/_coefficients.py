@@ -88,7 +88,7 @@ def _draw_levels(fit: Fit, term: LevelTerm, level: float, ax: Axes) -> Axes:
     )
     change = f"Change in {literal(response_name(fit), 28)}"
     ax.set(xlabel=literal(term.column), ylabel=change if term.baseline else "Coefficient")
-    note(ax, f"{percent(level)} intervals" * bool(np.isfinite(figures[:, 1]).any()))
+    note(ax, f"{percent(level)} intervals" if np.isfinite(figures[:, 1]).any() else "")
     return ax
 
 

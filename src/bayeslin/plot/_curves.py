@@ -1,5 +1,6 @@
 """The response along one column: the fitted curve and its bands, or draws of the curve."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -115,7 +116,7 @@ def draw_curve(section: Section, level: float, ax: Axes | None) -> Axes:
         ]
     if section.is_categorical:  # room for the legend, which has no empty corner to go to
         low, high = ax.get_ylim()
-        ax.set_ylim(low, high + (high - low) * 0.09 * -(-len(handles) // 2))
+        ax.set_ylim(low, high + (high - low) * 0.09 * math.ceil(len(handles) / 2))
         legend(ax, handles, loc="upper center", ncols=2)
     else:
         legend(ax, handles)
@@ -189,14 +190,14 @@ def _labelled(ax: Axes, section: Section) -> Axes:
     if section.is_categorical:
         labels = [literal(value_text(value, kind), 20) for value in section.span()]
         tilt = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 40 else {}
-        every = -(-len(labels) // 16)
+        every = math.ceil(len(labels) / 16)
         ax.set_xticks(range(0, len(labels), every), labels[::every], **tilt)
         ax.set_xlim(-0.5, len(labels) - 0.5)
     elif kind == "date":
         date_ticks(ax, np.zeros(0, "datetime64[ms]"))
     ax.set_xlabel(literal(section.along))
     ax.set_ylabel(literal(response_name(section.fit), 36) + section.adjustment)
-    remarks = ["in an average group"] * bool(section.fit._model.priors.groups)
+    remarks = ["in an average group"] if section.fit._model.priors.groups else []
     if section.held:
         held = held_text(section)
         typical = f"{counted(len(section.held), 'other column')} held still"

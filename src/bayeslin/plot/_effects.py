@@ -47,7 +47,7 @@ def effects(
         axis = ax.yaxis
         width = 40
         title = title if result._is_change else title.partition(" by ")[0]
-    note(ax, "; ".join(remarks + ["they hold all together"] * bool(simultaneous)))
+    note(ax, "; ".join(remarks + (["they hold all together"] if simultaneous else [])))
     if result._is_relative:
         axis.set_major_formatter(PercentFormatter(1))
     axis.set_label_text(textwrap.fill(title, width))
@@ -115,7 +115,8 @@ def _draw_rows(
     if m > _MOST_IN_OWN_ORDER:
         ranks = np.linspace(0, m - 1, min(m, _MOST)).round().astype(int)
         rows = np.argsort(result.mean, kind="stable")[ranks]
-        remarks += [f"{_MOST} of {m:,}, at even ranks"] * (m > _MOST)
+        if m > _MOST:
+            remarks += [f"{_MOST} of {m:,}, at even ranks"]
     ax = canvas(ax, height_for(len(rows)))
     if result._is_change:
         ax.axvline(0, color=GREY, linewidth=0.8)

@@ -64,6 +64,6 @@ def group_effects(
     ax.set_ylabel(literal(group.name) + ("" if is_named else ", by rank"))
     what = "Intercept" if term == INTERCEPT else f"Slope of {literal(term, 24)}"
     ax.set_xlabel(what if is_own else f"{what}, less the population's")
-    shown = f"{len(ranks):,} of {size:,} levels; " * (size > len(ranks))
+    shown = f"{len(ranks):,} of {size:,} levels; " if size > len(ranks) else ""
     note(ax, f"{shown}{percent(level)} intervals")
     return ax

@@ -156,7 +156,8 @@ def totals(predictors: Predictors, rows: Rows, questions: Sequence[Question]) ->
     sum_block = partial(_totals, predictors.design, moments, labels, asked, tilt)
     found = rows.blocks.map(sum_block).reduce(add)
     if not found.sums:
-        because = f", because of {'; '.join(sorted(found.gaps.causes))}" * bool(found.gaps.causes)
+        causes = "; ".join(sorted(found.gaps.causes))
+        because = f", because of {causes}" if causes else ""
         raise BayeslinError(f"There are no rows to average over{because}.")
     check_count(len(found.labels) * len(questions), _FEWER_LEVELS, 2 * MOST_ANSWERS)
     sums = {

@@ -69,7 +69,9 @@ def average_predictions(
     shown = np.arange(len(grid))
     if len(grid[0].columns) > 1 and found.exists.any():  # a site is listed in its own region only
         shown = shown[found.exists]
-    title = f"Mean of {response_of(predictors)}" + f" by {' and '.join(columns)}" * bool(columns)
+    title = f"Mean of {response_of(predictors)}"
+    if columns:
+        title += f" by {' and '.join(columns)}"
     names = [grid[i].name or "all" for i in shown]
     facts = facts_of(predictors, rows, found.totals, found.is_nested, counts)
     facts |= scale_of(predictors, None)
@@ -134,7 +136,8 @@ def average_effects(
         by_name = by if isinstance(by, str) and by != column and by not in at else "label"
         labels = [Setting(text, texts={by_name: text}) for text in texts]
         answers = [answer + label for label in labels for answer in answers]
-        title += f", by {by}" * isinstance(by, str)
+        if isinstance(by, str):
+            title += f", by {by}"
     title = f"{'Relative' if relative else 'Average'} {title}"
     facts = facts_of(predictors, rows, found.totals, found.is_nested, counts)
     facts |= scale_of(predictors, response)

@@ -123,7 +123,7 @@ class Outline:
             clauses.append("replace {} by {}".format(*change.edit))
         if (noise := self.after(change).noise) != self.noise:
             flags = " ".join(_flags(noise, fitted.noise))
-            clauses.append(f"use {as_argument(noise)}" + f" ({flags})" * bool(flags))
+            clauses.append(f"use {as_argument(noise)}" + (f" ({flags})" if flags else ""))
         return " and ".join(clauses) + change.aside
 
 

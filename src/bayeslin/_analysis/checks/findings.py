@@ -32,6 +32,7 @@ from bayeslin._design.rows import Rows
 from bayeslin._noise.student_t import StudentT
 
 _ALLOWED_FOR = "The coefficients' intervals allow for this, but those for single rows do not."
+_LOPSIDED = "They lie to one side, so heavy tails fit the usual row, and not the mean."
 _CHANCE = 0.01
 _LEAST_EXCESS = 1.33  # of the variance over the known noise's, where I² is 25%
 _LEAST_GAP = 0.6  # between two shares of misses, over the share that there should be
@@ -79,7 +80,7 @@ class Findings:
             later += [*self._curvature(), *stiff_curves(fit, self.rows, bent)]
             later += patterns(fit, self.evidence)
         uneven = self._uneven_spread(with_advice) + self._noisy_levels()
-        cause = "Rows that err together can cause this, so mend that first." * is_dependent
+        cause = "Rows that err together can cause this, so mend that first." if is_dependent else ""
         found += [replace(finding, after=cause) for finding in later + uneven]
         if not has_pile and not (fit._noise.is_known and is_dependent):
             found += self._skew(with_advice) or self._heavy_tails(bool(uneven))
@@ -261,8 +262,7 @@ class Findings:
             Fault.SHAPE,
             f"Heavy tails or outliers: {counted(seen.sum(), 'row')} further out than one in "
             f"{1 / TAIL_PROBABILITIES[i]:,.0f} should be, where {usual} would be expected. "
-            + "Uneven spread can cause this, so mend that first. "
-            * is_uneven
+            + ("Uneven spread can cause this, so mend that first. " if is_uneven else "")
             + f"Check {which} for errors; counting from 1, "
             f"{'they are rows' if len(wildest) > 1 else 'it is row'} "
             f"{', '.join(str(row + 1) for _, row in wildest)}.",
@@ -270,8 +270,7 @@ class Findings:
             []
             if size == StudentT(spread=size._spread)
             else [replace(discounting, keeps_question=not is_lopsided and not size._likelihood)],
-            after="They lie to one side, so heavy tails fit the usual row, and not the mean."
-            * is_lopsided,
+            after=_LOPSIDED if is_lopsided else "",
         )
         return [finding]
 

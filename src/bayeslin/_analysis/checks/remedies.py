@@ -97,7 +97,8 @@ class Remedies:
         if not trends:
             return advice(term=term)
         varying = {text for g in design.groupings for product in g.products for text, _ in product}
-        place = ", outside the group terms" * any(factor.text in varying for factor in trends)
+        is_varying = any(factor.text in varying for factor in trends)
+        place = ", outside the group terms" if is_varying else ""
         return advice(edit=(" + ".join(map(written, trends)), term), aside=place)
 
     def for_stiffness(self, smooth: Smooth, least: int) -> Change:

@@ -58,14 +58,9 @@ class Widening:
         self._plain = with_plain_noise(fit._model)
         # A category's many columns are seldom the ones that are read.
         terms = sorted(rows.design.term_columns.values(), key=len) or [[*range(len(fit.names))]]
-        terms = [
-            term_columns
-            for term_columns in terms
-            if len(term_columns) <= max(_MOST_LEVELS, len(terms[0]))
-        ]
-        chosen = dict.fromkeys(
-            [0] * rows.design.intercept + [j for term_columns in terms for j in term_columns]
-        )
+        widest = max(_MOST_LEVELS, len(terms[0]))
+        slopes = [j for columns in terms if len(columns) <= widest for j in columns]
+        chosen = dict.fromkeys([0, *slopes] if rows.design.intercept else slopes)
         most = _MOST_IF_GROUPED if rows.design.groupings else _MOST_COEFFICIENTS
         self.positions = [j for j in chosen if not np.isnan(fit.coef[j])][:most]
         self._units = np.zeros((len(self.positions), len(fit.names)))

@@ -157,7 +157,9 @@ def _shown_and_meant(text: Any, spans_: Array) -> tuple[Any, Any]:
         span = float(spans_[row])
         seconds, milliseconds = divmod(round(abs(span) * 86400e3), 1000)
         clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        shown[row] = "-" * (span < 0) + clock + (f".{milliseconds:03}" if milliseconds else "")
+        if milliseconds:
+            clock += f".{milliseconds:03}"
+        shown[row] = f"-{clock}" if span < 0 else clock
         meant[row] = repr(span)
     return pa.array(shown, pa.string()), pa.array(meant, pa.string())
 

@@ -206,7 +206,7 @@ class Effects:
         def of_share(share: slice) -> tuple[Array, Array]:
             return kernel.whitened_grams(triangles[share], rows[share], level_roots, skip)
 
-        shares = spans(len(rows), -(-len(rows) // n_shares))
+        shares = spans(len(rows), math.ceil(len(rows) / n_shares))
         parts, half_logs = zip(*ordered_map(of_share, shares), strict=True)
         # An absorbed intercept's own precision depends on how the rows were whitened.
         of_absorbed = np.log(triangles[:, 0, 0]).sum() if skip else 0.0

@@ -1,5 +1,6 @@
 """Ridge at many penalties from one run of conjugate gradients (Jegerlehner 1996)."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -95,7 +96,7 @@ def _shorter_gram(A: Centred) -> Iterator[Multiply]:
     )
     places = lines.indices.astype(np.uint32)
     first, *others = spans(
-        len(by_line), -(-len(by_line) // (cores() if lines.nnz > _THREADED else 1))
+        len(by_line), math.ceil(len(by_line) / (cores() if lines.nnz > _THREADED else 1))
     )
 
     def of_share(vector: Array, share: slice) -> Array:
@@ -120,7 +121,7 @@ def ridge_slopes(A: Centred, z: Array, penalties: Array) -> Array:
 def estimated_hat_trace(A: Centred, penalty: float) -> float:
     """Hutchinson's estimate, from fixed random signs: within about 1% of the shorter side."""
     side = min(A.shape)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (-(-20_000 // side), side))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (math.ceil(20_000 / side), side))
     with _shorter_gram(A) as times:
         left = [v @ shifted_solves(times, v, np.array([penalty]), 0.03)[0] for v in signs]
     return float(side - penalty * np.mean(left))

@@ -146,7 +146,7 @@ class Responses(Shown, Mapping[str, Fit], Generic[Fit]):
             ],
             notes=[
                 *(f"Warning for {listing(names)}: {text}" for text, names in warnings.items()),
-                *[more] * (len(self) > len(shown)),
+                *([more] if len(self) > len(shown) else []),
                 f"For error bars and the rest, take one response: fits[{next(iter(self))!r}].",
             ],
         )
