@@ -50,6 +50,9 @@ def speed():
     rows = table("benchmarks.md")
     ax = axes([f"{row[0]}  /  {row[2]}" for row in rows], 8.5, 0.24)
     for y, row in enumerate(rows):
+        if row[4] == "level":
+            note(ax, "level", (1, y), 1, GREY)
+            continue
         ratio, side = row[4].split()
         sign, colour = {"faster": (1, BLUE), "slower": (-1, ORANGE)}[side]
         lead = float(ratio.removesuffix("×")) ** sign

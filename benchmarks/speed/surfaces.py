@@ -19,9 +19,11 @@ MOST_BYTES = 1e9
 FIT = "import sys, pandas, bayeslin; bayeslin.fit(sys.argv[1], pandas.read_csv(sys.argv[2]))"
 
 
-def compared(n, name, ours, theirs):
+def compared(n, name, ours, theirs, is_round=False):
+    """A round cloud leaves the corners empty, and so needs a slower factorisation."""
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.uniform(size=(n, 2)), columns=["a", "b"])
+    places = rng.normal(0.5, 0.1, (n, 2)) if is_round else rng.uniform(size=(n, 2))
+    data = pd.DataFrame(places, columns=["a", "b"])
     truth = SURFACES[name](data.a, data.b)
     data["y"] = truth / truth.std() + 2 * rng.normal(size=n)
     time = seconds(lambda: bl.fit(f"y ~ {ours}", data).table())
@@ -30,6 +32,7 @@ def compared(n, name, ours, theirs):
         pyarrow.csv.write_csv(pa.Table.from_pandas(data), path := Path(folder, "rows.csv"))
         memory = process("-c", FIT, f"y ~ {ours}", path)[1]
         found = peer("mgcv", f"y ~ {theirs}", path, "_surfaces.R")
+    name = f"{name}, in a round cloud" if is_round else name
     row = [name, f"`{ours}`", str(columns), duration(time), megabytes(memory), f"`{theirs}`"]
     if found is None:
         return [*row, "not installed", "", ""]
@@ -43,6 +46,7 @@ def run(scale):
     cases = [
         ("two hills", "s(a, b)", "te(a, b)"),
         ("waves", "s(a, b)", "te(a, b, k = 13)"),
+        ("waves", "s(a, b)", "te(a, b, k = 13)", True),
         ("waves", "s(a, b, k=20)", "te(a, b, k = 20)"),
     ]
     header = ["surface", "term", "columns", "bayeslin", "memory", "mgcv's term"]

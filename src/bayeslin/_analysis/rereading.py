@@ -28,7 +28,8 @@ def remember(with_copy: bool, block: Block) -> Block | int:
             block, batch=None, groups=groups, **{name: v.copy("K") for name, v in arrays.items()}
         )
     checksum = 0
-    for values in *arrays.values(), *(v for own, Z in block.groups if own for v in (own.codes, Z)):
+    of_groups = [values for labels, Z in block.groups if labels for values in (labels.codes, Z)]
+    for values in *arrays.values(), *of_groups:
         checksum = zlib.crc32(np.ravel(values, "K").view(np.uint8).data, checksum)
     return checksum
 

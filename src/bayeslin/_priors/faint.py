@@ -27,6 +27,8 @@ def outgrown(priors: PriorBlocks, moments: Moments, X: Array) -> Array:
     sds = max(_BEYOND * math.sqrt(moments.n), _LEAST_SDS) / math.sqrt(usual_weight)
     reach = sds * moments.prior_scales(is_centred)
     centre = moments.origin[:-1] * is_centred
+    if max(X.max() - centre.min(), centre.max() - X.min()) <= reach[slopes].min():
+        return slopes[:0]  # which is far quicker to see than each column's own extremes
     is_far = (np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0)) > reach) & (reach > 0)
     return np.asarray(slopes[is_far[slopes]])
 

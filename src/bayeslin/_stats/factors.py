@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bayeslin._base.values import Array
-from bayeslin._stats.moments import compressed
+from bayeslin._stats.moments import compressed, gram_of
 
 SMALL = 20_000  # values; below this QR costs next to nothing
 # Cholesky's relative error is about 1e-16 over the least eigenvalue of the unit-scaled columns.
@@ -20,7 +20,7 @@ class OutOfRange(ArithmeticError):
 def factor_of(rows: Array) -> Array:
     """A factor of the cross-products of rows that need no centring, at most square."""
     quick = (
-        accurate_cholesky(rows.T @ rows)
+        accurate_cholesky(gram_of(rows))
         if rows.size > SMALL and len(rows) > rows.shape[1]
         else None
     )

@@ -18,6 +18,7 @@ from bayeslin._base.values import Array
 # Under a discount, a column that stops varying is still scaled by this share of the greatest sd
 # that it has had. Otherwise its prior would widen without limit. A half leaves steady ones alone.
 LEAST_SHARE = 0.5
+_QR_BLOCK = 64  # columns, for which LAPACK is given room to work on at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +199,11 @@ class Moments:
         return {"origin": self.origin, "offset": self.offset, "factor": self.factor}
 
 
+def gram_of(rows: Array) -> Array:
+    """rowsᵀ·rows. With few columns `@` keeps other threads waiting, and `dot` does not."""
+    return np.asarray(np.dot(rows.T, rows))
+
+
 def column_squares(matrix: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
 
@@ -229,8 +235,13 @@ def compressed(rows: Array) -> Array:
 
 
 def upper(rows: Array) -> Array:
-    """The R of a QR decomposition."""
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    """The R of a QR decomposition, or of each of a stack."""
+    if rows.ndim > 2 or not rows.size:
+        return np.asarray(np.linalg.qr(rows, mode="r"))
+    # NumPy's would keep other threads waiting.
+    width = rows.shape[1]
+    reflected = lapack.dgeqrf(rows, lwork=_QR_BLOCK * width)[0]
+    return np.ascontiguousarray(np.triu(reflected[:width]))
 
 
 def check_size(rows: int, width: int) -> None:

@@ -15,7 +15,7 @@ from bayeslin._base import limits
 from bayeslin._base.threads import cores, ordered_map, spans
 from bayeslin._base.values import Array
 from bayeslin._stats.factors import SMALL, OutOfRange, accurate_cholesky
-from bayeslin._stats.moments import Moments, check_size, compressed, settled
+from bayeslin._stats.moments import Moments, check_size, compressed, gram_of, settled
 
 _PIECE_ROWS = 4096
 _NARROW, _FILLED = 256, 0.1  # with fewer columns, or more of them filled, dense pieces are quicker
@@ -142,7 +142,7 @@ def _reduce(rows: _Rows, used: int) -> tuple[Array, Array, Array]:
 def _gram(rows: _Rows, span: slice, shift: Array) -> Array:
     gram = np.zeros((len(shift) + 1,) * 2)
     for piece in rows.pieces(span, shift):
-        gram += piece.T @ piece
+        gram += gram_of(piece)
     return gram
 
 

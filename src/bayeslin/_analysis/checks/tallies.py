@@ -206,4 +206,7 @@ def _tally(
 
 def _tenth(edges: Array, x: Array) -> Array:
     """Ties go down, except at the largest value, so that a rare 0 or 1 keeps its own group."""
-    return np.where(x >= edges[-1], 9, np.searchsorted(edges[1:-1], x))
+    tenths = np.full(len(x), len(edges) - 2, np.int8)
+    for edge in edges[1:-1]:  # so few comparisons are quicker than a search
+        tenths -= x <= edge
+    return np.where(x >= edges[-1], 9, tenths).astype(np.intp)

@@ -6,6 +6,7 @@ from scipy import sparse
 from bayeslin._base.values import Array
 from bayeslin._engines.levels.layout import EffectLayout
 from bayeslin._engines.levels.products import WhitenedProducts, first_shape
+from bayeslin._stats.moments import gram_of
 from bayeslin._stats.rotations import rotate_in
 
 
@@ -36,7 +37,7 @@ class Gathering:
         if q:
             columns = columns[: rotate_in(self._triangles, effects[:, 0] // q, columns)]
         rest = columns[:, q : q + self._width]
-        self._within += rest.T @ rest
+        self._within += gram_of(rest)
 
     def products(self) -> WhitenedProducts:
         triangles, rows = map(np.ascontiguousarray, np.split(self._triangles, [self._q], axis=2))

@@ -68,7 +68,7 @@ class Spread(Part):
 
     def log_sds(self, z: Array, points: Array) -> Array:
         """(rows, points): γ·z."""
-        logs = z @ points[:, : len(self.names)].T
+        logs = np.dot(z, points[:, : len(self.names)].T)  # for one column, far quicker than `@`
         return np.asarray(np.clip(logs, -_LARGEST_LOG, _LARGEST_LOG))
 
     def _slopes(self, points: Array) -> Array:

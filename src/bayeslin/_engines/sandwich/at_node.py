@@ -15,7 +15,7 @@ from bayeslin._engines.integrated.posterior import NodePosterior
 from bayeslin._engines.query import Query
 from bayeslin._engines.sandwich.least_squares import LeastSquares, Whitener
 from bayeslin._linalg.system import Coordinates
-from bayeslin._stats.moments import column_squares
+from bayeslin._stats.moments import column_squares, gram_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class AtNode(LeastSquares):
         along = rows[:, :-1] @ self._white_root
         if self.joint.drift:  # the rows speak only for σ's part in it
             along = np.vstack([along, self.joint.drift.with_others.T])
-        return along.T @ along if len(along) else None
+        return gram_of(along) if len(along) else None
 
     @cached_property
     def _white_root(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslin._base.values import Array, shaped
 from bayeslin._engines.query import LEVERAGE_ONE
+from bayeslin._stats.moments import gram_of
 
 # Leverages add up to the number of columns, so a floor limits the clusters that lie above it.
 # This is no round number, on which a balanced design would fall.
@@ -77,7 +78,7 @@ class Leverages:
         """Σ H·f(H) over the clusters, from f at each eigenvalue."""
         rows = self._scaled(factors * self.copies[:, None])
         rows = rows.reshape(self.values.size, rows.shape[2])
-        return np.asarray(rows.T @ rows)
+        return gram_of(rows)
 
     def fourth_moments(self) -> Array:
         """Over pairs of columns: the coefficients of Σ (d² − ‖b‖⁴), and of Σ b·bᵀ."""
@@ -92,7 +93,7 @@ class Leverages:
         for factors in 1.0, odds, self.slack**-0.5:
             rows = self._scaled(factors * np.sqrt(self.copies)[:, None])
             pairs = (rows.transpose(0, 2, 1) @ rows)[:, i, j]
-            grams.append(pairs.T @ pairs)
+            grams.append(gram_of(pairs))
         return np.array([grams[0] - grams[1], grams[2]])
 
     def loads(self, c: Array) -> Array:

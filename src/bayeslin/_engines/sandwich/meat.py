@@ -17,6 +17,7 @@ from bayeslin._base.values import Array, prefixed, shaped, unprefixed
 from bayeslin._engines.sandwich.leverages import Leverages, quadratic
 from bayeslin._engines.sandwich.satterthwaite import Satterthwaite
 from bayeslin._engines.sandwich.sizes import UnevenSizes
+from bayeslin._stats.moments import gram_of
 
 _PIECE_VALUES = 1 << 18
 _BLAS_COLUMNS, _BLAS_ROWS = 100, 8  # from here, a matrix product for each cluster beats the loop
@@ -51,13 +52,13 @@ class HC1:
 
     def of_clusters(self, sums: Array) -> PlainMeat:
         scores, shares = np.hsplit(sums, [self.contrasts.shape[1]])
-        return PlainMeat(scores.T @ scores, len(sums), shares.max(initial=0))
+        return PlainMeat(gram_of(scores), len(sums), shares.max(initial=0))
 
     def of_rows(self, white: Array, copies: Array) -> PlainMeat:
         """Each copy of each row is a cluster."""
         scores = white[:, 1:] * (white[:, 0] * np.sqrt(copies))[:, None]
         shares = (white[:, 1:] @ self.contrasts.T) ** 2
-        return PlainMeat(scores.T @ scores, copies.sum(), shares.max(initial=0))
+        return PlainMeat(gram_of(scores), copies.sum(), shares.max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,7 @@ class HC2:
             return cross_products(np.ascontiguousarray(white), codes.astype(np.int64), size)
         lower = np.tril_indices(white.shape[1])
         members = np.split(np.argsort(codes), np.cumsum(np.bincount(codes, minlength=size))[:-1])
-        return np.array([(rows.T @ rows)[lower] for rows in (white[some] for some in members)])
+        return np.array([gram_of(rows)[lower] for rows in (white[some] for some in members)])
 
     def of_sums(self, sums: Array, weights: Array | None, of_levels: Array | None) -> Meat:
         """`of_levels` are like `sums`, and give uᵀPu, where P projects on the absorbed levels."""
@@ -211,4 +212,4 @@ class HC2:
         scores = np.einsum("gi,gij->gj", inflated, clusters.rows[:, :, : self.contrasts.shape[1]])
         sizes = None if weights is None else UnevenSizes.of(rows, clusters, scores, *weights.T)
         satterthwaite = Satterthwaite.of(clusters, self.contrasts)
-        return Meat(scores.T @ scores, clusters.copies.sum(), satterthwaite, sizes)
+        return Meat(gram_of(scores), clusters.copies.sum(), satterthwaite, sizes)

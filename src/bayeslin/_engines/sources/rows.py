@@ -35,7 +35,7 @@ from bayeslin._stats.moments import compressed
 if TYPE_CHECKING:  # these need Numba
     from bayeslin._engines.noise.kalman import Filter
 
-_PIECE_VALUES = 1 << 18  # this stays in the cache
+_PIECE_VALUES = 1 << 19  # in smaller pieces, the threads would mostly wait for each other
 _FAR = 0.8  # a relative change in a row's whitened residual
 _HIDDEN = 1e9  # the variance of a row that is left out, over that of the others
 EFFECTS, RESIDUAL = -2, -1  # the places of g and e

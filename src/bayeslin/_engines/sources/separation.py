@@ -15,6 +15,7 @@ import numpy as np
 from bayeslin._base.values import Array
 from bayeslin._engines.sources.rows import EFFECTS, RowSource
 from bayeslin._engines.sources.shelf import Piece
+from bayeslin._stats.moments import gram_of
 
 _FAINT = 1e-12  # a censored row's weight, which only keeps each absorbed level defined
 _FREE = 1e-9  # the observed rows' share in the squares of a direction that they leave free
@@ -79,7 +80,7 @@ def _free_directions(source: RowSource) -> tuple[Array, _Moves]:
     gram = np.zeros((directions.shape[1],) * 2)
     for piece in source.shelf:
         observed = moves(piece) * _root_masses(piece)[:, None]
-        gram += observed.T @ observed
+        gram += gram_of(observed)
     shares, turn = np.linalg.eigh(gram)
     free = turn[:, shares < _FREE]
     return directions @ free, lambda piece: moves(piece) @ free
