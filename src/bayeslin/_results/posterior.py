@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslin._base.parts import Parts
-from bayeslin._base.values import Array, Seed, frozen, generator, whole
+from bayeslin._base.values import Array, Seed, frozen, generator, tails, whole
 from bayeslin._engines.joint import JointPosterior
-from bayeslin._engines.query import Query
+from bayeslin._engines.query import Marginals, Query
 from bayeslin._engines.sampled.arviz_adapter import posterior_data
 from bayeslin._noise.parts import NoiseParts
 from bayeslin._present.display import Summary
@@ -19,7 +19,7 @@ from bayeslin._present.noise import discounted_rows
 from bayeslin._present.notes import posterior_warnings
 from bayeslin._present.tables import posterior_summary
 from bayeslin._results.answers.arithmetic import probability
-from bayeslin._results.distribution import Distribution
+from bayeslin._results.distribution import Distribution, standard_deviation
 from bayeslin._results.fitted import Fitted
 from bayeslin._results.original_scale import in_original_units
 from bayeslin._results.predictions import Predictions
@@ -29,7 +29,7 @@ from bayeslin._results.tidy import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-_AS_ROWS = 32  # coefficients
+_FEW = 32  # coefficients
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,33 +59,48 @@ class Posterior(Fitted[JointPosterior]):
 
     def _unit_rows(self, count: int) -> tuple[Array, Array]:
         """x and offsets for the first `count` coefficients. Only the intercept differs from θ."""
-        x = np.eye(count, len(self.coef))
-        offset = np.zeros(count)
+        x, offset = np.eye(count, len(self.coef)), np.zeros(count)
         x[0], offset[0] = self._joint.coordinates.combination(x[0])
         return x, offset
 
     def _coefficient_targets(self) -> list[Targets]:
-        """The first few are rows of one query, which is quickest.
-
-        The others go by position, which spares a wide model its k × k identity.
-        """
-        is_known = ~np.isnan(self.coef)
-        x, offset = self._unit_rows(min(len(self.coef), _AS_ROWS))
-        kept = np.flatnonzero(is_known[: len(x)])
-        targets = [Targets(len(x), Query(x[kept]), offset[kept], kept)]
-        if n_others := len(self.coef) - len(x):
-            kept = np.flatnonzero(is_known[len(x) :])
-            targets.append(Targets(n_others, Query(kept + len(x)), kept=kept))
-        return targets
+        """The slopes go by position, which spares a wide model its k × k identity."""
+        first = int(self._joint.coordinates.intercept)
+        k = len(self.coef)
+        kept = np.flatnonzero(~np.isnan(self.coef[first:]))
+        slopes = Targets(k - first, Query(kept + first), kept=kept)
+        if not first:
+            return [slopes]
+        x, offset = self._unit_rows(1)
+        return [Targets(1, Query(x), offset[0]), slopes]
 
     @cached_property
     def _coefficients(self) -> Distribution:
         return Distribution(self._joint, Parts.of(self._coefficient_targets(), is_light=True))
 
-    @property
+    @cached_property
+    def _few(self) -> tuple[Query, Array] | None:
+        """Few coefficients are quickest to ask about in one query, with an offset for each."""
+        if len(self.coef) > _FEW:
+            return None
+        x, offset = self._unit_rows(len(self.coef))
+        return Query(x), offset + 0 * self.coef
+
+    @cached_property
+    def _few_marginals(self) -> Marginals:
+        assert self._few is not None
+        return self._joint.marginals(self._few[0])
+
+    @cached_property
     def sd(self) -> Array:
         """The posterior standard deviation, shape (k,). Under `Sandwich`, its standard error."""
-        return self._coefficients.sd
+        if self._few:
+            return frozen(np.sqrt(self._joint.variance(self._few[0])) + 0 * self.coef)
+        parts = [
+            t.spread_out(standard_deviation(self._joint, t.query))
+            for t in self._coefficient_targets()
+        ]
+        return frozen(np.concatenate(parts))
 
     @cached_property
     def cov(self) -> Array:
@@ -96,7 +111,10 @@ class Posterior(Fitted[JointPosterior]):
 
     def interval(self, level: float = 0.95) -> Array:
         """The central credible interval of each coefficient, shape (k, 2)."""
-        return self._coefficients.interval(level)
+        if not self._few:
+            return self._coefficients.interval(level)
+        ends = [self._few_marginals.quantile(np.asarray(q)) for q in tails(level)]
+        return np.asarray(self._few[1] + ends).T
 
     @property
     def noise_sd(self) -> float:
@@ -220,7 +238,9 @@ class Posterior(Fitted[JointPosterior]):
 
     @property
     def _positive(self) -> Array:
-        return 1 - self._coefficients.cdf(0)
+        return 1 - (
+            self._few_marginals.cdf(-self._few[1]) if self._few else self._coefficients.cdf(0)
+        )
 
     @cached_property
     def _warnings(self) -> list[str]:
