@@ -46,14 +46,15 @@ class _Removal:
         spectrum = joint.scales.spectrum
         along = held.query.times(joint.basis)
         flat = along.shape[1] - len(spectrum.s)
-        self.along = along[:, flat:]  # over the singular values, these have unit length
-        self.squares = np.square(self.along)
+        self.unit = along[:, flat:]
+        self.unit /= spectrum.s
+        self.unit_squares = np.square(self.unit)
         self.flat_slack = 1 - held.mass * column_squares(along[:, :flat].T)
         self.slack = self.flat_slack
         self.residual = held.y - held.query.times(joint.theta)
         if len(spectrum.s):
-            self.slack = self.slack - held.mass * (self.squares @ spectrum.s**-2)
-            self.residual += self.along @ (joint.mean_shift - spectrum.b / spectrum.s)
+            self.slack = self.slack - held.mass * (self.unit_squares @ np.ones(len(spectrum.s)))
+            self.residual += self.unit @ (spectrum.s * joint.mean_shift - spectrum.b)
             is_fitted = np.abs(self.slack) < LEVERAGE_ONE
             self.slack[is_fitted] = self.residual[is_fitted | (spectrum.rss == 0)] = 0
 
@@ -65,10 +66,9 @@ class _Removal:
         slack = self.slack[:, None]
         residual = self.residual[:, None]
         if len(spectrum.s):
-            s = spectrum.s[:, None]
-            withheld = nodes.ratio / (nodes.ratio + s**2)
-            slack = np.maximum(slack + mass * (self.squares @ (withheld / s**2)), 1e-300)
-            residual = residual + self.along @ (spectrum.b[:, None] * withheld / s)
+            withheld = nodes.ratio / (nodes.ratio + spectrum.s[:, None] ** 2)
+            slack = np.maximum(slack + mass * (self.unit_squares @ withheld), 1e-300)
+            residual = residual + self.unit @ (spectrum.b[:, None] * withheld)
         share = 1.0 if held.share is None else held.share[:, None]
         error, noise = residual / slack, nodes.prior * nodes.ratio
         squares = nodes.squares - mass * residual * error
