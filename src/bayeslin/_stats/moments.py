@@ -200,8 +200,11 @@ class Moments:
 
 
 def gram_of(rows: Array) -> Array:
-    """rowsᵀ·rows. With few columns `@` keeps other threads waiting, and `dot` does not."""
-    return np.asarray(np.dot(rows.T, rows))
+    """rowsᵀ·rows. With few columns `@` keeps other threads waiting, and `dot` does not.
+
+    But `dot` copies a slice of some columns, and then takes eight times as long.
+    """
+    return np.asarray(np.dot(rows.T, rows) if rows.flags.forc else rows.T @ rows)
 
 
 def column_squares(matrix: Array) -> Array:
