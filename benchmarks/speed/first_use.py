@@ -36,8 +36,8 @@ def first_and_later(formula, *options):
 
 
 def row(name):
-    tries = [first_and_later(*FITS[name]) for _ in range(TRIES)]
-    first, later = map(min, zip(*map(list, tries), strict=True))
+    tries = [list(first_and_later(*FITS[name])) for _ in range(TRIES)]
+    first, later = map(min, zip(*tries, strict=True))
     ratio = first / later
     return [name, duration(first), duration(later), f"{ratio:.1f}×", verdict(ratio, 3)]
 

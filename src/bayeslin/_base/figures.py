@@ -26,10 +26,9 @@ def digits_for(value: float, span: float = 0.0) -> int:
     """
     if not (value and math.isfinite(value)):
         return _LEAST_DIGITS
-    needed = whole_digits = math.floor(math.log10(abs(value))) + 1
-    if span:
-        needed = max(needed, whole_digits - math.floor(math.log10(span)) - 1 + _DIGITS_OF_A_SPAN)
-    return min(max(needed, _LEAST_DIGITS), _MOST_DIGITS)
+    whole_digits = math.floor(math.log10(abs(value))) + 1
+    decimals = max(_DIGITS_OF_A_SPAN - 1 - math.floor(math.log10(span)), 0) if span else 0
+    return min(max(whole_digits + decimals, _LEAST_DIGITS), _MOST_DIGITS)
 
 
 def probability(value: float) -> str:

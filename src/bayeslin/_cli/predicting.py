@@ -55,10 +55,8 @@ def _columns(
 
 def _aligned(table: Any, names: list[str]) -> Any:
     """A later file's columns in the first file's order."""
-    present, wanted = (
-        [folded(name) for name in table.column_names],
-        [folded(name) for name in names],
-    )
+    present = [folded(name) for name in table.column_names]
+    wanted = [folded(name) for name in names]
     if present != wanted:
         if sorted(present) != sorted(wanted) or len(set(present)) < len(present):
             raise BayeslinError(

@@ -59,9 +59,13 @@ class Findings:
         """Those that `mend` may act on. They are quicker, as they try no logarithm."""
         return self._found(with_advice=False)
 
+    @cached_property
+    def every(self) -> list[Finding]:
+        return self._found(with_advice=True)
+
     def sentences(self) -> tuple[list[str], list[str]]:
         """The findings; and notes, of faults that the model already allows for."""
-        found = self._found(with_advice=True)
+        found = self.every
         outline = Outline.of(self.scorer.fit._model)
         allowed = [f for f in found if f.fault == Fault.SPREAD and self._remedies.is_sandwich]
         notes = [f"{finding.text} {_ALLOWED_FOR}" for finding in allowed if not finding.is_minor]

@@ -211,7 +211,7 @@ class _Mender:
             with holding_warnings():
                 findings = self._table.findings(self._fit)
                 wrong, notes = findings.sentences()
-                left = [f for f in findings.of_noise() if f.fault in _NARROWING and not f.is_minor]
+                left = [f for f in findings.every if f.fault in _NARROWING and not f.is_minor]
         except BayeslinError as error:
             return [f"The result could not be checked. {error}"]
         for text in shortened(self._fit._stats._design, [finding.text for finding in left]):

@@ -61,9 +61,8 @@ class ExactPosterior(JointPosterior):
         basis[self._flat.kept, :f] = self._flat.inverse
         if self._prior is not None:
             root = self._prior.root
-            basis[self._prior.columns, f:] = along_prior = (
-                root[:, None] * V if root.ndim == 1 else root @ V
-            )
+            along_prior = root[:, None] * V if root.ndim == 1 else root @ V
+            basis[self._prior.columns, f:] = along_prior
             basis[self._flat.kept, f:] = -self._flat.regression[:, :-1] @ along_prior
         return basis
 

@@ -181,3 +181,11 @@ class ScaleDensity:
         masses = (t_cdf(df, (side * gaps - reach) / sizes) for side in (-1, 1))
         spread = sd**2 * self.scales.variances(points)
         return np.hstack([sd, spread, np.dstack([gaps, squares, *masses]).reshape(len(sd), -1)])
+
+
+def given_at(source: Source, scales: Scales, points: Array) -> Given:
+    """The coefficients at a fit's nodes, with nothing held afterwards."""
+    density = ScaleDensity(source, scales)
+    given = density.given(points)
+    density.forget()
+    return given

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayeslin._base.values import Array, shaped, unprefixed
-from bayeslin._engines.integrated.density import ScaleDensity, scales_of
+from bayeslin._engines.integrated.density import given_at, scales_of
 from bayeslin._engines.integrated.marginal import Estimates, MarginalScales
 from bayeslin._engines.integrated.nodes import Nodes
 from bayeslin._engines.integrated.peak import PeakPosterior
@@ -43,9 +43,7 @@ def restored_posterior(
         fields = zip(Given.__dataclass_fields__, shapes, strict=True)
         given = Given(*(shaped(saved[name], *shape) for name, shape in fields))
     else:
-        density = ScaleDensity(nodes.source, nodes.scales)
-        given = density.given(nodes.points)
-        density.forget()
+        given = given_at(nodes.source, nodes.scales, nodes.points)
     nodes = replace(nodes, thetas=given.theta)
     sds = shaped(arrays["sds"], J)
     df = float(arrays["df"])

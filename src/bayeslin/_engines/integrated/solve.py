@@ -10,7 +10,7 @@ from bayeslin._base.errors import BayeslinError, counted
 from bayeslin._base.progress import progress
 from bayeslin._base.threads import blas_for
 from bayeslin._base.values import Array
-from bayeslin._engines.integrated.density import ScaleDensity, scales_of
+from bayeslin._engines.integrated.density import ScaleDensity, given_at, scales_of
 from bayeslin._engines.integrated.drift import with_drift
 from bayeslin._engines.integrated.marginal import Estimates, MarginalScales
 from bayeslin._engines.integrated.nodes import Nodes
@@ -146,9 +146,7 @@ def at_nodes(
     usual = weights @ etas
     density.forget()
     source = density.source.kept(etas, usual)
-    kept = ScaleDensity(source, scales)
-    given = kept.given(points)
-    kept.forget()
+    given = given_at(source, scales, points)
     nodes = Nodes(source, scales, points, weights, given.theta, marginal, usual)
     return NodePosterior(nodes, given, density.noise_sd(points, given), scales.df)
 

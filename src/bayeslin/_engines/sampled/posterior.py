@@ -13,7 +13,7 @@ import numpy as np
 from bayeslin._base.errors import import_extra
 from bayeslin._base.progress import progress
 from bayeslin._base.values import Array, prefixed, shaped, unprefixed
-from bayeslin._engines.integrated.density import ScaleDensity, scales_of
+from bayeslin._engines.integrated.density import given_at, scales_of
 from bayeslin._engines.integrated.draws import NodeDraws
 from bayeslin._engines.integrated.leave_out import approximately, cavities
 from bayeslin._engines.integrated.linear import Prepared, mean_of
@@ -175,10 +175,7 @@ class SampledPosterior(JointPosterior):
     def _stand_in_roots(self) -> Array:
         """At each node, a factor of θ's covariance over σ², with the sampled priors held."""
         assert self.nodes is not None
-        density = ScaleDensity(self.nodes.source, self.nodes.scales)
-        roots = density.given(self.nodes.points).root
-        density.forget()
-        return roots
+        return given_at(self.nodes.source, self.nodes.scales, self.nodes.points).root
 
     def _shared(self, query: Query) -> Array:
         deviations = self._by_draw(query)[0]
