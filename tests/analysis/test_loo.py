@@ -135,7 +135,9 @@ def test_other_rows_are_refused(frame):
 def test_a_prior_so_narrow_that_its_squares_underflow_leaves_the_intercept_alone():
     X, y = problem()
     X = X * 1e-80
-    narrow = bl.loo(bl.fit(X, y, prior=bl.Normal(0, 1e-80), noise=1), X, y)
+    with warns("prior contradicts the data"):
+        fit = bl.fit(X, y, prior=bl.Normal(0, 1e-80), noise=1)
+    narrow = bl.loo(fit, X, y)
     residuals = (y - y.mean()) * len(y) / (len(y) - 1)
     variance = 1 + 1 / (len(y) - 1)
     close(narrow.elpd, -np.sum(np.log(2 * np.pi * variance) + residuals**2 / variance) / 2)
