@@ -153,3 +153,8 @@ def panel(series=3, length=28, rho=0.6, gaps=0.2, spread=0, seed=0):
     g, t = np.repeat(list("abcdefghij"[:series]), length), np.tile(1 + np.arange(length), series)
     table = pd.DataFrame({"y": y, "x": x, "w": w, "g": g, "t": t})
     return table[rng.random(len(table)) >= gaps].reset_index(drop=True)
+
+
+def figures(law):
+    """Each quantity's mean, sd and interval."""
+    return np.column_stack([law.mean, law.sd, law.interval()])
